@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "nicsim/result.hpp"
+
+namespace nicsim {
+
+class Scenario;
+
+/// Both modes give every packet the same fate at the same time. `plain` skips nothing, and exists
+/// to prove that.
+enum class Mode { fast, plain };
+
+struct RunOptions {
+  Mode mode = Mode::fast;
+  /// Called every few milliseconds of work with the share done. Throw from it to stop the run.
+  std::function<void(double)> progress;
+};
+
+/// Simulates the warm-up and the measured time. Throws InputError. Runs share no state, so any
+/// number may go on in parallel threads.
+Result run(const Scenario& scenario, const RunOptions& options = {});
+
+}  // namespace nicsim

@@ -1,0 +1,45 @@
+"""A discrete-event simulator of Linux's path from the NIC to the socket."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from nicsim._core import InputError, __version__, bundled_files, bundled_text
+from nicsim.result import Result, run
+from nicsim.scenario import Parameter, Quantity, Scenario, Setting, Term, parameters
+
+__all__ = [
+    "InputError",
+    "Parameter",
+    "Quantity",
+    "Result",
+    "Scenario",
+    "Setting",
+    "Term",
+    "__version__",
+    "bundled_files",
+    "bundled_text",
+    "calibrate",
+    "parameters",
+    "run",
+    "sweep",
+    "validate",
+]
+
+if TYPE_CHECKING:
+    from nicsim.sweeping import sweep
+    from nicsim_calibration import calibrate, validate
+else:
+    # These need pandas and SciPy, which take longer to import than a short run takes.
+    _LAZY = {
+        "sweep": "nicsim.sweeping",
+        "calibrate": "nicsim_calibration",
+        "validate": "nicsim_calibration",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'nicsim' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})

@@ -1,0 +1,80 @@
+"""One run, and what it measured."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from nicsim import _core
+from nicsim.scenario import PathOrName, Scenario
+
+
+class Result:
+    """The figures of one run, under dotted keys such as `latency_us.p50`."""
+
+    __slots__ = ("_figures",)
+
+    def __init__(self, figures: Mapping[str, Any]) -> None:
+        self._figures = dict(figures)
+
+    def flat(self) -> dict[str, Any]:
+        """Every figure under its dotted key, in a stable order."""
+        return copy.deepcopy(self._figures)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures nested at the dots, as `--json` prints them."""
+        root: dict[str, Any] = {}
+        for key, value in self.flat().items():
+            *parents, leaf = key.split(".")
+            node = root
+            for part in parents:
+                node = node.setdefault(part, {})
+            node[leaf] = value
+        return {key: _with_lists(node) for key, node in root.items()}
+
+    def __getitem__(self, key: str) -> Any:
+        """One figure, or a group of them such as `latency_us`."""
+        if key in self._figures:
+            return copy.copy(self._figures[key])
+        node: Any = self.to_dict()
+        try:
+            for part in key.split("."):
+                node = node[int(part)] if isinstance(node, list) else node[part]
+        except (LookupError, TypeError, ValueError):
+            raise KeyError(key) from None
+        return node
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._figures or any(name.startswith(f"{key}.") for name in self._figures)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and self._figures == other._figures
+
+    def __repr__(self) -> str:
+        return f"Result({self._figures!r})"
+
+
+def _with_lists(node: Any) -> Any:
+    """Turn each table whose keys are all digits into a list."""
+    if not isinstance(node, dict):
+        return node
+    if all(key.isdecimal() for key in node):
+        return [_with_lists(node[key]) for key in sorted(node, key=int)]
+    return {key: _with_lists(child) for key, child in node.items()}
+
+
+def run(
+    scenario: Scenario | PathOrName,
+    *,
+    plain: bool = False,
+    progress: Callable[[float], object] | None = None,
+) -> Result:
+    """Simulate a scenario. Other Python threads go on meanwhile, and Ctrl-C stops it.
+
+    `plain` skips nothing, and gives the same result more slowly. `progress` is called with the
+    share done, up to 20 times a second and at the end; an exception from it stops the run.
+    """
+    if not isinstance(scenario, Scenario):
+        scenario = Scenario.load(scenario)
+    return Result(_core.run(scenario._native, plain, progress))

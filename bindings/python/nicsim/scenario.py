@@ -1,0 +1,153 @@
+"""What to simulate, and the parameters that it may set."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from nicsim import _core
+
+PathOrName = str | os.PathLike[str]
+
+
+class Parameter(NamedTuple):
+    """A key that scenarios and profiles may set."""
+
+    key: str
+    kind: str
+    unit: str
+    """Of a number written without one."""
+    allowed: str
+    default: str
+    """Before any profile, as written after `--set KEY=`."""
+    help: str
+    linux: str
+    """The same setting on a real host, or empty."""
+    choices: list[str]
+
+
+class Setting(NamedTuple):
+    """One line of a profile."""
+
+    key: str
+    value: Any
+    origin: str
+    """`measured`, `fitted`, `assumed`, `published`, or empty if not stated."""
+    note: str
+
+
+class Term(NamedTuple):
+    """One bin of a cost: a part that scales with the clock and a part that does not."""
+
+    cycles: float
+    seconds: float
+    weight: float
+
+
+class Quantity(NamedTuple):
+    """A value in SI units: seconds, bytes, bits or messages a second, hertz."""
+
+    kind: str
+    number: float | None
+    """None for a cost, for `auto`, and for what is not one number."""
+    terms: list[Term]
+    range: tuple[float, float] | None
+
+
+def parameters() -> list[Parameter]:
+    """Every parameter, table by table."""
+    return [Parameter(*fields) for fields in _core.parameters()]
+
+
+class Scenario:
+    """A profile, a scenario file and overrides, in layers. Immutable and picklable.
+
+    Every method raises `InputError` for bad input. Keys and single values are checked as they
+    come in; combinations are checked by `check` and by a run.
+    """
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _core.Scenario) -> None:
+        """Use `load` or `parse`."""
+        self._native = native
+
+    @classmethod
+    def load(cls, path_or_name: PathOrName, profile: PathOrName | None = None) -> Scenario:
+        """Read a file or a bundled scenario. `profile` replaces the one that it names."""
+        return cls(_core.Scenario.load(os.fspath(path_or_name), os.fspath(profile or "")))
+
+    @classmethod
+    def parse(cls, text: str, source: str = "scenario", directory: PathOrName = "") -> Scenario:
+        """Read TOML. `source` names it in messages; its paths are relative to `directory`."""
+        return cls(_core.Scenario.parse(text, source, os.fspath(directory)))
+
+    def with_(self, settings: Mapping[str, object], source: str = "with_") -> Scenario:
+        """Override dotted keys, in order. A string may be bare (`1Mpps`) or TOML (`[0, 1]`)."""
+        native = self._native
+        for key, value in settings.items():
+            native = native.with_value(key, value, source)
+        return Scenario(native)
+
+    def with_profile(self, profile: PathOrName) -> Scenario:
+        """Replace the profile by a file or a bundled one."""
+        return Scenario(self._native.with_profile(os.fspath(profile)))
+
+    def with_profile_values(self, settings: Mapping[str, object]) -> Scenario:
+        """Change the profile's layer. A key may start with `variants.NAME.`."""
+        native = self._native
+        for key, value in settings.items():
+            native = native.with_profile_value(key, value)
+        return Scenario(native)
+
+    def check(self) -> list[str]:
+        """Refuse what a run would refuse, without simulating, and return the warnings."""
+        return self._native.check()
+
+    def canonical_key(self, key: str) -> str:
+        """The key in its proper spelling: `NIC.rx-usecs` gives `nic.rx_usecs`."""
+        return self._native.canonical_key(key)
+
+    def value(self, key: str) -> Any:
+        """The value in effect, as written, or the default."""
+        return self._native.value(key)
+
+    def quantity(self, key: str) -> Quantity:
+        """The value in effect as numbers. `variants.NAME.KEY` gives it under that variant."""
+        kind, number, terms, limits = self._native.quantity(key)
+        return Quantity(kind, number, [Term(*term) for term in terms], limits)
+
+    def profile_settings(self) -> list[Setting]:
+        """What the profile and its bases set, variants included, each key once."""
+        return [Setting(*fields) for fields in self._native.profile_settings()]
+
+    @property
+    def source(self) -> str:
+        """The path or name that the scenario was loaded by."""
+        return self._native.source()
+
+    @property
+    def profile_name(self) -> str:
+        """The profile's bundled name or its path, in a form that `with_profile` accepts."""
+        return self._native.profile_name()
+
+    @property
+    def sweep_axes(self) -> dict[str, list[Any]]:
+        """The `[sweep]` table, in the file's order."""
+        return self._native.sweep()
+
+    @property
+    def fit_options(self) -> dict[str, dict[str, Any]]:
+        """The `[fit]` table, in the file's order."""
+        return self._native.fit()
+
+    def __reduce__(self) -> tuple[Callable[[object], Scenario], tuple[object]]:
+        return _restore, (self._native.snapshot(),)
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.source!r} with profile {self.profile_name!r}>"
+
+
+def _restore(snapshot: object) -> Scenario:
+    return Scenario(_core.Scenario.restore(snapshot))

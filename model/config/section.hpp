@@ -14,6 +14,7 @@ struct Section {
   struct Given {
     std::string source;  ///< "web.toml:12", "--set", "fit.csv row 3"
     bool by_profile = false;
+    int layer = 0;  ///< Rises with precedence, to choose between two keys that say one thing.
   };
 
   std::string name;    ///< Of a named table; otherwise the table's own, such as "nic".

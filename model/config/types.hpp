@@ -3,11 +3,14 @@
 
 #include <compare>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "nicsim/units.hpp"
 
 namespace nicsim {
+
+using namespace std::chrono_literals;
 
 /// CPU time: a part that scales with the clock, and a part (memory, PCIe) that does not.
 struct CostTerm {
@@ -18,7 +21,23 @@ struct CostTerm {
 
 /// One term, or several that form a measured histogram.
 struct Cost {
+  struct Bin {
+    Duration time{};
+    double up_to = 1;  ///< Cumulative probability.
+  };
+
   std::vector<CostTerm> terms;
+
+  // At the host's clock, once resolve() has run.
+  Duration mean{};
+  double mean_ps = 0;     ///< Unrounded, for costs per byte.
+  std::vector<Bin> bins;  ///< Empty unless this is a histogram.
+
+  void resolve(Frequency clock, double scale);
+
+  [[nodiscard]] Duration times(std::int64_t count) const {
+    return Duration{static_cast<std::int64_t>(mean_ps * static_cast<double>(count))};
+  }
 };
 
 /// How fast a stream sends.
@@ -35,6 +54,8 @@ struct SizeMix {
     double weight = 1;
   };
   std::vector<Entry> entries;
+
+  [[nodiscard]] int largest() const;
 };
 
 struct KernelVersion {
@@ -42,6 +63,7 @@ struct KernelVersion {
   int minor = 0;
 
   auto operator<=>(const KernelVersion&) const = default;
+  [[nodiscard]] std::string text() const;
 };
 
 }  // namespace nicsim

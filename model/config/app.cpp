@@ -1,0 +1,102 @@
+#include "config/app.hpp"
+
+#include "config/limits.hpp"
+
+namespace nicsim {
+namespace {
+
+void declare_socket_options(Schema& s, AppConfig& c) {
+  s.bytes(
+      c.so_rcvbuf, {0, limits::kMaxInt},
+      {"so_rcvbuf", kAuto, "Capped at rmem_max, then doubled. Auto or 0: not set.", "SO_RCVBUF"});
+  s.bytes(
+      c.so_sndbuf, {0, limits::kMaxInt},
+      {"so_sndbuf", kAuto, "Capped at wmem_max, then doubled. Auto or 0: not set.", "SO_SNDBUF"});
+  s.flag(c.reuseport,
+         {"reuseport", "false",
+          "A hash gives each flow to one thread's socket. Otherwise UDP threads share a socket, "
+          "and TCP connections are dealt out in turn.",
+          "SO_REUSEPORT"});
+  s.duration(c.busy_poll, 1us, {0s, 10s},
+             {"busy_poll", "0us", "How long a wait polls the NIC before it sleeps.",
+              "SO_BUSY_POLL, EPIOCSPARAMS"});
+  s.flag(c.prefer_busy_poll, {"prefer_busy_poll", "false",
+                              "The softirq gives way to the busy poller.", "SO_PREFER_BUSY_POLL"});
+  s.count(c.busy_poll_budget, {1, 65535},
+          {"busy_poll_budget", "8", "Packets a busy poll.", "SO_BUSY_POLL_BUDGET"});
+  s.flag(c.msg_zerocopy,
+         {"msg_zerocopy", "false", "Pin the pages to send, and do not copy them.", "MSG_ZEROCOPY"});
+  s.flag(c.msg_dontwait, {"msg_dontwait", "false",
+                          "A datagram that finds the send buffer full is lost.", "MSG_DONTWAIT"});
+}
+
+void declare_rings(Schema& s, AppConfig& c) {
+  s.bytes(c.buffer_size, {128, 1LL << 32},
+          {"buffer_size", kAuto, "An AF_PACKET ring. Auto: 2 MiB, or 16 blocks for V3.",
+           "PACKET_RX_RING, tcpdump -B"});
+  s.bytes(c.snaplen, {14, 1 << 20},
+          {"snaplen", kAuto, "Bytes kept of a packet; sets V2's slot size. Auto: a whole frame.",
+           "tcpdump -s"});
+  s.bytes(c.block_size, {4096, 1 << 30},
+          {"block_size", "1MiB", "A block of TPACKET_V3.", "tp_block_size"});
+  s.duration(c.block_timeout, 1ms, {0s, 100s},
+             {"block_timeout", "0ms", "When a block closes unfilled. 0: from the link's speed.",
+              "tp_retire_blk_tov"});
+  s.choice(c.fanout, {"none", "hash", "lb", "cpu", "qm", "rnd", "rollover"},
+           {"fanout", "none", "Gives each thread a packet socket, in one group.", "PACKET_FANOUT"});
+  s.flag(c.bind_queue, {"bind_queue", "false",
+                        "Thread i has a packet socket of its own that reads and sends on queue i "
+                        "alone. AF_XDP sockets are always bound so."});
+  s.flag(c.qdisc_bypass, {"qdisc_bypass", "false", "A packet socket sends straight to the driver.",
+                          "PACKET_QDISC_BYPASS"});
+  s.count(c.ring_size, {2, 1 << 20},
+          {"ring_size", "2048", "AF_XDP's RX, TX and COMPLETION rings, and V4's descriptor ring.",
+           "XDP_RX_RING"});
+  s.count(c.umem_frames, {2, 1 << 22},
+          {"umem_frames", "4096",
+           "Buffers that go round through AF_XDP's FILL ring, or io_uring's refill ring.",
+           "XDP_UMEM_REG"});
+  s.flag(c.need_wakeup, {"need_wakeup", "true",
+                         "A zero-copy driver that runs out of buffers waits for a system call. "
+                         "Otherwise it spins.",
+                         "XDP_USE_NEED_WAKEUP"});
+  s.count(c.clone_skb, {0, limits::kMaxInt},
+          {"clone_skb", "0", "pktgen sends each buffer this many times.", "pgset clone_skb"});
+}
+
+}  // namespace
+
+void declare(Schema& s, AppConfig& c) {
+  s.choice(c.kind, {"sink", "echo", "source", "forward"},
+           {"kind", "sink", "Reads; reads and replies; sends; or reads and passes on."});
+  s.choice(c.socket,
+           {"udp", "tcp", "packet_v2", "packet_v3", "packet_v4", "xdp_copy", "xdp_zerocopy",
+            "io_uring_zcrx", "pktgen"},
+           {"socket", "udp",
+            "A packet socket that no stream is addressed to still gets its copies, as tcpdump "
+            "does."});
+  s.list(c.cpus, limits::kCpu,
+         {"cpus", kAuto, "A pinned thread on each. Auto: one on the last core.", "taskset"});
+  s.count(c.priority, {0, 99},
+          {"priority", "0", "Real-time priority. 0: fair scheduling.", "chrt -f"});
+  s.text(c.nic, {"nic", kAuto,
+                 "The NIC that a packet or XDP socket is bound to. Auto: that of "
+                 "its first stream."});
+  s.text(c.out_nic, {"out_nic", kAuto, "Where a forward app sends. Auto: the next NIC."});
+  s.choice(c.wait, {"block", "epoll", "spin"}, {"wait", "block", "How it waits for data."});
+  s.cost(c.work, 1us, {"work", "0us", "User time for each message."});
+  s.number(c.work_cv, {0, 10},
+           {"work_cv", "0", "Makes work log-normal, with this deviation over its mean."});
+  s.count(c.batch, {1, 65536}, {"batch", "1", "The most messages a call.", "recvmmsg, sendmmsg"});
+  s.count(c.max_events, {1, 65536},
+          {"max_events", "64", "The most sockets that one wait reports.", "epoll_wait"});
+  s.sizes(c.reply, {0, 1 << 30}, {"reply", kAuto, "An echo's payload. Auto: the request's."});
+  s.duration(c.stall.length, 1us, limits::kLong,
+             {"stall", "0us", "A pause in which it does not read: a disk write, a collection."});
+  s.duration(c.stall.every, 1us, {1us, 24h},
+             {"stall_every", "100ms", "From time zero to the first stall, and between starts."});
+  declare_socket_options(s, c);
+  declare_rings(s, c);
+}
+
+}  // namespace nicsim

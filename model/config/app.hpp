@@ -1,0 +1,86 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/cpu.hpp"
+#include "config/nic.hpp"
+
+namespace nicsim {
+
+/// `client` is what a mirror runs opposite an echo; users do not name it.
+enum class AppKind { sink, echo, source, forward, client };
+enum class SocketKind {
+  udp,
+  tcp,
+  packet_v2,
+  packet_v3,
+  packet_v4,
+  xdp_copy,
+  xdp_zerocopy,
+  io_uring_zcrx,
+  pktgen
+};
+enum class Wait { block, epoll, spin };
+enum class Fanout { none, hash, lb, cpu, qm, rnd, rollover };
+
+struct AppConfig : Section {
+  AppKind kind{};
+  SocketKind socket{};
+  std::vector<int> cpus;
+  int priority = 0;
+  std::string nic;
+  std::string out_nic;
+  Wait wait{};
+  Cost work;
+  double work_cv = 0;
+  int batch = 1;
+  int max_events = 1;
+  SizeMix reply;
+  StallConfig stall;
+
+  // Socket options
+  int so_rcvbuf = kAutoCount;
+  int so_sndbuf = kAutoCount;
+  bool reuseport = false;
+  Duration busy_poll{};
+  bool prefer_busy_poll = false;
+  int busy_poll_budget = 0;
+  bool msg_zerocopy = false;
+  bool msg_dontwait = false;
+
+  // Mapped rings
+  std::int64_t buffer_size = kAutoCount;
+  int snaplen = kAutoCount;
+  int block_size = 0;
+  Duration block_timeout{};
+  Fanout fanout{};
+  bool bind_queue = false;
+  bool qdisc_bypass = false;
+  int ring_size = 0;
+  int umem_frames = 0;
+  bool need_wakeup = true;
+  int clone_skb = 0;
+
+  // Filled in by settle().
+  int nic_index = 0;
+  int out_nic_index = 0;
+
+  [[nodiscard]] bool is_tcp() const {
+    return socket == SocketKind::tcp || socket == SocketKind::io_uring_zcrx;
+  }
+  [[nodiscard]] bool is_packet() const {
+    return socket == SocketKind::packet_v2 || socket == SocketKind::packet_v3 ||
+           socket == SocketKind::packet_v4;
+  }
+  [[nodiscard]] bool is_xsk() const {
+    return socket == SocketKind::xdp_copy || socket == SocketKind::xdp_zerocopy;
+  }
+  [[nodiscard]] bool busy_polls() const {
+    return busy_poll > 0s || (prefer_busy_poll && wait == Wait::epoll);
+  }
+};
+
+void declare(Schema& schema, AppConfig& app);
+
+}  // namespace nicsim

@@ -1,0 +1,49 @@
+// A scenario with every layer applied and every value parsed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/app.hpp"
+#include "config/costs.hpp"
+#include "config/cpu.hpp"
+#include "config/kernel.hpp"
+#include "config/nic.hpp"
+#include "config/qdisc.hpp"
+#include "config/traffic.hpp"
+
+namespace nicsim {
+
+struct RunConfig : Section {
+  Duration duration{};
+  Duration warmup{};
+  std::int64_t seed = 0;
+};
+
+struct HostConfig {
+  CpuConfig cpu;
+  KernelConfig kernel;
+  QdiscConfig qdisc;
+  CostConfig costs;
+  std::vector<NicConfig> nics;
+  std::vector<AppConfig> apps;
+  std::vector<HtbClassConfig> htb_classes;
+};
+
+struct Config {
+  RunConfig run;
+  LinkConfig link;
+  PeerConfig peer;
+  std::vector<TrafficConfig> traffic;
+  HostConfig host;
+  HostConfig mirror;  ///< Used if peer.model is mirror.
+  std::vector<std::string> warnings;
+};
+
+void declare(Schema& schema, RunConfig& run);
+
+/// Works out the automatic values, refuses what Linux or the driver would refuse, and warns of
+/// settings that have no effect. Throws InputError.
+void settle(Config& config);
+
+}  // namespace nicsim

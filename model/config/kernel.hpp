@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "config/nic.hpp"
+
+namespace nicsim {
+
+enum class NapiMode { softirq, threaded, threaded_busy_poll, off };
+
+struct KernelConfig : Section {
+  KernelVersion version;
+  bool backports = false;
+  int hz = 250;
+
+  NapiMode napi{};
+  int napi_weight = 0;
+  std::vector<int> napi_cpus;
+  int napi_priority = 0;
+  int netdev_budget = 0;
+  Duration netdev_budget_usecs{};
+  int netdev_max_backlog = 0;
+  int dev_weight = 0;
+  int gro_normal_batch = 0;
+  int napi_defer_hard_irqs = 0;
+  Duration gro_flush_timeout{};
+  Duration irq_suspend_timeout{};
+  std::vector<int> rps_cpus;
+  bool rfs = false;
+
+  int rmem_default = 0;
+  int rmem_max = 0;
+  int wmem_default = 0;
+  int wmem_max = 0;
+  bool bql = true;
+
+  int tcp_rmem = 0;
+  int tcp_wmem = 0;
+  int tcp_cwnd = 0;
+  Duration tcp_delack{};
+  int tcp_limit_output_bytes = 0;
+
+  [[nodiscard]] Duration jiffy() const { return Duration{1s} / hz; }
+
+  // What changed between releases.
+  [[nodiscard]] bool repolls_within_call() const { return version < KernelVersion{3, 19}; }
+  [[nodiscard]] bool leaves_softirqs_to_ksoftirqd() const {
+    return version >= KernelVersion{4, 9} && version < KernelVersion{6, 5};
+  }
+  [[nodiscard]] bool batches_gro_output() const { return version >= KernelVersion{5, 4}; }
+  [[nodiscard]] bool udp_returns_memory_lazily() const { return version >= KernelVersion{4, 10}; }
+  [[nodiscard]] bool uses_eevdf() const { return version >= KernelVersion{6, 6}; }
+  [[nodiscard]] bool udp_counts_the_arrival() const { return version >= KernelVersion{6, 18}; }
+  [[nodiscard]] bool retires_blocks_by_hrtimer() const { return version >= KernelVersion{6, 18}; }
+  [[nodiscard]] bool has_tcp_small_queues() const { return version >= KernelVersion{3, 6}; }
+  [[nodiscard]] bool dequeues_in_bulk() const { return version >= KernelVersion{3, 18}; }
+  [[nodiscard]] bool has_lockless_pfifo_fast() const { return version >= KernelVersion{4, 16}; }
+};
+
+void declare(Schema& schema, KernelConfig& kernel);
+
+}  // namespace nicsim

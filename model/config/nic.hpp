@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "config/schema.hpp"
+#include "config/section.hpp"
+
+namespace nicsim {
+
+enum class Driver { generic, ixgbe, i40e, ice, mlx5, e1000 };
+enum class Moderation { timer, throttle, cqe };
+enum class AdaptiveRule { ixgbe, i40e, net_dim, ice };
+enum class Steering { rss, flow, app };
+enum class HashFields { addresses, addresses_and_ports };
+enum class XdpMode { native, generic };
+
+inline constexpr int kAutoCount = -1;
+inline constexpr Duration kAutoTime{-1};
+
+struct LinkConfig : Section {
+  BitRate speed;
+  Duration delay{};
+  std::int64_t buffer = 0;
+};
+
+struct NicConfig : Section {
+  Driver driver{};
+  BitRate speed;
+  int mtu = kAutoCount;
+  int numa_node = 0;
+  int queues = 1;
+  std::vector<int> irq_cpus;
+
+  // Rings
+  int rx_ring = 0;
+  int tx_ring = 0;
+  int rx_refill = kAutoCount;
+  int truesize = 0;
+  int txqueuelen = 0;
+  int tx_descriptors = 1;
+  int tx_descriptor_bytes = 0;
+  bool recycle = false;
+  bool xps = true;
+
+  // Interrupts
+  Moderation moderation{};
+  Duration rx_usecs{};
+  Duration tx_usecs = kAutoTime;
+  int rx_frames = 0;
+  int tx_frames = 0;
+  bool adaptive_rx = false;
+  AdaptiveRule adaptive_rule{};
+
+  // Offloads
+  bool gro = true;
+  bool lro = false;
+  Duration lro_delay{};
+  bool tso = true;
+  bool gso = true;
+  XdpMode xdp_mode{};
+
+  // Steering
+  Steering steering{};
+  std::string rss_key;
+  std::vector<int> rss_table;
+  HashFields udp_hash = HashFields::addresses_and_ports;
+  HashFields tcp_hash = HashFields::addresses_and_ports;
+
+  // Hardware
+  Duration rx_latency{};
+  Duration tx_latency{};
+  Duration irq_latency{};
+  Duration writeback_latency{};
+  std::int64_t rx_fifo = 0;
+  bool drop_en = true;
+  bool flow_control = false;
+  BitRate pcie_speed;
+  Duration pcie_transaction{};
+  std::int64_t ddio_cache = 0;
+
+  // Filled in by settle().
+  std::array<std::uint8_t, 40> rss_key_bytes{};
+  bool xdp = false;  ///< A program is attached.
+};
+
+void declare(Schema& schema, LinkConfig& link);
+void declare(Schema& schema, NicConfig& nic);
+
+}  // namespace nicsim

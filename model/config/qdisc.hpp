@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+
+#include "config/nic.hpp"
+
+namespace nicsim {
+
+enum class QdiscKind { noqueue, pfifo, pfifo_fast, mq, fq_codel, fq, tbf, htb };
+
+/// An automatic value is negative, or a rate of zero: the qdisc then takes tc's default.
+struct QdiscConfig : Section {
+  QdiscKind kind{};
+  bool mq = false;
+  bool bypass = true;
+  std::int64_t limit = kAutoCount;
+  int quantum = kAutoCount;
+
+  // tbf and htb
+  BitRate rate;
+  BitRate ceil;
+  std::int64_t burst = kAutoCount;
+  Duration latency = kAutoTime;
+  int r2q = 0;
+
+  // fq_codel
+  Duration target{};
+  Duration interval{};
+  int flows = 0;
+  std::int64_t memory_limit = 0;
+  int drop_batch = 0;
+
+  // fq
+  int flow_limit = 0;
+  int initial_quantum = kAutoCount;
+  BitRate maxrate;
+  Duration refill_delay{};
+  Duration timer_slack{};
+};
+
+struct HtbClassConfig : Section {
+  std::string parent;
+  BitRate rate;
+  BitRate ceil;
+  std::int64_t burst = kAutoCount;
+  std::int64_t cburst = kAutoCount;
+  int prio = 0;
+  int quantum = kAutoCount;
+  std::int64_t limit = kAutoCount;
+
+  int parent_index = -1;  ///< Filled in by settle().
+};
+
+void declare(Schema& schema, QdiscConfig& qdisc);
+void declare(Schema& schema, HtbClassConfig& htb_class);
+
+}  // namespace nicsim

@@ -1,0 +1,75 @@
+#include "config/traffic.hpp"
+
+#include "config/limits.hpp"
+
+namespace nicsim {
+namespace {
+
+void declare_arrivals(Schema& s, TrafficConfig& c) {
+  s.choice(c.pattern, {"constant", "poisson", "burst", "closed_loop", "pcap", "injected"},
+           {"pattern", "constant",
+            "closed_loop: a message is due when an earlier one is delivered. injected: a program "
+            "that embeds the model supplies the packets."});
+  s.rate(c.rate, {"rate", "100kpps",
+                  "Of all flows together. A bit rate counts frames, preambles and gaps."});
+  s.sizes(c.frame, {64, 16018}, {"frame", "64", "The frame, with FCS; or a mix of sizes."});
+  s.sizes(c.payload, {0, 1 << 30},
+          {"payload", kAuto,
+           "The message, in place of frame. A large one becomes IP fragments or TCP segments."});
+  s.count(c.burst, {1, 100'000'000}, {"burst", "32", "Messages in a burst, sent at line rate."});
+  s.count(c.outstanding, {1, 65536},
+          {"outstanding", kAuto,
+           "Undelivered messages that a flow may have. Auto: 1 in a closed loop, or no limit."});
+  s.duration(c.retry, 1ms, {1us, 100s},
+             {"retry", "200ms", "How long a lost message or TCP segment holds up its flow."});
+  s.count(c.count, {0, 1LL << 62}, {"count", "0", "Stop after so many messages. 0: never."});
+  s.duration(c.start, 1s, limits::kLong,
+             {"start", "0s", "When the stream begins, counted from the start of the warm-up."});
+  s.path(c.capture, {"file", kAuto, "The pcap or pcapng file to replay.", "tcpreplay"});
+  s.number(c.speedup, {1e-6, 1e9},
+           {"speedup", "1", "Replay this many times faster.", "tcpreplay --multiplier"});
+}
+
+void declare_route(Schema& s, TrafficConfig& c) {
+  s.text(c.nic, {"nic", kAuto, "The port that it uses. Auto: its app's, or the first."});
+  s.text(c.app, {"app", kAuto, "The app that it belongs to. Auto: its namesake, or the first."});
+  s.count(c.queue, {0, limits::kQueues - 1},
+          {"queue", kAuto, "A rule steers it to this queue. Auto: no rule.", "ethtool -N action"});
+  s.choice(
+      c.action,
+      {"deliver", "xdp_pass", "xdp_drop", "xdp_tx", "xdp_redirect", "filter_drop", "ip_forward"},
+      {"action", "deliver",
+       "What the host does with it. deliver and xdp_pass reach an app; filter_drop is "
+       "iptables' raw table."});
+  s.text(c.out_nic,
+         {"out_nic", kAuto, "Where xdp_redirect and ip_forward send it. Auto: the next NIC."});
+  s.count(c.priority, {0, 15},
+          {"priority", "0", "Picks pfifo_fast's band: 6 and 7 go first, and 1 to 3 and 5 last.",
+           "SO_PRIORITY"});
+  s.text(c.htb_class,
+         {"htb_class", kAuto, "Its leaf class. Auto: its namesake; without one it is not shaped.",
+          "tc filter: flowid"});
+}
+
+}  // namespace
+
+void declare(Schema& s, TrafficConfig& c) {
+  declare_arrivals(s, c);
+  s.count(c.flows, {1, 1'000'000}, {"flows", "1", "Flows differ in the peer's address and port."});
+  s.count(c.sources, {1, 1'000'000},
+          {"sources", kAuto, "Peer addresses that the flows share. Auto: one for each flow."});
+  s.count(c.destinations, {1, 250},
+          {"destinations", "1", "Addresses of the host that the flows share."});
+  declare_route(s, c);
+}
+
+void declare(Schema& s, PeerConfig& c) {
+  s.choice(c.model, {"ideal", "mirror"},
+           {"model", "ideal",
+            "ideal costs nothing. mirror is a second host like this one, which [peer.cpu], "
+            "[peer.nic] and so on may change."});
+  s.flag(c.quickack,
+         {"quickack", "false", "An ideal peer does not delay the ACK of a reply.", "TCP_QUICKACK"});
+}
+
+}  // namespace nicsim

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+
+#include "config/nic.hpp"
+
+namespace nicsim {
+
+enum class Pattern { constant, poisson, burst, closed_loop, pcap, injected };
+
+/// What the host does with a stream's packets.
+enum class Action { deliver, xdp_pass, xdp_drop, xdp_tx, xdp_redirect, filter_drop, ip_forward };
+
+struct TrafficConfig : Section {
+  Pattern pattern{};
+  Rate rate;
+  SizeMix frame;
+  SizeMix payload;
+  int burst = 1;
+  int outstanding = kAutoCount;
+  Duration retry{};
+  std::int64_t count = 0;
+  Duration start{};
+  std::string capture;
+  double speedup = 1;
+
+  int flows = 1;
+  int sources = kAutoCount;
+  int destinations = 1;
+
+  std::string nic;
+  std::string app;
+  int queue = kAutoCount;
+  Action action{};
+  std::string out_nic;
+  int priority = 0;
+  std::string htb_class;
+
+  // Filled in by settle(), which also turns `frame` into `payload`.
+  int nic_index = 0;
+  int app_index = -1;  ///< Negative if the kernel or XDP disposes of the stream.
+  int out_nic_index = 0;
+  int htb_class_index = -1;
+  bool tcp = false;
+  bool host_sends = false;  ///< Its app is a source.
+  bool replied = false;     ///< Its app is an echo.
+};
+
+enum class PeerModel { ideal, mirror };
+
+struct PeerConfig : Section {
+  PeerModel model{};
+  bool quickack = false;
+};
+
+void declare(Schema& schema, TrafficConfig& traffic);
+void declare(Schema& schema, PeerConfig& peer);
+
+}  // namespace nicsim

@@ -1,0 +1,79 @@
+// Containers for records that carry their own `next` pointer, so that queueing allocates nothing.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <utility>
+
+namespace nicsim {
+
+template <class T>
+class Fifo {
+ public:
+  [[nodiscard]] bool empty() const { return head_ == nullptr; }
+  [[nodiscard]] int size() const { return size_; }
+  /// Null if empty.
+  [[nodiscard]] T* front() const { return head_; }
+  [[nodiscard]] T* back() const { return empty() ? nullptr : tail_; }
+
+  void push(T* item) {
+    item->next = nullptr;
+    (empty() ? head_ : tail_->next) = item;
+    tail_ = item;
+    ++size_;
+  }
+
+  void push_front(T* item) {
+    if (empty()) tail_ = item;
+    item->next = std::exchange(head_, item);
+    ++size_;
+  }
+
+  /// Null if empty.
+  T* pop() {
+    T* item = head_;
+    if (item != nullptr) {
+      head_ = std::exchange(item->next, nullptr);
+      --size_;
+    }
+    return item;
+  }
+
+  /// Moves all of `other` to the end.
+  void splice(Fifo& other) {
+    if (other.empty()) return;
+    (empty() ? head_ : tail_->next) = other.head_;
+    tail_ = other.tail_;
+    size_ += other.size_;
+    other = {};
+  }
+
+ private:
+  T* head_ = nullptr;
+  T* tail_ = nullptr;
+  int size_ = 0;
+};
+
+/// A record that is taken again still holds its old contents.
+template <class T>
+class Pool {
+ public:
+  T* take() {
+    ++in_use_;
+    return free_ == nullptr ? &all_.emplace_back() : std::exchange(free_, free_->next);
+  }
+
+  void give_back(T* item) {
+    --in_use_;
+    item->next = std::exchange(free_, item);
+  }
+
+  [[nodiscard]] std::int64_t in_use() const { return in_use_; }
+
+ private:
+  std::deque<T> all_;
+  T* free_ = nullptr;
+  std::int64_t in_use_ = 0;
+};
+
+}  // namespace nicsim

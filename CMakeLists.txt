@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+
+# pyproject.toml holds the one copy of the version.
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(nicsim VERSION ${version} LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+
+option(NICSIM_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
+option(NICSIM_BENCHMARKS "Build the benchmarks" OFF)
+option(NICSIM_PYTHON "Build the Python module" OFF)
+option(NICSIM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Fused multiply-adds round differently, and results must be the same on every CPU.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(NICSIM_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow)
+  add_compile_options(${sanitizers} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
+
+add_subdirectory(model)
+if(NICSIM_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
+if(NICSIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(NICSIM_BENCHMARKS)
+  add_subdirectory(tests/benchmarks)
+endif()

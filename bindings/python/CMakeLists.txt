@@ -1,0 +1,16 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS native/convert.cpp native/module.cpp)
+target_link_libraries(_core PRIVATE nicsim::nicsim)
+target_compile_definitions(_core PRIVATE NICSIM_VERSION="${PROJECT_VERSION}")
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION nicsim COMPONENT python)
+else()
+  # Beside the sources, so that PYTHONPATH=bindings/python:calibration needs no install.
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/nicsim)
+endif()

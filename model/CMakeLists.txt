@@ -1,0 +1,70 @@
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+# toml++'s own CMake target may link a shared library, which a wheel would then depend on.
+find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(nicsim STATIC ${sources})
+add_library(nicsim::nicsim ALIAS nicsim)
+set_target_properties(nicsim PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  # Otherwise position-independent code may not inline calls, in case another library replaces them.
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+target_compile_features(nicsim PUBLIC cxx_std_20)
+target_include_directories(nicsim
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(nicsim SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${TOMLPLUSPLUS_INCLUDE_DIR})
+target_link_libraries(nicsim PRIVATE Threads::Threads)
+
+# For tests and benchmarks, which see the private headers.
+add_library(nicsim_internal INTERFACE)
+target_link_libraries(nicsim_internal INTERFACE nicsim Threads::Threads)
+target_include_directories(nicsim_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(nicsim_internal SYSTEM INTERFACE ${Boost_INCLUDE_DIRS})
+
+option(NICSIM_PCAP "Replay captures, if libpcap is found" ON)
+find_path(PCAP_INCLUDE_DIR pcap/pcap.h)
+find_library(PCAP_LIBRARY pcap)
+if(NICSIM_PCAP AND PCAP_INCLUDE_DIR AND PCAP_LIBRARY)
+  target_compile_definitions(nicsim PRIVATE NICSIM_HAVE_PCAP)
+  target_compile_definitions(nicsim_internal INTERFACE NICSIM_HAVE_PCAP)
+  target_include_directories(nicsim SYSTEM PRIVATE ${PCAP_INCLUDE_DIR})
+  target_link_libraries(nicsim PRIVATE ${PCAP_LIBRARY})
+else()
+  message(STATUS "Building without libpcap: captures cannot be replayed")
+endif()
+
+# The bundled scenarios, profiles and testbeds.
+set(root ${PROJECT_SOURCE_DIR})
+file(GLOB_RECURSE scenarios CONFIGURE_DEPENDS ${root}/scenarios/*.toml)
+file(GLOB calibration CONFIGURE_DEPENDS
+  ${root}/calibration/profiles/*.toml
+  ${root}/calibration/testbeds/*/scenario.toml
+  ${root}/calibration/testbeds/*/profile.toml
+  ${root}/calibration/testbeds/*/*.csv)
+set(bundled ${calibration} ${scenarios})
+# Rewritten only when it changes, so removing a file rebuilds the bundle too.
+set(listing ${CMAKE_CURRENT_BINARY_DIR}/bundle.txt)
+file(CONFIGURE OUTPUT ${listing} CONTENT "@bundled@" @ONLY)
+add_custom_command(
+  OUTPUT bundle.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${root} -DLISTING=${listing} -DOUTPUT=bundle.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/cmake/bundle.cmake
+  DEPENDS ${bundled} ${listing} cmake/bundle.cmake
+  COMMENT "Bundling scenarios and profiles"
+  VERBATIM)
+target_sources(nicsim PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/bundle.cpp)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nicsim)
+write_basic_package_version_file(nicsim-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS nicsim EXPORT nicsim-targets COMPONENT library)
+install(DIRECTORY include/ TYPE INCLUDE COMPONENT library)
+install(EXPORT nicsim-targets NAMESPACE nicsim:: DESTINATION ${package_dir} COMPONENT library)
+install(FILES cmake/nicsim-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/nicsim-config-version.cmake
+        DESTINATION ${package_dir} COMPONENT library)

@@ -1,0 +1,164 @@
+#include "nicsim/scenario.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "scenario/assign.hpp"
+#include "scenario/document.hpp"
+#include "scenario/scenario_impl.hpp"
+#include "scenario/text.hpp"
+#include "scenario/toml.hpp"
+
+namespace nicsim {
+
+using scenario::Directory;
+using scenario::Entry;
+using scenario::Key;
+using scenario::Kind;
+using scenario::Layer;
+using scenario::Layers;
+using scenario::Role;
+using scenario::Stack;
+
+namespace {
+
+/// A path that comes back from the scenario's own [sweep] is still relative to that file.
+Directory directory_for(const scenario::Plan& plan, const Key& key, const Value& value) {
+  if (key.rule->kind != Kind::path && !key.is("profile")) return {};
+  const bool is_swept = std::ranges::any_of(plan.sweep, [&](const SweepAxis& axis) {
+    return axis.key == key.text() && std::ranges::count(axis.values, value) > 0;
+  });
+  return is_swept ? plan.directory : Directory{};
+}
+
+Key known_key(const Layers& layers, std::string_view text, std::string_view source) {
+  return layers.with_known_name(scenario::parse_key(text, source), source);
+}
+
+/// Null if the default is in effect.
+const Entry* deciding_entry(const Layers& layers, const Key& key, std::string_view source) {
+  if (key.is("variant")) return layers.variant_entry();
+  const Stack stack(layers, key.variant.empty() ? layers.chosen_variant() : key.variant);
+  std::vector<std::string> names;
+  for (const scenario::Filled& filled : stack.fill(*key.table, key.of_peer)) {
+    if (key.name.empty() || scenario::same_name(key.name, filled.name)) {
+      return filled.by_rule[key.table->index.at(key.rule->key)].entry;
+    }
+    names.push_back(filled.name);
+  }
+  if (!key.name.empty()) refuse_name(key, names, source);
+  return nullptr;
+}
+
+/// The default as it would stand in a file: 2 and not "2".
+Value default_value(const scenario::Rule& rule) {
+  if (is_text(rule.kind)) return rule.fallback;
+  return scenario::parse_toml_value(rule.fallback).value_or(rule.fallback);
+}
+
+}  // namespace
+
+Scenario::Impl Scenario::Impl::read(std::string_view bytes, const scenario::File& file,
+                                    const Directory& directory, const std::string& profile) {
+  scenario::Document document = read_document(bytes, Role::scenario, file.path, directory);
+  Layers layers{.scenario = document.layer};
+  if (!profile.empty()) {
+    layers.profile = scenario::load_profile(profile, {}, "profile");
+  } else if (const Entry* named = document.layer->find("profile")) {
+    layers.profile =
+        load_profile(std::get<std::string>(named->parsed), directory, named->source + ": profile");
+  } else {
+    layers.profile = scenario::default_profile();
+  }
+  layers.check_names();
+
+  scenario::Plan plan{.source = file.name, .directory = directory, .fit = std::move(document.fit)};
+  if (!directory.bundled) plan.directory.path = absolute_path(".", directory);
+  for (auto& [key, values, source] : document.sweep) {
+    plan.sweep.push_back({layers.with_known_name(key, source).text(), std::move(values)});
+  }
+  return {std::make_shared<const scenario::Plan>(std::move(plan)), std::move(layers)};
+}
+
+Scenario::Scenario(Impl impl) : impl_(std::make_shared<const Impl>(std::move(impl))) {}
+
+Scenario Scenario::load(const std::string& path_or_name, const std::string& profile) {
+  const scenario::File file = locate(Role::scenario, path_or_name, {}, "");
+  return Scenario(Impl::read(file.read(), file, file.directory(), profile));
+}
+
+Scenario Scenario::parse(std::string_view text, const std::string& source,
+                         const std::string& directory) {
+  return Scenario(Impl::read(text, {.path = source, .name = source}, {directory}, ""));
+}
+
+Scenario Scenario::with(std::string_view key, const Value& value, const std::string& source) const {
+  Impl impl = *impl_;
+  Key known = known_key(impl.layers, key, source);
+  known.variant = impl.layers.known_variant(known.variant, source);
+  const Directory directory = directory_for(*impl.plan, known, value);
+  Entry entry = make_entry(std::move(known), value, source, directory);
+  if (entry.key.is("profile")) {
+    impl.layers.profile = load_profile(std::get<std::string>(entry.parsed), directory,
+                                       source.empty() ? "profile" : source + ": profile");
+    impl.profile_edited = false;
+    impl.layers.check_names();
+  } else {
+    impl.layers.overrides.set(std::move(entry));
+  }
+  return Scenario(std::move(impl));
+}
+
+Scenario Scenario::with_profile(const std::string& path_or_name) const {
+  return with("profile", path_or_name, "");
+}
+
+Scenario Scenario::with_profile_value(std::string_view key, const Value& value) const {
+  Impl impl = *impl_;
+  const std::string source = "profile " + profile_name();
+  Key known = known_key(impl.layers, key, source);
+  if (known.is("profile")) scenario::refuse(source, key, "a profile cannot choose the profile.");
+
+  auto& layers = impl.layers.profile.layers;
+  if (!std::exchange(impl.profile_edited, true)) layers.push_back(std::make_shared<const Layer>());
+  Layer edits = *layers.back();
+  edits.add_variant(known.variant);
+  edits.set(scenario::make_entry(std::move(known), value, source, {}));
+  layers.back() = std::make_shared<const Layer>(std::move(edits));
+  return Scenario(std::move(impl));
+}
+
+Config Scenario::config() const {
+  Config config = assign(Stack(impl_->layers, impl_->layers.chosen_variant()), source());
+  settle(config);
+  return config;
+}
+
+std::vector<std::string> Scenario::check() const { return config().warnings; }
+
+std::string Scenario::canonical_key(std::string_view key) const {
+  Key known = known_key(impl_->layers, key, "");
+  known.variant = impl_->layers.find_variant(known.variant).value_or(known.variant);
+  return known.text();
+}
+
+Value Scenario::value(std::string_view key) const {
+  const Key known = known_key(impl_->layers, key, "");
+  if (known.is("profile")) return profile_name();
+  const Entry* entry = deciding_entry(impl_->layers, known, source());
+  return entry != nullptr ? entry->written : default_value(*known.rule);
+}
+
+Quantity Scenario::quantity(std::string_view key) const {
+  const Key known = known_key(impl_->layers, key, "");
+  const Entry* entry = deciding_entry(impl_->layers, known, source());
+  return to_quantity(*known.rule, entry != nullptr ? entry->parsed : known.rule->parsed_fallback);
+}
+
+const std::string& Scenario::source() const { return impl_->plan->source; }
+const std::string& Scenario::profile_name() const { return impl_->layers.profile.name; }
+std::vector<Setting> Scenario::profile_settings() const { return impl_->layers.profile.settings(); }
+const std::vector<SweepAxis>& Scenario::sweep() const { return impl_->plan->sweep; }
+const std::vector<FitEntry>& Scenario::fit() const { return impl_->plan->fit; }
+
+}  // namespace nicsim

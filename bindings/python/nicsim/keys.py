@@ -1,0 +1,66 @@
+"""Tells result keys from scenario keys, and suggests the nearest name for a wrong one."""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterable, Mapping
+
+from nicsim import Scenario, run
+
+HEADLINE = (
+    "delivered_pps",
+    "transactions_per_s",
+    "latency_us.mean",
+    "latency_us.p50",
+    "latency_us.p99",
+    "irqs_per_s",
+    "cpu_busy_pct",
+)
+"""The figures that describe a run best, and that tools on a real host can measure."""
+
+# Which members these groups have depends on the scenario, so only a run can check them.
+_OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.")
+
+
+@functools.cache
+def result_sample() -> Mapping[str, object]:
+    """A tiny run's figures. The model alone decides which keys there are."""
+    return run(Scenario.parse('profile = "ideal"\nduration = "1ms"\nwarmup = "0ms"')).flat()
+
+
+def common_figures() -> set[str]:
+    """The numeric keys that every run has."""
+    return {key for key in result_sample() if not is_text(key) and not key.startswith(_OPEN_GROUPS)}
+
+
+def result_key(name: str) -> str | None:
+    """The result key that `name` spells, in any letter case, or None."""
+    parts = re.sub("[µμ]", "u", name.strip()).split(".")
+    # A stream's name is the user's own, so it keeps its spelling.
+    kept = 1 if parts[0].lower() == "streams" else None
+    key = ".".join(
+        part if index == kept else re.sub(r"[-\s]", "_", part.lower())
+        for index, part in enumerate(parts)
+    )
+    key = key.replace("p99.9", "p99_9")
+    return key if key in result_sample() or key.startswith(_OPEN_GROUPS) else None
+
+
+def is_text(key: str) -> bool:
+    """Whether a result key holds words, such as `bottleneck`, and not a number."""
+    return isinstance(result_sample().get(key), str | list)
+
+
+def nearest(name: str, valid: Iterable[str]) -> str | None:
+    """The valid name most like `name`, also by its last part alone, if any is close."""
+    names = list(valid)
+    spellings = {key.rpartition(".")[2]: key for key in reversed(names)}
+    spellings |= {key: key for key in names}
+    matches = difflib.get_close_matches(name.lower().replace("-", "_"), spellings, n=1, cutoff=0.5)
+    return spellings[matches[0]] if matches else None
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """The end of a message about a wrong name; empty if nothing is close."""
+    match = nearest(name, valid)
+    return f"; did you mean '{match}'?" if match else ""

@@ -1,0 +1,216 @@
+"""Fits a profile to tables of measurements."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nicsim import InputError, Scenario, Setting
+from nicsim.output import check_destination, replacing
+from nicsim.parallel import Progress, Workers
+from nicsim.scenario import PathOrName
+from nicsim.sweep_table import cell_text
+from nicsim.tables import TableLike
+from nicsim_calibration.loss import Vector
+from nicsim_calibration.measurements import Measurements, read_measurements
+from nicsim_calibration.objective import Objective
+from nicsim_calibration.profile_file import Provenance, profile_text, read_provenance
+from nicsim_calibration.search import default_budget, search
+from nicsim_calibration.sensitivity import Sensitivity, Verdict, analyse, outlying
+from nicsim_calibration.space import Space
+from nicsim_calibration.targets import FitRequest, cost_targets, requested_targets
+from nicsim_calibration.validation import Comparison, Validation, compare
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One parameter after the fit. For a part of a cost, the values show the whole cost."""
+
+    name: str
+    prior: Any
+    value: Any
+    factor: float
+    """The fitted value over the prior."""
+    within: float
+    """The factor that is one standard deviation after the fit."""
+    verdict: Verdict
+    partners: list[str]
+    """The parameters that can make up for a change in this one."""
+    tie: str
+    at_limit: bool
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A fitted profile, and what the fit found."""
+
+    scenario: Scenario
+    """The scenario with the fitted values in its profile."""
+    profile: str
+    """The text that `save` writes."""
+    parameters: list[Fitted]
+    unknowns: int
+    """The number of factors fitted; a tied group has one."""
+    directions: int
+    """How many independent combinations of them the data fix."""
+    validation: Validation
+    """The errors of the saved profile on the rows that it was fitted to."""
+    outliers: list[Comparison]
+    """Figures that disagree with the rest, and so had little say."""
+    evaluations: int
+    inputs: list[str]
+
+    def save(self, path: PathOrName) -> None:
+        """Writes the profile. A failure leaves an existing file as it was."""
+        check_destination(Path(path), self.inputs)
+        with replacing(Path(path)) as file:
+            file.write(self.profile.encode())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nicsim calibrate --json` prints."""
+        return {
+            "parameters": [asdict(parameter) for parameter in self.parameters],
+            "unknowns": self.unknowns,
+            "directions": self.directions,
+            "evaluations": self.evaluations,
+            "outliers": [asdict(outlier) for outlier in self.outliers],
+            **self.validation.to_dict(),
+        }
+
+
+def calibrate(
+    scenario: Scenario | PathOrName,
+    tables: TableLike | Sequence[TableLike],
+    *,
+    fit: FitRequest = (),
+    figures: Sequence[str] = (),
+    where: Mapping[str, object] | None = None,
+    noise_pct: float = 2.0,
+    evaluations: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Calibration:
+    """Fits the keys in `fit`, else in the scenario's `[fit]`, else each cost that the rows feel.
+
+    `figures` and `where` select columns and rows. `noise_pct` is the error to expect of a good
+    fit. An evaluation simulates every row once. `seed` steers the search alone, and the result
+    does not depend on `jobs`.
+    """
+    if not isinstance(scenario, Scenario):
+        scenario = Scenario.load(scenario)
+    _check_options(noise_pct, evaluations, seed)
+    provenance = read_provenance(scenario)
+    targets = requested_targets(scenario, fit)
+    measurements = read_measurements(tables, scenario, figures, where)
+
+    with Workers(jobs) as workers:
+        if not targets:
+            if candidates := cost_targets(scenario):
+                space = Space(scenario, candidates, provenance.priors)
+                targets = Objective(scenario, space, measurements, workers).screen(progress)
+            if not targets:
+                raise InputError(
+                    f"{', '.join(measurements.sources)}: no cost of profile "
+                    f"{scenario.profile_name} moves {', '.join(measurements.figures)}; name what "
+                    "to fit with --fit KEY or in the scenario's [fit] table"
+                )
+        space = Space(scenario, targets, provenance.priors)
+        objective = Objective(scenario, space, measurements, workers)
+        objective.refuse_overridden()
+        problem = objective.problem(noise_pct / 100)
+
+        budget = evaluations or default_budget(len(space.axes))
+        trials = search(problem, budget, seed, progress)
+        best = trials[0]
+        sensitivity = analyse(problem, best.point, best.residuals)
+
+        values = space.values(best.point)
+        record = {
+            "rows": len(measurements.rows),
+            "figures": measurements.figures,
+            "noise_pct": noise_pct,
+            "evaluations": budget,
+            "seed": seed,
+        }
+        text = _profile(scenario, space, values, provenance, record)
+        validation = _score(scenario, text, measurements, workers)
+
+    far = np.flatnonzero(outlying(problem, best.residuals))
+    return Calibration(
+        scenario=scenario.with_profile_values(values),
+        profile=text,
+        parameters=_fitted(space, best.point, sensitivity),
+        unknowns=len(space.axes),
+        directions=sensitivity.directions,
+        validation=validation,
+        outliers=[validation.comparisons[index] for index in far],
+        evaluations=len(trials),
+        inputs=[scenario.source, *measurements.sources],
+    )
+
+
+def _check_options(noise_pct: float, evaluations: int | None, seed: int) -> None:
+    if not 0.01 <= noise_pct <= 100:
+        raise InputError(f"noise: {noise_pct} is out of range; allowed: 0.01 to 100 percent")
+    if evaluations is not None and evaluations < 1:
+        raise InputError(f"evaluations: {evaluations} is out of range; allowed: 1 or more")
+    if seed < 0:
+        raise InputError(f"seed: {seed} is out of range; allowed: 0 or more")
+
+
+def _profile(
+    scenario: Scenario,
+    space: Space,
+    values: Mapping[str, Any],
+    provenance: Provenance,
+    record: Mapping[str, Any],
+) -> str:
+    settings = {setting.key: setting for setting in scenario.profile_settings()}
+    for key, prior in space.priors.items():
+        # The old note explains the prior, so it must not read as if it explained the new value.
+        note = f"Prior {cell_text(prior.value)}" + (f": {prior.note}" if prior.note else ".")
+        settings[key] = Setting(key, values[key], "fitted", note)
+    provenance = replace(
+        provenance,
+        priors=provenance.priors | space.priors,
+        description=provenance.description or "Fitted to measurements by nicsim calibrate.",
+    )
+    return profile_text(settings.values(), provenance, record)
+
+
+def _score(
+    scenario: Scenario, profile: str, measurements: Measurements, workers: Workers
+) -> Validation:
+    """Goes through a file, so that the errors reported are those that its users will get."""
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "profile.toml")
+        path.write_bytes(profile.encode())
+        return compare(scenario.with_profile(path), measurements, workers)
+
+
+def _fitted(space: Space, point: Vector, sensitivity: Sensitivity) -> list[Fitted]:
+    values = space.values(point)
+    at_limit = np.minimum(point - space.lower, space.upper - point) < 0.005
+    names = [axis[0].tie or axis[0].name for axis in space.axes]
+    return [
+        Fitted(
+            name=target.name,
+            prior=space.priors[target.key].value,
+            value=values[target.key],
+            factor=math.exp(point[index]),
+            within=math.exp(finding.spread),
+            verdict=finding.verdict,
+            partners=[names[partner] for partner in finding.partners],
+            tie=target.tie,
+            at_limit=bool(at_limit[index]),
+        )
+        for index, finding in enumerate(sensitivity.findings)
+        for target in space.axes[index]
+    ]

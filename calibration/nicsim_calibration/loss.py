@@ -1,0 +1,66 @@
+"""What a fit minimises. Nothing here knows of the simulator.
+
+A point holds the logarithm of each parameter's ratio to the centre of its prior. A residual is
+the logarithm of a prediction's ratio to its measurement.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
+
+# Errors follow Student's t, whose pull on the fit fades as a figure lies further off.
+_DEGREES_OF_FREEDOM = 4.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Residuals to explain, under log-normal priors."""
+
+    residuals: Callable[[Sequence[Vector]], list[Vector]]
+    """Evaluates several points in one call, so that it can do so in parallel."""
+    spread: Vector
+    """One standard deviation of each prior."""
+    lower: Vector
+    upper: Vector
+    noise: float
+    """The residual to expect of a good fit."""
+
+    def clip(self, point: Vector) -> Vector:
+        """The nearest point within the bounds."""
+        return np.clip(point, self.lower, self.upper)
+
+    def loss(self, point: Vector, residuals: Vector) -> float:
+        """The negative logarithm of the posterior, up to a constant."""
+        misfit = np.sum(softened(residuals / self.noise) ** 2)
+        return float(misfit + np.sum((point / self.spread) ** 2)) / 2
+
+    def slopes(self, point: Vector, step: float) -> Matrix:
+        """The Jacobian, by central differences.
+
+        The step is a share of each prior's width. A wide one sees the trend across the jumps
+        and plateaus of a simulation.
+        """
+        offsets = np.diag(step * np.minimum(self.spread, 1.0))
+        above, below = self.clip(point + offsets), self.clip(point - offsets)
+        ends = np.array(self.residuals([*above, *below]))
+        rise = ends[: len(point)] - ends[len(point) :]
+        return np.asarray(rise.T / np.diag(above - below))
+
+
+def softened(errors: Vector) -> Vector:
+    """Errors, in units of the noise, shrunk so that least squares on them is the robust loss."""
+    squares = (_DEGREES_OF_FREEDOM + 1) * np.log1p(errors**2 / _DEGREES_OF_FREEDOM)
+    return np.asarray(np.sign(errors) * np.sqrt(squares))
+
+
+def softening(errors: Vector) -> Vector:
+    """The derivative of `softened`, which is even and has a limit at zero."""
+    size = np.maximum(np.abs(errors), 1e-6)
+    pull = (_DEGREES_OF_FREEDOM + 1) * size / (_DEGREES_OF_FREEDOM + size**2)
+    return np.asarray(pull / softened(size))

@@ -1,0 +1,186 @@
+"""Sets predictions beside measurements."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nicsim import Scenario, catalog
+from nicsim.parallel import Progress, Workers
+from nicsim.scenario import PathOrName
+from nicsim.tables import Row, TableLike
+from nicsim_calibration.interpolation import Position, interpolate
+from nicsim_calibration.measurements import (
+    Measurements,
+    configure,
+    predictions,
+    read_measurements,
+    setting_of,
+)
+
+_WORST = 5
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One figure of one row. Errors are `predicted / measured - 1`, in percent."""
+
+    source: str
+    settings: dict[str, Any]
+    figure: str
+    measured: float
+    predicted: float | None
+    error_pct: float
+    interpolated: float | None
+    """From the fit rows alone, where they are known."""
+    interpolation_error_pct: float | None
+
+
+@dataclass(frozen=True)
+class FigureError:
+    """The size of one figure's errors over all rows."""
+
+    rows: int
+    median_pct: float
+    p90_pct: float
+    max_pct: float
+    interpolation_median_pct: float | None
+    interpolation_p90_pct: float | None
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How well a scenario predicts a table."""
+
+    varied: list[str]
+    comparisons: list[Comparison]
+    warnings: dict[str, list[str]]
+    """Each warning of a run, with the rows that gave it."""
+
+    @property
+    def figures(self) -> dict[str, FigureError]:
+        """The errors, figure by figure."""
+        grouped: dict[str, list[Comparison]] = {}
+        for comparison in self.comparisons:
+            grouped.setdefault(comparison.figure, []).append(comparison)
+        return {figure: _summarise(group) for figure, group in grouped.items()}
+
+    @property
+    def worst(self) -> list[Comparison]:
+        """The few largest errors, the largest first."""
+        return sorted(self.comparisons, key=lambda each: -abs(each.error_pct))[:_WORST]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nicsim validate --json` prints."""
+        return {
+            "figures": {figure: asdict(error) for figure, error in self.figures.items()},
+            "rows": [asdict(comparison) for comparison in self.comparisons],
+            "worst": [asdict(comparison) for comparison in self.worst],
+            "warnings": self.warnings,
+        }
+
+
+def validate(
+    scenario: Scenario | PathOrName,
+    table: TableLike,
+    *,
+    fit_table: TableLike | None = None,
+    figures: Sequence[str] = (),
+    where: Mapping[str, object] | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Validation:
+    """Simulates each row of `table` that matches `where`, and compares `figures` or all it has.
+
+    `fit_table` holds the rows that the profile was fitted to, and defaults to a `fit.csv` beside
+    a `check.csv`. Interpolating between them is the baseline that the model should beat.
+    """
+    if not isinstance(scenario, Scenario):
+        scenario = Scenario.load(scenario)
+    measurements = read_measurements(table, scenario, figures, where)
+    if fit_table is None:
+        fit_table = _fit_table_beside(table)
+    known = None if fit_table is None else read_measurements(fit_table, scenario)
+    with Workers(jobs) as workers:
+        return compare(scenario, measurements, workers, known, progress)
+
+
+def compare(
+    scenario: Scenario,
+    measurements: Measurements,
+    workers: Workers,
+    known: Measurements | None = None,
+    progress: Progress | None = None,
+) -> Validation:
+    """Runs every row. A bad one is refused before any is simulated."""
+    rows = measurements.rows
+    scenarios = [configure(scenario, row) for row in rows]
+    for each in scenarios:
+        each.check()
+    baseline = _Baseline(scenario, measurements.varied, known)
+
+    comparisons = []
+    warnings: dict[str, list[str]] = {}
+    results = workers.map(workers.run, scenarios)
+    for done, (row, result) in enumerate(zip(rows, results, strict=True), start=1):
+        doubts = list(result["warnings"])
+        for figure, predicted in predictions(row, result).items():
+            measured = row.measured[figure]
+            guess = baseline.predict(row, figure)
+            comparisons.append(
+                Comparison(
+                    row.source,
+                    row.settings,
+                    figure,
+                    measured,
+                    predicted,
+                    100 * measurements.error(figure, measured, predicted),
+                    guess,
+                    None if guess is None else 100 * measurements.error(figure, measured, guess),
+                )
+            )
+            if predicted is None:
+                doubts.append(f"the run gives no {figure}, which counts as a prediction of zero")
+        for text in doubts:
+            warnings.setdefault(text, []).append(row.source)
+        if progress:
+            progress(done, len(rows))
+    return Validation(measurements.varied, comparisons, warnings)
+
+
+class _Baseline:
+    """Predicts from the fit rows alone."""
+
+    def __init__(self, scenario: Scenario, varied: list[str], known: Measurements | None) -> None:
+        self._scenario = scenario
+        self._keys = list(dict.fromkeys([*varied, *(known.varied if known else [])]))
+        self._known = [(self._position(row), row) for row in known.rows] if known else []
+
+    def predict(self, row: Row, figure: str) -> float | None:
+        known = [(at, fit.measured[figure]) for at, fit in self._known if figure in fit.measured]
+        return interpolate(known, self._position(row)) if known else None
+
+    def _position(self, row: Row) -> Position:
+        scenario = configure(self._scenario, row)
+        return {key: setting_of(scenario, key) for key in self._keys}
+
+
+def _fit_table_beside(table: TableLike) -> str | None:
+    if not isinstance(table, str | os.PathLike) or Path(table).name != "check.csv":
+        return None
+    beside = Path(table).with_name("fit.csv")
+    found = beside.is_file() if Path(table).exists() else str(beside) in catalog.tables()
+    return str(beside) if found else None
+
+
+def _summarise(comparisons: Sequence[Comparison]) -> FigureError:
+    errors = [abs(each.error_pct) for each in comparisons]
+    median, p90, largest = np.percentile(errors, [50, 90, 100]).tolist()
+    plain = [abs(e) for each in comparisons if (e := each.interpolation_error_pct) is not None]
+    plain_median, plain_p90 = np.percentile(plain, [50, 90]).tolist() if plain else (None, None)
+    return FigureError(len(errors), median, p90, largest, plain_median, plain_p90)

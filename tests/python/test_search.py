@@ -1,0 +1,103 @@
+"""The fitter's core, on made-up responses whose answers are known."""
+
+import numpy as np
+import pytest
+
+from nicsim_calibration.interpolation import interpolate
+from nicsim_calibration.loss import Problem
+from nicsim_calibration.search import default_budget, search
+from nicsim_calibration.sensitivity import Verdict, analyse, outlying
+
+# Each row takes its own mix of three costs.
+MIXES = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 2], [1, 4, 0], [0, 1, 1], [2, 1, 5], [1, 1, 1.0]])
+TRUTH = np.array([1.8, 0.6, 2.5])
+
+
+def problem_of(model, measured, size, lower=-9.0, upper=9.0):
+    def residuals(points):
+        return [np.log(model(np.exp(point)) / measured) for point in points]
+
+    spread = np.full(size, np.log(2))
+    return Problem(residuals, spread, np.full(size, lower), np.full(size, upper), noise=0.02)
+
+
+def best_of(problem):
+    return search(problem, default_budget(len(problem.spread)), seed=0)[0]
+
+
+def test_recovers_costs_from_noisy_rows():
+    noise = np.random.default_rng(1).normal(1, 0.01, len(MIXES))
+    best = best_of(problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH * noise, 3))
+    assert np.exp(best.point) == pytest.approx(TRUTH, rel=0.04)
+
+
+def test_an_outlying_row_is_named_and_does_not_drag_the_fit():
+    measured = MIXES @ TRUTH
+    measured[3] *= 2
+    problem = problem_of(lambda costs: MIXES @ costs, measured, 3)
+    best = best_of(problem)
+    assert np.exp(best.point) == pytest.approx(TRUTH, rel=0.03)
+    assert np.flatnonzero(outlying(problem, best.residuals)).tolist() == [3]
+
+
+def test_crosses_a_plateau_on_which_a_descent_sees_no_slope():
+    # A round trip that locks to whole periods of a throttle.
+    problem = problem_of(lambda cost: np.ceil(cost / 2.5).repeat(3), np.full(3, 2.0), 1)
+    best = best_of(problem)
+    assert not best.residuals.any()
+    assert np.exp(best.point[0]) == pytest.approx(2.5, rel=0.05), "the edge nearest the prior"
+
+
+def test_stays_within_bounds_and_budget():
+    problem = problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3, upper=np.log(2.2))
+    trials = search(problem, budget=150, seed=0)
+    assert len(trials) <= 150
+    assert max(trial.point.max() for trial in trials) <= np.log(2.2)
+    assert np.exp(trials[0].point[2]) == pytest.approx(2.2, rel=0.01)
+
+
+def test_a_budget_of_one_gives_the_priors():
+    (only,) = search(problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3), budget=1, seed=0)
+    assert not only.point.any()
+
+
+def test_repeats_exactly_and_leaves_the_global_generator_alone():
+    problem = problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3)
+    before = np.random.get_state()[1].tobytes(), np.random.get_state()[2]
+    first, second = ([t.point.tolist() for t in search(problem, 200, seed=3)] for _ in range(2))
+    assert first == second
+    assert (np.random.get_state()[1].tobytes(), np.random.get_state()[2]) == before
+
+
+def test_tells_determined_from_confounded_from_unseen():
+    # The second and third costs always occur together, and the fourth never.
+    mixes = np.array([[1, 0, 0, 0], [1, 1, 1, 0], [1, 3, 3, 0], [4, 1, 1, 0.0]])
+    problem = problem_of(lambda costs: mixes @ costs, mixes @ [1.5, 1.2, 1.4, 3], 4)
+    best = best_of(problem)
+    sensitivity = analyse(problem, best.point, best.residuals)
+    assert [(finding.verdict, finding.partners) for finding in sensitivity.findings] == [
+        (Verdict.DETERMINED, ()),
+        (Verdict.IN_COMBINATION, (2,)),
+        (Verdict.IN_COMBINATION, (1,)),
+        (Verdict.UNDETERMINED, ()),
+    ]
+    assert sensitivity.directions == 2
+    assert best.point[3] == pytest.approx(0, abs=0.02), "an unseen cost stays at its prior"
+
+
+def plane(x, y, kind="udp"):
+    return {"x": float(x), "y": float(y), "kind": kind}, 1 + 2 * x + 3 * y + 100 * (kind == "tcp")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        (plane(2, 30), 95),
+        (plane(2, 30, "tcp"), 105),  # The rows of this kind vary only in x.
+        (plane(50, 0), 21),  # Outside: the nearest row.
+    ],
+)
+def test_interpolates_among_rows_of_the_same_kind(wanted, expected):
+    known = [plane(x, y) for x in (0, 10) for y in (0, 100)]
+    known += [plane(0, 0, "tcp"), plane(10, 0, "tcp")]
+    assert interpolate(known, wanted[0]) == pytest.approx(expected)

@@ -1,0 +1,5 @@
+"""Lets `python -m nicsim` stand for the `nicsim` command."""
+
+from nicsim.cli import main
+
+main()

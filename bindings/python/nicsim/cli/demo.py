@@ -1,0 +1,78 @@
+"""`nicsim demo`: the whole workflow on published measurements."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import nicsim
+from nicsim.cli.display import Page
+from nicsim.cli.messages import Meter, say, warn_of_rows
+from nicsim.cli.options import JobsOption
+from nicsim.cli.simulate import carry_out
+
+
+def demo(
+    testbed: Annotated[
+        str, typer.Argument(metavar="[TESTBED]", help="A bundled testbed that ships its tables.")
+    ] = "busypoll-ixgbe",
+    directory: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="DIR", help="Where the profile and the sweep go."),
+    ] = Path("out"),
+    jobs: JobsOption = None,
+) -> None:
+    """Calibrate on real measurements, sweep, then check on others."""
+    from nicsim.cli.fit_summary import print_calibration, print_validation
+    from nicsim.sweeping import plan_grid
+
+    _check_testbed(testbed)
+    fit_table, check_table = f"{testbed}/fit.csv", f"{testbed}/check.csv"
+    profile, swept = _prepare(directory, "profile.toml", "sweep.csv")
+    page = Page()
+
+    page.heading(f"1. nicsim calibrate {testbed} {fit_table} -o {profile}")
+    with Meter("calibrating") as meter:
+        calibration = nicsim.calibrate(testbed, fit_table, jobs=jobs, progress=meter)
+    calibration.save(profile)
+    print_calibration(page, calibration)
+    warn_of_rows(calibration.validation.warnings)
+    say(f"wrote {profile}")
+
+    page.heading(f"2. nicsim sweep {testbed} --profile {profile} -o {swept}")
+    page.gap()
+    scenario = nicsim.Scenario.load(testbed, profile)
+    carry_out(scenario, plan_grid(scenario, scenario.sweep_axes), jobs, swept, page)
+
+    page.heading(f"3. nicsim validate {testbed} {check_table} --profile {profile}")
+    with Meter("validating") as meter:
+        validation = nicsim.validate(scenario, check_table, jobs=jobs, progress=meter)
+    print_validation(page, validation, "Predicted beside measured, on rows that the fit never saw")
+    warn_of_rows(validation.warnings)
+
+
+def _check_testbed(name: str) -> None:
+    from nicsim import catalog, keys
+
+    tables = catalog.tables().keys()
+    ready = [
+        each for each in catalog.scenarios() if {f"{each}/fit.csv", f"{each}/check.csv"} <= tables
+    ]
+    if name not in ready:
+        raise nicsim.InputError(
+            f"{name}: is not a bundled testbed with its tables; allowed: {', '.join(ready)}"
+            + keys.suggestion(name, ready)
+        )
+
+
+def _prepare(directory: Path, *names: str) -> list[Path]:
+    from nicsim.output import check_destination
+
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise nicsim.InputError(f"{directory}: cannot be a directory: {error.strerror}") from None
+    paths = [directory / name for name in names]
+    for path in paths:
+        check_destination(path)
+    return paths

@@ -1,0 +1,80 @@
+"""Standard output: headings, tables and numbers, laid out alike in every command."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+
+from nicsim.cli.messages import printable
+
+# A file or a pipe has no edge, so tables are not folded to fit one.
+_UNBOUNDED_WIDTH = 10_000
+
+
+def print_json(document: object) -> None:
+    """Equal documents give equal bytes."""
+    print(json.dumps(document, indent=2))
+
+
+def number(value: float | None) -> str:
+    """About four digits, with whole numbers grouped and never cut short."""
+    if value is None:
+        return "-"
+    if isinstance(value, int) or abs(value) >= 1000 or value == 0:
+        return f"{value:,.0f}"
+    decimals = min(3 - math.floor(math.log10(abs(value))), 3)
+    return f"{value:.{decimals}f}" if abs(value) >= 0.001 else f"{value:.1e}"
+
+
+def percent(value: float | None, signed: bool = False) -> str:
+    """One decimal and the sign of percent."""
+    return "-" if value is None else f"{value:{'+' if signed else ''}z.1f}%"
+
+
+class Page:
+    """Prints blocks with a blank line between them. No text is ever read as markup."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+
+        width = None if sys.stdout.isatty() else _UNBOUNDED_WIDTH
+        self._console = Console(width=width, markup=False, emoji=False, highlight=False)
+        self._blank = True
+
+    def heading(self, text: str) -> None:
+        """Starts a block."""
+        self.gap()
+        self.text(text, style="bold")
+
+    def gap(self) -> None:
+        """Starts a block that needs no heading."""
+        if not self._blank:
+            self._console.print()
+        self._blank = True
+
+    def text(self, text: str, style: str = "") -> None:
+        """A line of prose."""
+        self._console.print(printable(text), style=style)
+        self._blank = False
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:
+        """`align` has `<` or `>` for each column. With no header, the table is a plain list."""
+        from rich.table import Table
+
+        table = Table(box=None, show_header=bool(header), header_style="dim", pad_edge=False)
+        for name, side in zip(header or [""] * len(align), align, strict=True):
+            table.add_column(
+                printable(name), justify="left" if side == "<" else "right", overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*map(printable, row))
+        with self._console.capture() as capture:
+            self._console.print(table)
+        print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n")
+        self._blank = False
+
+
+def stacked(key: str) -> str:
+    """A dotted key on two lines, which keeps its column narrow."""
+    table, dot, rest = key.rpartition(".")
+    return f"{table}{dot}\n{rest}" if dot else key

@@ -1,0 +1,113 @@
+"""Prints what a calibration or a validation found."""
+
+from collections.abc import Sequence
+
+from nicsim.cli.display import Page, number, percent, stacked
+from nicsim.cli.messages import counted
+from nicsim.sweep_table import cell_text
+from nicsim_calibration import Calibration, Comparison, Fitted, Validation
+
+# Up to this many comparisons, the eye finds the worst without a list of them.
+_SHORT_TABLE = 12
+
+
+def print_calibration(page: Page, calibration: Calibration) -> None:
+    """The fitted values against their priors, then the errors on the fit rows."""
+    page.heading("Fitted values")
+    page.table(
+        ["parameter", "prior", "fitted", "factor", "within", "by the data"],
+        [
+            [
+                each.name,
+                _brief(each.prior),
+                _brief(each.value),
+                f"{each.factor:.2f}",
+                f"x{each.within:.2f}",
+                _finding(each),
+            ]
+            for each in calibration.parameters
+        ],
+        "<<<>><",
+    )
+    page.text(
+        f"The data fix {calibration.directions} of {counted(calibration.unknowns, 'direction')}"
+        + ("; the priors hold the rest" if calibration.directions < calibration.unknowns else "")
+        + f". The search took {counted(calibration.evaluations, 'evaluation')}."
+    )
+    print_validation(page, calibration.validation, "Fit rows")
+    if calibration.outliers:
+        page.heading("Outliers: these disagree with the rest, and had little say in the fit")
+        _print_places(page, calibration.outliers)
+
+
+def print_validation(
+    page: Page, validation: Validation, heading: str = "Predicted beside measured"
+) -> None:
+    """Every comparison, the worst of them, and the errors by figure."""
+    page.heading(heading)
+    _print_comparisons(page, validation)
+    if len(validation.comparisons) > _SHORT_TABLE:
+        page.heading("Worst rows")
+        _print_places(page, validation.worst)
+
+    figures = validation.figures
+    header = ["figure", "rows", "median", "90th pct", "worst"]
+    if any(error.interpolation_median_pct is not None for error in figures.values()):
+        header += ["interpolation\nmedian", "interpolation\n90th pct"]
+    rows = [
+        [
+            figure,
+            number(error.rows),
+            *map(percent, (error.median_pct, error.p90_pct, error.max_pct)),
+            *map(percent, (error.interpolation_median_pct, error.interpolation_p90_pct)),
+        ][: len(header)]
+        for figure, error in figures.items()
+    ]
+    page.heading("Error, |predicted / measured - 1|")
+    page.table(header, rows, "<" + ">" * (len(header) - 1))
+
+
+def _print_comparisons(page: Page, validation: Validation) -> None:
+    comparisons = validation.comparisons
+    varied = [key for key in validation.varied if any(key in c.settings for c in comparisons)]
+    several = len(validation.figures) > 1
+    rows, previous = [], None
+    for each in comparisons:
+        # A row's settings are printed once, above all its figures.
+        settings = each.settings if each.source != previous else {}
+        previous = each.source
+        rows.append(
+            [
+                *(cell_text(settings.get(key)) for key in varied),
+                *([each.figure] if several else []),
+                *_outcome(each),
+            ]
+        )
+    labels = [*map(stacked, varied), *(["figure"] if several else [])]
+    page.table([*labels, "measured", "predicted", "error"], rows, "<" * len(labels) + ">>>")
+
+
+def _print_places(page: Page, comparisons: Sequence[Comparison]) -> None:
+    page.table(
+        ["row", "figure", "measured", "predicted", "error"],
+        [[each.source, each.figure, *_outcome(each)] for each in comparisons],
+        "<<>>>",
+    )
+
+
+def _outcome(comparison: Comparison) -> list[str]:
+    error = percent(comparison.error_pct, signed=True)
+    return [number(comparison.measured), number(comparison.predicted), error]
+
+
+def _brief(value: object) -> str:
+    return f"{len(value)} bins" if isinstance(value, list) else cell_text(value)
+
+
+def _finding(parameter: Fitted) -> str:
+    text = str(parameter.verdict)
+    if parameter.partners:
+        text += f" with {', '.join(parameter.partners)}"
+    if parameter.tie:
+        text += f", as '{parameter.tie}'"
+    return text + (", at its limit" if parameter.at_limit else "")

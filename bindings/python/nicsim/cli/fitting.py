@@ -1,0 +1,135 @@
+"""`nicsim calibrate` and `nicsim validate`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import nicsim
+from nicsim.cli.display import Page, print_json
+from nicsim.cli.messages import Meter, say, warn_of_rows
+from nicsim.cli.options import (
+    FigureOption,
+    JobsOption,
+    JsonOption,
+    ProfileOption,
+    ScenarioArgument,
+    SetOption,
+    WhereOption,
+    conditions,
+    load_scenario,
+)
+
+_TABLE_HELP = "Measurements: a CSV or Parquet file, or a name from `nicsim list`."
+
+
+def calibrate(
+    scenario: ScenarioArgument,
+    tables: Annotated[list[str], typer.Argument(metavar="TABLE...", help=_TABLE_HELP)],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="PROFILE", help="The profile to write.")
+    ],
+    fit: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY",
+            help="A key to fit. May be repeated. The default is the scenario's [fit] table, or "
+            "else every cost that the rows are sensitive to.",
+        ),
+    ] = None,
+    settings: SetOption = None,
+    profile: ProfileOption = None,
+    figures: FigureOption = None,
+    where: WhereOption = None,
+    noise: Annotated[
+        float, typer.Option(metavar="PERCENT", help="The error to expect of a good fit.")
+    ] = 2.0,
+    evaluations: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="How often the search may simulate all the rows."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the search, not the runs.")] = 0,
+    jobs: JobsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a profile to measurements."""
+    from nicsim.cli.fit_summary import print_calibration
+    from nicsim.output import check_destination
+
+    check_destination(output, [scenario, *tables])
+    if profile is None and _awaits_profile(Path(scenario), output):
+        profile = "generic"
+    loaded = load_scenario(scenario, profile, settings)
+    with Meter("calibrating") as meter:
+        calibration = nicsim.calibrate(
+            loaded,
+            tables,
+            fit=fit or (),
+            figures=figures or (),
+            where=conditions(where),
+            noise_pct=noise,
+            evaluations=evaluations,
+            seed=seed,
+            jobs=jobs,
+            progress=meter,
+        )
+    calibration.save(output)
+    if as_json:
+        print_json(calibration.to_dict())
+    else:
+        print_calibration(Page(), calibration)
+    warn_of_rows(calibration.validation.warnings)
+    say(f"wrote {output}")
+
+
+def validate(
+    scenario: ScenarioArgument,
+    table: Annotated[str, typer.Argument(metavar="TABLE", help=_TABLE_HELP)],
+    settings: SetOption = None,
+    profile: ProfileOption = None,
+    fit_table: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TABLE",
+            help="The rows that the profile was fitted to, to score interpolation between them. "
+            "The default is a fit.csv beside a check.csv.",
+        ),
+    ] = None,
+    figures: FigureOption = None,
+    where: WhereOption = None,
+    jobs: JobsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print predicted beside measured."""
+    from nicsim.cli.fit_summary import print_validation
+
+    loaded = load_scenario(scenario, profile, settings)
+    with Meter("validating") as meter:
+        validation = nicsim.validate(
+            loaded,
+            table,
+            fit_table=fit_table,
+            figures=figures or (),
+            where=conditions(where),
+            jobs=jobs,
+            progress=meter,
+        )
+    if as_json:
+        print_json(validation.to_dict())
+    else:
+        print_validation(Page(), validation)
+    warn_of_rows(validation.warnings)
+
+
+def _awaits_profile(scenario: Path, output: Path) -> bool:
+    """Whether the scenario names the very profile that its first calibration is to create."""
+    from nicsim.delimited import decode
+
+    if output.exists() or not scenario.is_file():
+        return False
+    try:
+        named = tomllib.loads(decode(scenario.read_bytes(), str(scenario))).get("profile")
+    except (OSError, ValueError):
+        return False  # The loader explains it better.
+    return isinstance(named, str) and (scenario.parent / named).resolve() == output.resolve()

@@ -109,6 +109,9 @@ def calibrate(
     provenance = read_provenance(scenario)
     targets = requested_targets(scenario, fit)
     measurements = read_measurements(tables, scenario, figures, where)
+    names = ", ".join(measurements.sources)
+    if "profile" in measurements.varied:
+        raise InputError(f"{names}: a fit makes one profile, so remove the 'profile' column")
 
     with Workers(jobs) as workers:
         if not targets:
@@ -117,9 +120,9 @@ def calibrate(
                 targets = Objective(scenario, space, measurements, workers).screen(progress)
             if not targets:
                 raise InputError(
-                    f"{', '.join(measurements.sources)}: no cost of profile "
-                    f"{scenario.profile_name} moves {', '.join(measurements.figures)}; name what "
-                    "to fit with --fit KEY or in the scenario's [fit] table"
+                    f"{names}: no cost of profile {scenario.profile_name} moves "
+                    f"{', '.join(measurements.figures)}; name what to fit with --fit KEY or in "
+                    "the scenario's [fit] table"
                 )
         space = Space(scenario, targets, provenance.priors)
         objective = Objective(scenario, space, measurements, workers)

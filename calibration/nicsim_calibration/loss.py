@@ -10,12 +10,15 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import brentq
 
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
 
 # Errors follow Student's t, whose pull on the fit fades as a figure lies further off.
-_DEGREES_OF_FREEDOM = 4.0
+_DEGREES_OF_FREEDOM = 3.0
+# The stated noise counts as much as this many figures that agree with it.
+_TRUST_IN_NOISE = 4
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,27 @@ class Problem:
         """The nearest point within the bounds."""
         return np.clip(point, self.lower, self.upper)
 
+    def scatter(self, residuals: Vector) -> float:
+        """The most likely scale of the errors, but no less than the noise.
+
+        It grows once about a quarter of the figures are off. Without that, a model that cannot
+        meet every row would meet half of them exactly and call the others outliers.
+        """
+
+        def excess(scale: float) -> float:
+            squares = (residuals / scale) ** 2
+            pulls = (_DEGREES_OF_FREEDOM + 1) * squares / (_DEGREES_OF_FREEDOM + squares)
+            return float(np.sum(pulls)) - len(residuals) - _TRUST_IN_NOISE
+
+        if excess(self.noise) <= 0:
+            return self.noise
+        return float(brentq(excess, self.noise, np.abs(residuals).max()))
+
     def loss(self, point: Vector, residuals: Vector) -> float:
         """The negative logarithm of the posterior, up to a constant."""
-        misfit = np.sum(softened(residuals / self.noise) ** 2)
-        return float(misfit + np.sum((point / self.spread) ** 2)) / 2
+        scale = self.scatter(residuals)
+        squares = np.sum(softened(residuals / scale) ** 2) + np.sum((point / self.spread) ** 2)
+        return float(squares / 2 + (len(residuals) + _TRUST_IN_NOISE) * np.log(scale / self.noise))
 
     def slopes(self, point: Vector, step: float) -> Matrix:
         """The Jacobian, by central differences.

@@ -80,7 +80,7 @@ class Objective:
         applies = [
             (row, scenario)
             for row, scenario in zip(self._measurements.rows, self._scenarios, strict=True)
-            if not variant or scenario.value("variant") == variant
+            if not variant or scenario.value("variant").lower() == variant.lower()
         ]
         if not applies:
             # The rows say nothing of this variant, which is fine unless its name is a slip.
@@ -97,7 +97,8 @@ class Objective:
         if low == high or any(follows(scenario) for _, scenario in applies):
             return
         in_profile = {setting.key for setting in self._scenarios[0].profile_settings()}
-        own = sorted({f"variants.{scenario.value('variant')}.{key}" for _, scenario in applies})
+        chosen = {scenario.value("variant") or "auto" for _, scenario in applies}
+        own = sorted(self._scenario.canonical_key(f"variants.{name}.{key}") for name in chosen)
         if variant or not in_profile.issuperset(own):
             raise target.refusal(
                 f"the scenario or --set makes it {cell_text(applies[0][1].value(key))}, which "

@@ -36,10 +36,10 @@ def read_provenance(scenario: Scenario) -> Provenance:
     name, directory = scenario.profile_name, Path()
     while name:
         document, directory = _document(name, directory)
-        record = document.get("calibration", {})
-        if "priors" in record and not provenance.priors:
+        priors = _priors(document, name)
+        if priors and not provenance.description:
             provenance.description = document.get("description", "")
-        for key, prior in _priors(record, name).items():
+        for key, prior in priors.items():
             if key in fitted:
                 provenance.priors.setdefault(key, prior)
         provenance.variants += document.get("variants", {})
@@ -78,7 +78,7 @@ def _document(name: str, directory: Path) -> tuple[dict[str, Any], Path]:
     if path.is_file():
         text = decode(path.read_bytes(), name)
     else:
-        path = Path(catalog.profiles().get(name, path))
+        path = Path(catalog.profiles().get(name.lower(), path))
         text = bundled_text(path.as_posix())
     try:
         return tomllib.loads(text), path.parent
@@ -86,8 +86,9 @@ def _document(name: str, directory: Path) -> tuple[dict[str, Any], Path]:
         raise InputError(f"{name}: {error}") from None
 
 
-def _priors(record: Mapping[str, Any], source: str) -> dict[str, Setting]:
-    table = record.get("priors", {})
+def _priors(document: Mapping[str, Any], source: str) -> dict[str, Setting]:
+    record = document.get("calibration", {})
+    table = record.get("priors", {}) if isinstance(record, dict) else None
     if not isinstance(table, dict):
         raise InputError(f'{source}: calibration.priors: must be a table of "dotted.key" = value')
     priors = {}

@@ -105,7 +105,8 @@ class _Log:
 
 
 def _descend(problem: Problem, start: Vector, step: float) -> Vector:
-    """Trust-region Gauss-Newton on slopes taken over `step`."""
+    """Trust-region Gauss-Newton on slopes taken over `step`, at the start's scatter."""
+    scale = problem.scatter(problem.residuals([start])[0])
 
     # The unknown is the move from the start, in widths of the prior: that makes the first trust
     # region one width, wherever the start lies.
@@ -113,13 +114,13 @@ def _descend(problem: Problem, start: Vector, step: float) -> Vector:
         return problem.clip(start + move * problem.spread)
 
     def errors(move: Vector) -> Vector:
-        return problem.residuals([point(move)])[0] / problem.noise
+        return problem.residuals([point(move)])[0] / scale
 
     def terms(move: Vector) -> Vector:
         return np.concatenate([softened(errors(move)), point(move) / problem.spread])
 
     def jacobian(move: Vector) -> Matrix:
-        slopes = problem.slopes(point(move), step) * problem.spread / problem.noise
+        slopes = problem.slopes(point(move), step) * problem.spread / scale
         return np.vstack([softening(errors(move))[:, None] * slopes, np.eye(len(move))])
 
     bounds = ((problem.lower - start) / problem.spread, (problem.upper - start) / problem.spread)

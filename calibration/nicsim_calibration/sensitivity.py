@@ -46,7 +46,7 @@ class Sensitivity:
 def analyse(problem: Problem, point: Vector, residuals: Vector) -> Sensitivity:
     """Costs two evaluations for each parameter."""
     # A fit that misses most figures by more than the noise must not claim that precision.
-    noise = _scatter(problem, residuals)
+    noise = problem.scatter(residuals)
     slopes = problem.slopes(point, _STEP) * problem.spread / noise
     slopes *= softening(residuals / noise)[:, None]
 
@@ -78,9 +78,4 @@ def analyse(problem: Problem, point: Vector, residuals: Vector) -> Sensitivity:
 
 def outlying(problem: Problem, residuals: Vector) -> NDArray[np.bool_]:
     """Which residuals lie far outside the scatter of the rest."""
-    return np.abs(residuals) > _OUTLYING * _scatter(problem, residuals)
-
-
-def _scatter(problem: Problem, residuals: Vector) -> float:
-    """The noise, or the residuals' deviation if larger. The median keeps outliers out of it."""
-    return max(problem.noise, 1.4826 * float(np.median(np.abs(residuals))))
+    return np.abs(residuals) > _OUTLYING * problem.scatter(residuals)

@@ -108,11 +108,10 @@ def _target(scenario: Scenario, name: str, options: Mapping[str, Any], source: s
 
 
 def _key_and_part(scenario: Scenario, name: str, source: str) -> tuple[str, Part]:
-    variant, plain = split_variant(name)
-    stem, _, last = plain.rpartition(".")
+    stem, _, last = split_variant(name)[1].rpartition(".")
     part = Part(last.lower()) if "." in stem and last.lower() in tuple(Part) else Part.WHOLE
     try:
-        key = scenario.canonical_key(stem if part else plain)
+        key = scenario.canonical_key(name.rpartition(".")[0] if part else name)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return (f"variants.{variant}.{key}" if variant else key), part
+    return key, part

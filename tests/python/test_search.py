@@ -40,6 +40,17 @@ def test_an_outlying_row_is_named_and_does_not_drag_the_fit():
     assert np.flatnonzero(outlying(problem, best.residuals)).tolist() == [3]
 
 
+def test_rows_that_no_value_can_all_meet_get_a_compromise():
+    measured = np.geomspace(1.0, 2.0, 4).repeat(6)
+    best = best_of(problem_of(lambda cost: cost.repeat(24), measured, 1))
+    assert np.exp(best.point[0]) == pytest.approx(np.sqrt(2), rel=0.02)
+
+
+def test_one_row_can_move_a_cost_far_from_its_prior():
+    best = best_of(problem_of(lambda cost: cost, np.array([8.0]), 1))
+    assert np.exp(best.point[0]) == pytest.approx(8, rel=0.01)
+
+
 def test_crosses_a_plateau_on_which_a_descent_sees_no_slope():
     # A round trip that locks to whole periods of a throttle.
     problem = problem_of(lambda cost: np.ceil(cost / 2.5).repeat(3), np.full(3, 2.0), 1)

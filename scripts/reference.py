@@ -17,9 +17,8 @@ Every key that a scenario, a profile, `--set` or a table's column may set. `nics
 prints one entry. `scripts/reference.py` writes this page from the model's own declarations.
 
 The default is that of the `generic` profile, with the built-in one in brackets where they differ.
-The unit is that of a number written without one.
 """
-HEADER = ("Key", "Meaning", "Default", "Allowed", "Unit", "On Linux")
+HEADER = ("Key", "Meaning", "Default", "Allowed", "On Linux")
 
 
 def page() -> str:
@@ -50,7 +49,7 @@ def _cells(parameter: nicsim.Parameter, in_generic: object) -> tuple[str, ...]:
     if in_generic is not None and _code(cell_text(in_generic)) != default:
         default = f"{_code(cell_text(in_generic))} ({default})"
     key, linux = _code(parameter.key), _code(parameter.linux)
-    return key, parameter.help, default, parameter.allowed, parameter.unit, linux
+    return key, parameter.help, default, parameter.allowed, linux
 
 
 def _code(text: str) -> str:

@@ -64,20 +64,23 @@ class Notation:
 
     def __init__(self, cells: Iterable[str], delimiter: str) -> None:
         self._delimiter = delimiter
-        self._marks = {_decimal_mark(_digits(cell)[1]) for cell in cells} - {None}
+        # A cell with a unit is text to a spreadsheet, which leaves its mark as it was typed.
+        bare = (digits for _, digits, unit in map(_digits, cells) if not unit)
+        self._marks = set(map(_decimal_mark, bare)) - {None}
 
     def plain(self, cell: str) -> str:
         """The cell with a decimal point and no grouping. Raises ValueError if it is ambiguous."""
         sign, digits, unit = _digits(cell)
-        mark = self._settle(digits) if _EITHER_WAY.fullmatch(digits) else _decimal_mark(digits)
+        either = _EITHER_WAY.fullmatch(digits)
+        mark = self._settle(digits, unit) if either else _decimal_mark(digits)
         if mark == ",":
             digits = digits.replace(".", "").replace(",", ".")
         elif mark == ".":
             digits = digits.replace(",", "")
         return sign + digits + unit
 
-    def _settle(self, digits: str) -> str | None:
-        if "." in digits and self._delimiter == ",":
+    def _settle(self, digits: str, unit: str) -> str | None:
+        if "." in digits and (unit or self._delimiter == ","):
             return "."
         if len(self._marks) == 1:
             return next(iter(self._marks))

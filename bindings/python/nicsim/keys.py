@@ -43,7 +43,13 @@ def result_key(name: str) -> str | None:
         for index, part in enumerate(parts)
     )
     key = key.replace("p99.9", "p99_9")
-    return key if key in result_sample() or key.startswith(_OPEN_GROUPS) else None
+    return _spellings().get(key.lower(), key if key.startswith(_OPEN_GROUPS) else None)
+
+
+@functools.cache
+def _spellings() -> dict[str, str]:
+    """Counters keep Linux's capitals: `counters.UdpRcvbufErrors`."""
+    return {key.lower(): key for key in result_sample() if not key.startswith("streams.")}
 
 
 def is_text(key: str) -> bool:
@@ -56,7 +62,7 @@ def nearest(name: str, valid: Iterable[str]) -> str | None:
     names = list(valid)
     spellings = {key.rpartition(".")[2]: key for key in reversed(names)}
     spellings |= {key: key for key in names}
-    matches = difflib.get_close_matches(name.lower().replace("-", "_"), spellings, n=1, cutoff=0.5)
+    matches = difflib.get_close_matches(name.lower().replace("-", "_"), spellings, n=1, cutoff=0.65)
     return spellings[matches[0]] if matches else None
 
 

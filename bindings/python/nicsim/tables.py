@@ -71,7 +71,7 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
         raise InputError(f"{cells.source}: has a header but no rows")
 
     kinds = {
-        key: scenario.quantity(key).kind
+        key: _kind(key, scenario)
         for key in columns
         if key != ERROR_COLUMN and not keys.result_key(key)
     }
@@ -182,7 +182,7 @@ def _column_key(name: str, scenario: Scenario) -> str | None:
     if name.lower() == ERROR_COLUMN:
         return ERROR_COLUMN
     try:
-        return keys.result_key(name) or scenario.canonical_key(name)
+        return keys.result_key(name) or scenario.canonical_key("_".join(name.split()))
     except InputError:
         return None
 
@@ -219,7 +219,18 @@ def _check_nameless(cells: _Cells, index: int) -> None:
             )
 
 
+def _kind(key: str, scenario: Scenario) -> str:
+    try:
+        return scenario.quantity(key).kind
+    except InputError:
+        # `traffic.NAME.rate`, where only some variants have a stream of that name.
+        *table, _, leaf = key.split(".")
+        return scenario.quantity(".".join([*table, leaf])).kind
+
+
 def _setting(cell: Any, kind: str, notation: delimited.Notation) -> Any:
+    if kind == "version" and isinstance(cell, str):
+        return cell.replace(",", ".")
     if kind in ("version", "text", "path", "choice"):
         return cell
     if isinstance(cell, float) and cell.is_integer():

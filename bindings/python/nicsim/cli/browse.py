@@ -62,7 +62,6 @@ def _print_parameter(page: Page, parameter: Parameter, scenario: Scenario) -> No
 
     facts = {
         "allowed": parameter.allowed,
-        "bare number": parameter.unit,
         "default": parameter.default,
         "on Linux": parameter.linux,
     }

@@ -14,7 +14,7 @@ from nicsim.cli.simulate import carry_out
 
 def demo(
     testbed: Annotated[
-        str, typer.Argument(metavar="[TESTBED]", help="A bundled testbed that ships its tables.")
+        str, typer.Argument(metavar="TESTBED", help="A bundled testbed that ships its tables.")
     ] = "busypoll-ixgbe",
     directory: Annotated[
         Path,

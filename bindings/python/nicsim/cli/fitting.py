@@ -26,7 +26,7 @@ _TABLE_HELP = "Measurements: a CSV or Parquet file, or a name from `nicsim list`
 
 def calibrate(
     scenario: ScenarioArgument,
-    tables: Annotated[list[str], typer.Argument(metavar="TABLE...", help=_TABLE_HELP)],
+    tables: Annotated[list[str], typer.Argument(metavar="TABLE", help=_TABLE_HELP)],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PROFILE", help="The profile to write.")
     ],

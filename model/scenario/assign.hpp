@@ -3,7 +3,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "scenario/layers.hpp"
+#include "scenario/precedence.hpp"
 
 namespace nicsim::scenario {
 

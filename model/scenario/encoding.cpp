@@ -46,7 +46,7 @@ std::string decoded(std::string_view bytes, std::string_view source) {
     if (!text) text = to_utf8(std::string(bytes), "WINDOWS-1252");
   }
   if (!text || text->find('\0') != std::string::npos) {
-    refuse(source, "", "not text in UTF-8, UTF-16 or Windows-1252");
+    refuse(source, "", "not text in UTF-8, UTF-16 or Windows-1252.");
   }
   return text->starts_with(kMark) ? text->substr(kMark.size()) : *text;
 }

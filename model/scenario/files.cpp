@@ -71,7 +71,7 @@ std::string File::read() const {
     bytes.append(block.data(), static_cast<std::size_t>(stream.gcount()));
   }
   if (!stream && !stream.eof()) {
-    refuse(path, "", "cannot be read: " + std::generic_category().message(errno));
+    refuse(path, "", "cannot be read: " + std::generic_category().message(errno) + '.');
   }
   return bytes;
 }

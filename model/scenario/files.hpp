@@ -11,7 +11,7 @@ namespace nicsim::scenario {
 
 enum class Role : std::uint8_t { scenario, profile };
 
-inline constexpr std::size_t kLargestFile = std::size_t{4} << 20U;
+inline constexpr std::size_t kLargestFile = std::size_t{1} << 20U;
 
 /// What relative paths start from. The default is the working directory.
 struct Directory {

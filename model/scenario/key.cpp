@@ -11,7 +11,6 @@ namespace nicsim::scenario {
 namespace {
 
 constexpr std::size_t kLongestName = 64;
-constexpr std::size_t kFewKeys = 16;
 
 /// Splits at the first dot.
 std::pair<std::string_view, std::string_view> split(std::string_view text) {
@@ -23,6 +22,11 @@ std::pair<std::string_view, std::string_view> split(std::string_view text) {
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_word_character(char c) {
   return is_letter(c) || (c >= '0' && c <= '9') || c == '_' || c == '-';
+}
+
+/// The top-level keys that a variant may not set.
+bool chooses_layers(std::string_view key) {
+  return key == "format" || key == "profile" || key == "variant";
 }
 
 std::vector<std::string> keys_of(const Table& table) {
@@ -62,7 +66,10 @@ std::optional<std::string> elsewhere(const Scope& scope, std::string_view rest) 
 std::optional<std::string> nearest_anywhere(std::string_view rest) {
   std::vector<std::string> keys;
   for (const Table& table : tables()) {
-    for (const Rule& rule : table.rules) keys.push_back(rule.key);
+    for (const Rule& rule : table.rules) {
+      // Among so many keys, one that merely contains the word is a poor guess.
+      if (rule.key.size() <= rest.size() + 2) keys.push_back(rule.key);
+    }
   }
   const auto key = nearest(rest, keys);
   return key ? elsewhere({.table = &tables().front()}, *key) : std::nullopt;
@@ -83,8 +90,8 @@ std::optional<std::string> meant_by(const Scope& scope, std::string_view rest) {
   if (key && (tail.empty() || scope.table->starts_key(folded(head)))) {
     return dotted(scope.text(), *key);
   }
-  if (const auto named = scope.table->has_names() ? nearest(tail, keys) : std::nullopt) {
-    if (!key) return dotted(dotted(scope.text(), excerpt(head)), *named);
+  if (const auto named = nearest(tail, keys); named && !key && scope.table->has_names()) {
+    return dotted(dotted(scope.text(), excerpt(head)), *named);
   }
   if (key || table) return dotted(scope.text(), key ? *key : *table);
   return nearest_anywhere(tail.empty() ? head : tail);
@@ -94,14 +101,14 @@ std::optional<std::string> meant_by(const Scope& scope, std::string_view rest) {
   std::string_view rest = text;
   const Scope scope = take_scope(rest);
   const std::string where = scope.text().empty() ? "The top level" : '[' + scope.text() + ']';
-  const std::vector<std::string> keys = keys_of(*scope.table);
+  std::vector<std::string> keys = keys_of(*scope.table);
+  if (!scope.variant.empty() && scope.table->name.empty()) std::erase_if(keys, chooses_layers);
   const std::vector<std::string> inner = tables_within(scope);
   const std::string takes = ' ' + where + " takes " + listed(keys, "and") +
                             (inner.empty() ? "" : ", and the tables " + listed(inner, "and")) + '.';
   if (rest.empty() && !text.empty()) refuse(source, text, "a table, not a key." + takes);
-  const auto meant = meant_by(scope, rest);
   refuse(source, text.empty() ? R"("")" : text,
-         "unknown key." + did_you_mean(meant) + (!meant || keys.size() <= kFewKeys ? takes : ""));
+         "unknown key." + did_you_mean(meant_by(scope, rest)) + takes);
 }
 
 }  // namespace
@@ -155,7 +162,7 @@ Key parse_key(std::string_view text, std::string_view source) {
   if (key.rule == nullptr) refuse_unknown(text, source);
   if (!key.variant.empty()) {
     check_variant_name(key.variant, source);
-    if (key.table->name.empty() && (key.rule->key == "profile" || key.rule->key == "variant")) {
+    if (key.table->name.empty() && chooses_layers(key.rule->key)) {
       refuse(source, text, "a variant cannot choose the " + key.rule->key + '.');
     }
   }

@@ -103,7 +103,7 @@ std::optional<Number> bit_rate_scale(std::string_view name) {
   const std::string stem = lowered(unit.stem);
   if (unit.stem == "bps" && name == lowered(name)) {
     throw InputError(std::string(name) + " means bytes to tc and bits to most people; write " +
-                     unit_name(unit.scale(false), Dimension::bit_rate) + " for bits");
+                     unit_name(unit.scale(false), Dimension::bit_rate) + " for bits.");
   }
   if (unit.stem == "B/s" || unit.stem == "Bps") return 8 * scale;
   for (const std::string_view bits : {"bit", "bits", "bit/s", "bits/s", "bits/sec", "b/s", "bps"}) {

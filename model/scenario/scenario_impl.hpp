@@ -6,7 +6,7 @@
 
 #include "nicsim/scenario.hpp"
 #include "scenario/files.hpp"
-#include "scenario/layers.hpp"
+#include "scenario/precedence.hpp"
 
 namespace nicsim {
 

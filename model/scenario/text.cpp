@@ -13,7 +13,7 @@ namespace nicsim::scenario {
 namespace {
 
 constexpr std::size_t kLongestExcerpt = 120;
-constexpr std::size_t kLongestList = 40;
+constexpr std::size_t kLongestList = 48;
 
 // Unlike std::tolower, this ignores the locale.
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }

@@ -18,6 +18,7 @@ namespace nicsim::scenario {
 namespace {
 
 constexpr int kMostKeyParts = 16;
+constexpr std::size_t kLongestKey = 256;
 
 std::string at_line(const std::string& source, std::size_t line) {
   return source + ':' + std::to_string(line);
@@ -49,7 +50,7 @@ void limit_key_depth(std::string_view text, const std::string& source) {
       if (c == ',' || c == '=' || c == '\n') parts = 1;
       if (c == '.' && ++parts > kMostKeyParts) {
         refuse(at_line(source, 1 + std::ranges::count(text.substr(0, at), '\n')), "",
-               "a key may have at most " + std::to_string(kMostKeyParts) + " parts");
+               "a key may have at most " + std::to_string(kMostKeyParts) + " parts.");
       }
       ++at;
     }
@@ -67,7 +68,8 @@ Value to_value(const toml::node& node, std::string_view name, const std::string&
     return items;
   }
   if (node.is_table()) {
-    refuse(at_line(source, node.source().begin.line), name, "a list of values cannot hold a table");
+    refuse(at_line(source, node.source().begin.line), name,
+           "a list of values cannot hold a table.");
   }
   std::ostringstream text;
   if (const auto* date = node.as_date()) text << date->get();
@@ -77,6 +79,10 @@ Value to_value(const toml::node& node, std::string_view name, const std::string&
 }
 
 Node to_node(const toml::node& from, std::string_view name, const std::string& source) {
+  if (name.size() > kLongestKey) {
+    refuse(at_line(source, from.source().begin.line), name,
+           "a key may have at most " + std::to_string(kLongestKey) + " characters.");
+  }
   Node node{.name = std::string(name),
             .position = {from.source().begin.line, from.source().begin.column}};
   if (const auto* table = from.as_table()) {

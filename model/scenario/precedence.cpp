@@ -1,4 +1,4 @@
-#include "scenario/layers.hpp"
+#include "scenario/precedence.hpp"
 
 #include <algorithm>
 #include <map>

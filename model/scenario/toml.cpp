@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 // toml++ asserts, or with NDEBUG assumes, things that malformed input makes false. It reports such
 // input properly when it does neither.
@@ -18,6 +19,7 @@ namespace nicsim::scenario {
 namespace {
 
 constexpr int kMostKeyParts = 16;
+constexpr int kMostDots = 50000;
 constexpr std::size_t kLongestKey = 256;
 
 std::string at_line(const std::string& source, std::size_t line) {
@@ -37,23 +39,30 @@ std::size_t skip_string(std::string_view text, std::size_t start) {
   return at;
 }
 
-/// toml++ limits nested values, but recurses once for each part of a dotted key, without limit.
-void limit_key_depth(std::string_view text, const std::string& source) {
-  int parts = 1;
+/// toml++ limits nested values but not dotted keys. It recurses once for each part of a key, and
+/// takes time quadratic in the parts of all keys.
+void limit_dotted_keys(std::string_view text, const std::string& source) {
+  int dots = 0;
+  int all_dots = 0;
   for (std::size_t at = 0; at < text.size();) {
     const char c = text[at];
     if (c == '"' || c == '\'') {
       at = skip_string(text, at);
-    } else if (c == '#') {
-      at = text.find('\n', at);
-    } else {
-      if (c == ',' || c == '=' || c == '\n') parts = 1;
-      if (c == '.' && ++parts > kMostKeyParts) {
-        refuse(at_line(source, 1 + std::ranges::count(text.substr(0, at), '\n')), "",
-               "a key may have at most " + std::to_string(kMostKeyParts) + " parts.");
-      }
-      ++at;
+      continue;
     }
+    if (c == '#') {
+      at = text.find('\n', at);
+      continue;
+    }
+    if (c == '.') ++dots;
+    if (c == '=' || c == '\n') all_dots += std::exchange(dots, 0);
+    if (c == ',') dots = 0;  // They were a number's, in a list.
+    if (dots == kMostKeyParts || all_dots > kMostDots) {
+      refuse(at_line(source, 1 + std::ranges::count(text.substr(0, at), '\n')), "",
+             "a key may have at most " + std::to_string(kMostKeyParts) + " parts, and all keys " +
+                 std::to_string(kMostDots) + " dots.");
+    }
+    ++at;
   }
 }
 
@@ -126,7 +135,7 @@ const Node* Node::find(std::string_view child) const {
 }
 
 Node parse_toml(std::string_view text, const std::string& source) {
-  limit_key_depth(text, source);
+  limit_dotted_keys(text, source);
   try {
     return to_node(toml::parse(text), "", source);
   } catch (const toml::parse_error& error) {
@@ -140,7 +149,7 @@ Node parse_toml(std::string_view text, const std::string& source) {
 std::optional<Value> parse_toml_value(std::string_view text) {
   const std::string line = "value = " + std::string(text);
   try {
-    limit_key_depth(line, "");
+    limit_dotted_keys(line, "");
     const toml::table table = toml::parse(line);
     if (table.size() != 1) return std::nullopt;
     return to_value(table.at("value"), "", "");

@@ -140,6 +140,7 @@ TEST_CASE("size and nesting are limited", "[scenario]") {
   CHECK_THROWS_WITH(Scenario::parse(repeated("# padding\n", 200'000)), Contains("limit of 1MiB"));
   CHECK_THROWS_WITH(Scenario::parse(repeated("a.", 100'000) + "a = 1"), Contains("16 parts"));
   CHECK_THROWS_WITH(Scenario::parse(repeated("'=,'.", 100'000) + "a = 1"), Contains("16 parts"));
+  CHECK_THROWS_WITH(Scenario::parse(repeated("a.b.c = 1\n", 30'000)), Contains("50000 dots"));
   CHECK_THROWS_WITH(Scenario::parse("a = " + repeated("[", 100'000)), Contains("depth"));
   CHECK_NOTHROW(Scenario::parse("seed = { value = 1, note = '" + repeated(".", 99) + "' } # " +
                                 repeated(".", 99)));

@@ -38,6 +38,9 @@ struct QdiscConfig : Section {
   Duration timer_slack{};
 };
 
+/// The most classes from a root down to a leaf: TC_HTB_MAXDEPTH.
+inline constexpr int kHtbLevels = 8;
+
 struct HtbClassConfig : Section {
   std::string parent;
   BitRate rate;

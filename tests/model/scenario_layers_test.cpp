@@ -140,6 +140,7 @@ TEST_CASE("a bad scenario gets one message with the place and the remedy", "[sce
       {"[[cpu]]", ":1: cpu", "Write [cpu]"},
       {"peer.cpu.core = 1", ":1: peer.cpu.core", "Did you mean peer.cpu.cores?"},
       {"nic.rx_usecs = 50us", ":1:", R"(need quotes: "50us")"},
+      {"nic.rx_usecs = 50\u00B5s", ":1:", "need quotes"},
       {"nic.rx_usecs = 1\nnic.rx-usecs = 2", ":2: nic.rx_usecs", "already given on line 1"},
       {"[nic.eth1]\nrx_usecs = 1", ":2: nic.eth1.rx_usecs", "[[nic]]"},
       {"[[nic]]\n[[nic]]", ":1: nic", "needs a name"},

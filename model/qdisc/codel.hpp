@@ -22,8 +22,7 @@ class Codel {
   template <class Pop>
   Packet* dequeue(Pop pop, Duration interval, Time now, PacketQueue& dropped) {
     Head head = pop();
-    // Linux returns before it looks at the delay, so an empty queue keeps `grace_ends_`.
-    if (head.packet == nullptr || !overdue(head, interval, now)) {
+    if (!overdue(head, interval, now)) {
       dropping_ = false;
       return head.packet;
     }

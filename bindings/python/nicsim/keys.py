@@ -25,7 +25,7 @@ _OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.")
 @functools.cache
 def result_sample() -> Mapping[str, object]:
     """A tiny run's figures. The model alone decides which keys there are."""
-    return run(Scenario.parse('profile = "ideal"\nduration = "1ms"\nwarmup = "0ms"')).flat()
+    return run(Scenario.parse('profile = ""\nduration = "1ms"\nwarmup = "0ms"')).flat()
 
 
 def common_figures() -> set[str]:

@@ -127,7 +127,7 @@ class Builder {
   void label(Section& section, const Table& table, const Filled& filled) const {
     section.name = filled.name;
     section.file = file_;
-    section.prefix = dotted(Scope{.of_peer = side_ != Side::host, .table = &table}.text(),
+    section.prefix = dotted(Scope{.of_peer = side_ != Side::host, .table = &table}.path(),
                             filled.name == table.name ? "" : filled.name);
     if (!section.prefix.empty()) section.prefix += '.';
 

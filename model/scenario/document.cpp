@@ -60,8 +60,7 @@ class Reader {
       if (&node != format && !read_special(node)) read_node(node, node.name);
     }
     // TOML gives no weight to order, so within a file one table's key beats that for all.
-    std::ranges::stable_partition(layer_.entries,
-                                  [](const auto& e) { return e->key.name.empty(); });
+    layer_.entries.insert(layer_.entries.end(), named_.begin(), named_.end());
     document_.layer = std::make_shared<const Layer>(std::move(layer_));
     return std::move(document_);
   }
@@ -131,7 +130,7 @@ class Reader {
       }
       if (rest.empty() && scope.table->has_names() && same_name(child.name, "name")) {
         refuse(source(child), dotted(path, child.name),
-               "only tables in an array have names. Write [[" + scope.text() + "]].");
+               "only tables in an array have names. Write [[" + scope.path() + "]].");
       }
       read_node(child, dotted(path, child.name));
     }
@@ -149,7 +148,7 @@ class Reader {
   }
 
   void read_array(const Node& array, const Scope& scope) {
-    const std::string path = scope.text();
+    const std::string path = scope.path();
     claim(path, array);
     if (array.children.size() > kMostNamedTables) {
       refuse(source(array), path, "at most " + std::to_string(kMostNamedTables) + " are allowed.");
@@ -181,7 +180,8 @@ class Reader {
     for (const Node& child : node.children) {
       if (&child != value) annotate(entry, child, dotted(path, child.name));
     }
-    layer_.entries.push_back(std::make_shared<const Entry>(std::move(entry)));
+    auto& entries = entry.key.name.empty() ? layer_.entries : named_;
+    entries.push_back(std::make_shared<const Entry>(std::move(entry)));
   }
 
   void annotate(Entry& entry, const Node& node, const std::string& path) const {
@@ -212,7 +212,7 @@ class Reader {
     }
     std::vector<Leaf> leaves;
     collect(table, "", is_leaf, leaves);
-    std::ranges::stable_sort(leaves, {}, [](const Leaf& leaf) { return leaf.node->position; });
+    std::ranges::sort(leaves, {}, [](const Leaf& leaf) { return leaf.node->position; });
     return leaves;
   }
 
@@ -248,6 +248,7 @@ class Reader {
   const Directory& directory_;
   Document document_;
   Layer layer_;
+  std::vector<std::shared_ptr<const Entry>> named_;
   std::map<std::string, std::uint32_t> lines_;
   std::string last_variant_;
 };

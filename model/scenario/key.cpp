@@ -56,7 +56,7 @@ std::optional<std::string> elsewhere(const Scope& scope, std::string_view rest) 
       const Rule* rule = table.find(folded(rest));
       if (rule == nullptr) continue;
       const bool of_peer = (scope.of_peer || scope.table->name == "peer") && table.of_host;
-      found.push_back(dotted(Scope{scope.variant, of_peer, &table}.text(), rule->key));
+      found.push_back(dotted(Scope{scope.variant, of_peer, &table}.path(), rule->key));
     }
     if (!found.empty()) return listed(found);
   }
@@ -83,24 +83,24 @@ std::optional<std::string> meant_by(const Scope& scope, std::string_view rest) {
     const Table* known = find_table(*table);
     const auto key = known == nullptr ? std::nullopt : nearest(tail, keys_of(*known));
     const bool keep_tail = !key || tail.find('.') != std::string_view::npos;
-    return dotted(dotted(scope.text(), *table), keep_tail ? excerpt(tail) : *key);
+    return dotted(dotted(scope.path(), *table), keep_tail ? excerpt(tail) : *key);
   }
   if (auto key = elsewhere(scope, rest)) return key;
   const auto key = nearest(rest, keys);
   if (key && (tail.empty() || scope.table->starts_key(folded(head)))) {
-    return dotted(scope.text(), *key);
+    return dotted(scope.path(), *key);
   }
   if (const auto named = nearest(tail, keys); named && !key && scope.table->has_names()) {
-    return dotted(dotted(scope.text(), excerpt(head)), *named);
+    return dotted(dotted(scope.path(), excerpt(head)), *named);
   }
-  if (key || table) return dotted(scope.text(), key ? *key : *table);
+  if (key || table) return dotted(scope.path(), key ? *key : *table);
   return nearest_anywhere(tail.empty() ? head : tail);
 }
 
 [[noreturn]] void refuse_unknown(std::string_view text, std::string_view source) {
   std::string_view rest = text;
   const Scope scope = take_scope(rest);
-  const std::string where = scope.text().empty() ? "The top level" : '[' + scope.text() + ']';
+  const std::string where = scope.path().empty() ? "The top level" : '[' + scope.path() + ']';
   std::vector<std::string> keys = keys_of(*scope.table);
   if (!scope.variant.empty() && scope.table->name.empty()) std::erase_if(keys, chooses_layers);
   const std::vector<std::string> inner = tables_within(scope);
@@ -113,12 +113,12 @@ std::optional<std::string> meant_by(const Scope& scope, std::string_view rest) {
 
 }  // namespace
 
-std::string Scope::text() const {
+std::string Scope::path() const {
   const std::string outer = variant.empty() ? "" : "variants." + variant;
   return dotted(dotted(outer, of_peer ? "peer" : ""), table->name);
 }
 
-std::string Key::text() const { return dotted(dotted(Scope::text(), name), rule->key); }
+std::string Key::text() const { return dotted(dotted(path(), name), rule->key); }
 
 bool Key::is(std::string_view top) const {
   return variant.empty() && table->name.empty() && rule->key == top;

@@ -14,7 +14,7 @@ struct Scope {
   bool of_peer = false;
   const Table* table = nullptr;
 
-  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string path() const;
 };
 
 struct Key : Scope {

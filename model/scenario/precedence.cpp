@@ -41,8 +41,8 @@ void refuse_name(const Key& key, std::span<const std::string> names, std::string
   const std::string& table = key.table->name;
   std::string why = "no " + table + " is named " + excerpt(key.name) + '.';
   if (names.empty() || (names.size() == 1 && names.front() == table)) {
-    why += " Write " + dotted(key.Scope::text(), key.rule->key) + ", or name the tables: [[" +
-           table + "]] with name = " + shown(key.name) + '.';
+    why += " Write " + dotted(key.path(), key.rule->key) + ", or name the tables: [[" + table +
+           "]] with name = " + shown(key.name) + '.';
   } else {
     why += did_you_mean(nearest(key.name, names)) + " Allowed: " + listed(names) + '.';
   }

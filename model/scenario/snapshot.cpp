@@ -55,7 +55,7 @@ std::shared_ptr<const Entry> unpack_entry(const Value& packed) {
 }
 
 ValueList pack_roster(const Roster& roster) {
-  return {roster.scope.text(), pack_names(roster.names)};
+  return {roster.scope.path(), pack_names(roster.names)};
 }
 
 Roster unpack_roster(const Value& packed) {

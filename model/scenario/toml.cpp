@@ -115,7 +115,7 @@ Node to_node(const toml::node& from, std::string_view name, const std::string& s
   if (const auto* table = from.as_table()) {
     node.shape = Node::Shape::table;
     for (const auto& [key, child] : *table) node.children.push_back(to_node(child, key, source));
-    std::ranges::stable_sort(node.children, {}, &Node::position);
+    std::ranges::sort(node.children, {}, &Node::position);
   } else if (from.is_array_of_tables()) {
     node.shape = Node::Shape::array_of_tables;
     for (const toml::node& item : *from.as_array()) {

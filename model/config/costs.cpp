@@ -96,7 +96,8 @@ void declare(Schema& s, CostConfig& c) {
   s.number(c.scale, {0, 1000},
            {"scale", "1", "Multiplies every cost: a slower core, or a heavier kernel build."});
   s.number(c.noise, {0, 3},
-           {"noise", "0", "Each cost is log-normal, with this deviation over its mean."});
+           {"noise", "0",
+            "Each stretch of kernel work is log-normal, with this deviation over its mean."});
   for (const Entry& entry : kCosts) s.cost(c.*entry.field, 1ns, {entry.key, "0ns", entry.help});
 }
 

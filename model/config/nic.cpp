@@ -70,6 +70,9 @@ void declare_offloads(Schema& s, NicConfig& c) {
   s.flag(c.tso, {"tso", "true", "The NIC cuts large TCP packets into frames.", "ethtool -K tso"});
   s.flag(c.gso, {"gso", "true", "Without TSO, cut them just before the driver, and not in TCP.",
                  "ethtool -K gso"});
+  s.flag(c.sg,
+         {"sg", "true", "Without scatter-gather, as on loopback, MSG_ZEROCOPY copies after all.",
+          "ethtool -K sg"});
   s.choice(c.xdp_mode, {"native", "generic"},
            {"xdp_mode", "native", "Where an XDP program runs, if a stream or a socket needs one.",
             "ip link set xdpdrv | xdpgeneric"});

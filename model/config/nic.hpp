@@ -59,6 +59,7 @@ struct NicConfig : Section {
   Duration lro_delay{};
   bool tso = true;
   bool gso = true;
+  bool sg = true;
   XdpMode xdp_mode{};
 
   // Steering

@@ -42,8 +42,9 @@ struct TrafficConfig : Section {
   int out_nic_index = 0;
   int htb_class_index = -1;
   bool tcp = false;
-  bool host_sends = false;  ///< Its app is a source.
-  bool replied = false;     ///< Its app is an echo.
+  bool host_sends = false;   ///< Its app is a source.
+  bool replied = false;      ///< Its app is an echo.
+  bool transmitted = false;  ///< The host sends it, replies to it or passes it on.
 };
 
 enum class PeerModel { ideal, mirror };

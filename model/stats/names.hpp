@@ -77,6 +77,7 @@ enum class Counter : std::uint8_t {
   rx_missed_errors,
   rx_no_dma_resources,
   tx_flow_control_xoff,
+  partner_discards,
   ddio_misses,
   hw_rsc_aggregated,
   interrupts,
@@ -127,12 +128,18 @@ enum class Counter : std::uint8_t {
   tcp_pure_acks,
   tcp_delayed_acks,
   tcp_tsq_throttled,
+  c0_usage,
+  c1_usage,
+  c1e_usage,
+  c3_usage,
+  c6_usage,
 };
 inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "rx_packets",
     "rx_missed_errors",
     "rx_no_dma_resources",
     "tx_flow_control_xoff",
+    "link_partner_discards",
     "ddio_misses",
     "hw_rsc_aggregated",
     "interrupts",
@@ -183,12 +190,17 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "tcp_pure_acks",
     "DelayedACKs",
     "tcp_tsq_throttled",
+    "cpuidle_poll_usage",
+    "cpuidle_c1_usage",
+    "cpuidle_c1e_usage",
+    "cpuidle_c3_usage",
+    "cpuidle_c6_usage",
 });
 inline constexpr std::size_t kCounters = kCounterNames.size();
 
 static_assert(static_cast<std::size_t>(Stage::wire) + 1 == kStages);
 static_assert(static_cast<std::size_t>(Place::peer) + 1 == kPlaces);
-static_assert(static_cast<std::size_t>(Counter::tcp_tsq_throttled) + 1 == kCounters);
+static_assert(static_cast<std::size_t>(Counter::c6_usage) + 1 == kCounters);
 
 /// An array indexed by an enumeration.
 template <class Enum, class T, std::size_t N>

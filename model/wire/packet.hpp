@@ -26,6 +26,7 @@ inline constexpr int kFcs = 4;
 inline constexpr int kMinLength = 60;
 inline constexpr int kPreambleAndGap = 20;
 inline constexpr int kMaxMerged = 65535;
+inline constexpr int kMaxDatagram = 65507;
 
 constexpr int mss_for(int mtu) { return mtu + kEthernetHeader - kTcpHeaders; }
 constexpr int max_datagram_for(int mtu) { return mtu + kEthernetHeader - kUdpHeaders; }
@@ -33,6 +34,8 @@ constexpr int max_datagram_for(int mtu) { return mtu + kEthernetHeader - kUdpHea
 constexpr int wire_bytes(int length) {
   return std::max(length, kMinLength) + kFcs + kPreambleAndGap;
 }
+
+enum class Side : std::uint8_t { host, peer };
 
 struct Message {
   Message* next;
@@ -83,6 +86,7 @@ struct Packet {
   int length = 0;  ///< Without FCS, and with one set of headers however many segments it has.
   int payload = 0;
   int truesize = 0;
+  int ring_bytes = 0;  ///< What BQL was told, since TSO uses up `length`.
   std::int16_t segments = 1;
   std::int16_t descriptors = 1;
   std::int16_t queue = 0;
@@ -93,7 +97,7 @@ struct Packet {
   bool push = false;
   bool fragment = false;
   bool more_fragments = false;
-  bool from_host = false;
+  Side from = Side::peer;
 
   /// As qdiscs and BQL count it: every segment has its headers.
   [[nodiscard]] int bytes_sent() const { return length + ((segments - 1) * kTcpHeaders); }
@@ -119,11 +123,16 @@ struct Tuple {
   [[nodiscard]] std::span<const std::uint8_t> with_ports() const {
     return {bytes.data(), addresses().size() + (has_ports ? 4 : 0)};
   }
-  [[nodiscard]] Tuple reversed() const;
+  [[nodiscard]] Tuple reversed() const {
+    Tuple other = *this;
+    std::uint8_t* source = other.bytes.data();
+    std::uint8_t* ports = source + addresses().size();
+    std::rotate(source, source + address_size, ports);
+    std::rotate(ports, ports + 2, ports + 4);
+    return other;
+  }
   auto operator<=>(const Tuple&) const = default;
 };
-
-enum class Side : std::uint8_t { host, peer };
 
 /// What one machine knows of a flow, worked out once.
 struct FlowEnd {

@@ -1,0 +1,204 @@
+#include "cpu/cpu.hpp"
+
+#include <algorithm>
+
+namespace nicsim {
+
+Cpu::Cpu(Machine& machine, int id, std::span<const float> noise)
+    : machine_(machine),
+      engine_(machine.engine),
+      id_(static_cast<std::int16_t>(id)),
+      node_(machine.config.cpu.node_of(id)),
+      noise_(noise),
+      random_(machine.random("cpu." + std::to_string(id))),
+      timer_(engine_, EventClass::cpu, this, Timer::Calls<&Cpu::on_timer>{}),
+      run_queue_(machine.config),
+      tick_(engine_, EventClass::signal, this, Timer::Calls<&Cpu::on_tick>{}),
+      ksoftirqd_(*this, 0),
+      governor_(machine.config.cpu),
+      tasks_{run_hardirqs(*this), run_softirqs(*this), run_ksoftirqd(*this)} {}
+
+CpuTimes Cpu::times() const {
+  CpuTimes times = times_;
+  for (const Context* context : {&overhead_, &hardirq_, &softirq_}) {
+    times[context->mode] -= context->remaining;
+  }
+  for (const Thread* thread : run_queue_.runnable()) times[thread->mode] -= thread->remaining;
+  if (running_ != nullptr) times[running_->mode] -= timer_.when() - engine_.now();
+  if (idle_) times[CpuMode::idle] += engine_.now() - idle_since_;
+  return times;
+}
+
+Duration Cpu::sample(const Cost& cost) {
+  const auto bin = std::ranges::upper_bound(cost.bins, random_.uniform(), {}, &Cost::Bin::up_to);
+  return bin == cost.bins.end() ? cost.bins.back().time : bin->time;
+}
+
+Duration Cpu::fetch_remote(int writer) {
+  const Cpu& other = machine_.cpu(writer);
+  if (&other == sibling_) return 0s;
+  const Duration time = draw(machine_.costs.remote_core);
+  return other.node_ == node_ ? time : time + draw(machine_.costs.remote_node);
+}
+
+// A context that gives up the CPU clears running_; one that spends a cost arms the timer.
+void Cpu::on_timer() {
+  spinning_ = false;
+  if (running_ != nullptr) {
+    running_->resume_point.resume();
+    if (timer_.armed()) return;
+  } else if (idle_) {
+    idle_ = false;
+    times_[CpuMode::idle] += engine_.now() - idle_since_;
+  }
+  for (;;) {
+    rethrow_failure();
+    running_ = choose();
+    if (running_ == nullptr) break;
+    const Duration remaining = std::exchange(running_->remaining, 0s);
+    if (remaining > 0s && !engine_.skip_or_arm(timer_, engine_.now() + remaining)) return;
+    running_->resume_point.resume();
+    if (timer_.armed()) return;
+  }
+  idle_ = true;
+  idle_since_ = engine_.now();
+}
+
+Context* Cpu::choose() {
+  if (overhead_.remaining > 0s) return &overhead_;
+  if (in_hardirq_) return &hardirq_;
+  if (in_softirq_) return &softirq_;
+  if (need_resched_ && bh_count_ == 0 && preempt_count_ == 0) schedule();
+  return overhead_.remaining > 0s ? &overhead_ : run_queue_.current();
+}
+
+void Cpu::schedule() {
+  need_resched_ = false;
+  const Thread* previous = run_queue_.current();
+  run_queue_.pick_next(engine_.now());
+  if (run_queue_.current() == nullptr || run_queue_.current() == previous) return;
+  ++machine_.counters[Counter::context_switches];
+  overhead_.remaining = draw(machine_.costs.context_switch);
+  times_[CpuMode::kernel] += overhead_.remaining;
+}
+
+// Makes the CPU choose again. Never called by the software that it is running.
+void Cpu::interrupt() {
+  if (idle_) {
+    if (!timer_.armed()) leave_idle();
+  } else if (running_ != nullptr && running_ != &hardirq_ && running_ != &overhead_) {
+    poke();
+    running_->remaining = timer_.when() - engine_.now();
+    running_ = nullptr;
+    timer_.set(engine_.now());
+  }
+}
+
+void Cpu::leave_idle() {
+  const CpuConfig& config = machine_.config.cpu;
+  const Duration idle_for = engine_.now() - idle_since_;
+  const auto state = static_cast<std::size_t>(governor_.wake(idle_for));
+  ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
+  timer_.set(engine_.now() + config.cstates[state].exit);
+  const double coldness = std::min(1.0, to_us(idle_for) / to_us(config.cold_after));
+  overhead_.remaining = scaled(draw(machine_.costs.cold_cache), coldness);
+  times_[CpuMode::kernel] += overhead_.remaining;
+}
+
+void Cpu::raise_irq(Irq& irq) {
+  if (std::exchange(irq.pending, true)) return;
+  irqs_.push(&irq);
+  in_hardirq_ = true;
+  interrupt();
+}
+
+Pause Cpu::spin(Duration turn, Time deadline) {
+  // A loop without a deadline is taken a second at a time.
+  const Duration limit = std::min<Duration>(deadline - engine_.now(), 1s);
+  Duration time = limit;
+  if (turn > 0s) time = engine_.plain() ? turn : turn * (1 + ((limit - Duration{1}) / turn));
+  spin_start_ = engine_.now();
+  spin_turn_ = turn;
+  const Pause pause = occupy(CpuMode::polling, time);
+  spinning_ = timer_.armed();
+  return pause;
+}
+
+void Cpu::end_spin() {
+  spinning_ = false;
+  Time end = engine_.now();
+  if (spin_turn_ > 0s) {
+    const Duration into_turn = (end - spin_start_) % spin_turn_;
+    const bool look_is_due =
+        into_turn == 0s && end > spin_start_ && !engine_.turn_has_passed(timer_);
+    if (!look_is_due) end += spin_turn_ - into_turn;
+  }
+  if (end >= timer_.when()) return;
+  times_[CpuMode::polling] -= timer_.when() - end;
+  timer_.set(end);
+}
+
+Pause Cpu::sleep() {
+  run_queue_.current()->asleep_ = true;
+  run_queue_.dequeue_current(engine_.now());
+  need_resched_ = !run_queue_.runnable().empty();
+  return yield();
+}
+
+bool Cpu::make_runnable(Thread& thread) {
+  thread.asleep_ = false;
+  const bool preempts = run_queue_.enqueue(thread, engine_.now());
+  need_resched_ = need_resched_ || preempts;
+  if (run_queue_.runnable().size() > 1 && !tick_.armed()) {
+    tick_.set(machine_.tick(machine_.jiffies() + 1));
+  }
+  return preempts;
+}
+
+void Cpu::wake_from_outside(Thread& thread) {
+  if (!make_runnable(thread)) return;
+  if (idle_) {
+    interrupt();  // An idle CPU watches the flag, so it needs no handler.
+  } else {
+    raise_irq(reschedule_ipi_);
+  }
+}
+
+void Cpu::on_tick() {
+  if (run_queue_.runnable().size() < 2) return;
+  tick_.set(machine_.tick(machine_.jiffies() + 1));
+  if (run_queue_.tick(engine_.now())) {
+    need_resched_ = true;
+    interrupt();
+  }
+}
+
+Task<> Cpu::RescheduleIpi::handle(Cpu& cpu) {
+  ++cpu.machine_.counters[Counter::ipis];
+  co_await cpu.spend(cpu.machine_.costs.ipi);
+}
+
+Thread::Thread(Cpu& cpu, int priority)
+    : Context(CpuMode::kernel),
+      cpu_(cpu),
+      priority_(priority),
+      wake_timer_(cpu.engine_, EventClass::signal, this, Timer::Calls<&Thread::on_wake_timer>{}) {}
+
+Duration Thread::wake(Cpu& waker) {
+  if (!asleep_ || wake_timer_.armed()) return 0s;
+  const Machine& machine = cpu_.machine_;
+  Duration time = waker.draw(machine.costs.wakeup);
+  if (&waker == &cpu_) {
+    cpu_.make_runnable(*this);
+    return time;
+  }
+  time += waker.draw(machine.costs.ipi_send);
+  wake_timer_.set(machine.now() + time + machine.config.cpu.ipi_latency);
+  return time;
+}
+
+void Thread::wake_at(Time when) { wake_timer_.set(when); }
+
+void Thread::on_wake_timer() { cpu_.wake_from_outside(*this); }
+
+}  // namespace nicsim

@@ -1,0 +1,191 @@
+// One logical CPU, on which hardirqs, softirqs and threads contend in that order of precedence.
+//
+// Simulated software spends a cost here and then applies its effect. Only this class knows that a
+// cost can be interrupted. Softirqs follow kernel/softirq.c; the timer tick is free, and threads
+// can be preempted anywhere that they have not ruled it out.
+#pragma once
+
+#include <span>
+
+#include "cpu/idle_governor.hpp"
+#include "cpu/machine.hpp"
+#include "cpu/run_queue.hpp"
+
+namespace nicsim {
+
+/// A source of hard interrupts.
+class Irq {
+ public:
+  virtual Task<> handle(Cpu& cpu) = 0;
+
+  Irq* next = nullptr;
+  bool pending = false;
+
+ protected:
+  ~Irq() = default;
+};
+
+enum class Softirq : std::uint8_t { net_tx = 1, net_rx = 2 };
+
+class SoftirqActions {
+ public:
+  virtual Task<> net_tx_action(Cpu& cpu) = 0;
+  virtual Task<> net_rx_action(Cpu& cpu) = 0;
+
+ protected:
+  ~SoftirqActions() = default;
+};
+
+using CpuTimes = EnumArray<CpuMode, Duration, kCpuModeNames.size()>;
+
+class Cpu : public FramePool {
+ public:
+  static constexpr std::size_t kNoiseEntries = 1024;
+
+  Cpu(Machine& machine, int id, std::span<const float> noise);
+  void set_sibling(const Cpu& sibling) { sibling_ = &sibling; }
+  void set_actions(SoftirqActions& actions) { actions_ = &actions; }
+
+  [[nodiscard]] Machine& machine() const { return machine_; }
+  [[nodiscard]] std::int16_t id() const { return id_; }
+  [[nodiscard]] int node() const { return node_; }
+  /// Time in each mode since time zero.
+  [[nodiscard]] CpuTimes times() const;
+
+  // For the software that is running here.
+
+  /// A cost's mean, or a sample if it is a histogram.
+  Duration draw(const Cost& cost) { return cost.bins.empty() ? cost.mean : sample(cost); }
+  /// The extra time to touch what CPU `writer` wrote last.
+  Duration fetch_from(int writer) {
+    return writer == id_ || writer < 0 ? 0s : fetch_remote(writer);
+  }
+
+  /// Kernel work, with the profile's noise.
+  Pause spend(Duration time) {
+    if (time == 0s) return {};
+    if (!noise_.empty()) time = scaled(time, noise_[random_() % kNoiseEntries]);
+    return spend_as(running_->usual_mode, time);
+  }
+  Pause spend(const Cost& cost) { return spend(draw(cost)); }
+
+  /// Work without noise.
+  Pause spend_as(CpuMode mode, Duration time) {
+    if (sibling_ != nullptr && !sibling_->idle_) {
+      time = scaled(time, machine_.config.cpu.smt_slowdown);
+    }
+    return occupy(mode, time);
+  }
+
+  /// Holds the CPU for exactly this long.
+  Pause occupy(CpuMode mode, Duration time) {
+    if (time == 0s) return {};
+    running_->mode = mode;
+    times_[mode] += time;
+    if (engine_.skip_or_arm(timer_, engine_.now() + time)) return {};
+    return {&running_->resume_point};
+  }
+
+  /// Empty turns of a polling loop. The plain mode takes one. The fast mode takes as many as come
+  /// before `deadline` or a poke(), so the caller must arrange a poke for whatever it looks at.
+  Pause spin(Duration turn, Time deadline);
+  /// Sleeps until the running thread is woken.
+  Pause sleep();
+
+  void preempt_disable() { ++preempt_count_; }
+  Pause preempt_enable() {
+    --preempt_count_;
+    return need_resched_ ? yield() : Pause{};
+  }
+  void local_bh_disable() { ++bh_count_; }
+  Pause local_bh_enable() {
+    --bh_count_;
+    return softirq_window();
+  }
+  /// A short critical section has ended, such as a socket's lock: pending softirqs run now.
+  Pause softirq_window() {
+    if (softirqs_pending_ != 0) start_softirqs();
+    return in_softirq_ || need_resched_ ? yield() : Pause{};
+  }
+  [[nodiscard]] bool need_resched() const { return need_resched_; }
+  /// From an interrupt, or with bottom halves disabled.
+  void raise_softirq(Softirq softirq) { softirqs_pending_ |= static_cast<unsigned>(softirq); }
+
+  // For hardware, timers and other CPUs.
+
+  void raise_irq(Irq& irq);
+  /// Ends a spin after its present turn.
+  void poke() {
+    if (spinning_) end_spin();
+  }
+
+ private:
+  friend class Thread;
+
+  /// The interrupt that asks a busy CPU to reschedule.
+  struct RescheduleIpi final : Irq {
+    Task<> handle(Cpu& cpu) override;
+  };
+
+  Duration sample(const Cost& cost);
+  Duration fetch_remote(int writer);
+
+  void on_timer();
+  Context* choose();
+  void schedule();
+  void interrupt();
+  void leave_idle();
+  void end_spin();
+  Pause yield() { return {&std::exchange(running_, nullptr)->resume_point}; }
+
+  bool make_runnable(Thread& thread);
+  void wake_from_outside(Thread& thread);
+  void on_tick();
+
+  // softirq.cpp
+  Task<> run_hardirqs(Cpu& self);
+  Task<> run_softirqs(Cpu& self);
+  Task<> run_ksoftirqd(Cpu& self);
+  void start_softirqs();
+
+  Machine& machine_;
+  Engine& engine_;
+  std::int16_t id_;
+  int node_;
+  const Cpu* sibling_ = nullptr;
+  std::span<const float> noise_;
+  Random random_;
+  CpuTimes times_{};  ///< A cost is entered in full when it begins.
+
+  Timer timer_;  ///< The end of the running cost, or of the exit from idle.
+  Context* running_ = nullptr;
+  Context overhead_{CpuMode::kernel};  ///< Context switches and cold caches.
+  Context hardirq_{CpuMode::hardirq};
+  Context softirq_{CpuMode::softirq};
+
+  Fifo<Irq> irqs_;
+  bool in_hardirq_ = false;
+  bool in_softirq_ = false;
+  unsigned softirqs_pending_ = 0;
+  int bh_count_ = 0;
+  int preempt_count_ = 0;
+  SoftirqActions* actions_ = nullptr;
+
+  RunQueue run_queue_;
+  bool need_resched_ = false;
+  Timer tick_;
+  RescheduleIpi reschedule_ipi_;
+  Thread ksoftirqd_;
+
+  bool idle_ = true;
+  Time idle_since_{};
+  IdleGovernor governor_;
+
+  bool spinning_ = false;
+  Time spin_start_{};
+  Duration spin_turn_{};
+
+  std::array<Task<>, 3> tasks_;
+};
+
+}  // namespace nicsim

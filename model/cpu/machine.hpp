@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "engine/engine.hpp"
+#include "engine/random.hpp"
+#include "stats/ledger.hpp"
+
+namespace nicsim {
+
+/// What every part of one host shares: its settings, clock, counters and CPUs.
+class Machine {
+ public:
+  Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Side side, std::int64_t seed);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine();
+
+  Engine& engine;
+  Ledger& ledger;
+  const HostConfig& config;
+  const KernelConfig& kernel;
+  const CostConfig& costs;
+  const Side side;
+  Counters counters{};
+
+  [[nodiscard]] Time now() const { return engine.now(); }
+  [[nodiscard]] Cpu& cpu(int id) const { return *cpus_[id]; }
+
+  std::int64_t jiffies() {
+    if (now() >= next_tick_) {
+      jiffies_ = now().time_since_epoch() / jiffy_;
+      next_tick_ = tick(jiffies_ + 1);
+    }
+    return jiffies_;
+  }
+  [[nodiscard]] Time tick(std::int64_t jiffies) const { return Time{jiffies * jiffy_}; }
+  /// Rounds up.
+  [[nodiscard]] std::int64_t to_jiffies(Duration time) const {
+    return (time + jiffy_ - Duration{1}) / jiffy_;
+  }
+
+  [[nodiscard]] Random random(const std::string& name) const {
+    return {seed_, (side == Side::peer ? "peer." : "") + name};
+  }
+
+  // Stages and drops describe the host. Whatever happens in its mirror is put down to the peer.
+  [[nodiscard]] Stage own(Stage stage) const { return side == Side::host ? stage : Stage::peer; }
+  void stamp(const Packet& packet, Stage stage) const { packet.stamp(own(stage), now()); }
+  void stamp(const PacketQueue& packets, Stage stage) const {
+    for (const Packet* p = packets.front(); p != nullptr; p = p->next) stamp(*p, stage);
+  }
+  void drop(Packet* packet, Place place, Counter counter, Time when) {
+    counters[counter] += packet->segments;
+    ledger.drop(packet, side == Side::host ? place : Place::peer, when);
+  }
+  void drop(Packet* packet, Place place, Counter counter) { drop(packet, place, counter, now()); }
+
+ private:
+  std::int64_t seed_;
+  Duration jiffy_;
+  std::int64_t jiffies_ = 0;
+  Time next_tick_{};
+  std::vector<float> noise_;
+  std::vector<std::unique_ptr<Cpu>> cpus_;
+};
+
+}  // namespace nicsim

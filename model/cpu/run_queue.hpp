@@ -1,0 +1,50 @@
+// One CPU's scheduler: SCHED_FIFO above CFS, or above EEVDF from Linux 6.6 (kernel/sched/fair.c).
+// All fair threads are nice 0. Omits load balancing, real-time throttling and delayed dequeue.
+#pragma once
+
+#include <vector>
+
+#include "config/config.hpp"
+#include "cpu/thread.hpp"
+
+namespace nicsim {
+
+class RunQueue {
+ public:
+  explicit RunQueue(const HostConfig& config);
+
+  [[nodiscard]] Thread* current() const { return current_; }
+  [[nodiscard]] const std::vector<Thread*>& runnable() const { return runnable_; }
+
+  /// These two return whether the current thread should give way.
+  bool enqueue(Thread& thread, Time now);
+  bool tick(Time now);
+
+  void dequeue_current(Time now);
+  /// Chooses the current thread, which is null if there is none to run.
+  void pick_next(Time now);
+
+ private:
+  void charge_current(Time now);
+  void place(Thread& thread) const;
+  [[nodiscard]] Thread* best() const;
+
+  struct FairLoad {
+    int threads = 0;
+    Duration average{};  ///< EEVDF's virtual time.
+  };
+  [[nodiscard]] FairLoad fair_load() const;
+
+  bool eevdf_;
+  Duration slice_;        ///< EEVDF's base slice, and CFS's least.
+  Duration latency_;      ///< CFS runs every thread once in this time.
+  Duration granularity_;  ///< The lead with which CFS lets a woken thread preempt.
+  std::vector<Thread*> runnable_;
+  Thread* current_ = nullptr;
+  Time charged_until_{};
+  Time picked_at_{};
+  Duration min_vruntime_{};
+  bool slice_ended_ = false;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,85 @@
+// Interrupts that software asks for.
+#pragma once
+
+#include <functional>
+
+#include "cpu/cpu.hpp"
+
+namespace nicsim {
+
+/// Interrupts a CPU at a set time, spends `cost` there and runs an action: an hrtimer, or an IPI.
+class TimedIrq final : Irq {
+ public:
+  /// Returns any further CPU time.
+  using Action = std::function<Duration(Cpu&)>;
+
+  TimedIrq(Machine& machine, const Cost& cost, Counter counter, Action action)
+      : cost_(cost),
+        counter_(counter),
+        action_(std::move(action)),
+        timer_(machine.engine, EventClass::signal, this, Timer::Calls<&TimedIrq::on_timer>{}) {}
+
+  static TimedIrq hrtimer(Machine& machine, Action action) {
+    return {machine, machine.costs.timer, Counter::timer_interrupts, std::move(action)};
+  }
+
+  /// Replaces an earlier setting, even one that has expired but whose action has not run.
+  void start(Cpu& cpu, Time when) {
+    cpu_ = &cpu;
+    expired_ = false;
+    timer_.set(when);
+  }
+
+  void cancel() {
+    expired_ = false;
+    timer_.cancel();
+  }
+
+  [[nodiscard]] bool active() const { return expired_ || timer_.armed(); }
+  [[nodiscard]] Time when() const { return timer_.when(); }
+
+ private:
+  void on_timer() {
+    expired_ = true;
+    cpu_->raise_irq(*this);
+  }
+
+  Task<> handle(Cpu& cpu) override {
+    ++cpu.machine().counters[counter_];
+    co_await cpu.spend(cost_);
+    if (std::exchange(expired_, false)) co_await cpu.spend(action_(cpu));
+  }
+
+  const Cost& cost_;
+  Counter counter_;
+  Action action_;
+  Timer timer_;
+  Cpu* cpu_ = nullptr;
+  bool expired_ = false;
+};
+
+/// Takes a CPU away at regular times, with interrupts off.
+class CpuStall final : Irq {
+ public:
+  CpuStall(Cpu& cpu, const StallConfig& config)
+      : cpu_(cpu),
+        config_(config),
+        timer_(cpu.machine().engine, EventClass::signal, this,
+               Timer::Calls<&CpuStall::on_timer>{}) {
+    timer_.set(Time{config.every});
+  }
+
+ private:
+  void on_timer() {
+    timer_.set(cpu_.machine().now() + config_.every);
+    cpu_.raise_irq(*this);
+  }
+
+  Task<> handle(Cpu& cpu) override { co_await cpu.occupy(CpuMode::hardirq, config_.length); }
+
+  Cpu& cpu_;
+  StallConfig config_;
+  Timer timer_;
+};
+
+}  // namespace nicsim

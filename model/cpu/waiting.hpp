@@ -1,0 +1,79 @@
+// Ways for CPUs to wait for each other.
+#pragma once
+
+#include <vector>
+
+#include "cpu/cpu.hpp"
+
+namespace nicsim {
+
+/// The CPUs that spin on something, and must be poked when it changes.
+class Spinners {
+ public:
+  void add(Cpu& cpu) { cpus_.push_back(&cpu); }
+  void remove(Cpu& cpu) { cpus_.erase(std::ranges::find(cpus_, &cpu)); }
+  [[nodiscard]] bool empty() const { return cpus_.empty(); }
+
+  void poke() const {
+    for (Cpu* cpu : cpus_) cpu->poke();
+  }
+
+ private:
+  std::vector<Cpu*> cpus_;
+};
+
+class WaitQueue {
+ public:
+  Spinners spinners;
+
+  Pause sleep(Thread& thread) {
+    sleepers_.push_back(&thread);
+    return thread.cpu().sleep();
+  }
+
+  /// Wakes the longest sleeper. Returns the waker's CPU time.
+  Duration wake_one(Cpu& waker) {
+    spinners.poke();
+    if (sleepers_.empty()) return 0s;
+    Thread* thread = sleepers_.front();
+    sleepers_.erase(sleepers_.begin());
+    return thread->wake(waker);
+  }
+
+  /// Ends this thread's wait, for a reason that no CPU pays for.
+  void interrupt(Thread& thread) {
+    spinners.poke();
+    if (std::erase(sleepers_, &thread) > 0) thread.wake_at(thread.cpu().machine().now());
+  }
+
+ private:
+  std::vector<Thread*> sleepers_;
+};
+
+/// A spinlock, taken in order of arrival. Its cache line moves to each new holder, and more slowly
+/// the more CPUs are pulling at it, which is why a contended lock loses throughput.
+class SpinLock {
+ public:
+  /// Returns the time to wait for it, take it and hold it for `time`.
+  Duration hold(Cpu& cpu, Duration time) {
+    const Time now = cpu.machine().now();
+    const Duration handover = cpu.fetch_from(std::exchange(holder_, cpu.id()));
+    if (free_at_ <= now) {
+      waiting_until_.clear();
+      free_at_ = now + handover + time;
+    } else {
+      ++cpu.machine().counters[Counter::lock_contentions];
+      std::erase_if(waiting_until_, [&](Time until) { return until <= now; });
+      waiting_until_.push_back(free_at_);
+      free_at_ += (handover * (1 + std::ssize(waiting_until_))) + time;
+    }
+    return free_at_ - now;
+  }
+
+ private:
+  Time free_at_{};
+  int holder_ = -1;
+  std::vector<Time> waiting_until_;
+};
+
+}  // namespace nicsim

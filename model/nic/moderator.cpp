@@ -1,0 +1,54 @@
+#include "nic/moderator.hpp"
+
+#include <algorithm>
+
+#include "config/drivers.hpp"
+
+namespace nicsim {
+
+Moderator::Moderator(const NicConfig& nic)
+    : kind_(nic.moderation), stretch_(rules_of(nic.driver).usecs_stretch) {}
+
+void Moderator::set(const CoalescingPair& setting) {
+  rx_.setting = {scaled(setting.rx.usecs, stretch_), setting.rx.frames};
+  tx_.setting = {scaled(setting.tx.usecs, stretch_), setting.tx.frames};
+}
+
+Time Moderator::deadline(const Direction& direction) const {
+  const auto& [usecs, frames] = direction.setting;
+  const Cause& cause = direction.cause;
+  if (cause.count == 0) return kNever;
+  if (frames > 0 && cause.count >= frames) return cause.last;
+  if (frames > 0 && usecs == 0s) return kNever;  // Zero disables a term.
+  if (kind_ == Moderation::throttle) return fired_at_ + usecs;
+  const bool restarts = kind_ == Moderation::cqe && &direction == &rx_;
+  return (restarts ? cause.last : cause.first) + usecs;
+}
+
+void Moderator::decide(Time now) {
+  fire_at_ = triggered_ ? now : std::max(now, std::min(deadline(rx_), deadline(tx_)));
+}
+
+void Moderator::trigger(Time now) {
+  triggered_ = true;
+  if (!masked_ && fire_at_ > now) decide(now);
+}
+
+void Moderator::fire() {
+  fired_at_ = fire_at_;
+  fire_at_ = kNever;
+  masked_ = true;
+  triggered_ = false;
+  rx_.cause = tx_.cause = {};
+}
+
+void Moderator::unmask(Time now, const Cause& rx, const Cause& tx) {
+  masked_ = false;
+  if (kind_ != Moderation::throttle) {
+    rx_.cause = rx;
+    tx_.cause = tx;
+  }
+  decide(now);
+}
+
+}  // namespace nicsim

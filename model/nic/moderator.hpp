@@ -1,0 +1,82 @@
+// Decides when one vector interrupts, for receive and transmit completions together.
+//
+// timer     the ethtool contract: usecs after the first completion, or at so many frames
+// cqe       the same, but each received packet restarts the timer (mlx5's CQE mode)
+// throttle  Intel's ITR: at once, but no sooner than usecs after the last interrupt
+//
+// Interrupting masks the vector. A throttle latches causes while masked, so it interrupts again
+// even for packets that the poll has already taken; the timers look only at what is left.
+#pragma once
+
+#include "config/nic.hpp"
+
+namespace nicsim {
+
+struct Coalescing {
+  Duration usecs{};
+  int frames = 0;
+};
+
+struct CoalescingPair {
+  Coalescing rx;
+  Coalescing tx;
+};
+
+class Moderator {
+ public:
+  /// Completions that have not been signalled.
+  struct Cause {
+    int count = 0;
+    Time first{};
+    Time last{};
+  };
+
+  explicit Moderator(const NicConfig& nic);
+
+  /// Takes effect at the next unmask().
+  void set(const CoalescingPair& setting);
+
+  void on_rx(Time now) { complete(rx_, now); }
+  void on_tx(Time now) { complete(tx_, now); }
+  /// Software asks for an interrupt.
+  void trigger(Time now);
+
+  /// kNever if nothing is pending.
+  [[nodiscard]] Time fire_at() const { return fire_at_; }
+  void fire();
+  /// Takes what the rings still hold.
+  void unmask(Time now, const Cause& rx, const Cause& tx);
+
+  [[nodiscard]] bool masked() const { return masked_; }
+  [[nodiscard]] bool rx_pending() const { return rx_.cause.count > 0; }
+  /// If not, on_rx() cannot change fire_at(), and may be called late.
+  [[nodiscard]] bool awaits_arrivals() const {
+    return !masked_ && (!rx_pending() || rx_.setting.frames > 0 || kind_ == Moderation::cqe);
+  }
+
+ private:
+  struct Direction {
+    Coalescing setting;
+    Cause cause;
+  };
+
+  void complete(Direction& direction, Time now) {
+    if (direction.cause.count++ == 0) direction.cause.first = now;
+    direction.cause.last = now;
+    if (!masked_ && fire_at_ > now) decide(now);
+  }
+
+  void decide(Time now);
+  [[nodiscard]] Time deadline(const Direction& direction) const;
+
+  Moderation kind_;
+  double stretch_;
+  Direction rx_;
+  Direction tx_;
+  bool masked_ = false;
+  bool triggered_ = false;
+  Time fire_at_ = kNever;
+  Time fired_at_ = Time{-24h};
+};
+
+}  // namespace nicsim

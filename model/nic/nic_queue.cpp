@@ -1,0 +1,116 @@
+#include "nic/nic_queue.hpp"
+
+#include "nic/nic_receiver.hpp"
+#include "wire/framing.hpp"
+
+namespace nicsim {
+namespace {
+
+std::unique_ptr<AdaptiveModeration> make_adaptive(const NicConfig& nic) {
+  if (!nic.adaptive_rx) return nullptr;
+  if (nic.adaptive_rule == AdaptiveRule::ixgbe) return make_ixgbe_itr(nic);
+  if (nic.adaptive_rule == AdaptiveRule::i40e) return make_i40e_itr(nic);
+  return make_net_dim(nic);
+}
+
+Moderator::Cause cause_in(const PacketQueue& done) {
+  if (done.empty()) return {};
+  return {done.size(), done.front()->time, done.back()->time};
+}
+
+}  // namespace
+
+NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& receiver, int index)
+    : index(index),
+      irq_cpu(machine.cpu(config.irq_cpus[index])),
+      rx{.capacity = config.rx_ring - 1, .empty = config.rx_ring - 1},
+      tx{.queue = this, .free = config.tx_ring - 1},
+      xdp_tx(tx),
+      machine_(machine),
+      config_(config),
+      receiver_(receiver),
+      adaptive_(make_adaptive(config)),
+      moderator_(config),
+      lro_(config.lro),
+      timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicQueue::on_timer>{}) {
+  moderator_.set(setting());
+  sync();
+}
+
+CoalescingPair NicQueue::setting() const {
+  CoalescingPair pair{{config_.rx_usecs, config_.rx_frames}, {config_.rx_usecs, config_.tx_frames}};
+  if (adaptive_) pair = adaptive_->setting();
+  if (config_.tx_usecs != kAutoTime) pair.tx = {config_.tx_usecs, config_.tx_frames};
+  return pair;
+}
+
+void NicQueue::enable_irq() {
+  receiver_.catch_up();
+  const Time now = machine_.now();
+  if (adaptive_) {
+    adaptive_->update({now, machine_.jiffies(), rx_cleaned, tx_cleaned});
+    rx_cleaned = tx_cleaned = {};
+  }
+  if (!moderator_.masked()) return;  // A busy poller came and went without an interrupt.
+  if (adaptive_) moderator_.set(setting());
+  moderator_.unmask(now, cause_in(rx.done), cause_in(tx.done.empty() ? xdp_tx.done : tx.done));
+  sync();
+}
+
+void NicQueue::trigger_irq() {
+  receiver_.catch_up();
+  moderator_.trigger(machine_.now());
+  sync();
+}
+
+void NicQueue::add_spinner(Cpu& cpu) {
+  spinners_.add(cpu);
+  sync();
+}
+
+void NicQueue::remove_spinner(Cpu& cpu) {
+  spinners_.remove(cpu);
+  sync();
+}
+
+void NicQueue::on_tx_done() {
+  receiver_.catch_up();
+  moderator_.on_tx(machine_.now());
+  on_completion();
+}
+
+// LRO, for the newest packet only: flows that interleave frame by frame are not merged.
+bool NicQueue::merge_with_last(Packet* frame) {
+  Packet* last = rx.done.back();
+  if (last == nullptr || last->time <= interrupted_at_ || !can_merge(*last, *frame)) return false;
+  ++machine_.counters[Counter::hw_rsc_aggregated];
+  merge(machine_.ledger, *last, frame);
+  return true;
+}
+
+void NicQueue::on_completion() {
+  spinners_.poke();
+  sync();
+}
+
+void NicQueue::sync() {
+  Time at = moderator_.fire_at();
+  if (at != kNever) {
+    at += config_.irq_latency;
+    if (lro_ && moderator_.rx_pending()) at += config_.lro_delay;
+  }
+  timer_.set(at);
+  const bool listening = moderator_.awaits_arrivals() || !spinners_.empty();
+  if (listening != std::exchange(listening_, listening)) receiver_.count_listener(listening);
+}
+
+void NicQueue::on_timer() {
+  receiver_.catch_up();
+  interrupted_at_ = machine_.now();
+  ++machine_.counters[Counter::interrupts];
+  moderator_.fire();
+  sync();
+  irq_cpu.raise_irq(*handler_);
+}
+
+}  // namespace nicsim

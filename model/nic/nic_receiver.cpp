@@ -1,0 +1,141 @@
+#include "nic/nic_receiver.hpp"
+
+namespace nicsim {
+namespace {
+
+constexpr int kCacheLine = 64;
+
+}  // namespace
+
+NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const LinkConfig& link,
+                         Wire& wire, Pcie& pcie)
+    : machine_(machine),
+      config_(config),
+      wire_(wire),
+      pcie_(pcie),
+      partner_buffer_(config.flow_control ? link.buffer : 0),
+      buffer_bytes_(std::max(config.truesize, 2048)),
+      timer_(machine.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}) {
+  for (int i = 0; i < config.queues; ++i) {
+    queues_.push_back(std::make_unique<NicQueue>(machine, config, *this, i));
+  }
+  wire.on_change([this] { rearm(); });
+}
+
+Time NicReceiver::next_arrival() const {
+  const Time at = wire_.next_arrival();
+  return at == kNever ? kNever : at + config_.rx_latency;
+}
+
+void NicReceiver::rearm() {
+  if (advancing_) return;
+  next_step_ = std::min(next_arrival(), dma_done_);
+  const bool on_time = listeners_ > 0 || machine_.engine.plain() || !wire_.allows_lazy_arrivals();
+  timer_.set(on_time ? next_step_ : kNever);
+}
+
+void NicReceiver::count_listener(bool listening) {
+  listeners_ += listening ? 1 : -1;
+  if (listeners_ == static_cast<int>(listening)) rearm();
+}
+
+void NicReceiver::advance() {
+  advancing_ = true;
+  for (const Time now = machine_.now();;) {
+    const Time arrival = next_arrival();
+    if (dma_done_ <= std::min(arrival, now)) {
+      const Time done = dma_done_;
+      write_back(unbuffer(), done);
+      start_dma(done);
+    } else if (arrival <= now) {
+      arrive(wire_.take(), arrival);
+    } else {
+      break;
+    }
+  }
+  advancing_ = false;
+  rearm();
+}
+
+int NicReceiver::descriptors_for(const Packet& frame) const {
+  return frame.length <= buffer_bytes_ ? 1 : (frame.length + buffer_bytes_ - 1) / buffer_bytes_;
+}
+
+void NicReceiver::arrive(Packet* frame, Time now) {
+  wire_bytes_ += wire_bytes(frame->length);
+  const FlowEnd& end = frame->flow->ends[machine_.side];
+  frame->queue = frame->fragment ? end.fragment_queue : end.queue;
+  frame->descriptors = static_cast<std::int16_t>(descriptors_for(*frame));
+  frame->truesize = frame->descriptors * config_.truesize;
+  frame->cpu = frame->alloc_cpu = frame->sender = -1;
+
+  RxRing& ring = queue(frame->queue).rx;
+  const bool direct = fifo_.empty() && !pcie_.limits();
+  if (direct && ring.empty >= frame->descriptors) {
+    ring.empty -= frame->descriptors;
+    write_back(frame, now);
+  } else if (direct && config_.drop_en) {
+    machine_.drop(frame, Place::nic, Counter::rx_no_dma_resources, now);
+  } else {
+    buffer(frame, now);
+  }
+}
+
+void NicReceiver::buffer(Packet* frame, Time now) {
+  if (!fifo_.empty() && fifo_bytes_ + frame->length > config_.rx_fifo + partner_buffer_) {
+    pcie_drops_ += static_cast<int>(dma_done_ != kNever);
+    if (config_.flow_control) {
+      machine_.drop(frame, Place::link, Counter::partner_discards, now);
+    } else {
+      machine_.drop(frame, Place::nic, Counter::rx_missed_errors, now);
+    }
+    return;
+  }
+  fifo_.push(frame);
+  fifo_bytes_ += frame->length;
+  if (config_.flow_control && !paused_ && fifo_bytes_ > config_.rx_fifo) {
+    paused_ = true;
+    ++machine_.counters[Counter::tx_flow_control_xoff];
+  }
+  if (fifo_.size() == 1) start_dma(now);
+}
+
+Packet* NicReceiver::unbuffer() {
+  Packet* frame = fifo_.pop();
+  fifo_bytes_ -= frame->length;
+  if (fifo_bytes_ <= config_.rx_fifo / 2) paused_ = false;
+  return frame;
+}
+
+void NicReceiver::start_dma(Time now) {
+  dma_done_ = kNever;
+  while (const Packet* frame = fifo_.front()) {
+    RxRing& ring = queue(frame->queue).rx;
+    if (ring.empty >= frame->descriptors) {
+      ring.empty -= frame->descriptors;
+      dma_done_ = std::max(now, pcie_.write(now, frame->length));
+      return;
+    }
+    if (!config_.drop_en) return;
+    machine_.drop(unbuffer(), Place::nic, Counter::rx_no_dma_resources, now);
+  }
+}
+
+void NicReceiver::write_back(Packet* frame, Time now) {
+  ++machine_.counters[Counter::rx_packets];
+  dma_bytes_ += (frame->length + kCacheLine - 1) / kCacheLine * std::int64_t{kCacheLine};
+  frame->dma_mark = dma_bytes_;
+  frame->stamp(machine_.own(Stage::nic), now);
+  queue(frame->queue).on_rx_done(frame, now);
+}
+
+void NicReceiver::refill(RxRing& ring, int descriptors) {
+  catch_up();
+  ring.used -= descriptors;
+  ring.empty += descriptors;
+  if (fifo_.empty() || dma_done_ != kNever) return;
+  start_dma(machine_.now());
+  rearm();
+}
+
+}  // namespace nicsim

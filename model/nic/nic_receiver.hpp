@@ -1,0 +1,76 @@
+// The receive hardware: from the port, through the NIC's own buffer and PCIe, into a queue's ring.
+//
+// While no queue is listening, arrivals are not events. They are worked through, each at its own
+// time, when someone next calls catch_up(), as everything that reads or changes a ring must.
+//
+// A paused link partner is modelled as more buffer behind the NIC's own, so a pause takes no time
+// to act and does not slow a mirror's transmit ring.
+#pragma once
+
+#include <deque>
+
+#include "nic/nic_queue.hpp"
+#include "nic/pcie.hpp"
+#include "wire/wire.hpp"
+
+namespace nicsim {
+
+class NicReceiver {
+ public:
+  NicReceiver(Machine& machine, const NicConfig& config, const LinkConfig& link, Wire& wire,
+              Pcie& pcie);
+
+  [[nodiscard]] NicQueue& queue(int index) const { return *queues_[index]; }
+
+  void catch_up() {
+    if (next_step_ <= machine_.now()) advance();
+  }
+
+  /// The driver's tail write.
+  void refill(RxRing& ring, int descriptors);
+  void count_listener(bool listening);
+
+  /// How likely it is that later DMA has pushed this frame out of the cache, from 0 to 1.
+  [[nodiscard]] double eviction(const Packet& frame) const {
+    const std::int64_t since = dma_bytes_ - frame.dma_mark;
+    if (config_.ddio_cache == 0 || since <= config_.ddio_cache) return 0;
+    return 1 - (static_cast<double>(config_.ddio_cache) / static_cast<double>(since));
+  }
+
+  [[nodiscard]] std::int64_t wire_bytes_seen() const { return wire_bytes_; }
+  /// Frames dropped from a buffer that was waiting for PCIe, and not for a ring.
+  [[nodiscard]] std::int64_t pcie_drops() const { return pcie_drops_; }
+
+ private:
+  void advance();
+  void arrive(Packet* frame, Time now);
+  void buffer(Packet* frame, Time now);
+  void start_dma(Time now);
+  Packet* unbuffer();
+  void write_back(Packet* frame, Time now);
+  [[nodiscard]] int descriptors_for(const Packet& frame) const;
+  [[nodiscard]] Time next_arrival() const;
+  void rearm();
+
+  Machine& machine_;
+  const NicConfig& config_;
+  Wire& wire_;
+  Pcie& pcie_;
+  std::int64_t partner_buffer_;
+  int buffer_bytes_;  ///< Of one receive buffer.
+  Timer timer_;
+  int listeners_ = 0;
+  bool advancing_ = false;
+  Time next_step_ = kNever;
+  std::vector<std::unique_ptr<NicQueue>> queues_;
+
+  PacketQueue fifo_;
+  std::int64_t fifo_bytes_ = 0;
+  Time dma_done_ = kNever;  ///< Of the FIFO's head; kNever while that waits for a descriptor.
+  bool paused_ = false;
+  std::int64_t dma_bytes_ = 0;
+  std::int64_t wire_bytes_ = 0;
+  std::int64_t pcie_drops_ = 0;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,52 @@
+// The transmit hardware: fetches what the doorbells announce, serves the rings in turn, a frame at
+// a time, cuts TSO packets, and writes each packet back once its last frame has left. Omits the
+// batching of write-backs.
+#pragma once
+
+#include <deque>
+
+#include "nic/nic_receiver.hpp"
+
+namespace nicsim {
+
+class NicTransmitter {
+ public:
+  NicTransmitter(Machine& machine, const NicConfig& config, NicReceiver& receiver, Wire& wire,
+                 Pcie& pcie);
+
+  /// The peer is a host too, so it must get even the datagrams whose journey ends on the wire.
+  void carry_source_datagrams() { carries_sources_ = true; }
+
+  [[nodiscard]] int descriptors_for(const Packet& packet) const {
+    return config_.tx_descriptors + (packet.length / config_.tx_descriptor_bytes);
+  }
+  /// The ring must have room.
+  void post(TxRing& ring, Packet* packet);
+  void doorbell(TxRing& ring);
+
+  [[nodiscard]] std::int64_t wire_bytes_sent() const { return wire_bytes_; }
+
+ private:
+  void on_timer();
+  void start_frame();
+  void finish_frame(TxRing& ring);
+  void emit(Packet& frame);
+  void write_back();
+
+  Machine& machine_;
+  const NicConfig& config_;
+  NicReceiver& receiver_;
+  Wire& wire_;
+  Pcie& pcie_;
+  LineRate line_;
+  bool carries_sources_ = false;
+  Timer timer_;
+  Timer writeback_timer_;
+  Fifo<TxRing> active_;
+  TxRing* sending_ = nullptr;
+  Packet* frame_ = nullptr;  ///< On the wire: the head of that ring, or a segment cut from it.
+  std::deque<TxRing*> writebacks_;
+  std::int64_t wire_bytes_ = 0;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,45 @@
+// The NIC's PCIe link: bandwidth in each direction, and a DMA engine that both directions share.
+// Assumes 256-byte payloads with 24 bytes of overhead each, and a 16-byte descriptor for each
+// frame.
+#pragma once
+
+#include <algorithm>
+
+#include "config/nic.hpp"
+
+namespace nicsim {
+
+class Pcie {
+ public:
+  explicit Pcie(const NicConfig& nic)
+      : speed_(nic.pcie_speed), transaction_(nic.pcie_transaction) {}
+
+  [[nodiscard]] bool limits() const { return speed_.bits_per_s > 0 || transaction_ > 0s; }
+
+  /// These book a frame's DMA and return when it ends.
+  Time write(Time now, int length) { return transfer(write_free_, now, length); }
+  Time read(Time now, int length) { return transfer(read_free_, now, length); }
+
+ private:
+  static constexpr int kMaxPayload = 256;
+  static constexpr int kTlpOverhead = 24;
+  static constexpr int kDescriptor = 16;
+
+  Time transfer(Time& link_free, Time now, int length) {
+    engine_free_ = std::max(engine_free_, now) + transaction_;
+    if (speed_.bits_per_s > 0) {
+      const int tlps = (length + kMaxPayload - 1) / kMaxPayload;
+      link_free =
+          std::max(link_free, now) + speed_.time_for(length + (tlps * kTlpOverhead) + kDescriptor);
+    }
+    return std::max(engine_free_, link_free);
+  }
+
+  BitRate speed_;
+  Duration transaction_;
+  Time engine_free_{};
+  Time write_free_{};
+  Time read_free_{};
+};
+
+}  // namespace nicsim

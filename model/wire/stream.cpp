@@ -1,0 +1,48 @@
+#include "wire/stream.hpp"
+
+#include <boost/endian/conversion.hpp>
+
+namespace nicsim {
+namespace {
+
+/// Peers count up from 10.0.0.1 and port 32768; the host's addresses from 198.18.0.1, and its port
+/// is 5001 plus the stream's number.
+Tuple made_up_tuple(const TrafficConfig& traffic, unsigned stream, unsigned flow) {
+  Tuple tuple{.tcp = traffic.tcp};
+  const auto sources = static_cast<unsigned>(traffic.sources);
+  const auto destinations = static_cast<unsigned>(traffic.destinations);
+  boost::endian::store_big_u32(tuple.bytes.data(), 0x0a000001 + (flow % sources));
+  boost::endian::store_big_u32(&tuple.bytes[4], 0xc6120001 + (flow % destinations));
+  // Ports skip about, as the kernel's choice does. Stepping with the address would cancel it out in
+  // a hash as linear as Toeplitz.
+  boost::endian::store_big_u16(&tuple.bytes[8],
+                               static_cast<std::uint16_t>(32768 + (flow * 7919ULL % 28232)));
+  boost::endian::store_big_u16(&tuple.bytes[10], static_cast<std::uint16_t>(5001 + stream));
+  return tuple;
+}
+
+}  // namespace
+
+Stream::Stream(const Config& config, int index, Recording recording,
+               std::function<void(Flow&)> on_new_flow)
+    : traffic(config.traffic[index]),
+      index(index),
+      schedule(config, traffic, std::move(recording)),
+      hash_seed_(Random(config.run.seed, "flow_hash")()),
+      on_new_flow_(std::move(on_new_flow)) {}
+
+void Stream::add_flow() {
+  Flow& flow = flows_.emplace_back();
+  flow.traffic = &traffic;
+  flow.stream = index;
+  flow.index = static_cast<int>(by_number_.size());
+  flow.tuple = traffic.pattern == Pattern::pcap ? schedule.recorded_tuple()
+                                                : made_up_tuple(traffic, index, flow.index);
+  std::uint64_t hash = hash_seed_;
+  for (const std::uint8_t byte : flow.tuple.with_ports()) hash = mix(hash + byte);
+  flow.hash = static_cast<std::uint32_t>(hash >> 32U);
+  by_number_.push_back(&flow);
+  on_new_flow_(flow);
+}
+
+}  // namespace nicsim

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "wire/schedule.hpp"
+
+namespace nicsim {
+
+/// One [traffic] table: its flows and its schedule.
+class Stream {
+ public:
+  /// `on_new_flow` tells the hosts of each flow before its first message.
+  Stream(const Config& config, int index, Recording recording,
+         std::function<void(Flow&)> on_new_flow);
+
+  const TrafficConfig& traffic;
+  const int index;
+  Schedule schedule;
+
+  Flow& flow(int number) {
+    while (number >= std::ssize(by_number_)) add_flow();
+    return *by_number_[number];
+  }
+
+ private:
+  void add_flow();
+
+  std::uint64_t hash_seed_;
+  std::function<void(Flow&)> on_new_flow_;
+  std::deque<Flow> flows_;
+  std::vector<Flow*> by_number_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,70 @@
+// One direction of an Ethernet link: frames take turns at line rate, then travel for link.delay.
+//
+// Open-loop datagrams from an ideal peer depend on nothing, so they are made only when the receiver
+// asks for its next frame.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "stats/ledger.hpp"
+#include "wire/stream.hpp"
+
+namespace nicsim {
+
+/// How long frames take at one line rate.
+class LineRate {
+ public:
+  explicit LineRate(BitRate speed) : ps_per_byte_(8e12 / speed.bits_per_s) {}
+
+  [[nodiscard]] Duration frame_time(int length) const {
+    return Duration{static_cast<std::int64_t>((ps_per_byte_ * wire_bytes(length)) +
+                                              0.5)};  // NOLINT(*-incorrect-roundings)
+  }
+
+ private:
+  double ps_per_byte_;
+};
+
+class Wire {
+ public:
+  Wire(Ledger& ledger, const NicConfig& nic, Duration delay);
+
+  void add_open_loop(Stream& stream);
+  /// Something reacts to what becomes of this wire's frames, so none may be taken late.
+  void forbid_lazy_arrivals() { lazy_ = false; }
+  [[nodiscard]] bool allows_lazy_arrivals() const { return lazy_; }
+  /// Called when send() or carry() has changed next_arrival().
+  void on_change(std::function<void()> callback) { on_change_ = std::move(callback); }
+
+  /// From an ideal peer: the frame waits for its turn.
+  void send(Packet* frame, Time now);
+  /// From a NIC, whose last bit has just left.
+  void carry(Packet* frame, Time now);
+
+  /// Of the next frame's last bit, or kNever.
+  [[nodiscard]] Time next_arrival() const { return next_arrival_; }
+  /// That frame, with its arrival in `time`.
+  Packet* take();
+
+ private:
+  void make_open_loop_message();
+  void serialize(Packet* frame, Time ready);
+  void launch(Packet* frame, Time last_bit);
+  void refresh();
+  void changed();
+
+  Ledger& ledger_;
+  LineRate line_;
+  Duration delay_;
+  int mtu_;
+  bool lazy_ = true;
+  std::function<void()> on_change_;
+  std::vector<Stream*> open_loop_;
+  Stream* earliest_ = nullptr;  ///< The open-loop stream that is due next.
+  PacketQueue in_flight_;
+  Time free_at_{};
+  Time next_arrival_ = kNever;
+};
+
+}  // namespace nicsim

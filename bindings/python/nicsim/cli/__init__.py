@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from nicsim import InputError, __version__
-from nicsim.cli import browse, demo, fitting, simulate
+from nicsim.cli import browse, demo, fitting, probing, simulate
 from nicsim.cli.messages import say
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(simulate.run)
 app.command()(simulate.sweep)
 app.command()(fitting.calibrate)
 app.command()(fitting.validate)
+app.command(context_settings=probing.PASS_THROUGH)(probing.probe)
 app.command()(demo.demo)
 app.command("list")(browse.list_bundled)
 app.command()(browse.explain)

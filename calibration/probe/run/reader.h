@@ -1,0 +1,19 @@
+// The kinds of socket that the reflector reads from, behind one small table.
+#pragma once
+
+#include "run/datagram.h"
+#include "run/run.h"
+
+struct reader {
+  /// Copies out the heads of up to the trial's batch of datagrams, and returns how many. With
+  /// `wait` it waits as the trial says. 0 after a signal, or an empty turn of a spin.
+  int (*read)(struct reader* reader, struct datagram* heads, bool wait);
+  void (*close)(struct reader* reader);
+};
+
+/// Where the payload starts in a frame: Ethernet, IPv4 without options, UDP.
+enum { kPayloadOffset = 14 + 20 + 8 };
+
+/// Each returns NULL, with the reason, if the host lacks the facility.
+struct reader* packet_reader_open(const struct run* run, struct error* error);
+struct reader* xdp_reader_open(const struct run* run, struct error* error);

@@ -1,0 +1,36 @@
+// What both ends know about one run of a trial.
+#pragma once
+
+#include <netinet/in.h>
+
+#include "host/changes.h"
+#include "host/device.h"
+#include "host/noise.h"
+#include "run/control.h"
+#include "run/trial.h"
+
+/// One end of a session. Datagrams use the addresses and port numbers of the control connection,
+/// so a firewall needs one port opened, and every run hashes to the same receive queue.
+struct end {
+  struct control control;
+  struct device device;
+  struct changes changes;
+  struct sockaddr_in local;
+  struct sockaddr_in remote;
+  int cpu;  ///< Asked for by the user, or -1.
+};
+
+struct run {
+  struct end* end;
+  const struct trial* trial;
+  uint32_t cookie;
+  bool one_clock;  ///< Both ends share a kernel, so one-way times mean something.
+};
+
+/// What the driver needs from an end to judge a run. The trace gets more.
+struct outcome {
+  int64_t packets;   ///< Sent by the driver, or received by the reflector.
+  int64_t measured;  ///< Of those, after the warm-up.
+  int64_t p50_ns;    ///< 0 if this end takes no latency.
+  struct evidence noise;
+};

@@ -1,0 +1,63 @@
+// One configuration to measure. Its text form, "NAME key=value ...", is a line of a plan and also
+// what the driver asks of the reflector.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+
+enum trial_kind {
+  kSink,     ///< The reflector reads.
+  kEcho,     ///< It replies, and the driver waits for each reply.
+  kHold,     ///< It reads only after the driver has finished: what fits, and the time to drain it.
+  kSyscall,  ///< No traffic.
+};
+enum trial_socket { kUdp, kPacketV2, kPacketV3, kXdpCopy, kXdpZerocopy };
+enum trial_wait { kBlock, kEpoll, kSpin };
+enum trial_pattern { kFlood, kConstant, kPoisson };
+
+enum {
+  kKeep = -1,  ///< A setting that stays as the host has it.
+  kMaxBatch = 64,
+  kTrialTextSize = 1024,
+};
+
+/// The table in trial.c has each field's range and default.
+struct trial {
+  char name[32];
+  int kind;
+  int socket;
+  int wait;
+  int pattern;
+  int rate;
+  int payload;
+  int count;  ///< The most datagrams that either end may send.
+  int warmup_ms;
+  int duration_ms;
+  int batch;
+  int send_batch;
+  int work_ns;
+  int same_core;  ///< The reader runs on the CPU that does the kernel's receive work.
+  int busy_poll_us;
+  int so_rcvbuf;
+  int block_timeout_ms;
+  int zerocopy;
+  int stamps;
+  int tracepoints;
+  int rps;  ///< Steer to the reader's CPU.
+  int napi_defer_hard_irqs;
+  int gro_flush_timeout;
+  int rx_usecs;
+  int rx_ring;
+};
+
+bool trial_parse(struct trial* trial, const char* line, struct error* error);
+void trial_format(const struct trial* trial, char text[kTrialTextSize]);
+void trial_write(const struct trial* trial, struct json* json);
+
+/// Warm-up and measured time together.
+int64_t trial_length_ns(const struct trial* trial);
+/// How many durations an end should make room for.
+size_t trial_samples(const struct trial* trial);

@@ -1,0 +1,18 @@
+// The trials of a session: the built-in probes, or a file with one trial a line.
+#pragma once
+
+#include "base/error.h"
+#include "run/trial.h"
+
+enum { kMaxTrials = 256 };
+
+struct plan {
+  struct trial trials[kMaxTrials];
+  int count;
+};
+
+/// `path` is NULL for the built-in plan.
+bool plan_load(struct plan* plan, const char* path, struct error* error);
+
+/// Halves each measured time.
+void plan_shorten(struct plan* plan);

@@ -1,0 +1,150 @@
+#include "session/reflector.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/signals.h"
+#include "base/util.h"
+#include "host/cpus.h"
+#include "host/snapshot.h"
+#include "run/receiver.h"
+
+struct reflector {
+  struct end* end;
+  cpu_set_t allowed;
+  int irq_cpu;  ///< Where the kernel's receive work was last seen to run, or -1.
+};
+
+static bool choose_cpu(const struct reflector* self, const struct trial* trial, int* cpu,
+                       struct error* error) {
+  if (trial->same_core) {
+    *cpu = self->irq_cpu;
+    return *cpu >= 0 || fail(error, "the CPU that does the receive work is not known");
+  }
+  *cpu = self->end->cpu >= 0 ? self->end->cpu : cpus_next(&self->allowed, self->irq_cpu);
+  return *cpu != self->irq_cpu || fail(error, "needs a CPU apart from the one that receives");
+}
+
+static void want_number(struct wanted* wanted, enum knob knob, int value) {
+  if (value != kKeep) snprintf(wanted->values[knob], kKnobTextSize, "%d", value);
+}
+
+/// The kernel's form: words of 32 bits in hexadecimal, the highest first.
+static void want_mask(struct wanted* wanted, enum knob knob, int cpu) {
+  char* text = wanted->values[knob];
+  int length = snprintf(text, kKnobTextSize, "%x", 1U << ((unsigned)cpu % 32));
+  for (int word = 0; word < cpu / 32; word++) {
+    length += snprintf(text + length, (size_t)(kKnobTextSize - length), ",00000000");
+  }
+}
+
+static bool prepare_host(struct reflector* self, const struct trial* trial, struct error* error) {
+  struct end* end = self->end;
+  int cpu = 0;
+  if (!choose_cpu(self, trial, &cpu, error) || !cpus_pin(cpu, error)) return false;
+
+  struct wanted wanted = {0};
+  want_number(&wanted, kKnobRxRing, trial->rx_ring);
+  want_number(&wanted, kKnobAdaptiveRx, trial->rx_usecs == kKeep ? kKeep : 0);
+  want_number(&wanted, kKnobRxUsecs, trial->rx_usecs);
+  want_number(&wanted, kKnobDeferHardIrqs, trial->napi_defer_hard_irqs);
+  want_number(&wanted, kKnobGroFlushTimeout, trial->gro_flush_timeout);
+  if (trial->rps) {
+    if (device_rx_queues(&end->device) > 1) return fail(error, "RPS is probed on one queue only");
+    want_mask(&wanted, kKnobRpsCpus, cpu);
+  }
+  if (trial->stamps) stamps_want_hardware(end, &wanted);
+  return changes_apply(&end->changes, &wanted, error);
+}
+
+static bool measure(struct reflector* self, struct receiver* receiver, struct error* error) {
+  struct control* control = &self->end->control;
+  if (!control_send(control, error, "ready")) return false;
+  struct json json = {0};
+  json_object(&json, NULL);
+  signals_watch(control->fd, true);
+  const struct outcome outcome = receiver_run(receiver, &json);
+  signals_watch(control->fd, false);
+  json_end_object(&json);
+
+  // RPS and busy polling move the work, so they say nothing about the interrupt.
+  const struct trial* trial = receiver->run->trial;
+  if (!trial->rps && !trial->busy_poll_us && receiver_incoming_cpu(receiver) >= 0) {
+    self->irq_cpu = receiver_incoming_cpu(receiver);
+  }
+  const bool ok =
+      control_expect(control, "stop", error) &&
+      (!json.out_of_memory || fail(error, "out of memory")) &&
+      control_send(control, error,
+                   "result %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64
+                   " %s",
+                   outcome.packets, outcome.measured, outcome.p50_ns, outcome.noise.before_ns,
+                   outcome.noise.after_ns, outcome.noise.taken_pct, json.text);
+  json_free(&json);
+  return ok;
+}
+
+static bool serve_trial(struct reflector* self, char* request, struct error* error) {
+  struct trial trial;
+  int64_t cookie = 0;
+  int64_t one_clock = 0;
+  if (!parse_integer(control_word(&request), &cookie) ||
+      !parse_integer(control_word(&request), &one_clock)) {
+    return fail(error, "the driver sent a malformed trial");
+  }
+  if (!trial_parse(&trial, request, error)) return false;
+
+  struct control* control = &self->end->control;
+  struct error reason;
+  if (!prepare_host(self, &trial, &reason)) {
+    return control_send(control, error, "skip %s", reason.text);
+  }
+  const struct run run = {self->end, &trial, (uint32_t)cookie, one_clock != 0};
+  struct receiver receiver;
+  const bool ok = receiver_open(&receiver, &run, &reason)
+                      ? measure(self, &receiver, error)
+                      : control_send(control, error, "skip %s", reason.text);
+  receiver_close(&receiver);
+  return ok;
+}
+
+static bool serve_snapshot(struct end* end, struct error* error) {
+  struct json json = {0};
+  snapshot_write(&end->device, &json, NULL);
+  const bool ok = json.out_of_memory ? fail(error, "out of memory")
+                                     : control_send(&end->control, error, "host %s", json.text);
+  json_free(&json);
+  return ok;
+}
+
+static bool serve_clock(struct control* control, struct error* error) {
+  char boot_id[kBootIdSize];
+  read_boot_id(boot_id);
+  return control_send(control, error, "clock %s %" PRId64, boot_id, now_ns());
+}
+
+bool reflector_serve(struct end* end, struct error* error) {
+  struct reflector self = {.end = end, .allowed = cpus_allowed(), .irq_cpu = -1};
+  struct control* control = &end->control;
+  for (bool ok = true; ok;) {
+    char* line = control_receive(control, kPatience, error);
+    if (!line) break;
+    char* request = control_match(line, "trial");
+    if (request) {
+      ok = serve_trial(&self, request, error);
+    } else if (control_match(line, "snapshot")) {
+      ok = serve_snapshot(end, error);
+    } else if (control_match(line, "clock")) {
+      ok = serve_clock(control, error);
+    } else if (control_match(line, "bye")) {
+      if (changes_end(&end->changes, error)) return control_send(control, error, "bye");
+      ok = false;
+    } else {
+      ok = fail(error, "the driver sent an unknown request");
+    }
+  }
+  struct error ignored;
+  control_send(control, &ignored, "error %s", error->text);
+  return false;
+}

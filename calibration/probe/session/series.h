@@ -1,0 +1,43 @@
+// The runs of each trial, and the judgement of which can be trusted.
+#pragma once
+
+#include "run/run.h"
+#include "session/plan.h"
+
+enum { kMaxRounds = 200 };
+
+struct sample {
+  int round;
+  struct outcome driver;
+  struct outcome reflector;
+  int64_t rate;  ///< Delivered, a second.
+  bool clean;
+};
+
+struct series {
+  bool skipped;
+  int count;
+  int clean;
+  const char* rejected;  ///< Why, or NULL.
+  struct sample samples[kMaxRounds];
+};
+
+/// The speed of the machine at each end: where a band of the yardstick's times starts.
+struct state {
+  int64_t driver_ns;
+  int64_t reflector_ns;
+};
+
+struct verdict {
+  struct state state;  ///< That of the runs which were kept.
+  bool slowed;         ///< A faster one was seen, but too seldom.
+  int accepted;
+  int rejected;
+};
+
+/// Judges all runs afresh, since each round may show a quieter machine. A series needs a third of
+/// the `wanted` clean runs.
+struct verdict series_judge(struct series* all, const struct plan* plan, int wanted);
+
+void series_write(const struct series* all, const struct plan* plan, const struct verdict* verdict,
+                  struct json* json);

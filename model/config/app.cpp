@@ -52,7 +52,7 @@ void declare_rings(Schema& s, AppConfig& c) {
   s.count(c.ring_size, {2, 1 << 20},
           {"ring_size", "2048", "AF_XDP's RX, TX and COMPLETION rings, and V4's descriptor ring.",
            "XDP_RX_RING"});
-  s.count(c.umem_frames, {2, 1 << 22},
+  s.count(c.umem_frames, {16, 1 << 22},
           {"umem_frames", "4096",
            "Buffers that go round through AF_XDP's FILL ring, or io_uring's refill ring.",
            "XDP_UMEM_REG"});

@@ -64,7 +64,6 @@ struct AppConfig : Section {
 
   // Filled in by settle().
   int nic_index = 0;
-  int out_nic_index = 0;
 
   [[nodiscard]] bool is_tcp() const {
     return socket == SocketKind::tcp || socket == SocketKind::io_uring_zcrx;
@@ -76,6 +75,12 @@ struct AppConfig : Section {
   [[nodiscard]] bool is_xsk() const {
     return socket == SocketKind::xdp_copy || socket == SocketKind::xdp_zerocopy;
   }
+  /// Thread i reads queue i.
+  [[nodiscard]] bool binds_queues() const {
+    return is_xsk() || socket == SocketKind::io_uring_zcrx || (is_packet() && bind_queue);
+  }
+  /// A frame starts 66 bytes into its slot, and slots are aligned to 16.
+  [[nodiscard]] int v2_slot_size() const { return (66 + snaplen + 15) / 16 * 16; }
   [[nodiscard]] bool busy_polls() const {
     return busy_poll > 0s || (prefer_busy_poll && wait == Wait::epoll);
   }

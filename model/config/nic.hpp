@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
@@ -84,6 +85,11 @@ struct NicConfig : Section {
   // Filled in by settle().
   std::array<std::uint8_t, 40> rss_key_bytes{};
   bool xdp = false;  ///< A program is attached.
+
+  [[nodiscard]] int rx_descriptors_for(int length) const {
+    const int buffer = std::max(truesize, 2048);
+    return length <= buffer ? 1 : (length + buffer - 1) / buffer;
+  }
 };
 
 void declare(Schema& schema, LinkConfig& link);

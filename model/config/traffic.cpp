@@ -31,7 +31,8 @@ void declare_arrivals(Schema& s, TrafficConfig& c) {
 }
 
 void declare_route(Schema& s, TrafficConfig& c) {
-  s.text(c.nic, {"nic", kAuto, "The port that it uses. Auto: its app's, or the first."});
+  s.text(c.nic,
+         {"nic", kAuto, "The port that it uses. Auto: its app's, its namesake, or the first."});
   s.text(c.app, {"app", kAuto, "The app that it belongs to. Auto: its namesake, or the first."});
   s.count(c.queue, {0, limits::kQueues - 1},
           {"queue", kAuto, "A rule steers it to this queue. Auto: no rule.", "ethtool -N action"});

@@ -41,10 +41,18 @@ struct TrafficConfig : Section {
   int app_index = -1;  ///< Negative if the kernel or XDP disposes of the stream.
   int out_nic_index = 0;
   int htb_class_index = -1;
+  int max_payload = 0;  ///< That its sender can send.
   bool tcp = false;
   bool host_sends = false;   ///< Its app is a source.
   bool replied = false;      ///< Its app is an echo.
   bool transmitted = false;  ///< The host sends it, replies to it or passes it on.
+
+  [[nodiscard]] bool has_rate() const {
+    return pattern == Pattern::constant || pattern == Pattern::poisson || pattern == Pattern::burst;
+  }
+  [[nodiscard]] bool needs_xdp() const {
+    return action >= Action::xdp_pass && action <= Action::xdp_redirect;
+  }
 };
 
 enum class PeerModel { ideal, mirror };

@@ -114,7 +114,7 @@ void Cpu::raise_irq(Irq& irq) {
 
 Pause Cpu::spin(Duration turn, Time deadline) {
   // A loop without a deadline is taken a second at a time.
-  const Duration limit = std::min<Duration>(deadline - engine_.now(), 1s);
+  const Duration limit = std::clamp<Duration>(deadline - engine_.now(), 0s, 1s);
   Duration time = limit;
   if (turn > 0s) time = engine_.plain() ? turn : turn * (1 + ((limit - Duration{1}) / turn));
   spin_start_ = engine_.now();

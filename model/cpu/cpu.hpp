@@ -61,16 +61,17 @@ class Cpu : public FramePool {
     return writer == id_ || writer < 0 ? 0s : fetch_remote(writer);
   }
 
-  /// Kernel work, with the profile's noise.
-  Pause spend(Duration time) {
+  /// Work with the profile's noise.
+  Pause spend(CpuMode mode, Duration time) {
     if (time == 0s) return {};
     if (!noise_.empty()) time = scaled(time, noise_[random_() % kNoiseEntries]);
-    return spend_as(running_->usual_mode, time);
+    return spend_exactly(mode, time);
   }
+  Pause spend(Duration time) { return spend(running_->usual_mode, time); }
   Pause spend(const Cost& cost) { return spend(draw(cost)); }
 
   /// Work without noise.
-  Pause spend_as(CpuMode mode, Duration time) {
+  Pause spend_exactly(CpuMode mode, Duration time) {
     if (sibling_ != nullptr && !sibling_->idle_) {
       time = scaled(time, machine_.config.cpu.smt_slowdown);
     }

@@ -14,7 +14,6 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const LinkCo
       wire_(wire),
       pcie_(pcie),
       partner_buffer_(config.flow_control ? link.buffer : 0),
-      buffer_bytes_(std::max(config.truesize, 2048)),
       timer_(machine.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}) {
   for (int i = 0; i < config.queues; ++i) {
     queues_.push_back(std::make_unique<NicQueue>(machine, config, *this, i));
@@ -57,15 +56,11 @@ void NicReceiver::advance() {
   rearm();
 }
 
-int NicReceiver::descriptors_for(const Packet& frame) const {
-  return frame.length <= buffer_bytes_ ? 1 : (frame.length + buffer_bytes_ - 1) / buffer_bytes_;
-}
-
 void NicReceiver::arrive(Packet* frame, Time now) {
   wire_bytes_ += wire_bytes(frame->length);
   const FlowEnd& end = frame->flow->ends[machine_.side];
   frame->queue = frame->fragment ? end.fragment_queue : end.queue;
-  frame->descriptors = static_cast<std::int16_t>(descriptors_for(*frame));
+  frame->descriptors = static_cast<std::int16_t>(config_.rx_descriptors_for(frame->length));
   frame->truesize = frame->descriptors * config_.truesize;
   frame->cpu = frame->alloc_cpu = frame->sender = -1;
 

@@ -48,7 +48,6 @@ class NicReceiver {
   void start_dma(Time now);
   Packet* unbuffer();
   void write_back(Packet* frame, Time now);
-  [[nodiscard]] int descriptors_for(const Packet& frame) const;
   [[nodiscard]] Time next_arrival() const;
   void rearm();
 
@@ -57,7 +56,6 @@ class NicReceiver {
   Wire& wire_;
   Pcie& pcie_;
   std::int64_t partner_buffer_;
-  int buffer_bytes_;  ///< Of one receive buffer.
   Timer timer_;
   int listeners_ = 0;
   bool advancing_ = false;

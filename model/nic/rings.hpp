@@ -21,6 +21,13 @@ struct RxRing {
   PacketQueue done;
   UserBuffers* buffers = nullptr;
 
+  /// Before any packet has come.
+  void stock_from(UserBuffers& source) {
+    buffers = &source;
+    empty = std::min(capacity, source.total);
+    used = capacity - empty;
+  }
+
   /// Descriptors that the driver could give back now.
   [[nodiscard]] int refillable() const {
     if (buffers == nullptr) return used;

@@ -10,7 +10,7 @@
 namespace nicsim {
 namespace {
 
-constexpr std::int64_t kDefaultLimit = 10240;
+constexpr std::int64_t kFqCodelLimit = 10240;
 
 struct Bucket {
   Bucket* next = nullptr;
@@ -24,7 +24,7 @@ struct Bucket {
 class FqCodel final : public Qdisc {
  public:
   FqCodel(const QdiscConfig& config, const NicConfig& nic)
-      : limit_(given_or(config.limit, kDefaultLimit)),
+      : limit_(given_or(config.limit, kFqCodelLimit)),
         memory_limit_(config.memory_limit),
         quantum_(given_or(config.quantum, full_frame(nic))),
         target_(config.target),

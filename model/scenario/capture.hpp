@@ -5,17 +5,13 @@
 #include <memory>
 #include <string>
 
-#include "wire/packet.hpp"
+#include "wire/schedule.hpp"
 
 namespace nicsim {
 
 class Capture {
  public:
-  struct Frame {
-    Duration at{};   ///< Since the first frame, and never before the previous one.
-    int length = 0;  ///< As it was, or would be, on Ethernet, without FCS and before any snapping.
-    Tuple tuple;     ///< All zero, and without ports, if the frame is not IP.
-  };
+  using Frame = RecordedFrame;
 
   /// Throws InputError if the file is missing, has no frames or is of an unsupported kind.
   explicit Capture(const std::string& path);

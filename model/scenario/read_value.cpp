@@ -49,9 +49,9 @@ Value unwrapped(Kind kind, const Value& written) {
   return std::string(text);
 }
 
-class Reader {
+class ValueReader {
  public:
-  Reader(const Rule& rule, const Value& written)
+  ValueReader(const Rule& rule, const Value& written)
       : rule_(rule), value_(unwrapped(rule.kind, written)) {}
 
   [[nodiscard]] Parsed read() const {
@@ -298,6 +298,8 @@ class Reader {
 
 }  // namespace
 
-Parsed read_value(const Rule& rule, const Value& written) { return Reader(rule, written).read(); }
+Parsed read_value(const Rule& rule, const Value& written) {
+  return ValueReader(rule, written).read();
+}
 
 }  // namespace nicsim::scenario

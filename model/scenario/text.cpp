@@ -13,7 +13,7 @@ namespace nicsim::scenario {
 namespace {
 
 constexpr std::size_t kLongestExcerpt = 120;
-constexpr std::size_t kLongestList = 48;
+constexpr std::size_t kMostNamesShown = 48;
 
 // Unlike std::tolower, this ignores the locale.
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
@@ -89,7 +89,7 @@ std::string dotted(std::string_view a, std::string_view b) {
 std::string listed(std::span<const std::string> words, std::string_view last) {
   std::string text;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    if (i == kLongestList) return text + " and " + std::to_string(words.size() - i) + " more";
+    if (i == kMostNamesShown) return text + " and " + std::to_string(words.size() - i) + " more";
     if (i > 0) text += i + 1 < words.size() ? ", " : ' ' + std::string(last) + ' ';
     text += words[i];
   }

@@ -11,10 +11,15 @@ void add(Tally::Counts& to, const Tally::Counts& from) {
   to.dropped += from.dropped;
 }
 
+double samples(const Tally& tally) {
+  return static_cast<double>(std::max<std::int64_t>(tally.latency.count(), 1));
+}
+
 }  // namespace
 
 void Tally::spill() {
   for (std::size_t i = 0; i < kStages; ++i) spilled_us[i] += to_us(recent_stages[i]);
+  spilled_total_us += to_us(recent_total);
   recent_stages = {};
   recent_total = {};
 }
@@ -22,17 +27,25 @@ void Tally::spill() {
 void Tally::merge(const Tally& other) {
   add(whole, other.whole);
   add(measured, other.measured);
-  for (std::size_t i = 0; i < kPlaces; ++i) drops[i] += other.drops[i];
+  for (std::size_t i = 0; i < kPlaces; ++i) {
+    drops[i] += other.drops[i];
+    measured_drops[i] += other.measured_drops[i];
+  }
   transactions += other.transactions;
   payload_bytes += other.payload_bytes;
   latency.merge(other.latency);
+  spilled_total_us += other.spilled_total_us + to_us(other.recent_total);
   for (std::size_t i = 0; i < kStages; ++i) {
     spilled_us[i] += other.spilled_us[i] + to_us(other.recent_stages[i]);
   }
 }
 
+double Tally::mean_latency_us() const {
+  return (spilled_total_us + to_us(recent_total)) / samples(*this);
+}
+
 double Tally::mean_us(std::size_t stage) const {
-  return (spilled_us[stage] + to_us(recent_stages[stage])) / static_cast<double>(latency.count());
+  return (spilled_us[stage] + to_us(recent_stages[stage])) / samples(*this);
 }
 
 Ledger::Ledger(std::span<const TrafficConfig> traffic, Time warmup_end)
@@ -68,6 +81,7 @@ void Ledger::settle(Message* message, Time now) {
     ++tally.whole.dropped;
     ++tally.drops[message->lost_in];
     tally.measured.dropped += static_cast<int>(measures(when));
+    tally.measured_drops[message->lost_in] += static_cast<int>(measures(when));
     fate += 1 + static_cast<std::uint64_t>(message->lost_in);
   } else {
     ++tally.whole.delivered;

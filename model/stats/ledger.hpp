@@ -21,6 +21,7 @@ struct Tally {
   Counts whole;     ///< With the warm-up.
   Counts measured;  ///< Without it, as is everything below but `drops`.
   EnumArray<Place, std::int64_t, kPlaces> drops{};
+  EnumArray<Place, std::int64_t, kPlaces> measured_drops{};
   std::int64_t transactions = 0;
   std::int64_t payload_bytes = 0;
   Histogram latency;
@@ -29,9 +30,11 @@ struct Tally {
   std::array<Duration, kStages> recent_stages{};
   Duration recent_total{};
   std::array<double, kStages> spilled_us{};
+  double spilled_total_us = 0;
 
   void spill();
   void merge(const Tally& other);
+  [[nodiscard]] double mean_latency_us() const;
   [[nodiscard]] double mean_us(std::size_t stage) const;
 };
 

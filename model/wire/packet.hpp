@@ -15,7 +15,7 @@ namespace nicsim {
 
 class Cpu;
 class Socket;
-class TcpEndpoint;
+class TcpSock;
 struct Flow;
 
 inline constexpr int kEthernetHeader = 14;
@@ -97,6 +97,7 @@ struct Packet {
   bool push = false;
   bool fragment = false;
   bool more_fragments = false;
+  bool tapped = false;  ///< On its way out, so that a requeue does not show it twice.
   Side from = Side::peer;
 
   /// As qdiscs and BQL count it: every segment has its headers.
@@ -137,13 +138,11 @@ struct Tuple {
 /// What one machine knows of a flow, worked out once.
 struct FlowEnd {
   Socket* socket = nullptr;
-  TcpEndpoint* tcp = nullptr;
-  std::int64_t rfs_tail = 0;  ///< Its last packet's number in the backlog of `backlog_cpu`.
+  TcpSock* tcp = nullptr;
   std::int16_t queue = 0;
   std::int16_t fragment_queue = 0;  ///< Fragments have no ports to hash.
   std::int16_t thread = 0;
   std::int16_t steer_cpu = -1;  ///< Where RPS or RFS wants it.
-  std::int16_t backlog_cpu = -1;
 };
 
 struct Flow {

@@ -16,6 +16,22 @@ Time after(Duration start, double ps) {
   return ps < kEndOfTimePs ? Time{start + Duration{static_cast<std::int64_t>(ps)}} : kNever;
 }
 
+double mean_wire_bits(const TrafficConfig& traffic, const NicConfig& nic) {
+  double bytes = 0;
+  double total = 0;
+  for (const auto& [payload, weight] : traffic.payload.entries) {
+    bytes += weight * static_cast<double>(message_wire_bytes(payload, traffic.tcp, nic.mtu));
+    total += weight;
+  }
+  return 8 * bytes / total;
+}
+
+double messages_per_s(const TrafficConfig& traffic, const NicConfig& nic) {
+  if (traffic.rate.unit == Rate::Unit::messages) return traffic.rate.per_second;
+  const bool line = traffic.rate.unit == Rate::Unit::line;
+  return (line ? nic.speed.bits_per_s : traffic.rate.per_second) / mean_wire_bits(traffic, nic);
+}
+
 }  // namespace
 
 int draw_size(const SizeMix& mix, Random& random) {
@@ -30,16 +46,8 @@ int draw_size(const SizeMix& mix, Random& random) {
   return mix.entries.back().bytes;
 }
 
-double messages_per_s(const TrafficConfig& traffic, const NicConfig& nic) {
-  if (traffic.rate.unit == Rate::Unit::messages) return traffic.rate.per_second;
-  double bytes = 0;
-  double total = 0;
-  for (const auto& [payload, weight] : traffic.payload.entries) {
-    bytes += weight * static_cast<double>(message_wire_bytes(payload, traffic.tcp, nic.mtu));
-    total += weight;
-  }
-  const bool line = traffic.rate.unit == Rate::Unit::line;
-  return (line ? nic.speed.bits_per_s : traffic.rate.per_second) / (8 * bytes / total);
+double line_share(const TrafficConfig& traffic, const NicConfig& nic) {
+  return messages_per_s(traffic, nic) * mean_wire_bits(traffic, nic) / nic.speed.bits_per_s;
 }
 
 Schedule::Schedule(const Config& config, const TrafficConfig& traffic, Recording recording)
@@ -89,7 +97,7 @@ void Schedule::advance_recording() {
     return;
   }
   next_.at = after(traffic_.start, static_cast<double>(frame_.at.count()) / traffic_.speedup);
-  next_.payload = std::clamp(frame_.length - kUdpHeaders, 0, kMaxDatagram);
+  next_.payload = std::clamp(frame_.length - kUdpHeaders, 0, traffic_.max_payload);
   if (const auto known = recorded_flows_.find(frame_.tuple); known != recorded_flows_.end()) {
     next_.flow = known->second;
   } else if (recorded_flows_.size() < kMaxRecordedFlows) {

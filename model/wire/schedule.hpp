@@ -12,9 +12,9 @@
 namespace nicsim {
 
 struct RecordedFrame {
-  Duration at{};
-  int length = 0;
-  Tuple tuple;
+  Duration at{};   ///< Since the first frame, and never before the previous one.
+  int length = 0;  ///< As it was, or would be, on Ethernet, without FCS and before any snapping.
+  Tuple tuple;     ///< All zero, and without ports, if the frame is not IP.
 };
 
 /// Gives a capture's frames in turn, and false at its end.
@@ -23,8 +23,8 @@ using Recording = std::function<bool(RecordedFrame&)>;
 /// Draws sizes from a mix.
 int draw_size(const SizeMix& mix, Random& random);
 
-/// The mean of a pattern that has a rate.
-double messages_per_s(const TrafficConfig& traffic, const NicConfig& nic);
+/// The share of the link that a stream with a rate asks for.
+double line_share(const TrafficConfig& traffic, const NicConfig& nic);
 
 class Schedule {
  public:

@@ -1,4 +1,4 @@
-#include "config/settle_qdisc.hpp"
+#include "settle/qdisc_rules.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,115 @@
+#include "app/ideal_peer.hpp"
+
+#include "wire/framing.hpp"
+
+namespace nicsim {
+namespace {
+
+constexpr std::int64_t kUnlimitedWindow = 1LL << 30;
+
+}  // namespace
+
+IdealPeer::Port::Port(IdealPeer& peer, Link& link)
+    : peer(peer),
+      link(link),
+      timer(peer.engine_, EventClass::arrival, this, Timer::Calls<&Port::on_timer>{}) {
+  link.to_peer.on_change([this] { timer.set(this->link.to_peer.next_arrival()); });
+}
+
+void IdealPeer::Port::on_timer() {
+  peer.receive(link.to_peer.take());
+  timer.set(link.to_peer.next_arrival());
+}
+
+IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::deque<Link>& links,
+                     std::function<void(const Message&)> on_sent)
+    : engine_(engine),
+      ledger_(ledger),
+      config_(config),
+      on_sent_(std::move(on_sent)),
+      connections_(config.traffic.size()),
+      ack_alarms_(engine, [this](Connection& connection) { on_ack_alarm(connection); }),
+      probe_alarms_(engine, [this](Connection& connection) {
+        connection.probe_alarm_set = false;
+        connection.endpoint.ack_now();
+        push(connection);
+      }) {
+  for (Link& link : links) ports_.emplace_back(*this, link);
+}
+
+void IdealPeer::adopt(Flow& flow) {
+  if (!flow.traffic->tcp) return;
+  const int mss = mss_for(config_.host.nics[flow.traffic->nic_index].mtu);
+  connections_[flow.stream].push_back(
+      {flow, TcpEndpoint(flow, Side::peer, mss, config_.host.kernel.tcp_cwnd, kUnlimitedWindow)});
+}
+
+void IdealPeer::send(Message* message) {
+  const TrafficConfig& traffic = *message->flow->traffic;
+  if (traffic.tcp) {
+    Connection& sender = connection(*message->flow);
+    sender.endpoint.write(message->payload, message);
+    push(sender);
+    return;
+  }
+  on_sent_(*message);
+  PacketQueue frames;
+  fragment(ledger_, ledger_.new_datagram(message), config_.host.nics[traffic.nic_index].mtu,
+           frames);
+  while (Packet* frame = frames.pop()) {
+    ports_[traffic.nic_index].link.to_host.send(frame, engine_.now());
+  }
+}
+
+void IdealPeer::push(Connection& connection) {
+  const int nic = connection.flow.traffic->nic_index;
+  const int mss = mss_for(config_.host.nics[nic].mtu);
+  for (;;) {
+    const int payload = connection.endpoint.sendable(mss);
+    if (payload == 0 && !connection.endpoint.must_ack()) return;
+    Packet* frame = connection.endpoint.make_packet(ledger_, payload);
+    connection.ack_due = kNever;
+    for (const Message* m = frame->messages; m != nullptr; m = m->next) on_sent_(*m);
+    ports_[nic].link.to_host.send(frame, engine_.now());
+  }
+}
+
+void IdealPeer::receive(Packet* frame) {
+  const Time now = engine_.now();
+  Connection* tcp = frame->tcp ? &connection(*frame->flow) : nullptr;
+  if (tcp != nullptr) {
+    tcp->endpoint.receive(*frame);
+    tcp->endpoint.consume(frame->payload);
+    if (config_.peer.quickack && frame->payload > 0) {
+      tcp->endpoint.ack_now();
+      push(*tcp);
+    }
+  }
+  ledger_.deliver(*frame, now);
+  ledger_.free(frame);
+  if (tcp == nullptr) return;
+  push(*tcp);
+  if (tcp->endpoint.owes_ack() && tcp->ack_due == kNever) {
+    tcp->ack_due = now + config_.host.kernel.tcp_delack;
+    if (!std::exchange(tcp->ack_alarm_set, true))
+      ack_alarms_.add(tcp->ack_due, tcp->flow.index, *tcp);
+  }
+}
+
+void IdealPeer::on_ack_alarm(Connection& connection) {
+  if (connection.ack_due <= engine_.now()) {
+    connection.endpoint.ack_now();
+    push(connection);
+  }
+  connection.ack_alarm_set = connection.ack_due != kNever;
+  if (connection.ack_alarm_set)
+    ack_alarms_.add(connection.ack_due, connection.flow.index, connection);
+}
+
+void IdealPeer::on_loss(const Flow& flow) {
+  Connection& sender = connection(flow);
+  if (std::exchange(sender.probe_alarm_set, true)) return;
+  probe_alarms_.add(engine_.now() + flow.traffic->retry, flow.index, sender);
+}
+
+}  // namespace nicsim

@@ -1,0 +1,55 @@
+// The other end of every link, when it costs nothing: it sends at once, reads at once, and speaks
+// TCP a frame at a time.
+#pragma once
+
+#include <deque>
+
+#include "engine/alarms.hpp"
+#include "nic/nic.hpp"
+#include "socket/tcp_endpoint.hpp"
+
+namespace nicsim {
+
+class IdealPeer {
+ public:
+  IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::deque<Link>& links,
+            std::function<void(const Message&)> on_sent);
+
+  void adopt(Flow& flow);
+  void send(Message* message);
+  void on_loss(const Flow& flow);
+
+ private:
+  struct Port {
+    Port(IdealPeer& peer, Link& link);
+    void on_timer();
+
+    IdealPeer& peer;
+    Link& link;
+    Timer timer;
+  };
+
+  struct Connection {
+    Flow& flow;
+    TcpEndpoint endpoint;
+    Time ack_due = kNever;
+    bool ack_alarm_set = false;
+    bool probe_alarm_set = false;
+  };
+
+  Connection& connection(const Flow& flow) { return connections_[flow.stream][flow.index]; }
+  void receive(Packet* frame);
+  void push(Connection& connection);
+  void on_ack_alarm(Connection& connection);
+
+  Engine& engine_;
+  Ledger& ledger_;
+  const Config& config_;
+  std::function<void(const Message&)> on_sent_;
+  std::deque<Port> ports_;
+  std::vector<std::deque<Connection>> connections_;  ///< By stream and flow.
+  Alarms<Connection> ack_alarms_;
+  Alarms<Connection> probe_alarms_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,192 @@
+#include "app/worker.hpp"
+
+#include "wire/schedule.hpp"
+
+namespace nicsim {
+namespace {
+
+std::unique_ptr<Sender> make_sender(const Caller& caller) {
+  if (caller.app.is_tcp()) return make_tcp_sender(caller);
+  return caller.app.socket == SocketKind::udp ? make_udp_sender(caller) : make_raw_sender(caller);
+}
+
+}  // namespace
+
+Worker::Worker(Stack& stack, int app_index, int index, Socket& socket,
+               std::function<void(const Message&)> on_sent)
+    : machine_(stack.machine),
+      app_(machine_.config.apps[app_index]),
+      socket_(socket),
+      thread_(machine_.cpu(app_.cpus[index]), app_.priority),
+      sender_(make_sender({stack, app_, app_index, index, thread_})),
+      on_sent_(std::move(on_sent)),
+      random_(machine_.random("app." + app_.name + "." + std::to_string(index))),
+      busy_poll_{.budget = app_.busy_poll_budget,
+                 .prefer = app_.prefer_busy_poll,
+                 .done = [this] { return has_work(); },
+                 .pokes = &socket.readers.spinners},
+      next_stall_(app_.stall.length > 0s ? Time{app_.stall.every} : kNever),
+      task_(run(thread_.cpu())) {
+  thread_.wake_at(Time{});
+}
+
+Task<> Worker::run(Cpu& cpu) {
+  co_await thread_.first_run();
+  const bool responds = app_.kind == AppKind::echo || app_.kind == AppKind::forward;
+  const CpuMode read_mode = socket_.mapped() ? CpuMode::user : CpuMode::kernel;
+  for (;;) {
+    if (!outbox_.empty()) {
+      co_await stall(cpu);
+      co_await send_due(cpu);
+      if (socket_.ready() == 0) continue;
+    }
+    if (socket_.ready() == 0 || (app_.wait == Wait::epoll && events_ == 0)) co_await wait(cpu);
+    co_await stall(cpu);
+    if (socket_.ready() == 0) continue;  // A message is due, or another thread was quicker.
+    if (events_ > 0) --events_;
+
+    PacketQueue packets;
+    Duration time = socket_.read(cpu, app_.batch, packets);
+    const int count = packets.size();
+    if (!socket_.mapped() && !std::exchange(in_call_, false))
+      time += cpu.draw(machine_.costs.syscall);
+    for (const Packet* packet = packets.front(); packet != nullptr; packet = packet->next) {
+      packet->stamp(machine_.own(Stage::wakeup), woke_at_);
+      machine_.stamp(*packet, Stage::socket);
+    }
+    co_await cpu.spend(read_mode, time);
+    if (!socket_.mapped()) co_await cpu.softirq_window();
+    machine_.stamp(packets, Stage::recv);
+
+    if (responds) {
+      co_await respond(cpu, packets);
+    } else {
+      const int messages = finish(packets);
+      if (app_.kind == AppKind::sink)
+        co_await cpu.spend_exactly(CpuMode::user, work_time(messages));
+    }
+    socket_.release(count);
+  }
+}
+
+Task<> Worker::wait(Cpu& cpu) {
+  const CostConfig& costs = machine_.costs;
+  const bool spins = app_.wait == Wait::spin;
+  const bool kicks = socket_.needs_wakeup() && !app_.busy_polls();
+  if (!spins || kicks || app_.busy_polls()) co_await cpu.spend(costs.syscall);
+  if (kicks) socket_.napi()->kick();
+
+  Napi* napi = app_.busy_polls() ? socket_.napi() : nullptr;
+  if (napi != nullptr && !has_work()) co_await busy_poll(cpu, *napi);
+
+  while (!has_work()) {
+    if (spins) {
+      // Each turn of a spin on an ordinary socket is a system call that fails.
+      socket_.readers.spinners.add(cpu);
+      co_await cpu.spin(costs.spin.mean + (socket_.mapped() ? 0s : costs.syscall.mean), kNever);
+      socket_.readers.spinners.remove(cpu);
+    } else {
+      co_await socket_.readers.sleep(thread_);
+      woke_at_ = machine_.now();
+    }
+  }
+
+  in_call_ = app_.wait != Wait::epoll && socket_.ready() > 0;
+  if (app_.wait != Wait::epoll) co_return;
+  events_ = std::min(socket_.ready(), app_.max_events);
+  Duration time = costs.epoll.times(events_);
+  if (events_ > 0 && app_.prefer_busy_poll && socket_.napi() != nullptr) {
+    time += socket_.napi()->suspend_irqs(cpu);
+  }
+  co_await cpu.spend(time);
+}
+
+// A spinning app polls once in each of its calls, which is taken as one loop without a time limit.
+Task<> Worker::busy_poll(Cpu& cpu, Napi& napi) {
+  busy_poll_.deadline = app_.wait == Wait::spin ? kNever : machine_.now() + app_.busy_poll;
+  co_await napi.busy_loop(cpu, busy_poll_);
+  if (app_.wait == Wait::epoll && app_.prefer_busy_poll && !has_work()) {
+    co_await napi.resume_irqs(cpu);
+  }
+}
+
+Task<> Worker::send_due(Cpu& cpu) {
+  PacketQueue packets;
+  while (packets.size() < app_.batch && !outbox_.empty()) {
+    on_sent_(*outbox_.front());
+    packets.push(machine_.ledger.new_datagram(outbox_.pop()));
+  }
+  machine_.stamp(packets, Stage::send_wait);
+  co_await cpu.spend_exactly(CpuMode::user, work_time(packets.size()));
+  machine_.stamp(packets, Stage::work);
+  co_await sender_->send(cpu, packets);
+}
+
+// The packets' journey ends here. Returns how many messages that was.
+int Worker::finish(PacketQueue& packets) {
+  int messages = 0;
+  while (Packet* packet = packets.pop()) {
+    if (!packet->tcp) ++messages;
+    for (const Message* m = packet->messages; packet->tcp && m != nullptr; m = m->next) ++messages;
+    machine_.ledger.deliver(*packet, machine_.now());
+    machine_.ledger.free(packet);
+  }
+  return messages;
+}
+
+// Makes a received frame into one to send, as a reply if this is an echo.
+void Worker::turn_round(Packet& packet) {
+  Message& message = *packet.messages;
+  if (app_.kind == AppKind::echo) {
+    message.reply = true;
+    if (!app_.reply.entries.empty()) message.payload = draw_size(app_.reply, random_);
+    packet.payload = message.payload;
+    packet.length = message.payload + kUdpHeaders;
+  }
+  packet.tapped = false;
+}
+
+Task<> Worker::respond(Cpu& cpu, PacketQueue& packets) {
+  Ledger& ledger = machine_.ledger;
+  PacketQueue out;
+  while (Packet* packet = packets.pop()) {
+    if (socket_.mapped() && packet->messages != nullptr) {
+      out.push(packet);
+      turn_round(*packet);
+      continue;
+    }
+    while (Message* message = packet->messages) {
+      packet->messages = message->next;
+      message->truesize = 0;
+      out.push(ledger.new_datagram(message));
+      turn_round(*out.back());
+    }
+    ledger.free(packet);
+  }
+  if (out.empty()) co_return;
+  co_await cpu.spend_exactly(CpuMode::user, work_time(out.size()));
+  machine_.stamp(out, Stage::work);
+  co_await sender_->send(cpu, out);
+}
+
+Pause Worker::stall(Cpu& cpu) {
+  const Time now = machine_.now();
+  if (now < next_stall_) return {};
+  const Time start = now - (now.time_since_epoch() % app_.stall.every);
+  next_stall_ = start + app_.stall.every;
+  if (now >= start + app_.stall.length) return {};
+  thread_.wake_at(start + app_.stall.length);
+  return cpu.sleep();
+}
+
+Duration Worker::work_time(int messages) {
+  if (app_.work_cv == 0 && app_.work.bins.empty()) return app_.work.mean * messages;
+  Duration time{};
+  for (int i = 0; i < messages; ++i) {
+    const double factor = app_.work_cv == 0 ? 1 : lognormal_factor(random_, app_.work_cv);
+    time += scaled(cpu().draw(app_.work), factor);
+  }
+  return time;
+}
+
+}  // namespace nicsim

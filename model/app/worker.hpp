@@ -1,0 +1,56 @@
+// One thread of an app: it sends what is due, waits for its socket, reads a batch, works on it, and
+// answers or forwards it.
+#pragma once
+
+#include <memory>
+
+#include "socket/sender.hpp"
+#include "socket/socket.hpp"
+
+namespace nicsim {
+
+class Worker {
+ public:
+  /// `on_sent` hears of each message that the thread takes from its outbox.
+  Worker(Stack& stack, int app_index, int index, Socket& socket,
+         std::function<void(const Message&)> on_sent);
+
+  [[nodiscard]] Cpu& cpu() const { return thread_.cpu(); }
+  [[nodiscard]] Socket& socket() const { return socket_; }
+
+  /// A message is due to be sent.
+  void post(Message* message) {
+    outbox_.push(message);
+    socket_.readers.interrupt(thread_);
+  }
+
+ private:
+  Task<> run(Cpu& cpu);
+  Task<> send_due(Cpu& cpu);
+  /// Until the socket is ready or a message is due.
+  Task<> wait(Cpu& cpu);
+  Task<> busy_poll(Cpu& cpu, Napi& napi);
+  Task<> respond(Cpu& cpu, PacketQueue& packets);
+  int finish(PacketQueue& packets);
+  void turn_round(Packet& packet);
+  Pause stall(Cpu& cpu);
+  Duration work_time(int messages);
+  [[nodiscard]] bool has_work() const { return socket_.ready() > 0 || !outbox_.empty(); }
+
+  Machine& machine_;
+  const AppConfig& app_;
+  Socket& socket_;
+  Thread thread_;
+  std::unique_ptr<Sender> sender_;
+  std::function<void(const Message&)> on_sent_;
+  Random random_;
+  BusyPoll busy_poll_;
+  Fifo<Message> outbox_;
+  int events_ = 0;        ///< Left from the last epoll_wait.
+  bool in_call_ = false;  ///< A blocking read has paid for its system call already.
+  Time woke_at_{};
+  Time next_stall_;
+  Task<> task_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "app/app.hpp"
+
+namespace nicsim {
+
+/// One machine, put together: the host under study, or its mirror.
+class Host {
+ public:
+  Host(Engine& engine, Ledger& ledger, const Config& config, Side side, std::deque<Link>& links,
+       const std::function<void(const Message&)>& on_sent);
+
+  Machine machine;
+  Stack stack;
+
+  /// Works out a new flow's thread, socket, queue and CPU.
+  void adopt(Flow& flow);
+  /// Hands a message to the thread that sends its flow.
+  void send(Message* message);
+  /// Works through the arrivals that nothing has looked at.
+  void catch_up() const;
+
+ private:
+  [[nodiscard]] int queue_for(const Flow& flow, const Worker* reader, bool fragment) const;
+
+  std::deque<App> apps_;
+  std::deque<CpuStall> stalls_;
+};
+
+}  // namespace nicsim

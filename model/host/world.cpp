@@ -1,0 +1,140 @@
+#include "host/world.hpp"
+
+#include "socket/tcp_sock.hpp"
+
+namespace nicsim {
+namespace {
+
+std::deque<Link> make_links(Ledger& ledger, const Config& config) {
+  std::deque<Link> links;
+  for (const NicConfig& nic : config.host.nics) {
+    Link& link = links.emplace_back(ledger, nic, config.link.delay);
+    link.to_peer.forbid_lazy_arrivals();
+  }
+  return links;
+}
+
+}  // namespace
+
+World::World(Config settled, Mode mode, OpenRecording open)
+    : config(std::move(settled)),
+      engine(mode),
+      ledger(config.traffic, Time{config.run.warmup}),
+      open_(std::move(open)),
+      on_sent_([this](const Message& message) { dispatcher(message.flow->stream).on_sent(); }),
+      links_(make_links(ledger, config)),
+      host_(engine, ledger, config, Side::host, links_, on_sent_) {
+  if (config.peer.model == PeerModel::mirror) {
+    mirror_.emplace(engine, ledger, config, Side::peer, links_, on_sent_);
+  } else {
+    ideal_peer_.emplace(engine, ledger, config, links_, on_sent_);
+  }
+  ledger.observe_tcp_loss([this](const Packet& packet) { on_tcp_loss(packet); });
+  for (int i = 0; i < std::ssize(config.traffic); ++i) add_stream(i);
+}
+
+Recording World::recording_of(const TrafficConfig& traffic) const {
+  return traffic.pattern == Pattern::pcap ? open_(traffic) : Recording{};
+}
+
+void World::add_stream(int index) {
+  const TrafficConfig& traffic = config.traffic[index];
+  Stream& stream = streams_.emplace_back(config, index, recording_of(traffic), [this](Flow& flow) {
+    host_.adopt(flow);
+    if (mirror_) mirror_->adopt(flow);
+    if (ideal_peer_) ideal_peer_->adopt(flow);
+  });
+  // Made now, so that which thread gets a flow does not depend on when its first message comes.
+  if (traffic.pattern != Pattern::pcap) stream.flow(traffic.flows - 1);
+
+  Wire& wire = links_[traffic.nic_index].to_host;
+  const bool reacts =
+      traffic.tcp || traffic.outstanding != kAutoCount || traffic.pattern == Pattern::injected;
+  if (ideal_peer_ && !traffic.host_sends && !reacts) {
+    wire.add_open_loop(stream);
+    dispatchers_.emplace_back();
+    return;
+  }
+  wire.forbid_lazy_arrivals();
+  dispatchers_.push_back(
+      std::make_unique<Dispatcher>(engine, ledger, stream, [this, &traffic](Message* message) {
+        if (traffic.host_sends) {
+          host_.send(message);
+        } else if (mirror_) {
+          mirror_->send(message);
+        } else if (ideal_peer_) {
+          ideal_peer_->send(message);
+        }
+      }));
+}
+
+void World::on_tcp_loss(const Packet& packet) {
+  if (ideal_peer_ && packet.from == Side::peer) {
+    ideal_peer_->on_loss(*packet.flow);
+  } else {
+    packet.flow->ends[packet.from].tcp->on_loss();
+  }
+}
+
+void World::run_until(Time time) {
+  engine.run_until(time);
+  host_.catch_up();
+}
+
+void World::advance_to(Time time) {
+  const Time warm{config.run.warmup};
+  if (!after_warmup_ && time >= warm) {
+    if (warm > Time{}) run_until(warm);
+    after_warmup_ = usage();
+  }
+  run_until(time);
+}
+
+Usage World::usage() const {
+  Usage usage{.interrupts = host_.machine.counters[Counter::interrupts],
+              .in_flight = ledger.messages_alive()};
+  for (int id = 0; id < config.host.cpu.cores; ++id) {
+    usage.cpus.push_back(host_.machine.cpu(id).times());
+  }
+  for (int i = 0; i < std::ssize(links_); ++i) {
+    const Nic& nic = host_.stack.device(i).nic;
+    usage.ports.push_back(
+        {nic.rx.wire_bytes_seen(), nic.tx.wire_bytes_sent(), nic.rx.pcie_drops()});
+  }
+  for (int id = 0; mirror_ && id < config.mirror.cpu.cores; ++id) {
+    usage.peer_cpus.push_back(mirror_->machine.cpu(id).times());
+  }
+  return usage;
+}
+
+// Counts the messages that are due but have not been made, by going through the schedule again.
+void World::add_unsent(Tally& tally, const Stream& stream) const {
+  for (Schedule again(config, stream.traffic, recording_of(stream.traffic));
+       again.next().at <= engine.now(); again.advance()) {
+    if (again.taken() < stream.schedule.taken()) continue;
+    ++tally.whole.offered;
+    tally.measured.offered += static_cast<int>(ledger.measures(again.next().at));
+  }
+}
+
+Measurement World::measure() const {
+  const Usage now = usage();
+  Measurement m{.config = config,
+                .span = std::max(engine.now() - Time{config.run.warmup}, Duration{}),
+                .usage = now.since(after_warmup_.value_or(now)),
+                .counters = host_.machine.counters,
+                .in_flight = ledger.messages_alive(),
+                .tcp_packets_lost = ledger.tcp_packets_lost(),
+                .tx_completion_us = host_.stack.mean_completion_us(),
+                .fingerprint = ledger.fingerprint()};
+  for (const Stream& stream : streams_) {
+    Tally& tally = m.streams.emplace_back(ledger.tally(stream.index));
+    const Dispatcher* sender = dispatchers_[stream.index].get();
+    if (sender != nullptr && sender->behind()) add_unsent(tally, stream);
+    m.unsent += tally.whole.offered - ledger.tally(stream.index).whole.offered;
+    m.total.merge(tally);
+  }
+  return m;
+}
+
+}  // namespace nicsim

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "app/ideal_peer.hpp"
+#include "host/host.hpp"
+#include "stats/measurement.hpp"
+#include "wire/dispatcher.hpp"
+
+namespace nicsim {
+
+/// Opens the capture of a stream, at its start. The model itself reads no file.
+using OpenRecording = std::function<Recording(const TrafficConfig&)>;
+
+/// The host, its peer, the links between them and the traffic on those.
+class World {
+ public:
+  World(Config settled, Mode mode, OpenRecording open);
+
+  const Config config;
+  Engine engine;
+  Ledger ledger;
+
+  void advance_to(Time time);
+  [[nodiscard]] Dispatcher& dispatcher(int stream) const { return *dispatchers_[stream]; }
+  [[nodiscard]] Measurement measure() const;
+
+ private:
+  void add_stream(int index);
+  void on_tcp_loss(const Packet& packet);
+  void run_until(Time time);
+  [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
+  [[nodiscard]] Usage usage() const;
+  void add_unsent(Tally& tally, const Stream& stream) const;
+
+  OpenRecording open_;
+  std::function<void(const Message&)> on_sent_;
+  std::deque<Link> links_;
+  Host host_;
+  std::optional<Host> mirror_;
+  std::optional<IdealPeer> ideal_peer_;
+  std::deque<Stream> streams_;
+  std::vector<std::unique_ptr<Dispatcher>> dispatchers_;  ///< Null where the wire does the work.
+  std::optional<Usage> after_warmup_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "nicsim/run.hpp"
+#include "nicsim/units.hpp"
+
+namespace nicsim {
+
+/// A message for a stream whose pattern is "injected". Streams count in the scenario's order.
+struct Injection {
+  int stream = 0;
+  int flow = 0;
+  int payload = 0;
+};
+
+/// What became of one message.
+struct Fate {
+  int stream = 0;
+  int flow = 0;
+  std::int64_t sequence = 0;    ///< Counts from zero within its stream.
+  Time origin{};                ///< Where its latency starts.
+  Time time{};                  ///< When it was delivered or dropped.
+  std::string_view dropped_at;  ///< A key of `drops`, or empty if it was delivered.
+};
+
+/// A scenario in progress, on a clock that the caller drives. run() is one loop over this.
+class Simulation {
+ public:
+  /// Throws InputError.
+  explicit Simulation(const Scenario& scenario, Mode mode = Mode::fast);
+  Simulation(Simulation&&) noexcept;
+  Simulation& operator=(Simulation&&) noexcept;
+  ~Simulation();
+
+  [[nodiscard]] Time now() const;
+  /// The end of the scenario's warm-up and duration. A caller may stop sooner or go on.
+  [[nodiscard]] Time end() const;
+  /// No message is delivered before this time, unless one is injected. kNever if none ever will be.
+  [[nodiscard]] Time next_deadline() const;
+
+  /// Simulates everything up to and at `time`, which must not be before now().
+  void advance_to(Time time);
+  /// Advances to `time`, when the message falls due at its sender.
+  void inject(Time time, const Injection& message);
+
+  /// Called once for each message, from advance_to(), and must not call back. The NIC's drops may
+  /// be reported out of order, but no later than the advance_to() that passes their time.
+  void on_output(std::function<void(const Fate&)> callback);
+
+  /// The figures from the end of the warm-up until now().
+  [[nodiscard]] Result result() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,52 @@
+#include "kernel/gro.hpp"
+
+#include "wire/framing.hpp"
+
+namespace nicsim {
+
+Gro::Gro(Machine& machine, bool merges)
+    : machine_(machine),
+      merges_(merges),
+      batch_(machine.kernel.batches_gro_output() ? machine.kernel.gro_normal_batch : 1) {}
+
+void Gro::receive_tcp(Packet* packet) {
+  std::vector<Held>& bucket = buckets_[packet->flow->hash % kBuckets];
+  const auto release = [&](std::vector<Held>::iterator entry) {
+    emit(entry->packet);
+    bucket.erase(entry);
+    --held_;
+  };
+
+  const auto same_flow =
+      std::ranges::find(bucket, packet->flow, [](const Held& held) { return held.packet->flow; });
+  if (same_flow != bucket.end()) {
+    Packet& head = *same_flow->packet;
+    const bool merged = can_merge(head, *packet);
+    if (merged) {
+      ++machine_.counters[Counter::gro_merged];
+      merge(machine_.ledger, head, packet);
+    }
+    if (!merged || head.push) release(same_flow);
+    if (merged) return;
+  }
+  if (packet->push || packet->payload == 0) {
+    emit(packet);
+    return;
+  }
+  if (bucket.size() == kFlowsPerBucket) release(bucket.begin());
+  bucket.push_back({packet, machine_.jiffies()});
+  ++held_;
+}
+
+void Gro::flush_held(bool only_from_earlier_ticks) {
+  for (std::vector<Held>& bucket : buckets_) {
+    auto entry = bucket.begin();
+    for (; entry != bucket.end(); ++entry, --held_) {
+      if (only_from_earlier_ticks && entry->since_jiffies == machine_.jiffies()) break;
+      emit(entry->packet);
+    }
+    bucket.erase(bucket.begin(), entry);
+  }
+}
+
+}  // namespace nicsim

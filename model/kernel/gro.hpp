@@ -1,0 +1,66 @@
+// Generic receive offload (net/core/gro.c, Linux 6.12): merges the TCP segments of one flow, and
+// gathers all output into batches. Omits UDP GRO.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "cpu/machine.hpp"
+
+namespace nicsim {
+
+class Gro {
+ public:
+  Gro(Machine& machine, bool merges);
+
+  /// What is ready for the stack.
+  PacketQueue output;
+
+  void receive(Packet* packet) {
+    if (packet->tcp && merges_) {
+      receive_tcp(packet);
+    } else {
+      emit(packet);
+    }
+  }
+
+  /// If so, the caller must empty `output`.
+  bool take_full_batch() {
+    if (segments_ < batch_) return false;
+    segments_ = 0;
+    return true;
+  }
+
+  [[nodiscard]] bool holds_packets() const { return held_ > 0; }
+
+  /// Moves held packets to `output`, which the caller must then empty.
+  void flush(bool only_from_earlier_ticks) {
+    if (held_ > 0) flush_held(only_from_earlier_ticks);
+    segments_ = 0;
+  }
+
+ private:
+  static constexpr std::size_t kBuckets = 8;
+  static constexpr std::size_t kFlowsPerBucket = 8;
+
+  struct Held {
+    Packet* packet;
+    std::int64_t since_jiffies;
+  };
+
+  void emit(Packet* packet) {
+    segments_ += packet->segments;
+    output.push(packet);
+  }
+  void receive_tcp(Packet* packet);
+  void flush_held(bool only_from_earlier_ticks);
+
+  Machine& machine_;
+  bool merges_;
+  int batch_;
+  int segments_ = 0;
+  int held_ = 0;
+  std::array<std::vector<Held>, kBuckets> buckets_;  ///< Oldest first.
+};
+
+}  // namespace nicsim

@@ -1,0 +1,228 @@
+#include "kernel/napi.hpp"
+
+#include "kernel/stack.hpp"
+
+namespace nicsim {
+namespace {
+
+/// A driver that spins for buffers must let time pass even where polling is free.
+constexpr Duration kLeastStarvedPoll = 100ns;
+
+}  // namespace
+
+Napi::Napi(Stack& stack, Nic& nic, TxQueue& tx_queue)
+    : driver(stack, nic, tx_queue),
+      stack_(stack),
+      machine_(stack.machine),
+      kernel_(machine_.kernel),
+      queue_(driver.queue),
+      watchdog_(TimedIrq::hrtimer(machine_, [this](Cpu& cpu) { return on_watchdog(cpu); })) {
+  queue_.set_handler(*this);
+  if (kernel_.napi != NapiMode::threaded && kernel_.napi != NapiMode::threaded_busy_poll) return;
+  const auto& cpus = kernel_.napi_cpus;
+  Cpu& cpu = cpus.empty() ? queue_.irq_cpu : machine_.cpu(cpus[queue_.index % cpus.size()]);
+  thread_.emplace(cpu, kernel_.napi_priority);
+  if (kernel_.napi == NapiMode::threaded) {
+    task_ = run_thread(cpu);
+  } else {
+    scheduled_ = in_busy_poll_ = true;
+    task_ = run_busy_thread(cpu);
+    thread_->wake_at(Time{});
+  }
+}
+
+Task<> Napi::handle(Cpu& cpu) {
+  co_await cpu.spend(machine_.costs.irq);
+  if (kernel_.napi == NapiMode::off) {
+    co_await handle_without_napi(cpu);
+  } else if (scheduled_) {
+    missed_ = true;
+  } else {
+    co_await cpu.spend(try_schedule(cpu, queue_.interrupted_at()));
+  }
+}
+
+Task<> Napi::handle_without_napi(Cpu& cpu) {
+  driver.triggered_at = queue_.interrupted_at();
+  driver.first_polled_at = machine_.now();
+  if (driver.has_tx_work()) co_await driver.clean_tx(cpu);
+  co_await driver.clean_rx(cpu, kernel_.napi_weight);
+  if (driver.has_work()) queue_.trigger_irq();
+  queue_.enable_irq();
+}
+
+Duration Napi::on_watchdog(Cpu& cpu) { return try_schedule(cpu, watchdog_.when()); }
+
+Duration Napi::try_schedule(Cpu& cpu, Time triggered_at) {
+  if (std::exchange(scheduled_, true)) return 0s;
+  driver.triggered_at = triggered_at;
+  first_poll_ = true;
+  return schedule(cpu);
+}
+
+Duration Napi::schedule(Cpu& cpu) {
+  if (thread_) {
+    thread_owns_ = true;
+    return thread_->wake(cpu);
+  }
+  stack_.softnet(cpu).schedule(*this);
+  return 0s;
+}
+
+Duration Napi::start_timer(Cpu& cpu, Duration timeout) {
+  watchdog_.start(cpu, machine_.now() + timeout);
+  return cpu.draw(machine_.costs.timer_start);
+}
+
+void Napi::release() {
+  scheduled_ = thread_owns_ = prefer_busy_poll_ = false;
+  queue_.poke_spinners();
+}
+
+void Napi::kick() {
+  ++machine_.counters[Counter::xsk_wakeups];
+  if (scheduled_) {
+    missed_ = true;
+  } else {
+    queue_.trigger_irq();
+  }
+}
+
+// A result equal to the budget means that there is more to do, and that the caller still owns it.
+Task<int> Napi::poll(Cpu& cpu, int budget) {
+  ++machine_.counters[Counter::napi_polls];
+  co_await cpu.spend(machine_.costs.napi_poll);
+  if (std::exchange(first_poll_, false)) driver.first_polled_at = machine_.now();
+
+  bool more = false;
+  if (driver.has_tx_work()) more = co_await driver.clean_tx(cpu);
+  const int work = co_await driver.clean_rx(cpu, budget);
+  if (in_busy_poll_) machine_.counters[Counter::busy_poll_rx_packets] += work;
+  if (driver.starved() && !queue_.rx.buffers->need_wakeup) {
+    more = true;
+    co_await cpu.spend(std::max(machine_.costs.spin.mean, kLeastStarvedPoll));
+  }
+
+  if (more || work == budget || in_busy_poll_) {
+    driver.gro.flush(kernel_.hz >= 1000 && !in_busy_poll_);
+    if (!driver.gro.output.empty()) co_await stack_.receive(cpu, driver.gro.output);
+    co_return more ? budget : work;
+  }
+  const bool unmask = co_await complete_done(cpu, work);
+  if (unmask) queue_.enable_irq();
+  co_return work;
+}
+
+// napi_complete_done. Returns whether to unmask.
+Task<bool> Napi::complete_done(Cpu& cpu, int work) {
+  if (work > 0) defer_count_ = kernel_.napi_defer_hard_irqs;
+  const bool has_timer = kernel_.gro_flush_timeout > 0s;
+  const bool deferred = has_timer && defer_count_ > 0;
+  const bool timed = deferred || (has_timer && work > 0 && driver.gro.holds_packets());
+  if (defer_count_ > 0) --defer_count_;
+
+  driver.gro.flush(timed);
+  if (!driver.gro.output.empty()) co_await stack_.receive(cpu, driver.gro.output);
+  co_await cpu.spend(timed ? machine_.costs.timer_start : machine_.costs.napi_complete);
+
+  release();
+  if (std::exchange(missed_, false)) {
+    scheduled_ = true;
+    co_await cpu.spend(schedule(cpu));
+    co_return false;
+  }
+  if (timed) watchdog_.start(cpu, machine_.now() + kernel_.gro_flush_timeout);
+  co_return !deferred;
+}
+
+// __napi_poll
+Task<Pollable::Outcome> Napi::poll_once(Cpu& cpu) {
+  const int work = co_await poll(cpu, kernel_.napi_weight);
+  if (work < kernel_.napi_weight || !prefer_busy_poll_) {
+    co_return {work, work == kernel_.napi_weight};
+  }
+  // Without a deferral timer nothing else would bring the poll back.
+  const bool undeferred = co_await complete_done(cpu, work);
+  if (undeferred) co_await cpu.spend(try_schedule(cpu, driver.triggered_at));
+  co_return {work, false};
+}
+
+Task<> Napi::busy_loop(Cpu& cpu, const BusyPoll& request) {
+  do {
+    cpu.preempt_disable();
+    bool owner = false;
+    do {
+      if (!scheduled_) owner = scheduled_ = in_busy_poll_ = true;
+      if (!owner && request.prefer) prefer_busy_poll_ = true;
+      const bool work_waits = driver.has_work();
+      if (owner && work_waits) {
+        cpu.local_bh_disable();
+        co_await poll(cpu, request.budget);
+        co_await cpu.local_bh_enable();
+      } else {
+        queue_.add_spinner(cpu);
+        request.pokes->add(cpu);
+        const bool last_turn = request.done() || cpu.need_resched();
+        co_await cpu.spin(machine_.costs.spin.mean, last_turn ? machine_.now() : request.deadline);
+        request.pokes->remove(cpu);
+        queue_.remove_spinner(cpu);
+      }
+    } while (!request.over(machine_.now()) && !cpu.need_resched());
+    if (owner) co_await busy_poll_stop(cpu, request);
+    co_await cpu.preempt_enable();
+  } while (!request.over(machine_.now()));
+}
+
+Task<> Napi::busy_poll_stop(Cpu& cpu, const BusyPoll& request) {
+  missed_ = in_busy_poll_ = false;
+  cpu.local_bh_disable();
+  const bool deferred =
+      request.prefer && kernel_.napi_defer_hard_irqs > 0 && kernel_.gro_flush_timeout > 0s;
+  if (deferred) defer_count_ = kernel_.napi_defer_hard_irqs;
+  const int work = co_await poll(cpu, request.budget);
+  if (work == request.budget) {
+    if (deferred) release();
+    co_await cpu.spend(deferred ? start_timer(cpu, kernel_.gro_flush_timeout) : schedule(cpu));
+  }
+  co_await cpu.local_bh_enable();
+}
+
+Duration Napi::suspend_irqs(Cpu& cpu) {
+  return kernel_.irq_suspend_timeout > 0s ? start_timer(cpu, kernel_.irq_suspend_timeout) : 0s;
+}
+
+Task<> Napi::resume_irqs(Cpu& cpu) {
+  if (kernel_.irq_suspend_timeout == 0s) co_return;
+  cpu.local_bh_disable();
+  missed_ = missed_ || scheduled_;
+  co_await cpu.spend(try_schedule(cpu, driver.triggered_at));
+  co_await cpu.local_bh_enable();
+}
+
+// napi_threaded_poll_loop
+Task<> Napi::run_thread(Cpu& cpu) {
+  co_await thread_->first_run();
+  for (;;) {
+    while (!thread_owns_) co_await cpu.sleep();
+    cpu.local_bh_disable();
+    co_await poll_once(cpu);
+    co_await cpu.local_bh_enable();
+  }
+}
+
+Task<> Napi::run_busy_thread(Cpu& cpu) {
+  co_await thread_->first_run();
+  for (;;) {
+    if (driver.has_work()) {
+      cpu.local_bh_disable();
+      co_await poll(cpu, kernel_.napi_weight);
+      co_await cpu.local_bh_enable();
+    } else {
+      queue_.add_spinner(cpu);
+      co_await cpu.spin(machine_.costs.spin.mean, kNever);
+      queue_.remove_spinner(cpu);
+    }
+  }
+}
+
+}  // namespace nicsim

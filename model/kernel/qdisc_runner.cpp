@@ -1,0 +1,130 @@
+#include "kernel/qdisc_runner.hpp"
+
+#include "kernel/skb.hpp"
+#include "kernel/stack.hpp"
+
+namespace nicsim {
+namespace {
+
+bool is_lockless(const HostConfig& config) {
+  const QdiscKind kind = config.qdisc.kind;
+  return (kind == QdiscKind::pfifo_fast || kind == QdiscKind::mq) &&
+         config.kernel.has_lockless_pfifo_fast();
+}
+
+}  // namespace
+
+QdiscRunner::QdiscRunner(Stack& stack, NetDevice& device, std::unique_ptr<Qdisc> qdisc,
+                         TxQueue* only_queue)
+    : stack_(stack),
+      machine_(stack.machine),
+      device_(device),
+      qdisc_(std::move(qdisc)),
+      only_queue_(only_queue),
+      can_bypass_(machine_.config.qdisc.bypass && qdisc_->can_bypass()),
+      lockless_(is_lockless(machine_.config)),
+      watchdog_(TimedIrq::hrtimer(machine_, [this](Cpu& cpu) {
+        schedule(cpu);
+        return Duration{};
+      })) {}
+
+void QdiscRunner::schedule(Cpu& cpu) { stack_.softnet(cpu).defer(*this); }
+
+// A lockless qdisc still shares a cache line, but CPUs do its work side by side.
+Duration QdiscRunner::locked(Cpu& cpu, Duration time) {
+  return lockless_ ? lock_.hold(cpu, 0s) + time : lock_.hold(cpu, time);
+}
+
+Duration QdiscRunner::free_dropped(Cpu& cpu) {
+  Duration time{};
+  while (Packet* packet = dropped_.pop()) {
+    time += drop_skb(cpu, packet, Place::qdisc, Counter::qdisc_drops);
+  }
+  return time;
+}
+
+void QdiscRunner::requeue(PacketQueue& packets) {
+  machine_.counters[Counter::qdisc_requeues] += static_cast<int>(!packets.empty());
+  requeued_.splice(packets);
+}
+
+Task<> QdiscRunner::submit(Cpu& cpu, Packet* packet) {
+  PacketQueue packets;
+  packets.push(packet);
+  TxQueue& queue = device_.tx_queue(packet->queue);
+  if (can_bypass_ && !running_ && requeued_.empty() && qdisc_->empty() && !queue.stopped()) {
+    ++machine_.counters[Counter::qdisc_bypassed];
+    running_ = true;
+    co_await device_.hard_start_xmit(cpu, queue, packets);
+    requeue(packets);
+    running_ = false;
+    if (qdisc_->empty() && requeued_.empty()) co_return;
+  } else {
+    if (packet->segments > 1 && packet->bytes_sent() > qdisc_->largest_packet()) {
+      co_await cpu.spend(segment_front(cpu, packets, device_.nic.config.mtu));
+    }
+    co_await cpu.spend(locked(cpu, cpu.draw(machine_.costs.qdisc_enqueue)));
+    machine_.stamp(packets, Stage::qdisc_enqueue);
+    while (Packet* piece = packets.pop()) qdisc_->enqueue(piece, machine_.now(), dropped_);
+    co_await cpu.spend(free_dropped(cpu));
+  }
+  if (!running_) co_await run(cpu);
+}
+
+Task<> QdiscRunner::run_deferred(Cpu& cpu) {
+  if (!running_) co_await run(cpu);
+}
+
+// dequeue_skb
+Duration QdiscRunner::dequeue(Cpu& cpu, PacketQueue& packets) {
+  if (!requeued_.empty()) {
+    if (!device_.tx_queue(requeued_.front()->queue).stopped()) packets.splice(requeued_);
+    return 0s;
+  }
+  if (only_queue_ != nullptr && only_queue_->stopped()) return 0s;
+  const bool bulk = only_queue_ != nullptr && machine_.kernel.dequeues_in_bulk();
+  std::int64_t room = bulk ? only_queue_->byte_room() : 0;
+  Duration time{};
+  while (Packet* packet = qdisc_->dequeue(machine_.now(), dropped_)) {
+    packets.push(packet);
+    time += cpu.draw(machine_.costs.qdisc_dequeue);
+    room -= packet->bytes_sent();
+    if (room <= 0) break;
+  }
+  if (!packets.empty()) return locked(cpu, time);
+  if (const Time when = qdisc_->watchdog(); when != kNever) {
+    ++machine_.counters[Counter::qdisc_overlimits];
+    if (watchdog_.active() && watchdog_.when() == when) return 0s;
+    watchdog_.start(cpu, when);
+    return cpu.draw(machine_.costs.timer_start);
+  }
+  return 0s;
+}
+
+// __qdisc_run
+Task<> QdiscRunner::run(Cpu& cpu) {
+  running_ = true;
+  for (int quota = machine_.kernel.dev_weight;;) {
+    PacketQueue packets;
+    Duration time = dequeue(cpu, packets);
+    time += free_dropped(cpu);
+    if (packets.empty()) {
+      // Stop running first, or a packet queued during that time would be left behind.
+      running_ = false;
+      co_await cpu.spend(time);
+      co_return;
+    }
+    quota -= packets.size();
+    machine_.stamp(packets, Stage::qdisc);
+    co_await cpu.spend(time);
+    machine_.stamp(packets, Stage::qdisc_dequeue);
+    TxQueue& queue = device_.tx_queue(packets.front()->queue);
+    if (!queue.stopped()) co_await device_.hard_start_xmit(cpu, queue, packets);
+    requeue(packets);
+    if (quota <= 0) break;
+  }
+  running_ = false;
+  schedule(cpu);
+}
+
+}  // namespace nicsim

@@ -1,0 +1,47 @@
+// Drives one qdisc (__dev_xmit_skb and net/sched/sch_generic.c, Linux 6.12). One CPU at a time runs
+// it, for everyone's packets, up to a quota; the transmit softirq does the rest. A qdisc that spans
+// several queues dequeues one packet at a time.
+#pragma once
+
+#include <memory>
+
+#include "kernel/softnet.hpp"
+#include "kernel/tx_queue.hpp"
+#include "qdisc/qdisc.hpp"
+
+namespace nicsim {
+
+class NetDevice;
+
+class QdiscRunner final : Deferred {
+ public:
+  /// `only_queue` is null if it feeds several.
+  QdiscRunner(Stack& stack, NetDevice& device, std::unique_ptr<Qdisc> qdisc, TxQueue* only_queue);
+
+  Task<> submit(Cpu& cpu, Packet* packet);
+  /// __netif_schedule
+  void schedule(Cpu& cpu);
+
+ private:
+  Task<> run_deferred(Cpu& cpu) override;
+  Task<> run(Cpu& cpu);
+  Duration dequeue(Cpu& cpu, PacketQueue& packets);
+  Duration locked(Cpu& cpu, Duration time);
+  Duration free_dropped(Cpu& cpu);
+  void requeue(PacketQueue& packets);
+
+  Stack& stack_;
+  Machine& machine_;
+  NetDevice& device_;
+  std::unique_ptr<Qdisc> qdisc_;
+  TxQueue* only_queue_;
+  bool can_bypass_;
+  bool lockless_;
+  bool running_ = false;
+  SpinLock lock_;
+  PacketQueue requeued_;  ///< Dequeued, but their queue had stopped.
+  PacketQueue dropped_;
+  TimedIrq watchdog_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,52 @@
+// What it costs to allocate and free an sk_buff.
+#pragma once
+
+#include <bit>
+
+#include "cpu/cpu.hpp"
+
+namespace nicsim {
+
+/// The truesize of a datagram that the stack allocates: a slab for its data, headers and shared
+/// info, and one for the sk_buff.
+constexpr int allocated_truesize(int payload) {
+  const auto data = static_cast<unsigned>(payload) + 379;
+  return 256 + static_cast<int>(data <= 576 ? 576 : std::bit_ceil(data));
+}
+
+inline Duration alloc_skb(Cpu& cpu, Packet& packet, bool recycled = false) {
+  packet.cpu = cpu.id();
+  packet.alloc_cpu = recycled ? std::int16_t{-1} : cpu.id();
+  const CostConfig& costs = cpu.machine().costs;
+  return cpu.draw(recycled ? costs.skb_recycle : costs.skb_alloc);
+}
+
+/// Gives up the buffer and its charge to a socket. The record stays.
+inline Duration release_skb(Cpu& cpu, Packet& packet) {
+  Duration time{};
+  if (PacketOwner* owner = std::exchange(packet.owner, nullptr)) {
+    time = owner->on_freed(cpu, packet.truesize);
+  }
+  const int allocator = std::exchange(packet.alloc_cpu, -1);
+  if (allocator < 0) return time;
+  Machine& machine = cpu.machine();
+  time += cpu.draw(machine.costs.skb_free);
+  if (allocator == cpu.id()) return time;
+  ++machine.counters[Counter::skb_freed_remotely];
+  return time + cpu.draw(machine.costs.skb_free_remote);
+}
+
+/// For a packet whose messages have gone on, or reached their end.
+inline Duration consume_skb(Cpu& cpu, Packet* packet) {
+  const Duration time = release_skb(cpu, *packet);
+  cpu.machine().ledger.free(packet);
+  return time;
+}
+
+inline Duration drop_skb(Cpu& cpu, Packet* packet, Place place, Counter counter) {
+  const Duration time = release_skb(cpu, *packet);
+  cpu.machine().drop(packet, place, counter);
+  return time;
+}
+
+}  // namespace nicsim

@@ -1,0 +1,79 @@
+// One CPU's softnet_data (net/core/dev.c, Linux 6.12): the NAPIs that its receive softirq polls,
+// its backlog, and the work of its transmit softirq. Tasklets and timer callbacks run in that too.
+// Omits the RPS flow limit.
+#pragma once
+
+#include <vector>
+
+#include "cpu/timed_irq.hpp"
+
+namespace nicsim {
+
+class Stack;
+
+class Pollable {
+ public:
+  struct Outcome {
+    int work = 0;
+    bool again = false;
+  };
+
+  /// Up to its weight.
+  virtual Task<Outcome> poll_once(Cpu& cpu) = 0;
+
+  Pollable* next = nullptr;
+
+ protected:
+  ~Pollable() = default;
+};
+
+/// Work for the transmit softirq.
+class Deferred {
+ public:
+  virtual Task<> run_deferred(Cpu& cpu) = 0;
+
+  Deferred* next = nullptr;
+  bool queued = false;
+
+ protected:
+  ~Deferred() = default;
+};
+
+class Softnet final : SoftirqActions, Pollable {
+ public:
+  Softnet(Stack& stack, Cpu& cpu);
+
+  // These three run on this CPU, in an interrupt or with bottom halves off.
+  void schedule(Pollable& napi);
+  void defer(Deferred& work);
+  /// enqueue_to_backlog, for any CPU's. Returns this CPU's time.
+  Duration enqueue_to(Softnet& target, Packet* packet);
+
+  /// A timer has expired: interrupts this CPU, which then does the work.
+  void defer_from_timer(Deferred& work);
+
+ private:
+  Task<> net_rx_action(Cpu& cpu) override;
+  Task<> net_tx_action(Cpu& cpu) override;
+  /// process_backlog
+  Task<Outcome> poll_once(Cpu& cpu) override;
+
+  Stack& stack_;
+  Machine& machine_;
+  Cpu& cpu_;
+  std::int64_t budget_jiffies_;
+  Fifo<Pollable> poll_list_;
+  bool in_net_rx_action_ = false;
+
+  PacketQueue input_queue_;
+  PacketQueue process_queue_;  ///< Does not count against netdev_max_backlog.
+  bool backlog_scheduled_ = false;
+  std::vector<Softnet*> to_signal_;
+  TimedIrq rps_ipi_;
+
+  Fifo<Deferred> deferred_;
+  Fifo<Deferred> expired_;
+  TimedIrq timer_irq_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,62 @@
+#include "kernel/tx_queue.hpp"
+
+#include "kernel/qdisc_runner.hpp"
+#include "wire/framing.hpp"
+
+namespace nicsim {
+namespace {
+
+/// Enough descriptors for the largest packet.
+constexpr int kStopBelow = 21;
+
+}  // namespace
+
+Duration segment_front(Cpu& cpu, PacketQueue& packets, int mtu) {
+  Machine& machine = cpu.machine();
+  Packet* large = packets.pop();
+  const Duration time = machine.costs.gso.times(large->segments);
+  PacketQueue cut;
+  while (large->segments > 1) cut.push(split_segment(machine.ledger, *large, mss_for(mtu)));
+  cut.push(large);
+  cut.splice(packets);
+  packets = cut;
+  return time;
+}
+
+TxQueue::TxQueue(Machine& machine, Nic& nic, int index)
+    : ring(nic.rx.queue(index).tx), machine_(machine), nic_(nic), bql_(machine.kernel.bql) {}
+
+Task<> TxQueue::transmit(Cpu& cpu, PacketQueue& packets) {
+  while (!packets.empty() && !ring_stopped_) {
+    if (packets.front()->segments > 1 && !nic_.config.tso) {
+      co_await cpu.spend(segment_front(cpu, packets, nic_.config.mtu));
+    }
+    co_await cpu.spend(lock_.hold(cpu, cpu.draw(machine_.costs.driver_tx)));
+    if (ring_stopped_) break;  // Another CPU had the lock first.
+    Packet* packet = packets.pop();
+    nic_.tx.post(ring, packet);
+    ring_stopped_ = ring.free < kStopBelow;
+    if (bql_) {
+      const bool had_room = dql_.available() >= 0;
+      dql_.queued(packet->ring_bytes);
+      machine_.counters[Counter::bql_stops] += static_cast<int>(had_room && dql_.available() < 0);
+    }
+  }
+  if (ring.posted.empty()) co_return;
+  co_await cpu.spend(machine_.costs.doorbell);
+  nic_.tx.doorbell(ring);
+}
+
+void TxQueue::completed(Cpu& cpu, int descriptors, int bytes) {
+  const bool was_stopped = stopped();
+  ring.free += descriptors;
+  if (bql_) dql_.completed(bytes, machine_.now());
+  if (ring_stopped_ && ring.free >= std::min(2 * kStopBelow, nic_.config.tx_ring - 1)) {
+    ring_stopped_ = false;
+    ++machine_.counters[Counter::tx_restart_queue];
+    spinners.poke();
+  }
+  if (was_stopped && !stopped() && qdisc != nullptr) qdisc->schedule(cpu);
+}
+
+}  // namespace nicsim

@@ -1,0 +1,107 @@
+#include "nicsim/simulation.hpp"
+
+#include <chrono>
+
+#include "host/world.hpp"
+#include "nicsim/scenario.hpp"
+#include "scenario/capture.hpp"
+
+namespace nicsim {
+
+class Simulation::Impl {
+ public:
+  Impl(const Scenario& scenario, Mode mode)
+      : world(scenario.config(), mode, [this](const TrafficConfig& t) { return open(t); }) {}
+
+  std::vector<std::string> truncated_captures;
+  World world;
+
+ private:
+  Recording open(const TrafficConfig& traffic) {
+    std::shared_ptr<Capture> capture;
+    try {
+      capture = std::make_shared<Capture>(traffic.capture);
+    } catch (const InputError& error) {
+      traffic.refuse("file", error.what());
+    }
+    return [this, capture, &traffic](RecordedFrame& frame) {
+      if (capture->next(frame)) return true;
+      if (capture->truncated()) truncated_captures.push_back(traffic.capture);
+      return false;
+    };
+  }
+};
+
+Simulation::Simulation(const Scenario& scenario, Mode mode)
+    : impl_(std::make_unique<Impl>(scenario, mode)) {}
+Simulation::Simulation(Simulation&&) noexcept = default;
+Simulation& Simulation::operator=(Simulation&&) noexcept = default;
+Simulation::~Simulation() = default;
+
+Time Simulation::now() const { return impl_->world.engine.now(); }
+
+Time Simulation::end() const {
+  const RunConfig& run = impl_->world.config.run;
+  return Time{run.warmup + run.duration};
+}
+
+Time Simulation::next_deadline() const { return impl_->world.engine.next_deadline(); }
+
+void Simulation::advance_to(Time time) {
+  if (time < now() || time > Time{30 * 24h}) {
+    throw InputError("advance_to: the time must lie between now() and 30 days");
+  }
+  impl_->world.advance_to(time);
+}
+
+void Simulation::inject(Time time, const Injection& message) {
+  const Config& config = impl_->world.config;
+  if (message.stream < 0 || message.stream >= std::ssize(config.traffic) ||
+      config.traffic[message.stream].pattern != Pattern::injected) {
+    throw InputError("inject: the stream must be one whose pattern is \"injected\"");
+  }
+  const TrafficConfig& traffic = config.traffic[message.stream];
+  if (message.flow < 0 || message.flow >= traffic.flows) {
+    throw InputError("inject: the flow must be below " + traffic.prefix + "flows");
+  }
+  if (message.payload < static_cast<int>(traffic.tcp) || message.payload > traffic.max_payload) {
+    throw InputError("inject: this stream's payload must be from " +
+                     std::to_string(static_cast<int>(traffic.tcp)) + " to " +
+                     std::to_string(traffic.max_payload) + " bytes");
+  }
+  advance_to(time);
+  impl_->world.dispatcher(message.stream).inject(message.flow, message.payload);
+}
+
+void Simulation::on_output(std::function<void(const Fate&)> callback) {
+  impl_->world.ledger.observe_all(
+      [callback = std::move(callback)](const Message& message, Time when, bool lost) {
+        callback({message.flow->stream, message.flow->index, message.sequence, message.origin, when,
+                  lost ? kPlaceNames.at(static_cast<std::size_t>(message.lost_in)) : ""});
+      });
+}
+
+Result Simulation::result() const {
+  std::vector<std::string> warnings;
+  for (const std::string& path : impl_->truncated_captures) {
+    warnings.push_back(path + " ends in the middle of a record");
+  }
+  return report(impl_->world.measure(), warnings);
+}
+
+Result run(const Scenario& scenario, const RunOptions& options) {
+  using Wall = std::chrono::steady_clock;
+  Simulation simulation(scenario, options.mode);
+  const Time end = simulation.end();
+  // Where the slices end changes no result, so they can follow the wall clock.
+  for (Duration slice = 100us; options.progress && simulation.now() < end;) {
+    const Wall::time_point start = Wall::now();
+    simulation.advance_to(std::min(simulation.now() + slice, end));
+    slice = std::clamp<Duration>(Wall::now() - start < 4ms ? slice * 2 : slice / 2, 1us, 20ms);
+    options.progress(to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{}));
+  }
+  simulation.advance_to(end);
+  return simulation.result();
+}
+
+}  // namespace nicsim

@@ -1,0 +1,70 @@
+// The send call of each kind of socket, from the app down to the device.
+#pragma once
+
+#include <memory>
+
+#include "kernel/stack.hpp"
+
+namespace nicsim {
+
+/// Who is sending.
+struct Caller {
+  Stack& stack;
+  const AppConfig& app;
+  int app_index;
+  int thread_index;
+  Thread& thread;
+};
+
+class Sender {
+ public:
+  explicit Sender(const Caller& caller) : caller_(caller), machine_(caller.stack.machine) {}
+  Sender(const Sender&) = delete;
+  Sender& operator=(const Sender&) = delete;
+  virtual ~Sender() = default;
+
+  /// Empties the list. On UDP and TCP each entry is a whole message, of any size.
+  virtual Task<> send(Cpu& cpu, PacketQueue& packets) = 0;
+
+ protected:
+  /// Copies so many bytes, or with MSG_ZEROCOPY pins their pages.
+  Duration take_from_user(const NetDevice& device, int bytes) const;
+  /// Reads the completion of one MSG_ZEROCOPY send.
+  Duration notification(Cpu& cpu, const NetDevice& device) const;
+
+  Caller caller_;
+  Machine& machine_;
+};
+
+/// sk_wmem_alloc: a sender blocks when it is full, and wakes at half.
+class SendBuffer final : public PacketOwner {
+ public:
+  explicit SendBuffer(std::int64_t limit) : limit_(limit) {}
+
+  WaitQueue writers;
+
+  [[nodiscard]] bool full() const { return used_ >= limit_; }
+
+  void charge(Packet& packet, int truesize) {
+    packet.owner = this;
+    packet.truesize = truesize;
+    used_ += truesize;
+  }
+
+  Duration on_freed(Cpu& cpu, int truesize) override {
+    used_ -= truesize;
+    writers.spinners.poke();
+    return 2 * used_ <= limit_ ? writers.wake_one(cpu) : 0s;
+  }
+
+ private:
+  std::int64_t limit_;
+  std::int64_t used_ = 0;
+};
+
+std::unique_ptr<Sender> make_udp_sender(const Caller& caller);
+std::unique_ptr<Sender> make_tcp_sender(const Caller& caller);
+/// AF_PACKET, AF_XDP and pktgen.
+std::unique_ptr<Sender> make_raw_sender(const Caller& caller);
+
+}  // namespace nicsim

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "cpu/waiting.hpp"
+
+namespace nicsim {
+
+class Napi;
+
+/// The receive side of whatever one thread waits on: a socket, or all of its TCP connections.
+class Socket {
+ public:
+  Socket(Machine& machine, bool mapped) : machine_(machine), mapped_(mapped) {}
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+  virtual ~Socket() = default;
+
+  WaitQueue readers;
+
+  // For the kernel. It spends what admit() returns, and then calls enqueue(), which takes the
+  // packet or drops it and returns the time of any wake-up.
+  virtual Duration admit(Cpu& cpu, const Packet& packet) = 0;
+  virtual Duration enqueue(Cpu& cpu, Packet* packet) = 0;
+  void note_napi(Napi& napi) {
+    if (napi_ == nullptr || follows_napi_) napi_ = &napi;
+  }
+
+  // For the app.
+
+  /// How many sockets epoll would report.
+  [[nodiscard]] virtual int ready() const = 0;
+  /// Moves up to `batch` messages to `out`, and returns the time that this takes.
+  virtual Duration read(Cpu& cpu, int batch, PacketQueue& out) = 0;
+  /// The app has finished with so many packets.
+  virtual void release(int /*packets*/) {}
+  /// Whether the driver is waiting for a system call.
+  [[nodiscard]] virtual bool needs_wakeup() const { return false; }
+
+  /// Reading takes no system call.
+  [[nodiscard]] bool mapped() const { return mapped_; }
+  /// What a busy poll polls. Null until a packet has come.
+  [[nodiscard]] Napi* napi() const { return napi_; }
+
+ protected:
+  /// Reads from a mapped ring. Prefetching hides all but the first miss.
+  Duration read_ring(Cpu& cpu, PacketQueue& ring, int batch, PacketQueue& out) const {
+    const Duration miss = cpu.fetch_from(ring.front()->cpu);
+    int packets = 0;
+    for (; packets < batch && !ring.empty(); ++packets) out.push(ring.pop());
+    return miss + machine_.costs.ring_user.times(packets);
+  }
+
+  Machine& machine_;
+  bool follows_napi_ = true;
+
+ private:
+  bool mapped_;
+  Napi* napi_ = nullptr;
+};
+
+/// A socket buffer's size after setsockopt, or the default if the app asks for none.
+inline std::int64_t effective_buffer(int requested, int cap, int floor, int otherwise) {
+  if (requested <= 0) return otherwise;
+  return std::max<std::int64_t>(2LL * std::min(requested, cap), floor);
+}
+
+inline std::int64_t effective_rcvbuf(const KernelConfig& kernel, const AppConfig& app) {
+  return effective_buffer(app.so_rcvbuf, kernel.rmem_max, 2304,
+                          app.is_tcp() ? kernel.tcp_rmem : kernel.rmem_default);
+}
+
+inline std::int64_t effective_sndbuf(const KernelConfig& kernel, const AppConfig& app) {
+  return effective_buffer(app.so_sndbuf, kernel.wmem_max, 4608,
+                          app.is_tcp() ? kernel.tcp_wmem : kernel.wmem_default);
+}
+
+}  // namespace nicsim

@@ -1,0 +1,36 @@
+#include "socket/tap.hpp"
+
+namespace nicsim {
+
+Socket* Tap::pick(const Cpu& cpu, const Packet& packet) {
+  if (queue_ != kAnyQueue && packet.queue != queue_) return nullptr;
+  const std::size_t members = sockets_.size();
+  switch (fanout_) {
+    case Fanout::none:
+      break;
+    case Fanout::hash:
+      return sockets_[scale_hash(packet.flow->hash, members)];
+    case Fanout::lb:
+      return sockets_[turn_++ % members];
+    case Fanout::cpu:
+      return sockets_[cpu.id() % members];
+    case Fanout::qm:
+      return sockets_[packet.queue % members];
+    case Fanout::rnd:
+      return sockets_[random_.below(members)];
+    case Fanout::rollover:
+      return sockets_[roll_over()];
+  }
+  return sockets_[0];
+}
+
+// Stays with one socket while over a quarter of it is free.
+std::size_t Tap::roll_over() {
+  for (std::size_t step = 0; step < sockets_.size(); ++step) {
+    const std::size_t member = (turn_ + step) % sockets_.size();
+    if (sockets_[member]->free_share() > 0.25) return turn_ = member;
+  }
+  return turn_;
+}
+
+}  // namespace nicsim

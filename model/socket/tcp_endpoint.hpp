@@ -1,0 +1,61 @@
+// One end of a TCP connection, as sequence numbers only: it does no I/O and costs nothing.
+//
+// The congestion window is fixed and Nagle is off. Nothing is retransmitted: the messages that end
+// in a lost segment are dropped, and the receiver steps over the gap.
+#pragma once
+
+#include "stats/ledger.hpp"
+
+namespace nicsim {
+
+class TcpEndpoint {
+ public:
+  TcpEndpoint(Flow& flow, Side side, int mss, int cwnd_segments, std::int64_t window);
+
+  // Sending
+
+  /// `ending` is the message that these bytes complete, if any.
+  void write(int bytes, Message* ending);
+  /// The payload of the next packet, at most `goal`; zero if it must wait.
+  [[nodiscard]] int sendable(int goal) const;
+  /// With no payload, a bare ACK.
+  Packet* make_packet(Ledger& ledger, int payload);
+  [[nodiscard]] std::int64_t unacked() const { return write_seq_ - snd_una_; }
+  [[nodiscard]] std::int64_t snd_una() const { return snd_una_; }
+  [[nodiscard]] std::int64_t snd_nxt() const { return snd_nxt_; }
+
+  // Receiving
+
+  void receive(const Packet& packet);
+  /// The app has read so much.
+  void consume(int bytes);
+  [[nodiscard]] bool owes_ack() const { return rcv_nxt_ > rcv_acked_; }
+  [[nodiscard]] bool must_ack() const { return ack_now_; }
+  void ack_now() { ack_now_ = true; }
+
+ private:
+  /// What each end may send before it has heard the other's window.
+  static constexpr std::int64_t kInitialWindow = 65535;
+
+  [[nodiscard]] std::int64_t window_end() const { return rcv_nxt_ - unread_ + window_; }
+
+  Flow& flow_;
+  Side side_;
+  int mss_;
+  std::int64_t cwnd_;
+  std::int64_t window_;
+
+  Fifo<Message> unsent_;
+  std::int64_t write_seq_ = 0;
+  std::int64_t snd_nxt_ = 0;
+  std::int64_t snd_una_ = 0;
+  std::int64_t snd_window_end_ = kInitialWindow;
+
+  std::int64_t rcv_nxt_ = 0;
+  std::int64_t rcv_acked_ = 0;
+  std::int64_t unread_ = 0;
+  std::int64_t advertised_end_ = kInitialWindow;
+  bool ack_now_ = false;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,106 @@
+// TCP as a host sees it (net/ipv4/tcp*.c, Linux 6.12): what each packet costs, large sends, small
+// queues, delayed ACKs, and the wake-ups of readers and writers. Omits the socket lock's backlog,
+// pacing and autocorking.
+#pragma once
+
+#include <deque>
+
+#include "engine/alarms.hpp"
+#include "kernel/stack.hpp"
+#include "socket/tcp_endpoint.hpp"
+
+namespace nicsim {
+
+class TcpSockets;
+
+class TcpSock final : Deferred, PacketOwner {
+ public:
+  TcpSock(TcpSockets& set, Flow& flow);
+
+  WaitQueue writers;
+
+  [[nodiscard]] bool sndbuf_full() const;
+  /// The most that one packet can take.
+  [[nodiscard]] int size_goal() const { return goal_; }
+  void write(int bytes, Message* ending) { endpoint_.write(bytes, ending); }
+
+  [[nodiscard]] bool has_output() const {
+    return endpoint_.must_ack() || (!throttled_ && endpoint_.sendable(goal_) > 0);
+  }
+  /// tcp_write_xmit, and any ACK that is due. Needs bottom halves off.
+  Task<> push(Cpu& cpu);
+  /// One of its packets was lost. After traffic.retry it tells the other end where it stands.
+  void on_loss();
+
+ private:
+  friend class TcpSockets;
+
+  /// Its place in the list of connections with data.
+  struct Inbox {
+    TcpSock* sock;
+    PacketQueue packets;
+    Inbox* next = nullptr;
+  };
+
+  Duration on_packet(Cpu& cpu, const Packet& packet);
+  void on_alarm();
+  [[nodiscard]] bool small_queue_full(int truesize) const;
+  Duration on_freed(Cpu& cpu, int truesize) override;
+  Task<> run_deferred(Cpu& cpu) override { return push(cpu); }
+
+  TcpSockets& set_;
+  Machine& machine_;
+  Flow& flow_;
+  NetDevice& device_;
+  TcpEndpoint endpoint_;
+  int goal_;
+  std::int16_t tx_queue_;
+  Inbox inbox_{this};
+  bool pushing_ = false;
+
+  std::int64_t below_tcp_ = 0;  ///< Truesize in the qdisc and the ring.
+  bool throttled_ = false;
+  double bytes_per_s_ = 0;  ///< Over the last round trip.
+  struct {
+    std::int64_t until_acked = 0;
+    std::int64_t acked_before = 0;
+    Time since{};
+  } round_trip_;
+
+  Time ack_due_ = kNever;
+  Time probe_due_ = kNever;
+  bool ack_alarm_set_ = false;
+};
+
+/// The connections of one thread, as its epoll instance or its io_uring shows them.
+class TcpSockets final : public Socket {
+ public:
+  TcpSockets(Stack& stack, const AppConfig& app, Cpu& cpu);
+
+  TcpSock& connect(Flow& flow) { return socks_.emplace_back(*this, flow); }
+  /// io_uring zero-copy receive: this queue's ring is stocked from the thread's own buffers.
+  void provide_buffers(NicQueue& queue);
+
+  Duration admit(Cpu& cpu, const Packet& packet) override;
+  Duration enqueue(Cpu& cpu, Packet* packet) override;
+  [[nodiscard]] int ready() const override { return ready_.size(); }
+  Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
+  void release(int packets) override;
+
+ private:
+  friend class TcpSock;
+
+  Stack& stack_;
+  Cpu& cpu_;
+  std::int64_t window_;
+  std::int64_t sndbuf_;
+  bool zero_copy_;
+  UserBuffers buffers_;
+  int buffers_being_read_ = 0;
+  NicQueue* stocked_queue_ = nullptr;
+  std::deque<TcpSock> socks_;
+  Fifo<TcpSock::Inbox> ready_;
+  Alarms<TcpSock> alarms_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,60 @@
+#include "socket/udp_socket.hpp"
+
+#include "kernel/skb.hpp"
+
+namespace nicsim {
+
+UdpSocket::UdpSocket(Machine& machine, const AppConfig& app)
+    : Socket(machine, false),
+      rcvbuf_(effective_rcvbuf(machine.kernel, app)),
+      lazy_(machine.kernel.udp_returns_memory_lazily()),
+      counts_the_arrival_(machine.kernel.udp_counts_the_arrival()) {
+  follows_napi_ = app.wait == Wait::epoll;  // An unconnected socket keeps the first.
+}
+
+bool UdpSocket::has_room(const Packet& packet) const {
+  if (!counts_the_arrival_) return rmem_alloc_ <= rcvbuf_;
+  return rmem_alloc_ == 0 || rmem_alloc_ + packet.truesize <= rcvbuf_;
+}
+
+Duration UdpSocket::admit(Cpu& cpu, const Packet& packet) {
+  const Duration time = cpu.draw(machine_.costs.udp_rx);
+  return has_room(packet) ? time + receive_lock_.hold(cpu, cpu.draw(machine_.costs.lock)) : time;
+}
+
+Duration UdpSocket::enqueue(Cpu& cpu, Packet* packet) {
+  if (!has_room(*packet)) return drop_skb(cpu, packet, Place::socket, Counter::udp_rcvbuf_errors);
+  rmem_alloc_ += packet->truesize;
+  receive_queue_.push(packet);
+  return readers.wake_one(cpu);
+}
+
+Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
+  const CostConfig& costs = machine_.costs;
+  Duration time{};
+  Duration shared{};        // With the lock that the softirq takes.
+  Duration readers_only{};  // With the lock that only readers take.
+  bool spliced = false;
+  for (int taken = 0; taken < batch && ready() > 0; ++taken) {
+    if (reader_queue_.empty() || !lazy_) {
+      reader_queue_.splice(receive_queue_);
+      shared += cpu.draw(costs.lock);
+      spliced = true;
+    }
+    if (lazy_) readers_only += cpu.draw(costs.lock);
+    Packet* packet = reader_queue_.pop();
+    out.push(packet);
+    time += cpu.draw(costs.recv) + costs.copy.times(packet->payload);
+    time += cpu.fetch_from(packet->cpu);
+    time += release_skb(cpu, *packet);
+    owed_ += packet->truesize;
+    if (!lazy_ || owed_ >= rcvbuf_ / 4 || reader_queue_.empty()) {
+      rmem_alloc_ -= std::exchange(owed_, 0);
+    }
+  }
+  if (spliced) time += receive_lock_.hold(cpu, shared);
+  if (lazy_) time += reader_lock_.hold(cpu, readers_only);
+  return time;
+}
+
+}  // namespace nicsim

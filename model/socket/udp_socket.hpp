@@ -1,0 +1,35 @@
+// A UDP socket's receive side (net/ipv4/udp.c). It charges truesize. From Linux 4.10 readers move
+// packets to a queue of their own, and give the memory back a quarter of the buffer at a time.
+// Omits the shrinking of paged buffers above half full.
+#pragma once
+
+#include "socket/socket.hpp"
+
+namespace nicsim {
+
+class UdpSocket final : public Socket {
+ public:
+  UdpSocket(Machine& machine, const AppConfig& app);
+
+  Duration admit(Cpu& cpu, const Packet& packet) override;
+  Duration enqueue(Cpu& cpu, Packet* packet) override;
+  [[nodiscard]] int ready() const override {
+    return static_cast<int>(!receive_queue_.empty() || !reader_queue_.empty());
+  }
+  Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
+
+ private:
+  [[nodiscard]] bool has_room(const Packet& packet) const;
+
+  std::int64_t rcvbuf_;
+  bool lazy_;
+  bool counts_the_arrival_;
+  std::int64_t rmem_alloc_ = 0;
+  std::int64_t owed_ = 0;
+  PacketQueue receive_queue_;
+  PacketQueue reader_queue_;
+  SpinLock receive_lock_;
+  SpinLock reader_lock_;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,74 @@
+// AF_XDP's receive side (net/xdp/xsk.c, Linux 6.12): the RX ring, and the FILL ring through which
+// the UMEM's frames go round. In zero-copy mode those frames stock the NIC's ring, so a slow app
+// causes drops there. A frame that the app sends on returns to FILL at once.
+#pragma once
+
+#include "kernel/napi.hpp"
+#include "socket/socket.hpp"
+
+namespace nicsim {
+
+class XskSocket final : public Socket {
+ public:
+  XskSocket(Machine& machine, const AppConfig& app, Napi& napi)
+      : Socket(machine, true),
+        driver_(napi.driver),
+        zero_copy_(app.socket == SocketKind::xdp_zerocopy),
+        ring_size_(app.ring_size),
+        umem_{.total = app.umem_frames, .need_wakeup = app.need_wakeup} {
+    note_napi(napi);
+    if (zero_copy_) driver_.queue.rx.stock_from(umem_);
+  }
+
+  [[nodiscard]] bool zero_copy() const { return zero_copy_; }
+
+  Duration admit(Cpu& cpu, const Packet& packet) override {
+    const Duration time = cpu.draw(machine_.costs.xsk_rx);
+    return zero_copy_ ? time : time + machine_.costs.copy.times(packet.length);
+  }
+
+  /// The reader sees nothing until publish().
+  Duration enqueue(Cpu& cpu, Packet* packet) override {
+    if (rx_ring_.size() + unpublished_.size() == ring_size_) {
+      machine_.drop(packet, Place::socket, Counter::xsk_rx_ring_full);
+    } else if (umem_.held == umem_.total) {
+      machine_.drop(packet, Place::socket, Counter::xsk_rx_dropped);
+    } else {
+      ++umem_.held;
+      packet->cpu = cpu.id();
+      unpublished_.push(packet);
+    }
+    return 0s;
+  }
+
+  Duration publish(Cpu& cpu) {
+    machine_.stamp(unpublished_, Stage::driver);
+    rx_ring_.splice(unpublished_);
+    return readers.wake_one(cpu);
+  }
+
+  [[nodiscard]] int ready() const override { return static_cast<int>(!rx_ring_.empty()); }
+
+  Duration read(Cpu& cpu, int batch, PacketQueue& out) override {
+    return read_ring(cpu, rx_ring_, batch, out);
+  }
+
+  void release(int packets) override {
+    umem_.held -= packets;
+    if (zero_copy_) driver_.queue.poke_spinners();
+  }
+
+  [[nodiscard]] bool needs_wakeup() const override {
+    return umem_.need_wakeup && driver_.starved();
+  }
+
+ private:
+  QueueDriver& driver_;
+  bool zero_copy_;
+  int ring_size_;
+  UserBuffers umem_;
+  PacketQueue unpublished_;
+  PacketQueue rx_ring_;
+};
+
+}  // namespace nicsim

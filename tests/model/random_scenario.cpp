@@ -1,0 +1,206 @@
+#include "random_scenario.hpp"
+
+#include <initializer_list>
+
+#include "engine/random.hpp"
+
+namespace nicsim::test {
+namespace {
+
+using Choices = std::initializer_list<std::string_view>;
+using std::to_string;
+
+class Writer {
+ public:
+  explicit Writer(int seed) : random_(seed, "scenario") {
+    set("seed", to_string(seed));
+    set("warmup", pick({"0us", "300us"}));
+    set("duration", "3ms");
+    set("profile", chance(0.3) ? "ideal" : "generic");
+    mirror_ = chance(0.2);
+    write_cpu();
+    write_kernel();
+    write_qdisc();
+    table("[link]");
+    set("speed", pick({"1Gbit/s", "10Gbit/s", "10Gbit/s", "100Gbit/s"}));
+    maybe("buffer", {"20000"});
+    table("[peer]");
+    set("model", mirror_ ? "mirror" : "ideal");
+    maybe("quickack", {"true"});
+    for (int i = 0; i < nics_; ++i) write_nic(i);
+    const int streams = 1 + below(3);
+    for (int i = 0; i < streams; ++i) write_app_and_stream(i);
+  }
+
+  std::string text;
+
+ private:
+  int below(int n) { return static_cast<int>(random_.below(n)); }
+  bool chance(double p) { return random_.uniform() < p; }
+  std::string pick(Choices choices) {
+    return std::string(choices.begin()[random_.below(choices.size())]);
+  }
+  void table(const std::string& header) { text += header + "\n"; }
+  void set(const std::string& key, const std::string& value) { text += key + " = '" + value + "'\n"; }
+  void maybe(const std::string& key, Choices choices, double p = 0.25) {
+    if (chance(p)) set(key, pick(choices));
+  }
+  std::string cpus(int count) {
+    std::string list = to_string(below(cores_));
+    for (int i = 1; i < count; ++i) list += "," + to_string(below(cores_));
+    return "[" + list + "]";
+  }
+
+  void write_cpu() {
+    table("[cpu]");
+    set("cores", to_string(cores_));
+    maybe("max_cstate", {"C0", "C1"});
+    if (cores_ > 1) maybe("smt", {"true"});
+    if (cores_ == 4) maybe("numa_nodes", {"2"});
+    maybe("stall", {"50us", "300us"}, 0.15);
+    set("stall_every", "700us");
+    table("[costs]");
+    // Round costs without noise make events tie, which is where the two modes could part.
+    maybe("noise", {"0"}, 0.5);
+    for (const char* key : {"spin", "irq", "udp_rx", "driver_rx", "recv", "wakeup", "driver_tx"}) {
+      maybe(key, {"100ns", "200ns", "1us", "[[\"100ns\", 3], [\"900ns\", 1]]"}, 0.3);
+    }
+  }
+
+  void write_kernel() {
+    table("[kernel]");
+    maybe("version", {"2.6", "3.10", "4.9", "5.15", "6.6"}, 0.5);
+    set("backports", "true");
+    maybe("hz", {"1000", "10000"}, 0.6);
+    maybe("napi", {"threaded", "threaded_busy_poll", "off"}, 0.3);
+    if (chance(0.2)) set("napi_cpus", cpus(2));
+    maybe("napi_weight", {"1", "4", "16"});
+    maybe("netdev_budget", {"8", "64"});
+    maybe("netdev_max_backlog", {"0", "10"});
+    maybe("dev_weight", {"1", "8"});
+    maybe("napi_defer_hard_irqs", {"1", "2", "100"}, 0.4);
+    maybe("gro_flush_timeout", {"10us", "200us"}, 0.4);
+    maybe("irq_suspend_timeout", {"100us", "2ms"});
+    if (chance(0.2)) set("rps_cpus", cpus(2));
+    maybe("rfs", {"true"}, 0.15);
+    maybe("bql", {"false"});
+    maybe("tcp_cwnd", {"2", "10"});
+    maybe("tcp_delack", {"200us"}, 0.5);
+  }
+
+  void write_qdisc() {
+    table("[qdisc]");
+    const std::string kind = pick({"noqueue", "pfifo", "pfifo_fast", "mq", "fq_codel", "fq", "tbf", "htb"});
+    set("kind", kind);
+    maybe("mq", {"true", "false"});
+    maybe("bypass", {"false"});
+    if (kind == "tbf" || kind == "htb") set("rate", pick({"200mbit", "2gbit"}));
+    if (kind == "tbf") set("burst", pick({"10000", "100000"}));
+    if (kind == "tbf") set("limit", pick({"20000", "1000000"}));
+    if (kind != "tbf") maybe("limit", {"3", "50"});
+    if (kind == "fq") maybe("maxrate", {"300mbit"});
+    if (kind == "fq_codel") maybe("target", {"10us"}, 0.5);
+    if (kind == "fq_codel") maybe("interval", {"100us"}, 0.5);
+  }
+
+  void write_nic(int index) {
+    table("[[nic]]");
+    set("name", "eth" + to_string(index));
+    set("queues", to_string(queues_));
+    if (chance(0.3)) set("irq_cpus", cpus(queues_));
+    maybe("rx_ring", {"16", "64"}, 0.4);
+    maybe("tx_ring", {"32", "64"}, 0.4);
+    maybe("rx_refill", {"0", "1", "8"});
+    maybe("moderation", {"throttle", "cqe"}, 0.6);
+    const std::string usecs = pick({"0", "2", "20", "100"});
+    set("rx_usecs", usecs);
+    if (usecs != "0") maybe("rx_frames", {"1", "8"});
+    maybe("tx_usecs", {"0", "30"});
+    maybe("adaptive_rx", {"true"});
+    maybe("adaptive_rule", {"i40e", "net_dim", "ice"}, 0.7);
+    for (const char* key : {"gro", "tso", "gso", "xps", "sg"}) maybe(key, {"false"}, 0.2);
+    maybe("lro", {"true"}, 0.1);
+    maybe("recycle", {"true"});
+    maybe("xdp_mode", {"generic"}, 0.15);
+    maybe("steering", {"flow", "app", "app"}, 0.6);
+    maybe("flow_control", {"true"}, 0.15);
+    maybe("rx_fifo", {"0", "4000"});
+    maybe("pcie_speed", {"2Gbit/s", "30Gbit/s"}, 0.2);
+    maybe("pcie_transaction", {"100ns"}, 0.2);
+    maybe("ddio_cache", {"1000"}, 0.2);
+  }
+
+  void write_app(const std::string& name, const std::string& kind, const std::string& socket) {
+    table("[[app]]");
+    set("name", name);
+    set("kind", kind);
+    set("socket", socket);
+    set("cpus", cpus(1 + below(queues_)));
+    maybe("wait", {"epoll", "epoll", "spin"}, 0.5);
+    maybe("work", {"200ns", "3us"}, 0.5);
+    maybe("work_cv", {"1"});
+    maybe("batch", {"4", "64"}, 0.5);
+    maybe("priority", {"10"}, 0.1);
+    maybe("reply", {"[10, 1000]"});
+    maybe("so_rcvbuf", {"2000", "20000"});
+    maybe("so_sndbuf", {"3000", "100000"});
+    maybe("busy_poll", {"5us", "50us"}, 0.35);
+    maybe("busy_poll_budget", {"1", "64"});
+    for (const char* key : {"prefer_busy_poll", "reuseport", "msg_zerocopy", "msg_dontwait", "qdisc_bypass"}) {
+      maybe(key, {"true"});
+    }
+    maybe("stall", {"200us"}, 0.15);
+    set("stall_every", "900us");
+    if (chance(0.3)) {
+      set("bind_queue", "true");
+    } else {
+      maybe("fanout", {"hash", "lb", "cpu", "qm", "rnd", "rollover"}, 0.5);
+    }
+    set("block_size", pick({"4096", "65536"}));
+    set("block_timeout", "1ms");
+    maybe("buffer_size", {"65536"});
+    maybe("ring_size", {"4", "64"});
+    maybe("umem_frames", {"16", "128"});
+    maybe("need_wakeup", {"false"});
+    maybe("clone_skb", {"10"});
+  }
+
+  void write_app_and_stream(int index) {
+    const std::string name = "s" + to_string(index);
+    const std::string socket = pick({"udp", "udp", "udp", "tcp", "tcp", "tcp", "packet_v2", "packet_v3",
+                                     "packet_v4", "xdp_copy", "xdp_zerocopy", "io_uring_zcrx", "pktgen"});
+    const bool tcp = socket == "tcp" || socket == "io_uring_zcrx";
+    std::string kind = pick({"sink", "sink", "echo", "echo", "source", tcp ? "source" : "forward"});
+    if (socket == "pktgen") kind = "source";
+    if (socket == "io_uring_zcrx" && kind == "source") kind = "sink";
+    write_app(name, kind, socket);
+
+    table("[[traffic]]");
+    set("name", name);
+    set("nic", "eth" + to_string(below(nics_)));
+    set("pattern", pick({"constant", "poisson", "burst", "closed_loop"}));
+    set("rate", pick({"50kpps", "500kpps", "5Mpps", "line"}));
+    set("count", pick({"100", "1000"}));
+    set("flows", pick({"1", "3", "16"}));
+    set("retry", "500us");
+    maybe("outstanding", {"1", "8"});
+    maybe("priority", {"6", "1"});
+    const bool can_cut = tcp || socket == "udp" || (!mirror_ && (kind == "sink" || kind == "forward"));
+    set("payload", pick({"18", "18", "[[1, 7], [500, 4], [1400, 1]]", can_cut ? "[100, 5000]" : "900",
+                         tcp ? "[1448, 100000]" : "1400"}));
+    if (mirror_ || tcp || socket == "pktgen") return;
+    maybe("action", {"xdp_pass", "xdp_drop", "xdp_tx", "xdp_redirect", "filter_drop", "ip_forward"}, 0.3);
+  }
+
+  Random random_;
+  int cores_ = 1 << below(3);
+  int nics_ = 1 + below(2);
+  int queues_ = 1 + below(3);
+  bool mirror_ = false;
+};
+
+}  // namespace
+
+std::string random_scenario(int seed) { return Writer(seed).text; }
+
+}  // namespace nicsim::test

@@ -1,0 +1,102 @@
+// Properties that hold for any scenario. NICSIM_SEEDS=FIRST:COUNT tries other seeds.
+#include <cstdlib>
+#include <optional>
+
+#include "harness.hpp"
+#include "host/world.hpp"
+#include "random_scenario.hpp"
+
+namespace nicsim::test {
+namespace {
+
+/// Calls `check` on each random scenario that is not refused.
+void for_random_scenarios(const std::function<void(const Scenario&)>& check) {
+  const char* wanted = std::getenv("NICSIM_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+  const std::string range = wanted == nullptr ? "0:600" : wanted;
+  const int first = std::stoi(range);
+  const int count = std::stoi(range.substr(range.find(':') + 1));
+  int refused = 0;
+  for (int seed = first; seed < first + count; ++seed) {
+    const std::string text = random_scenario(seed);
+    INFO("NICSIM_SEEDS=" << seed << ":1\n" << (count == 1 ? text : ""));
+    const Scenario scenario = Scenario::parse(text);
+    try {
+      static_cast<void>(scenario.check());
+    } catch (const InputError&) {
+      ++refused;
+      continue;
+    }
+    check(scenario);
+  }
+  CHECK(refused <= count / 3);
+}
+
+double sum_of(const Result& result, const std::string& prefix) {
+  double sum = 0;
+  for (const Figure& figure : result.figures) {
+    if (figure.key.starts_with(prefix)) sum += result.number(figure.key);
+  }
+  return sum;
+}
+
+void check_conservation(const Outcome& run, int cores) {
+  CHECK(run["packets.offered"] ==
+        run["packets.delivered"] + run["packets.dropped"] + run["packets.in_flight"]);
+  CHECK(run["packets.delivered"] + run["packets.dropped"] == run.fates.size());
+  CHECK(sum_of(run.result, "drops.") == run["packets.dropped"]);
+  if (run["delivered_pps"] > 0) {
+    CHECK(sum_of(run.result, "stages_us.") == Approx(run["latency_us.mean"]).epsilon(1e-9));
+  }
+  for (int id = 0; id < cores; ++id) {
+    CHECK(sum_of(run.result, "cpus." + std::to_string(id) + ".") == Approx(100).epsilon(1e-9));
+  }
+  CHECK(std::ranges::none_of(run.result.figures, [&](const Figure& figure) {
+    return std::holds_alternative<double>(figure.value) && std::get<double>(figure.value) < 0;
+  }));
+}
+
+}  // namespace
+
+TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plain mode") {
+  for_random_scenarios([](const Scenario& scenario) {
+    const Outcome fast = simulate(scenario, Mode::fast);
+    const Outcome plain = simulate(scenario, Mode::plain);
+    check_conservation(fast, scenario.config().host.cpu.cores);
+
+    CHECK(std::ranges::equal(fast.fates, plain.fates, [](const Fate& a, const Fate& b) {
+      return std::tie(a.sequence, a.time, a.dropped_at) == std::tie(b.sequence, b.time, b.dropped_at);
+    }));
+    const auto differs = std::ranges::mismatch(fast.result.figures, plain.result.figures, {},
+                                               &Figure::value, &Figure::value).in1;
+    CHECK((differs == fast.result.figures.end() ? "" : differs->key) == "");
+  });
+}
+
+TEST_CASE("Where a run is cut into slices changes nothing") {
+  for_random_scenarios([](const Scenario& scenario) {
+    Simulation sliced(scenario);
+    while (sliced.now() < sliced.end()) sliced.advance_to(std::min(sliced.now() + 7us, sliced.end()));
+    CHECK(sliced.result().at("fingerprint") == run(scenario).at("fingerprint"));
+  });
+}
+
+// A lost wake-up or a leaked record shows as something that never leaves.
+TEST_CASE("Once the traffic stops, every queue drains") {
+  for_random_scenarios([](const Scenario& scenario) {
+    // A real-time thread that polls can keep its CPU for ever, in Linux as here.
+    World world(scenario.with("app.priority", std::int64_t{0}).config(), Mode::fast, {});
+    std::int64_t expected = 0;
+    for (const TrafficConfig& traffic : world.config.traffic) expected += traffic.count;
+    const auto drained = [&] {
+      return world.ledger.messages_alive() == 0 && world.ledger.packets_alive() == 0 &&
+             world.measure().total.whole.offered == expected;
+    };
+    while (world.engine.now() < Time{300s} && !drained()) {
+      world.advance_to(world.engine.now() + 1ms + ((world.engine.now() - Time{}) / 4));
+    }
+    INFO(world.ledger.messages_alive() << " messages, " << world.ledger.packets_alive() << " packets");
+    CHECK(drained());
+  });
+}
+
+}  // namespace nicsim::test

@@ -1,6 +1,7 @@
 #include "cpu/idle_governor.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace nicsim {
 
@@ -40,7 +41,10 @@ Duration IdleGovernor::typical_period() const {
 
 CState IdleGovernor::wake(Duration idle_for) {
   if (shallowest_ == config_.max_cstate) return shallowest_;
-  if (periods_ == 0) {  // A run begins in the middle of things, not at boot.
+  // A run begins in the middle of things: its first period is cut short, and its second stands for
+  // all that came before.
+  if (!std::exchange(has_woken_, true) || idle_for == 0s) return deepest_for(idle_for);
+  if (periods_ == 0) {
     history_.fill(idle_for);
     mean_ = idle_for;
   }

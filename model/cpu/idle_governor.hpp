@@ -27,6 +27,7 @@ class IdleGovernor {
   const CpuConfig& config_;
   CState shallowest_ = CState::c0;
   std::array<Duration, kHistory> history_{};
+  bool has_woken_ = false;
   unsigned periods_ = 0;
   Duration mean_{};
 };

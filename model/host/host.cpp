@@ -40,6 +40,11 @@ void Host::adopt(Flow& flow) {
   end.queue = static_cast<std::int16_t>(queue_for(flow, reader, false));
   end.fragment_queue = static_cast<std::int16_t>(queue_for(flow, reader, true));
 
+  // A run begins with its flows established, so a socket knows what to busy poll.
+  if (end.socket != nullptr && flow.traffic->pattern != Pattern::pcap) {
+    end.socket->note_napi(stack.device(flow.traffic->nic_index).napi(end.queue));
+  }
+
   const std::vector<int>& rps_cpus = machine.kernel.rps_cpus;
   if (machine.kernel.rfs && reader != nullptr && flow.traffic->tcp) {
     end.steer_cpu = reader->cpu().id();

@@ -82,7 +82,7 @@ class Advice {
          "it has one queue");
     const bool tcp =
         any_stream([&](auto& stream) { return stream.tcp && stream.nic_index == index; });
-    idle(nic.lro && !tcp, nic, {"lro"}, "only TCP is merged");
+    idle(nic.lro && !tcp && nic.lro_delay == 0s, nic, {"lro"}, "only TCP is merged");
 
     for (const bool outwards : {false, true}) {
       double share = 0;

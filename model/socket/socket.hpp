@@ -37,7 +37,7 @@ class Socket {
 
   /// Reading takes no system call.
   [[nodiscard]] bool mapped() const { return mapped_; }
-  /// What a busy poll polls. Null until a packet has come.
+  /// What a busy poll polls. Null until it has a flow.
   [[nodiscard]] Napi* napi() const { return napi_; }
 
  protected:

@@ -37,7 +37,8 @@ Scenario scenario_of(std::string_view settings, std::string_view toml) {
 Outcome ideal(std::string_view settings, std::string_view toml) {
   const Scenario scenario = scenario_of(settings, toml);
   Outcome fast = simulate(scenario);
-  REQUIRE(simulate(scenario, Mode::plain).result.at("fingerprint") == fast.result.at("fingerprint"));
+  REQUIRE(simulate(scenario, Mode::plain).result.at("fingerprint") ==
+          fast.result.at("fingerprint"));
   return fast;
 }
 

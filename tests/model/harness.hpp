@@ -27,8 +27,8 @@ struct Outcome {
 
 Outcome simulate(const Scenario& scenario, Mode mode = Mode::fast);
 
-/// `settings` are KEY=VALUE, separated by white space, on top of `toml`. The profile is `ideal`, there
-/// is no warm-up and the run lasts 10 ms, unless they say otherwise.
+/// `settings` are KEY=VALUE, separated by white space, on top of `toml`. The profile is `ideal`,
+/// there is no warm-up and the run lasts 10 ms, unless they say otherwise.
 Scenario scenario_of(std::string_view settings, std::string_view toml = "");
 
 /// Runs that in both modes, and requires them to agree.

@@ -41,14 +41,16 @@ class Writer {
     return std::string(choices.begin()[random_.below(choices.size())]);
   }
   void table(const std::string& header) { text += header + "\n"; }
-  void set(const std::string& key, const std::string& value) { text += key + " = '" + value + "'\n"; }
+  void set(const std::string& key, const std::string& value) {
+    text += key + " = '" + value + "'\n";
+  }
   void maybe(const std::string& key, Choices choices, double p = 0.25) {
     if (chance(p)) set(key, pick(choices));
   }
   std::string cpus(int count) {
     std::string list = to_string(below(cores_));
-    for (int i = 1; i < count; ++i) list += "," + to_string(below(cores_));
-    return "[" + list + "]";
+    for (int i = 1; i < count; ++i) list.append(",").append(to_string(below(cores_)));
+    return list;
   }
 
   void write_cpu() {
@@ -90,7 +92,8 @@ class Writer {
 
   void write_qdisc() {
     table("[qdisc]");
-    const std::string kind = pick({"noqueue", "pfifo", "pfifo_fast", "mq", "fq_codel", "fq", "tbf", "htb"});
+    const std::string kind =
+        pick({"noqueue", "pfifo", "pfifo_fast", "mq", "fq_codel", "fq", "tbf", "htb"});
     set("kind", kind);
     maybe("mq", {"true", "false"});
     maybe("bypass", {"false"});
@@ -146,7 +149,8 @@ class Writer {
     maybe("so_sndbuf", {"3000", "100000"});
     maybe("busy_poll", {"5us", "50us"}, 0.35);
     maybe("busy_poll_budget", {"1", "64"});
-    for (const char* key : {"prefer_busy_poll", "reuseport", "msg_zerocopy", "msg_dontwait", "qdisc_bypass"}) {
+    for (const char* key :
+         {"prefer_busy_poll", "reuseport", "msg_zerocopy", "msg_dontwait", "qdisc_bypass"}) {
       maybe(key, {"true"});
     }
     maybe("stall", {"200us"}, 0.15);
@@ -166,9 +170,10 @@ class Writer {
   }
 
   void write_app_and_stream(int index) {
-    const std::string name = "s" + to_string(index);
-    const std::string socket = pick({"udp", "udp", "udp", "tcp", "tcp", "tcp", "packet_v2", "packet_v3",
-                                     "packet_v4", "xdp_copy", "xdp_zerocopy", "io_uring_zcrx", "pktgen"});
+    const std::string name = std::string("s").append(to_string(index));
+    const std::string socket =
+        pick({"udp", "udp", "udp", "tcp", "tcp", "tcp", "packet_v2", "packet_v3", "packet_v4",
+              "xdp_copy", "xdp_zerocopy", "io_uring_zcrx", "pktgen"});
     const bool tcp = socket == "tcp" || socket == "io_uring_zcrx";
     std::string kind = pick({"sink", "sink", "echo", "echo", "source", tcp ? "source" : "forward"});
     if (socket == "pktgen") kind = "source";
@@ -185,11 +190,13 @@ class Writer {
     set("retry", "500us");
     maybe("outstanding", {"1", "8"});
     maybe("priority", {"6", "1"});
-    const bool can_cut = tcp || socket == "udp" || (!mirror_ && (kind == "sink" || kind == "forward"));
-    set("payload", pick({"18", "18", "[[1, 7], [500, 4], [1400, 1]]", can_cut ? "[100, 5000]" : "900",
-                         tcp ? "[1448, 100000]" : "1400"}));
+    const bool can_cut =
+        tcp || socket == "udp" || (!mirror_ && (kind == "sink" || kind == "forward"));
+    set("payload", pick({"18", "18", "[[1, 7], [500, 4], [1400, 1]]",
+                         can_cut ? "[100, 5000]" : "900", tcp ? "[1448, 100000]" : "1400"}));
     if (mirror_ || tcp || socket == "pktgen") return;
-    maybe("action", {"xdp_pass", "xdp_drop", "xdp_tx", "xdp_redirect", "filter_drop", "ip_forward"}, 0.3);
+    maybe("action", {"xdp_pass", "xdp_drop", "xdp_tx", "xdp_redirect", "filter_drop", "ip_forward"},
+          0.3);
   }
 
   Random random_;

@@ -64,10 +64,12 @@ TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plai
     check_conservation(fast, scenario.config().host.cpu.cores);
 
     CHECK(std::ranges::equal(fast.fates, plain.fates, [](const Fate& a, const Fate& b) {
-      return std::tie(a.sequence, a.time, a.dropped_at) == std::tie(b.sequence, b.time, b.dropped_at);
+      return std::tie(a.sequence, a.time, a.dropped_at) ==
+             std::tie(b.sequence, b.time, b.dropped_at);
     }));
     const auto differs = std::ranges::mismatch(fast.result.figures, plain.result.figures, {},
-                                               &Figure::value, &Figure::value).in1;
+                                               &Figure::value, &Figure::value)
+                             .in1;
     CHECK((differs == fast.result.figures.end() ? "" : differs->key) == "");
   });
 }
@@ -75,7 +77,8 @@ TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plai
 TEST_CASE("Where a run is cut into slices changes nothing") {
   for_random_scenarios([](const Scenario& scenario) {
     Simulation sliced(scenario);
-    while (sliced.now() < sliced.end()) sliced.advance_to(std::min(sliced.now() + 7us, sliced.end()));
+    while (sliced.now() < sliced.end())
+      sliced.advance_to(std::min(sliced.now() + 7us, sliced.end()));
     CHECK(sliced.result().at("fingerprint") == run(scenario).at("fingerprint"));
   });
 }
@@ -94,7 +97,8 @@ TEST_CASE("Once the traffic stops, every queue drains") {
     while (world.engine.now() < Time{300s} && !drained()) {
       world.advance_to(world.engine.now() + 1ms + ((world.engine.now() - Time{}) / 4));
     }
-    INFO(world.ledger.messages_alive() << " messages, " << world.ledger.packets_alive() << " packets");
+    INFO(world.ledger.messages_alive()
+         << " messages, " << world.ledger.packets_alive() << " packets");
     CHECK(drained());
   });
 }

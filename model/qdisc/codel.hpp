@@ -4,6 +4,7 @@
 // units of 1024 ns.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "wire/packet.hpp"
@@ -48,6 +49,7 @@ class Codel {
 
  private:
   static constexpr std::uint16_t kAlmostOne = 0xffff;
+  static constexpr Duration kLeastSpacing = 1024ns;
 
   /// Whether every packet has been late for more than an interval.
   bool overdue(Head head, Duration interval, Time now) {
@@ -83,7 +85,7 @@ class Codel {
   }
 
   [[nodiscard]] Duration spacing(Duration interval) const {
-    return interval * inverse_root_ / (kAlmostOne + 1);
+    return std::max<Duration>(interval * inverse_root_ / (kAlmostOne + 1), kLeastSpacing);
   }
 
   Time grace_ends_ = kNever;

@@ -91,6 +91,19 @@ TEST_CASE("CoDel waits for an interval and then drops ever faster", "[qdisc]") {
   }
 }
 
+TEST_CASE("drops at an overflow raise CoDel's count", "[qdisc]") {
+  QdiscConfig config = qdisc_config(QdiscKind::fq_codel);
+  config.limit = 1000;
+  config.drop_batch = 2;
+  QdiscBench bench(config);
+  bench.offer('a', 1000);
+  CHECK(drop_times(bench, 0ms, 210ms) == Numbers{106, 206});
+  bench.offer('a', 213, 1000, 210ms);
+  CHECK(bench.dropped().size() == 2);
+  // The drop at 256 ms makes the count 5, not 3, and the step from 0.5 gives 0.4375, not 0.5625.
+  CHECK(drop_times(bench, 210ms, 305ms) == Numbers{256, 300});
+}
+
 TEST_CASE("CoDel leaves a queue of one frame alone, however late", "[qdisc]") {
   QdiscBench bench(qdisc_config(QdiscKind::fq_codel));
   bench.offer('a', 1, 1514);

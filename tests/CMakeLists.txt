@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS model/*.cpp)
 add_executable(nicsim_tests ${sources})
 target_link_libraries(nicsim_tests PRIVATE nicsim_internal Catch2::Catch2)
 add_test(NAME model COMMAND nicsim_tests)
+add_subdirectory(ns3)
 
 # A program outside this build could not link a library that needs the sanitizers' runtime.
 if(NOT NICSIM_SANITIZE)

@@ -139,7 +139,7 @@ Options parse(std::span<char*> arguments) {
     } else if (std::from_chars(argument.data(), end, options.rounds).ptr != end ||
                options.rounds < 1) {
       std::string usage = "usage: benchmark [ROUNDS] [CASE]...\ncases:";
-      for (const Case& c : kCases) usage += " " + std::string(c.name);
+      for (const Case& c : kCases) usage.append(" ").append(c.name);
       throw std::invalid_argument(usage);
     }
   }

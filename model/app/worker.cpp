@@ -83,7 +83,8 @@ Task<> Worker::wait(Cpu& cpu) {
     if (spins) {
       // Each turn of a spin on an ordinary socket is a system call that fails.
       socket_.readers.spinners.add(cpu);
-      co_await cpu.spin(costs.spin.mean + (socket_.mapped() ? 0s : costs.syscall.mean), kNever);
+      const Duration call = socket_.mapped() ? 0s : costs.syscall.mean;
+      co_await cpu.spin(costs.spin.mean + call, kNever);
       socket_.readers.spinners.remove(cpu);
     } else {
       co_await socket_.readers.sleep(thread_);

@@ -3,6 +3,8 @@
 // A Task starts at once, and one that ends without waiting returns like a plain call. Only one that
 // did wait resumes its caller, and each wait unwinds to the engine, so the stack stays as shallow
 // as the nesting even where the compiler makes no tail calls.
+//
+// Keep `?:` out of a co_await expression: GCC 12 may evaluate both of its arms.
 #pragma once
 
 #include <array>

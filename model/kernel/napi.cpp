@@ -123,7 +123,8 @@ Task<bool> Napi::complete_done(Cpu& cpu, int work) {
 
   driver.gro.flush(timed);
   if (!driver.gro.output.empty()) co_await stack_.receive(cpu, driver.gro.output);
-  co_await cpu.spend(timed ? machine_.costs.timer_start : machine_.costs.napi_complete);
+  const Cost& cost = timed ? machine_.costs.timer_start : machine_.costs.napi_complete;
+  co_await cpu.spend(cost);
 
   release();
   if (std::exchange(missed_, false)) {
@@ -163,7 +164,8 @@ Task<> Napi::busy_loop(Cpu& cpu, const BusyPoll& request) {
         queue_.add_spinner(cpu);
         request.pokes->add(cpu);
         const bool last_turn = request.done() || cpu.need_resched();
-        co_await cpu.spin(machine_.costs.spin.mean, last_turn ? machine_.now() : request.deadline);
+        const Time until = last_turn ? machine_.now() : request.deadline;
+        co_await cpu.spin(machine_.costs.spin.mean, until);
         request.pokes->remove(cpu);
         queue_.remove_spinner(cpu);
       }
@@ -180,9 +182,11 @@ Task<> Napi::busy_poll_stop(Cpu& cpu, const BusyPoll& request) {
       request.prefer && kernel_.napi_defer_hard_irqs > 0 && kernel_.gro_flush_timeout > 0s;
   if (deferred) defer_count_ = kernel_.napi_defer_hard_irqs;
   const int work = co_await poll(cpu, request.budget);
-  if (work == request.budget) {
-    if (deferred) release();
-    co_await cpu.spend(deferred ? start_timer(cpu, kernel_.gro_flush_timeout) : schedule(cpu));
+  if (work == request.budget && deferred) {
+    release();
+    co_await cpu.spend(start_timer(cpu, kernel_.gro_flush_timeout));
+  } else if (work == request.budget) {
+    co_await cpu.spend(schedule(cpu));
   }
   co_await cpu.local_bh_enable();
 }

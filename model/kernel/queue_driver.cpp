@@ -20,8 +20,7 @@ QueueDriver::QueueDriver(Stack& stack, Nic& nic, TxQueue& tx_queue)
       config_(nic.config),
       tx_queue_(tx_queue),
       native_xdp_(config_.xdp && config_.xdp_mode == XdpMode::native),
-      to_backlog_(machine_.kernel.napi == NapiMode::off),
-      merges_(config_.gro) {}
+      to_backlog_(machine_.kernel.napi == NapiMode::off) {}
 
 bool QueueDriver::has_work() {
   nic_.rx.catch_up();
@@ -78,7 +77,8 @@ Task<int> QueueDriver::clean_rx(Cpu& cpu, int budget) {
       co_await cpu.spend(stack_.netif_rx(cpu, packet));
       continue;
     }
-    co_await cpu.spend(merges_ ? time + cpu.draw(costs.gro) : time);
+    if (config_.gro) time += cpu.draw(costs.gro);
+    co_await cpu.spend(time);
     gro.receive(packet);
     if (gro.take_full_batch()) co_await stack_.receive(cpu, gro.output);
   }

@@ -49,7 +49,6 @@ class QueueDriver {
   TxQueue& tx_queue_;
   bool native_xdp_;
   bool to_backlog_;  ///< A driver from before NAPI.
-  bool merges_;
   bool starved_ = false;
 };
 

@@ -8,6 +8,12 @@ namespace {
 /// The app's buffer for one read.
 constexpr int kReadBytes = 128 * 1024;
 
+/// A real client reads while it writes. Ours has one thread for both, so a window that could close
+/// would deadlock it with a server that is writing too.
+std::int64_t window_for(const KernelConfig& kernel, const AppConfig& app) {
+  return app.kind == AppKind::client ? 1LL << 40 : effective_rcvbuf(kernel, app) / 2;
+}
+
 int size_goal_for(const NicConfig& nic) {
   const int mss = mss_for(nic.mtu);
   return nic.tso || nic.gso ? (kMaxMerged - kTcpHeaders) / mss * mss : mss;
@@ -118,7 +124,7 @@ TcpSockets::TcpSockets(Stack& stack, const AppConfig& app, Cpu& cpu)
     : Socket(stack.machine, false),
       stack_(stack),
       cpu_(cpu),
-      window_(effective_rcvbuf(machine_.kernel, app) / 2),
+      window_(window_for(machine_.kernel, app)),
       sndbuf_(effective_sndbuf(machine_.kernel, app)),
       zero_copy_(app.socket == SocketKind::io_uring_zcrx),
       buffers_{.total = app.umem_frames},

@@ -88,7 +88,7 @@ class I40eItr final : public AdaptiveModeration {
       tx_.target = {true, kMaxUsecs};
       rx_.target = {true, kMinUsecs};
     } else if (hold_ == 0) {
-      tx_.target = propose(sample.tx, tx_.target, false);
+      tx_.target = propose_tx(sample.tx);
       rx_.target = propose(sample.rx, rx_.target, true);
     }
     write_one_register();
@@ -104,12 +104,26 @@ class I40eItr final : public AdaptiveModeration {
   struct Ring {
     Proposal current{false, kStartUsecs};
     Proposal target{false, kStartUsecs};
+
+    /// The driver keeps the flag above the delay in one word, so a change of mode outweighs any
+    /// other.
+    [[nodiscard]] int change() const {
+      const int mode = static_cast<int>(target.latency) - static_cast<int>(current.latency);
+      return (0x8000 * mode) + target.usecs - current.usecs;
+    }
   };
 
   static int divisor_for(BitRate speed) {
     if (speed.bits_per_s >= 40e9) return 2048;
     if (speed.bits_per_s >= 20e9) return 1024;
     return speed.bits_per_s >= 2.5e9 ? 512 : 64;
+  }
+
+  // Sending in bulk keeps the receive side out of latency mode, until both delays have topped out.
+  [[nodiscard]] Proposal propose_tx(const Traffic& traffic) const {
+    const bool topped_out = tx_.target.usecs == kMaxUsecs && rx_.target.usecs == kMaxUsecs;
+    if (traffic.packets < 4 && topped_out) return {true, kMaxUsecs};
+    return propose(traffic, {tx_.target.latency && traffic.packets <= 32, tx_.target.usecs}, false);
   }
 
   [[nodiscard]] Proposal propose(const Traffic& traffic, Proposal previous, bool is_rx) const {
@@ -128,8 +142,8 @@ class I40eItr final : public AdaptiveModeration {
 
   // Lowering the receive delay comes first, and the larger change otherwise.
   void write_one_register() {
-    const int rx_change = rx_.target.usecs - rx_.current.usecs;
-    const int tx_change = tx_.target.usecs - tx_.current.usecs;
+    const int rx_change = rx_.change();
+    const int tx_change = tx_.change();
     if (rx_change == 0 && tx_change == 0) {
       hold_ = std::max(hold_ - 1, 0);
       return;

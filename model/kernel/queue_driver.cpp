@@ -59,6 +59,7 @@ Task<int> QueueDriver::clean_rx(Cpu& cpu, int budget) {
   const CostConfig& costs = machine_.costs;
   RxRing& ring = queue.rx;
   int work = 0;
+  starved_ = false;
   while (work < budget) {
     if (config_.rx_refill > 0 && ring.used >= config_.rx_refill) co_await cpu.spend(refill(cpu));
     nic_.rx.catch_up();

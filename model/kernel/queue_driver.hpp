@@ -26,7 +26,7 @@ class QueueDriver {
   [[nodiscard]] bool has_tx_work() const {
     return !queue.tx.done.empty() || !queue.xdp_tx.done.empty() || can_send_xsk();
   }
-  /// The last refill found too few of the app's buffers.
+  /// The last poll found too few of the app's buffers.
   [[nodiscard]] bool starved() const { return starved_; }
 
   /// Returns whether it stopped at its limit.

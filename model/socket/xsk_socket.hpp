@@ -32,6 +32,7 @@ class XskSocket final : public Socket {
     if (rx_ring_.size() + unpublished_.size() == ring_size_) {
       machine_.drop(packet, Place::socket, Counter::xsk_rx_ring_full);
     } else if (umem_.held == umem_.total) {
+      ++machine_.counters[Counter::xsk_rx_fill_ring_empty_descs];
       machine_.drop(packet, Place::socket, Counter::xsk_rx_dropped);
     } else {
       ++umem_.held;
@@ -42,6 +43,7 @@ class XskSocket final : public Socket {
   }
 
   Duration publish(Cpu& cpu) {
+    if (unpublished_.empty()) return 0s;
     machine_.stamp(unpublished_, Stage::driver);
     rx_ring_.splice(unpublished_);
     return readers.wake_one(cpu);

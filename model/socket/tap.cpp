@@ -24,13 +24,13 @@ Socket* Tap::pick(const Cpu& cpu, const Packet& packet) {
   return sockets_[0];
 }
 
-// Stays with one socket while over a quarter of it is free.
+// Stays with one socket while over a quarter of it is free. If none is, the first takes the rest.
 std::size_t Tap::roll_over() {
   for (std::size_t step = 0; step < sockets_.size(); ++step) {
     const std::size_t member = (turn_ + step) % sockets_.size();
     if (sockets_[member]->free_share() > 0.25) return turn_ = member;
   }
-  return turn_;
+  return 0;
 }
 
 }  // namespace nicsim

@@ -84,7 +84,8 @@ struct NicConfig : Section {
 
   // Filled in by settle().
   std::array<std::uint8_t, 40> rss_key_bytes{};
-  bool xdp = false;  ///< A program is attached.
+  bool lro_held_off = false;  ///< Asked for, but the interrupt delay is too short for it.
+  bool xdp = false;           ///< A program is attached.
 
   [[nodiscard]] int rx_descriptors_for(int length) const {
     const int buffer = std::max(truesize, 2048);

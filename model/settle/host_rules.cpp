@@ -71,7 +71,8 @@ void settle_coalescing(NicConfig& nic, const DriverRules& driver) {
   }
   if (nic.lro && !driver.has_lro) nic.refuse("lro", name + " has no LRO");
   if (nic.lro && nic.xdp) nic.refuse("lro", "drivers refuse an XDP program while LRO is on");
-  if (!nic.adaptive_rx && nic.rx_usecs <= driver.lro_needs_over) nic.lro = false;
+  if (!nic.adaptive_rx && nic.rx_usecs <= driver.lro_needs_over)
+    nic.lro_held_off = std::exchange(nic.lro, false);
 }
 
 void settle_rings(NicConfig& nic, const DriverRules& driver) {

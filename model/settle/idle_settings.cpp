@@ -1,6 +1,7 @@
 // Warnings for settings that a user made and that can have no effect.
 #include <algorithm>
 
+#include "config/drivers.hpp"
 #include "settle/steps.hpp"
 #include "wire/schedule.hpp"
 
@@ -83,6 +84,10 @@ class Advice {
     const bool tcp =
         any_stream([&](auto& stream) { return stream.tcp && stream.nic_index == index; });
     idle(nic.lro && !tcp && nic.lro_delay == 0s, nic, {"lro"}, "only TCP is merged");
+    idle(nic.lro_held_off, nic, {"lro"},
+         "it needs adaptive_rx, or rx_usecs above " +
+             std::to_string(rules_of(nic.driver).lro_needs_over / 1us));
+    idle(!nic.xdp, nic, {"xdp_mode"}, "no stream or socket needs an XDP program");
 
     for (const bool outwards : {false, true}) {
       double share = 0;
@@ -119,7 +124,15 @@ class Advice {
          "it is modelled for UDP alone");
     idle(!app.is_packet(), app, {"buffer_size", "snaplen", "fanout", "qdisc_bypass"},
          "it is for packet sockets");
-    idle(!app.is_packet(), app, {"block_size", "block_timeout"}, "it is for packet_v3");
+    idle(app.socket != SocketKind::packet_v3, app, {"block_size", "block_timeout"},
+         "it is for packet_v3");
+    idle(ip && app.bind_queue, app, {"bind_queue"}, "it is for packet sockets");
+    idle(!app.is_xsk() && app.socket != SocketKind::packet_v4, app, {"ring_size"},
+         "it is for AF_XDP and packet_v4");
+    idle(!app.is_xsk() && app.socket != SocketKind::io_uring_zcrx, app, {"umem_frames"},
+         "it is for AF_XDP and io_uring_zcrx");
+    idle(app.socket != SocketKind::xdp_zerocopy, app, {"need_wakeup"}, "it is for xdp_zerocopy");
+    idle(!app.busy_polls(), app, {"busy_poll_budget"}, "the app does not busy poll");
     idle(app.kind != AppKind::echo, app, {"reply"}, "only an echo replies");
     idle(k.napi == NapiMode::off, app, {"busy_poll", "prefer_busy_poll"}, "it needs NAPI");
     idle(k.napi != NapiMode::off && app.prefer_busy_poll && !app.busy_polls(), app,

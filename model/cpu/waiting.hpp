@@ -65,7 +65,9 @@ class SpinLock {
       ++cpu.machine().counters[Counter::lock_contentions];
       std::erase_if(waiting_until_, [&](Time until) { return until <= now; });
       waiting_until_.push_back(free_at_);
-      free_at_ += (handover * (1 + std::ssize(waiting_until_))) + time;
+      // A node's cache serves its own waiters, so the line crosses between nodes only once.
+      const Duration each_waiter = std::min(handover, cpu.machine().costs.remote_core.mean);
+      free_at_ += handover + (each_waiter * std::ssize(waiting_until_)) + time;
     }
     return free_at_ - now;
   }

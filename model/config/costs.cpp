@@ -75,7 +75,7 @@ constexpr auto kCosts = std::to_array<Entry>({
     {&CostConfig::pktgen, "pktgen", "pktgen's filling in of a new packet."},
     {&CostConfig::zerocopy_pin, "zerocopy_pin", "Pinning one page for MSG_ZEROCOPY."},
     {&CostConfig::zerocopy_notify, "zerocopy_notify",
-     "Making and reading the completion of one such send."},
+     "Reading one range of completed sends from the error queue, with its system call."},
     {&CostConfig::netfilter, "netfilter", "The output hooks."},
     {&CostConfig::qdisc_enqueue, "qdisc_enqueue",
      "Queueing a packet to a qdisc, with its lock held."},

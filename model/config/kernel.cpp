@@ -68,6 +68,12 @@ void declare_buffers(Schema& s, KernelConfig& c) {
            "net.core.wmem_default"});
   s.bytes(c.wmem_max, limits::kBuffer,
           {"wmem_max", kAuto, "Caps SO_SNDBUF. Auto: as for rmem_max.", "net.core.wmem_max"});
+  c.optmem_max = c.version >= KernelVersion{6, 8} ? 128 << 10 : 20480;
+  s.bytes(c.optmem_max, limits::kBuffer,
+          {"optmem_max", kAuto,
+           "Limits a socket's unfinished MSG_ZEROCOPY sends, at 832 bytes each. Auto: 20480, and "
+           "128 KiB from Linux 6.8.",
+           "net.core.optmem_max"});
   s.flag(c.bql, {"bql", "true", "Byte queue limits on each transmit ring.",
                  "queues/tx-N/byte_queue_limits"});
   s.bytes(c.tcp_rmem, {4096, limits::kMaxInt},

@@ -32,6 +32,7 @@ struct KernelConfig : Section {
   int rmem_max = 0;
   int wmem_default = 0;
   int wmem_max = 0;
+  int optmem_max = 0;
   bool bql = true;
 
   int tcp_rmem = 0;

@@ -1,6 +1,7 @@
-// udp_sendmsg and tcp_sendmsg (Linux 6.12). A MSG_ZEROCOPY send is charged for reading its
-// completion as it returns, and the app is taken never to run out of buffers to pin.
+// udp_sendmsg and tcp_sendmsg (Linux 6.12). Each thread has a send buffer of its own for UDP, and
+// each TCP message takes a call.
 #include "kernel/skb.hpp"
+#include "socket/error_queue.hpp"
 #include "socket/sender.hpp"
 #include "socket/tcp_sock.hpp"
 #include "wire/framing.hpp"
@@ -12,7 +13,15 @@ constexpr int kPage = 4096;
 
 bool must_copy(const NetDevice& device) { return !device.nic.config.sg || !device.taps.empty(); }
 
-class UdpSender final : public Sender {
+/// Copies so many bytes, or with MSG_ZEROCOPY pins their pages.
+Duration take_from_user(const Caller& caller, const NetDevice& device, int bytes) {
+  const CostConfig& costs = caller.stack.machine.costs;
+  if (!caller.app.msg_zerocopy) return costs.copy.times(bytes);
+  const Duration pinning = costs.zerocopy_pin.times((bytes + kPage - 1) / kPage);
+  return must_copy(device) ? pinning + costs.copy.times(bytes) : pinning;
+}
+
+class UdpSender final : public Sender, PacketOwner {
  public:
   explicit UdpSender(const Caller& caller)
       : Sender(caller), buffer_(effective_sndbuf(machine_.kernel, caller.app)) {}
@@ -38,6 +47,8 @@ class UdpSender final : public Sender {
   Task<> send_one(Cpu& cpu, Packet* datagram) {
     const CostConfig& costs = machine_.costs;
     NetDevice& device = caller_.stack.output_device(*datagram);
+    const bool pins = caller_.app.msg_zerocopy;
+    if (pins) co_await errors_.open(cpu, caller_.thread, ++pinned_, must_copy(device));
     machine_.stamp(*datagram, Stage::send_wait);
     datagram->queue = device.pick_tx_queue(cpu.id(), *datagram->flow);
     PacketQueue frames;
@@ -47,9 +58,10 @@ class UdpSender final : public Sender {
       buffer_.charge(*frame, allocated_truesize(std::max(frame->length - kUdpHeaders, 0)));
       time += alloc_skb(cpu, *frame);
     }
+    if (pins) datagram->owner = this;
     co_await cpu.spend(time);
     machine_.stamp(*datagram, Stage::route);
-    co_await cpu.spend(take_from_user(device, datagram->payload));
+    co_await cpu.spend(take_from_user(caller_, device, datagram->payload));
     machine_.stamp(*datagram, Stage::copy);
     co_await cpu.spend(cpu.draw(costs.udp_tx) * frames.size());
     machine_.stamp(*datagram, Stage::headers);
@@ -59,10 +71,19 @@ class UdpSender final : public Sender {
     cpu.local_bh_disable();
     while (Packet* frame = frames.pop()) co_await device.queue_xmit(cpu, frame);
     co_await cpu.local_bh_enable();
-    co_await cpu.spend(notification(cpu, device));
+    if (pins) co_await cpu.spend(errors_.read(cpu));
+  }
+
+  /// The last fragment of a pinned datagram.
+  Duration on_freed(Cpu& cpu, int truesize) override {
+    const Duration time = buffer_.on_freed(cpu, truesize);
+    return time + errors_.complete_to(cpu, ++released_);
   }
 
   SendBuffer buffer_;
+  ErrorQueue errors_{machine_};
+  std::int64_t pinned_ = 0;
+  std::int64_t released_ = 0;
 };
 
 class TcpSender final : public Sender {
@@ -81,6 +102,8 @@ class TcpSender final : public Sender {
       stamp(message, Stage::syscall);
       co_await cpu.spend(machine_.costs.send);
       stamp(message, Stage::route);
+      const bool pins = caller_.app.msg_zerocopy;
+      if (pins) co_await sock.pin(caller_.thread, message.payload, must_copy(device));
       for (int left = message.payload; left > 0;) {
         while (sock.sndbuf_full()) {
           ++machine_.counters[Counter::sndbuf_waits];
@@ -89,14 +112,14 @@ class TcpSender final : public Sender {
         stamp(message, Stage::send_wait);
         const int bytes = std::min(left, sock.size_goal());
         left -= bytes;
-        co_await cpu.spend(take_from_user(device, bytes));
+        co_await cpu.spend(take_from_user(caller_, device, bytes));
         stamp(message, Stage::copy);
         sock.write(bytes, left == 0 ? &message : nullptr);
         cpu.local_bh_disable();
         co_await sock.push(cpu);
         co_await cpu.local_bh_enable();
       }
-      co_await cpu.spend(notification(cpu, device));
+      if (pins) co_await cpu.spend(sock.errors().read(cpu));
     }
   }
 
@@ -107,20 +130,6 @@ class TcpSender final : public Sender {
 };
 
 }  // namespace
-
-Duration Sender::take_from_user(const NetDevice& device, int bytes) const {
-  const CostConfig& costs = machine_.costs;
-  if (!caller_.app.msg_zerocopy) return costs.copy.times(bytes);
-  const Duration pinning = costs.zerocopy_pin.times((bytes + kPage - 1) / kPage);
-  return must_copy(device) ? pinning + costs.copy.times(bytes) : pinning;
-}
-
-Duration Sender::notification(Cpu& cpu, const NetDevice& device) const {
-  if (!caller_.app.msg_zerocopy) return 0s;
-  ++machine_.counters[Counter::zerocopy_completions];
-  machine_.counters[Counter::zerocopy_copied] += static_cast<int>(must_copy(device));
-  return cpu.draw(machine_.costs.zerocopy_notify);
-}
 
 std::unique_ptr<Sender> make_udp_sender(const Caller& caller) {
   return std::make_unique<UdpSender>(caller);

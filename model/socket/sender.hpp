@@ -27,11 +27,6 @@ class Sender {
   virtual Task<> send(Cpu& cpu, PacketQueue& packets) = 0;
 
  protected:
-  /// Copies so many bytes, or with MSG_ZEROCOPY pins their pages.
-  Duration take_from_user(const NetDevice& device, int bytes) const;
-  /// Reads the completion of one MSG_ZEROCOPY send.
-  Duration notification(Cpu& cpu, const NetDevice& device) const;
-
   Caller caller_;
   Machine& machine_;
 };

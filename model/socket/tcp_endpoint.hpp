@@ -21,6 +21,7 @@ class TcpEndpoint {
   /// With no payload, a bare ACK.
   Packet* make_packet(Ledger& ledger, int payload);
   [[nodiscard]] std::int64_t unacked() const { return write_seq_ - snd_una_; }
+  [[nodiscard]] std::int64_t write_seq() const { return write_seq_; }
   [[nodiscard]] std::int64_t snd_una() const { return snd_una_; }
   [[nodiscard]] std::int64_t snd_nxt() const { return snd_nxt_; }
 

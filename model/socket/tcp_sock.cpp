@@ -33,6 +33,12 @@ TcpSock::TcpSock(TcpSockets& set, Flow& flow)
 
 bool TcpSock::sndbuf_full() const { return endpoint_.unacked() >= set_.sndbuf_; }
 
+Task<> TcpSock::pin(Thread& thread, int bytes, bool copied) {
+  if (!errors_) errors_ = std::make_unique<ErrorQueue>(machine_);
+  const std::int64_t start = endpoint_.write_seq();
+  return errors_->open(thread.cpu(), thread, start + bytes, copied, start > endpoint_.snd_nxt());
+}
+
 // tcp_small_queue_check: two packets, or about a millisecond at the connection's rate.
 bool TcpSock::small_queue_full(int truesize) const {
   if (!machine_.kernel.has_tcp_small_queues()) return false;
@@ -92,8 +98,9 @@ Duration TcpSock::on_packet(Cpu& cpu, const Packet& packet) {
                    to_seconds(now - round_trip_.since);
     round_trip_ = {endpoint_.snd_nxt(), endpoint_.snd_una(), now};
   }
+  const Duration time = errors_ ? errors_->complete_to(cpu, endpoint_.snd_una()) : 0s;
   // A writer wakes when a third of the buffer is free.
-  return 3 * endpoint_.unacked() <= 2 * set_.sndbuf_ ? writers.wake_one(cpu) : 0s;
+  return 3 * endpoint_.unacked() <= 2 * set_.sndbuf_ ? time + writers.wake_one(cpu) : time;
 }
 
 void TcpSock::on_loss() {

@@ -7,6 +7,7 @@
 
 #include "engine/alarms.hpp"
 #include "kernel/stack.hpp"
+#include "socket/error_queue.hpp"
 #include "socket/tcp_endpoint.hpp"
 
 namespace nicsim {
@@ -23,6 +24,10 @@ class TcpSock final : Deferred, PacketOwner {
   /// The most that one packet can take.
   [[nodiscard]] int size_goal() const { return goal_; }
   void write(int bytes, Message* ending) { endpoint_.write(bytes, ending); }
+  /// The next so many bytes are a MSG_ZEROCOPY send, which completes when they are acknowledged.
+  Task<> pin(Thread& thread, int bytes, bool copied);
+  /// Exists once pin() has been called.
+  [[nodiscard]] ErrorQueue& errors() const { return *errors_; }
 
   [[nodiscard]] bool has_output() const {
     return endpoint_.must_ack() || (!throttled_ && endpoint_.sendable(goal_) > 0);
@@ -56,6 +61,7 @@ class TcpSock final : Deferred, PacketOwner {
   int goal_;
   std::int16_t tx_queue_;
   Inbox inbox_{this};
+  std::unique_ptr<ErrorQueue> errors_;
   bool pushing_ = false;
 
   std::int64_t below_tcp_ = 0;  ///< Truesize in the qdisc and the ring.

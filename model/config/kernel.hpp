@@ -55,6 +55,10 @@ struct KernelConfig : Section {
   [[nodiscard]] bool retires_blocks_by_hrtimer() const { return version >= KernelVersion{6, 18}; }
   [[nodiscard]] bool has_tcp_small_queues() const { return version >= KernelVersion{3, 6}; }
   [[nodiscard]] bool dequeues_in_bulk() const { return version >= KernelVersion{3, 18}; }
+  [[nodiscard]] bool shared_qdiscs_dequeue_in_bulk() const {
+    return version >= KernelVersion{4, 8};
+  }
+  [[nodiscard]] bool bql_interrupts_bulk() const { return version < KernelVersion{4, 20}; }
   [[nodiscard]] bool has_lockless_pfifo_fast() const { return version >= KernelVersion{4, 16}; }
 };
 

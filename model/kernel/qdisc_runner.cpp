@@ -6,6 +6,8 @@
 namespace nicsim {
 namespace {
 
+constexpr int kMostExtraForSharedQdisc = 8;
+
 bool is_lockless(const HostConfig& config) {
   const QdiscKind kind = config.qdisc.kind;
   return (kind == QdiscKind::pfifo_fast || kind == QdiscKind::mq) &&
@@ -52,13 +54,13 @@ Task<> QdiscRunner::submit(Cpu& cpu, Packet* packet) {
   PacketQueue packets;
   packets.push(packet);
   TxQueue& queue = device_.tx_queue(packet->queue);
-  if (can_bypass_ && !running_ && requeued_.empty() && qdisc_->empty() && !queue.stopped()) {
+  if (can_bypass_ && !running_ && empty() && !queue.stopped()) {
     ++machine_.counters[Counter::qdisc_bypassed];
     running_ = true;
     co_await device_.hard_start_xmit(cpu, queue, packets);
     requeue(packets);
     running_ = false;
-    if (qdisc_->empty() && requeued_.empty()) co_return;
+    if (empty()) co_return;
   } else {
     if (packet->segments > 1 && packet->bytes_sent() > qdisc_->largest_packet()) {
       co_await cpu.spend(segment_front(cpu, packets, device_.nic.config.mtu));
@@ -75,22 +77,46 @@ Task<> QdiscRunner::run_deferred(Cpu& cpu) {
   if (!running_) co_await run(cpu);
 }
 
+// try_bulk_dequeue_skb: as many as BQL has room for, and the one that crosses its limit.
+void QdiscRunner::take_for_one_queue(PacketQueue& packets) {
+  std::int64_t room = machine_.kernel.dequeues_in_bulk() ? only_queue_->byte_room() : 0;
+  while (Packet* packet = qdisc_->dequeue(machine_.now(), dropped_)) {
+    packets.push(packet);
+    room -= packet->bytes_sent();
+    if (room <= 0) break;
+  }
+}
+
+// try_bulk_dequeue_skb_slow: a few, while they are for the same queue.
+void QdiscRunner::take_for_any_queue(PacketQueue& packets) {
+  const int extra = machine_.kernel.shared_qdiscs_dequeue_in_bulk() ? kMostExtraForSharedQdisc : 0;
+  if (stray_ != nullptr) packets.push(std::exchange(stray_, nullptr));
+  while (packets.size() <= extra && stray_ == nullptr) {
+    Packet* packet = qdisc_->dequeue(machine_.now(), dropped_);
+    if (packet == nullptr) break;
+    if (packets.empty() || packet->queue == packets.front()->queue) {
+      packets.push(packet);
+    } else {
+      stray_ = packet;
+    }
+  }
+}
+
 // dequeue_skb
 Duration QdiscRunner::dequeue(Cpu& cpu, PacketQueue& packets) {
   if (!requeued_.empty()) {
     if (!device_.tx_queue(requeued_.front()->queue).stopped()) packets.splice(requeued_);
     return 0s;
   }
-  if (only_queue_ != nullptr && only_queue_->stopped()) return 0s;
-  const bool bulk = only_queue_ != nullptr && machine_.kernel.dequeues_in_bulk();
-  std::int64_t room = bulk ? only_queue_->byte_room() : 0;
-  Duration time{};
-  while (Packet* packet = qdisc_->dequeue(machine_.now(), dropped_)) {
-    packets.push(packet);
-    time += cpu.draw(machine_.costs.qdisc_dequeue);
-    room -= packet->bytes_sent();
-    if (room <= 0) break;
+  if (only_queue_ == nullptr) {
+    take_for_any_queue(packets);
+  } else if (only_queue_->stopped()) {
+    return 0s;
+  } else {
+    take_for_one_queue(packets);
   }
+  Duration time{};
+  for (int i = 0; i < packets.size(); ++i) time += cpu.draw(machine_.costs.qdisc_dequeue);
   if (!packets.empty()) return locked(cpu, time);
   if (const Time when = qdisc_->watchdog(); when != kNever) {
     ++machine_.counters[Counter::qdisc_overlimits];

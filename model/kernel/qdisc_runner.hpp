@@ -1,6 +1,5 @@
 // Drives one qdisc (__dev_xmit_skb and net/sched/sch_generic.c, Linux 6.12). One CPU at a time runs
-// it, for everyone's packets, up to a quota; the transmit softirq does the rest. A qdisc that spans
-// several queues dequeues one packet at a time.
+// it, for everyone's packets, up to a quota; the transmit softirq does the rest.
 #pragma once
 
 #include <memory>
@@ -26,6 +25,11 @@ class QdiscRunner final : Deferred {
   Task<> run_deferred(Cpu& cpu) override;
   Task<> run(Cpu& cpu);
   Duration dequeue(Cpu& cpu, PacketQueue& packets);
+  void take_for_one_queue(PacketQueue& packets);
+  void take_for_any_queue(PacketQueue& packets);
+  [[nodiscard]] bool empty() const {
+    return requeued_.empty() && stray_ == nullptr && qdisc_->empty();
+  }
   Duration locked(Cpu& cpu, Duration time);
   Duration free_dropped(Cpu& cpu);
   void requeue(PacketQueue& packets);
@@ -39,7 +43,8 @@ class QdiscRunner final : Deferred {
   bool lockless_;
   bool running_ = false;
   SpinLock lock_;
-  PacketQueue requeued_;  ///< Dequeued, but their queue had stopped.
+  PacketQueue requeued_;     ///< Dequeued, but their queue had stopped.
+  Packet* stray_ = nullptr;  ///< Ended a bulk dequeue by being for another queue.
   PacketQueue dropped_;
   TimedIrq watchdog_;
 };

@@ -27,24 +27,28 @@ TxQueue::TxQueue(Machine& machine, Nic& nic, int index)
     : ring(nic.rx.queue(index).tx), machine_(machine), nic_(nic), bql_(machine.kernel.bql) {}
 
 Task<> TxQueue::transmit(Cpu& cpu, PacketQueue& packets) {
-  while (!packets.empty() && !ring_stopped_) {
+  const KernelConfig& kernel = machine_.kernel;
+  for (bool more = !packets.empty() && !ring_stopped_; more;) {
     if (packets.front()->segments > 1 && !nic_.config.tso) {
       co_await cpu.spend(segment_front(cpu, packets, nic_.config.mtu));
     }
     co_await cpu.spend(lock_.hold(cpu, cpu.draw(machine_.costs.driver_tx)));
-    if (ring_stopped_) break;  // Another CPU had the lock first.
-    Packet* packet = packets.pop();
-    nic_.tx.post(ring, packet);
-    ring_stopped_ = ring.free < kStopBelow;
-    if (bql_) {
-      const bool had_room = dql_.available() >= 0;
-      dql_.queued(packet->ring_bytes);
-      machine_.counters[Counter::bql_stops] += static_cast<int>(had_room && dql_.available() < 0);
-    }
+    if (!ring_stopped_) post(packets.pop());  // Another CPU may have had the lock first.
+    more = !packets.empty() && !(kernel.bql_interrupts_bulk() ? stopped() : ring_stopped_);
+    const bool xmit_more = more && kernel.dequeues_in_bulk();
+    if (xmit_more || ring.posted.empty()) continue;
+    co_await cpu.spend(machine_.costs.doorbell);
+    nic_.tx.doorbell(ring);
   }
-  if (ring.posted.empty()) co_return;
-  co_await cpu.spend(machine_.costs.doorbell);
-  nic_.tx.doorbell(ring);
+}
+
+void TxQueue::post(Packet* packet) {
+  nic_.tx.post(ring, packet);
+  ring_stopped_ = ring.free < kStopBelow;
+  if (!bql_) return;
+  const bool had_room = dql_.available() >= 0;
+  dql_.queued(packet->ring_bytes);
+  machine_.counters[Counter::bql_stops] += static_cast<int>(had_room && dql_.available() < 0);
 }
 
 void TxQueue::completed(Cpu& cpu, int descriptors, int bytes) {

@@ -22,12 +22,14 @@ class TxQueue {
   /// What BQL would still take; zero without BQL.
   [[nodiscard]] std::int64_t byte_room() const { return bql_ ? dql_.available() : 0; }
 
-  /// dev_hard_start_xmit: posts packets until the ring stops, and rings the doorbell once. What did
-  /// not fit stays in the list.
+  /// dev_hard_start_xmit: posts packets until the ring stops, and rings the doorbell after the
+  /// last, or before Linux 3.18 after each. What did not fit stays in the list.
   Task<> transmit(Cpu& cpu, PacketQueue& packets);
   void completed(Cpu& cpu, int descriptors, int bytes);
 
  private:
+  void post(Packet* packet);
+
   Machine& machine_;
   Nic& nic_;
   bool bql_;

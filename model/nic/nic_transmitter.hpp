@@ -17,8 +17,12 @@ class NicTransmitter {
   /// The peer is a host too, so it must get even the datagrams whose journey ends on the wire.
   void carry_source_datagrams() { carries_sources_ = true; }
 
+  /// TCP fills its pages in order, so even a short segment may lie in two.
   [[nodiscard]] int descriptors_for(const Packet& packet) const {
-    return config_.tx_descriptors + (packet.length / config_.tx_descriptor_bytes);
+    const int piece = config_.tx_descriptor_bytes;
+    const int span =
+        packet.tcp ? static_cast<int>(packet.seq % piece) + packet.payload : packet.length;
+    return config_.tx_descriptors + ((span - 1) / piece);
   }
   /// The ring must have room.
   void post(TxRing& ring, Packet* packet);

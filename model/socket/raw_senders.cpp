@@ -43,14 +43,16 @@ class RawSender : public Sender {
 };
 
 /// An sk_buff for each frame, made inside the system call.
-class CopyingSender final : public RawSender {
+class SkbSender final : public RawSender {
  public:
-  explicit CopyingSender(const Caller& caller)
+  explicit SkbSender(const Caller& caller)
       : RawSender(caller), buffer_(effective_sndbuf(machine_.kernel, caller.app)) {}
 
   Task<> send(Cpu& cpu, PacketQueue& frames) override {
     const CostConfig& costs = machine_.costs;
     const bool xsk = caller_.app.is_xsk();
+    // V2 and V3 attach the ring's own pages to the sk_buff.
+    const bool copies = xsk || caller_.app.socket == SocketKind::packet_v4;
     co_await fill_ring(cpu, frames);
     for (int sent = 0; !frames.empty(); ++sent) {
       if (sent == 0 || (xsk && sent % kXskFramesPerCall == 0)) {
@@ -65,7 +67,8 @@ class CopyingSender final : public RawSender {
       machine_.stamp(*frame, Stage::send_wait);
       NetDevice& device = route(cpu, *frame);
       buffer_.charge(*frame, allocated_truesize(std::max(frame->length - kUdpHeaders, 0)));
-      const Duration time = cpu.draw(costs.packet_tx) + costs.copy.times(frame->length);
+      const Duration time =
+          cpu.draw(costs.packet_tx) + costs.copy.times(copies ? frame->length : 0);
       co_await cpu.spend(time + alloc_skb(cpu, *frame));
       machine_.stamp(*frame, Stage::copy);
       co_await transmit(cpu, device, frame);
@@ -182,7 +185,7 @@ std::unique_ptr<Sender> make_raw_sender(const Caller& caller) {
   if (caller.app.socket == SocketKind::pktgen) return std::make_unique<Pktgen>(caller);
   if (caller.app.socket == SocketKind::xdp_zerocopy)
     return std::make_unique<ZeroCopySender>(caller);
-  return std::make_unique<CopyingSender>(caller);
+  return std::make_unique<SkbSender>(caller);
 }
 
 }  // namespace nicsim

@@ -37,6 +37,10 @@ std::int16_t NetDevice::pick_tx_queue(int cpu, const Flow& flow) const {
                         : static_cast<std::int16_t>(scale_hash(flow.hash, tx_queues_.size()));
 }
 
+std::int16_t NetDevice::pick_forward_queue(int cpu, int rx_queue) const {
+  return nic.config.xps ? xps_[cpu] : static_cast<std::int16_t>(rx_queue % nic.config.queues);
+}
+
 Task<> NetDevice::queue_xmit(Cpu& cpu, Packet* packet) {
   packet->from = machine_.side;
   QdiscRunner* qdisc = tx_queue(packet->queue).qdisc;

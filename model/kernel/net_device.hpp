@@ -23,6 +23,8 @@ class NetDevice {
 
   /// netdev_pick_tx
   [[nodiscard]] std::int16_t pick_tx_queue(int cpu, const Flow& flow) const;
+  /// The same for a packet that has recorded its receive queue.
+  [[nodiscard]] std::int16_t pick_forward_queue(int cpu, int rx_queue) const;
 
   // These need bottom halves off, and the packets' `queue` set.
 

@@ -116,7 +116,7 @@ Task<> Stack::dispose(Cpu& cpu, Packet* packet) {
     co_await cpu.spend(costs.netfilter);
     machine.stamp(*packet, Stage::netfilter);
     NetDevice& output = output_device(*packet);
-    packet->queue = output.pick_tx_queue(cpu.id(), *packet->flow);
+    packet->queue = output.pick_forward_queue(cpu.id(), packet->queue);
     co_await output.queue_xmit(cpu, packet);
   } else if (action == Action::filter_drop) {
     ++machine.counters[Counter::filter_drops];

@@ -31,7 +31,7 @@ class Sender {
   Machine& machine_;
 };
 
-/// sk_wmem_alloc: a sender blocks when it is full, and wakes at half.
+/// sk_wmem_alloc: a sender blocks when it is full, and wakes below half.
 class SendBuffer final : public PacketOwner {
  public:
   explicit SendBuffer(std::int64_t limit) : limit_(limit) {}
@@ -49,7 +49,7 @@ class SendBuffer final : public PacketOwner {
   Duration on_freed(Cpu& cpu, int truesize) override {
     used_ -= truesize;
     writers.spinners.poke();
-    return 2 * used_ <= limit_ ? writers.wake_one(cpu) : 0s;
+    return 2 * used_ < limit_ ? writers.wake_one(cpu) : 0s;
   }
 
  private:

@@ -1,0 +1,33 @@
+"""Runs the repository's scenarios by path, so that an edit needs no rebuild."""
+
+import functools
+import itertools
+from pathlib import Path
+
+import nicsim
+
+ROOT = Path(__file__).parents[2]
+
+
+def load(name):
+    (path,) = (ROOT / "scenarios").rglob(f"{name}.toml")
+    return nicsim.Scenario.load(path)
+
+
+def run(name, settings):
+    return nicsim.run(load(name).with_(settings))
+
+
+@functools.cache
+def swept(name):
+    """The result at each point of a scenario's [sweep], under its value or its tuple of values."""
+    axes = load(name).sweep_axes
+    return {
+        point if len(point) > 1 else point[0]: run(name, dict(zip(axes, point, strict=True)))
+        for point in itertools.product(*axes.values())
+    }
+
+
+def figures(name, key):
+    """One figure at each of those points."""
+    return {point: result[key] for point, result in swept(name).items()}

@@ -57,8 +57,10 @@ class SpinLock {
   /// Returns the time to wait for it, take it and hold it for `time`.
   Duration hold(Cpu& cpu, Duration time) {
     const Time now = cpu.machine().now();
-    const Duration handover = cpu.fetch_from(std::exchange(holder_, cpu.id()));
-    if (free_at_ <= now) {
+    const int last_holder = std::exchange(holder_, cpu.id());
+    const Duration handover = cpu.fetch_from(last_holder);
+    // Noise can bring a CPU back before the end of its own turn.
+    if (free_at_ <= now || last_holder == cpu.id()) {
       waiting_until_.clear();
       free_at_ = now + handover + time;
     } else {

@@ -148,6 +148,11 @@ TEST_CASE("Senders queue for a qdisc's lock, unless it is lockless or each has i
   }
 }
 
+TEST_CASE("A lone sender never waits for a lock, however noisy its costs") {
+  const Outcome run = burst(50, "kernel.bql=false costs.driver_tx=1us costs.noise=0.5");
+  CHECK(run["counters.lock_contentions"] == 0);
+}
+
 TEST_CASE("A bulk dequeue takes what BQL has room for, with one doorbell") {
   // The first packet stops the queue and leaves at 11 us. Its completion makes the limit 1226
   // bytes, which the seventh packet of 200 crosses. Each of those is 1.792 us on the wire.

@@ -51,6 +51,7 @@ def test_xps():
     assert on["delivered_pps"] == approx(off["delivered_pps"], rel=0.01)
     assert on["cpu_busy_pct"] < 0.97 * off["cpu_busy_pct"]
     assert on["counters.skb_freed_remotely"] == 0 < off["counters.skb_freed_remotely"]
+    assert on["counters.lock_contentions"] == 0 < off["counters.lock_contentions"]
 
 
 def test_zerocopy_break_even():

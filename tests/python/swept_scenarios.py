@@ -18,12 +18,17 @@ def run(name, settings):
     return nicsim.run(load(name).with_(settings))
 
 
+def _key(point):
+    values = tuple(tuple(value) if isinstance(value, list) else value for value in point)
+    return values if len(values) > 1 else values[0]
+
+
 @functools.cache
 def swept(name):
     """The result at each point of a scenario's [sweep], under its value or its tuple of values."""
     axes = load(name).sweep_axes
     return {
-        point if len(point) > 1 else point[0]: run(name, dict(zip(axes, point, strict=True)))
+        _key(point): run(name, dict(zip(axes, point, strict=True)))
         for point in itertools.product(*axes.values())
     }
 

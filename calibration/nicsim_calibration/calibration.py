@@ -5,26 +5,33 @@ from __future__ import annotations
 import math
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nicsim import InputError, Scenario, Setting
+from nicsim.calibrated import Error, parse_calibrated
 from nicsim.output import check_destination, replacing
 from nicsim.parallel import Progress, Workers
 from nicsim.scenario import PathOrName
 from nicsim.sweep_table import cell_text
 from nicsim.tables import TableLike
+from nicsim_calibration import record
+from nicsim_calibration.journal import Journal
 from nicsim_calibration.loss import Vector
 from nicsim_calibration.measurements import Measurements, read_measurements
 from nicsim_calibration.objective import Objective
 from nicsim_calibration.profile_file import Provenance, profile_text, read_provenance
-from nicsim_calibration.search import default_budget, search
+from nicsim_calibration.search import Optimum, default_budget, search
 from nicsim_calibration.sensitivity import Sensitivity, Verdict, analyse, outlying
+from nicsim_calibration.settings import Settings, read_settings
 from nicsim_calibration.space import Space
-from nicsim_calibration.targets import FitRequest, cost_targets, requested_targets
+from nicsim_calibration.suggestion import Suggestion, suggest
+from nicsim_calibration.targets import FitRequest, Target, cost_targets, requested_targets
+from nicsim_calibration.trials import Trials
+from nicsim_calibration.uncertainty import draw_ensemble, estimate_errors
 from nicsim_calibration.validation import Comparison, Validation, compare
 
 
@@ -65,12 +72,21 @@ class Calibration:
     """Figures that disagree with the rest, and so had little say."""
     evaluations: int
     inputs: list[str]
+    errors: dict[str, Error] = field(default_factory=dict)
+    """What to expect on rows that the fit never saw, by figure."""
+    suggestion: Suggestion | None = None
+    """The measurement that would help most next."""
+    resumed: int = 0
+    """How many evaluations came from the journal of an interrupted fit."""
+    journal: Path | None = None
 
     def save(self, path: PathOrName) -> None:
-        """Writes the profile. A failure leaves an existing file as it was."""
+        """Writes the profile, then removes the journal. A failure leaves both as they were."""
         check_destination(Path(path), self.inputs)
         with replacing(Path(path)) as file:
             file.write(self.profile.encode())
+        if self.journal:
+            self.journal.unlink(missing_ok=True)
 
     def to_dict(self) -> dict[str, Any]:
         """What `nicsim calibrate --json` prints."""
@@ -80,6 +96,8 @@ class Calibration:
             "directions": self.directions,
             "evaluations": self.evaluations,
             "outliers": [asdict(outlier) for outlier in self.outliers],
+            "expected_errors": {figure: each._asdict() for figure, each in self.errors.items()},
+            "suggestion": self.suggestion and asdict(self.suggestion),
             **self.validation.to_dict(),
         }
 
@@ -91,9 +109,11 @@ def calibrate(
     fit: FitRequest = (),
     figures: Sequence[str] = (),
     where: Mapping[str, object] | None = None,
-    noise_pct: float = 2.0,
+    noise_pct: float | None = None,
     evaluations: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
+    suggestion: bool = True,
+    journal: PathOrName | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Calibration:
@@ -101,53 +121,65 @@ def calibrate(
 
     `figures` and `where` select columns and rows. `noise_pct` is the error to expect of a good
     fit. An evaluation simulates every row once. `seed` steers the search alone, and the result
-    does not depend on `jobs`.
+    does not depend on `jobs`. `[fit]` may hold these settings too. With a `journal` file, the
+    same call after an interruption takes up where it stopped.
     """
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
-    _check_options(noise_pct, evaluations, seed)
+    settings = read_settings(scenario, noise=noise_pct, evaluations=evaluations, seed=seed)
     provenance = read_provenance(scenario)
     targets = requested_targets(scenario, fit)
-    measurements = read_measurements(tables, scenario, figures, where)
+    measurements = read_measurements(tables, scenario, figures, where, list(settings.weights))
     names = ", ".join(measurements.sources)
     if "profile" in measurements.varied:
         raise InputError(f"{names}: a fit makes one profile, so remove the 'profile' column")
 
+    journal = None if journal is None else Path(journal)
+    log = Journal(journal, scenario, measurements)
+
     with Workers(jobs) as workers:
+
+        def prepare(targets: Sequence[Target]) -> tuple[Space, Objective]:
+            space = Space(scenario, targets, provenance.priors)
+            return space, Objective(scenario, space, measurements, workers, log)
+
+        if not targets and (candidates := cost_targets(scenario)):
+            targets = prepare(candidates)[1].screen(progress)
         if not targets:
-            if candidates := cost_targets(scenario):
-                space = Space(scenario, candidates, provenance.priors)
-                targets = Objective(scenario, space, measurements, workers).screen(progress)
-            if not targets:
-                raise InputError(
-                    f"{names}: no cost of profile {scenario.profile_name} moves "
-                    f"{', '.join(measurements.figures)}; name what to fit with --fit KEY or in "
-                    "the scenario's [fit] table"
-                )
-        space = Space(scenario, targets, provenance.priors)
-        objective = Objective(scenario, space, measurements, workers)
+            raise InputError(
+                f"{names}: no cost of profile {scenario.profile_name} moves "
+                f"{', '.join(measurements.figures)}; name what to fit with --fit KEY or in "
+                "the scenario's [fit] table"
+            )
+        space, objective = prepare(targets)
         objective.refuse_overridden()
-        problem = objective.problem(noise_pct / 100)
+        problem = objective.problem(settings.noise / 100, settings.weights)
 
-        budget = evaluations or default_budget(len(space.axes))
-        trials = search(problem, budget, seed, progress)
-        best = trials[0]
-        sensitivity = analyse(problem, best.point, best.residuals)
+        budget = settings.evaluations or default_budget(len(space.axes))
+        trials = Trials(problem, budget + 2 * settings.ensemble, progress)
+        optimum = search(trials, budget, settings.seed)
+        best = optimum.best
 
-        values = space.values(best.point)
-        record = {
+        table = {
             "rows": len(measurements.rows),
             "figures": measurements.figures,
-            "noise_pct": noise_pct,
+            "noise_pct": settings.noise,
             "evaluations": budget,
-            "seed": seed,
+            "seed": settings.seed,
+            "ranges": record.ranges(scenario, measurements),
+            **_uncertainty(trials, optimum, space, measurements, settings),
         }
-        text = _profile(scenario, space, values, provenance, record)
+        values = space.values(best.point)
+        text = _profile(scenario, space, values, provenance, table)
+        calibrated = parse_calibrated(table, names)
+        fitted = scenario.with_profile_values(values).with_calibrated(calibrated)
         validation = _score(scenario, text, measurements, workers)
+        suggested = suggest(fitted, measurements, workers) if suggestion else None
 
+    sensitivity = analyse(problem, best.residuals, optimum.slopes)
     far = np.flatnonzero(outlying(problem, best.residuals))
     return Calibration(
-        scenario=scenario.with_profile_values(values),
+        scenario=fitted,
         profile=text,
         parameters=_fitted(space, best.point, sensitivity),
         unknowns=len(space.axes),
@@ -156,16 +188,25 @@ def calibrate(
         outliers=[validation.comparisons[index] for index in far],
         evaluations=len(trials),
         inputs=[scenario.source, *measurements.sources],
+        errors=calibrated.errors,
+        suggestion=suggested,
+        resumed=log.resumed,
+        journal=journal,
     )
 
 
-def _check_options(noise_pct: float, evaluations: int | None, seed: int) -> None:
-    if not 0.01 <= noise_pct <= 100:
-        raise InputError(f"noise: {noise_pct} is out of range; allowed: 0.01 to 100 percent")
-    if evaluations is not None and evaluations < 1:
-        raise InputError(f"evaluations: {evaluations} is out of range; allowed: 1 or more")
-    if seed < 0:
-        raise InputError(f"seed: {seed} is out of range; allowed: 0 or more")
+def _uncertainty(
+    trials: Trials, optimum: Optimum, space: Space, measurements: Measurements, settings: Settings
+) -> dict[str, Any]:
+    rows = [index for index, row in enumerate(measurements.rows) for _ in row.measured]
+    figures = [figure for row in measurements.rows for figure in row.measured]
+    errors = estimate_errors(trials.problem, optimum, rows, figures)
+    others = draw_ensemble(trials, optimum, errors, settings.ensemble, settings.seed)
+    fits = [space.values(trial.point) for trial in (optimum.best, *others)]
+    return {
+        "errors": record.errors_by_figure(errors, figures, settings.weights),
+        "ensemble": record.ensemble_by_key(fits),
+    }
 
 
 def _profile(
@@ -173,7 +214,7 @@ def _profile(
     space: Space,
     values: Mapping[str, Any],
     provenance: Provenance,
-    record: Mapping[str, Any],
+    table: Mapping[str, Any],
 ) -> str:
     settings = {setting.key: setting for setting in scenario.profile_settings()}
     for key, prior in space.priors.items():
@@ -185,7 +226,7 @@ def _profile(
         priors=provenance.priors | space.priors,
         description=provenance.description or "Fitted to measurements by nicsim calibrate.",
     )
-    return profile_text(settings.values(), provenance, record)
+    return profile_text(settings.values(), provenance, table)
 
 
 def _score(

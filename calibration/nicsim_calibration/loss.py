@@ -16,7 +16,7 @@ Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
 
 # Errors follow Student's t, whose pull on the fit fades as a figure lies further off.
-_DEGREES_OF_FREEDOM = 3.0
+DEGREES_OF_FREEDOM = 3.0
 # The stated noise counts as much as this many figures that agree with it.
 _TRUST_IN_NOISE = 4
 
@@ -46,8 +46,7 @@ class Problem:
         """
 
         def excess(scale: float) -> float:
-            squares = (residuals / scale) ** 2
-            pulls = (_DEGREES_OF_FREEDOM + 1) * squares / (_DEGREES_OF_FREEDOM + squares)
+            pulls = influence(residuals / scale) * (residuals / scale) ** 2
             return float(np.sum(pulls)) - len(residuals) - _TRUST_IN_NOISE
 
         if excess(self.noise) <= 0:
@@ -60,27 +59,13 @@ class Problem:
         squares = np.sum(softened(residuals / scale) ** 2) + np.sum((point / self.spread) ** 2)
         return float(squares / 2 + (len(residuals) + _TRUST_IN_NOISE) * np.log(scale / self.noise))
 
-    def slopes(self, point: Vector, step: float) -> Matrix:
-        """The Jacobian, by central differences.
-
-        The step is a share of each prior's width. A wide one sees the trend across the jumps
-        and plateaus of a simulation.
-        """
-        offsets = np.diag(step * np.minimum(self.spread, 1.0))
-        above, below = self.clip(point + offsets), self.clip(point - offsets)
-        ends = np.array(self.residuals([*above, *below]))
-        rise = ends[: len(point)] - ends[len(point) :]
-        return np.asarray(rise.T / np.diag(above - below))
-
 
 def softened(errors: Vector) -> Vector:
     """Errors, in units of the noise, shrunk so that least squares on them is the robust loss."""
-    squares = (_DEGREES_OF_FREEDOM + 1) * np.log1p(errors**2 / _DEGREES_OF_FREEDOM)
+    squares = (DEGREES_OF_FREEDOM + 1) * np.log1p(errors**2 / DEGREES_OF_FREEDOM)
     return np.asarray(np.sign(errors) * np.sqrt(squares))
 
 
-def softening(errors: Vector) -> Vector:
-    """The derivative of `softened`, which is even and has a limit at zero."""
-    size = np.maximum(np.abs(errors), 1e-6)
-    pull = (_DEGREES_OF_FREEDOM + 1) * size / (_DEGREES_OF_FREEDOM + size**2)
-    return np.asarray(pull / softened(size))
+def influence(errors: Vector) -> Vector:
+    """The weight that the robust loss gives each error, were it least squares."""
+    return (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + errors**2)

@@ -46,19 +46,23 @@ def read_measurements(
     scenario: Scenario,
     figures: Sequence[str] = (),
     where: Mapping[str, object] | None = None,
+    preferred: Sequence[str] = (),
 ) -> Measurements:
-    """Keeps the rows that match `where`, and `figures` or else each table's own."""
+    """Keeps the rows that match `where`, and `figures`.
+
+    Without those, a table gives what it has of the `preferred` figures, or else its own.
+    """
     read = [read_table(table, scenario) for table in _listed(tables)]
     names = ", ".join(table.source for table in read)
     wanted = [_figure_key(name, read) for name in figures]
     conditions = {
-        key: setting_of(scenario.with_({key: value}, "--where"), key)
+        key: scenario.with_({key: value}, "--where").comparable(key)
         for key, value in (where or {}).items()
     }
 
     rows = []
     for table in read:
-        chosen = wanted or _own_figures(table)
+        chosen = wanted or [key for key in preferred if key in table.figures] or _own_figures(table)
         for row in table.rows:
             measured = {key: row.measured[key] for key in chosen if key in row.measured}
             if measured and not row.failed:
@@ -96,14 +100,6 @@ def predictions(row: Row, result: Result) -> dict[str, float | None]:
     return {key: result[key] for key in row.measured}
 
 
-def setting_of(scenario: Scenario, key: str) -> float | str:
-    """A setting in a form that does not depend on its spelling: `1ms` equals `1000us`."""
-    quantity = scenario.quantity(key)
-    if quantity.number is not None:
-        return float(f"{quantity.number:.12g}")
-    return str(quantity.terms or scenario.value(key)).lower()
-
-
 def _listed(tables: Any) -> list[TableLike]:
     """A list of dicts is one table; any other list holds several."""
     several = isinstance(tables, list | tuple) and not all(isinstance(t, Mapping) for t in tables)
@@ -125,4 +121,4 @@ def _own_figures(table: Table) -> Sequence[str]:
 
 
 def _matches(scenario: Scenario, conditions: Mapping[str, float | str]) -> bool:
-    return all(setting_of(scenario, key) == value for key, value in conditions.items())
+    return all(scenario.comparable(key) == value for key, value in conditions.items())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from nicsim import InputError, Scenario
 from nicsim.parallel import Progress, Workers
 from nicsim.sweep_table import cell_text
+from nicsim_calibration.journal import Journal
 from nicsim_calibration.loss import Problem, Vector
 from nicsim_calibration.measurements import Measurements, configure
 from nicsim_calibration.profile_file import split_variant
@@ -26,22 +27,35 @@ class Objective:
     """Each row keeps its seed at every point, so that differences are not sampling noise."""
 
     def __init__(
-        self, scenario: Scenario, space: Space, measurements: Measurements, workers: Workers
+        self,
+        scenario: Scenario,
+        space: Space,
+        measurements: Measurements,
+        workers: Workers,
+        journal: Journal | None = None,
     ) -> None:
+        self._journal = journal or Journal(None, scenario, measurements)
         self._scenario = scenario
         self._space = space
         self._measurements = measurements
         self._workers = workers
-        start = scenario.with_profile_values(space.values(space.start()))
+        start = scenario.with_calibrated(None).with_profile_values(space.values(space.start()))
         self._scenarios = [configure(start, row) for row in measurements.rows]
         for each in self._scenarios:
             each.check()
 
-    def problem(self, noise: float) -> Problem:
-        """What the search needs to know."""
+    def problem(self, noise: float, weights: Mapping[str, float] | None = None) -> Problem:
+        """What the search needs to know. A figure's weight multiplies its residuals."""
         space = self._space
+        factors = np.array(
+            [
+                (weights or {}).get(key, 1.0)
+                for row in self._measurements.rows
+                for key in row.measured
+            ]
+        )
         return Problem(
-            lambda points: list(self._residuals(points)),
+            lambda points: [factors * each for each in self._residuals(points)],
             space.spread,
             space.lower,
             space.upper,
@@ -109,10 +123,15 @@ class Objective:
 
     def _residuals(self, points: Sequence[Vector]) -> Iterator[Vector]:
         rows = range(len(self._scenarios))
-        tasks = ((values, row) for values in map(self._space.values, points) for row in rows)
-        found = self._workers.map(self._run, tasks)
-        for _ in points:
-            yield np.concatenate(list(islice(found, len(rows))))
+        wanted = [self._space.values(point) for point in points]
+        known = [self._journal.find(values) for values in wanted]
+        missing = [values for values, each in zip(wanted, known, strict=True) if each is None]
+        found = self._workers.map(self._run, ((values, row) for values in missing for row in rows))
+        for values, residuals in zip(wanted, known, strict=True):
+            if residuals is None:
+                residuals = np.concatenate(list(islice(found, len(rows))))
+                self._journal.add(values, residuals)
+            yield residuals
 
     def _run(self, task: tuple[dict[str, Any], int]) -> list[float]:
         values, index = task

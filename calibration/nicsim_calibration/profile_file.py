@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import tomlkit
 from tomlkit.items import Item
 
-from nicsim import InputError, Scenario, Setting, bundled_text, catalog, parameters
-from nicsim.delimited import decode
+from nicsim import InputError, Scenario, Setting, parameters
+from nicsim.calibrated import profile_documents
 
 FORMAT = 1
 _ORIGINS = ("", "measured", "fitted", "assumed", "published")
@@ -33,9 +31,7 @@ def read_provenance(scenario: Scenario) -> Provenance:
     """Follows the scenario's profile down its bases. The loader has already accepted them."""
     fitted = {each.key for each in scenario.profile_settings() if each.origin == "fitted"}
     provenance = Provenance()
-    name, directory = scenario.profile_name, Path()
-    while name:
-        document, directory = _document(name, directory)
+    for name, document in profile_documents(scenario.profile_name):
         priors = _priors(document, name)
         if priors and not provenance.description:
             provenance.description = document.get("description", "")
@@ -43,7 +39,6 @@ def read_provenance(scenario: Scenario) -> Provenance:
             if key in fitted:
                 provenance.priors.setdefault(key, prior)
         provenance.variants += document.get("variants", {})
-        name = document.get("base", "")
     return provenance
 
 
@@ -62,7 +57,8 @@ def profile_text(
     for name in sorted(provenance.variants):
         tree.setdefault("variants", {}).setdefault(name, {})
     priors = {prior.key: _leaf(prior) for prior in _in_order(provenance.priors.values())}
-    tree["calibration"] = {**record, "priors": priors}
+    tree["calibration"] = {name: _with_inline_tables(part) for name, part in record.items()}
+    tree["calibration"]["priors"] = priors
     return tomlkit.dumps(tree)
 
 
@@ -70,20 +66,6 @@ def split_variant(key: str) -> tuple[str, str]:
     """The variant's name, or an empty one, and the key within it."""
     first, *rest = key.split(".", 2)
     return (rest[0], rest[1]) if first.lower() == "variants" and len(rest) == 2 else ("", key)
-
-
-def _document(name: str, directory: Path) -> tuple[dict[str, Any], Path]:
-    """A profile's TOML, and the directory that its base is relative to."""
-    path = directory / name
-    if path.is_file():
-        text = decode(path.read_bytes(), name)
-    else:
-        path = Path(catalog.profiles().get(name.lower(), path))
-        text = bundled_text(path.as_posix())
-    try:
-        return tomllib.loads(text), path.parent
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def _priors(document: Mapping[str, Any], source: str) -> dict[str, Setting]:
@@ -112,6 +94,18 @@ def _in_order(settings: Iterable[Setting]) -> list[Setting]:
         return variant, places.get(key, len(places)), key
 
     return sorted(settings, key=place)
+
+
+def _with_inline_tables(part: Any) -> Any:
+    """Keeps each entry of a table on one line."""
+    if not isinstance(part, dict):
+        return part
+    lines = {}
+    for key, entry in part.items():
+        lines[key] = tomlkit.inline_table() if isinstance(entry, dict) else entry
+        if isinstance(entry, dict):
+            lines[key].update(entry)
+    return lines
 
 
 def _leaf(setting: Setting) -> Item:

@@ -1,188 +1,128 @@
 """Minimises a Problem's loss without exact derivatives, within a budget of evaluations.
 
-A descent from the priors finds the nearest valley cheaply. A coarse scan and CMA-ES then look
-around it, across the jumps and plateaus that stop a descent, and a polish settles the best point.
+A descent from the priors finds the nearest valley cheaply, and may take the whole budget. With
+what it leaves, a coarse scan and CMA-ES look across the jumps and plateaus that stop a descent.
 """
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
 
-from nicsim.parallel import Progress
-from nicsim_calibration.loss import Matrix, Problem, Vector, softened, softening
+from nicsim_calibration.descent import Descent
+from nicsim_calibration.loss import Matrix
+from nicsim_calibration.trials import Trial, Trials
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", message=".*matplotlib")
     import cma
 
-# The share of the budget that may be spent by the end of each phase.
-_AFTER_DESCENT, _AFTER_EVOLUTION, _AFTER_POLISH = 0.25, 0.7, 0.9
-_FIRST_DESCENT_NOISE = 0.1
+_EXPLORING_SHARE = 0.7
+# In evaluations for each parameter: the fewest that are worth starting CMA-ES with, the same for
+# the scan before it, and how long CMA-ES may go without a gain.
+_WORTH_EVOLVING, _WORTH_SCANNING, _PATIENCE = 5, 15, 15
+_EXPLORING_NOISE = 0.1
+_GAIN = 0.05
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One evaluated point."""
+class Optimum:
+    """The best point that a search found, and the Jacobian of the residuals there."""
 
-    point: Vector
-    residuals: Vector
-    loss: float
+    best: Trial
+    slopes: Matrix
 
 
 def default_budget(parameters: int) -> int:
     """Enough evaluations for some dozens of CMA-ES generations."""
-    return 100 + 80 * parameters
+    return 100 + 60 * parameters
 
 
-def search(
-    problem: Problem, budget: int, seed: int, progress: Progress | None = None
-) -> list[Trial]:
-    """Returns every point tried, the best first. Equal arguments give equal results."""
-    log = _Log(problem, budget, progress)
-    logged = replace(problem, residuals=log.residuals)
-    logged.residuals([problem.clip(np.zeros_like(problem.spread))])
+def search(trials: Trials, budget: int, seed: int) -> Optimum:
+    """Equal arguments give equal results. Only a budget too small for one Jacobian is exceeded."""
+    size = len(trials.problem.spread)
+    descent = Descent(trials)
+    start = trials.at(np.zeros(size))
+    limit = budget - size - 2  # The rest is for the slopes at the end.
 
-    with log.until(_AFTER_DESCENT):
-        # Far from the fit every row looks like an outlier, so start with a forgiving loss.
-        forgiving = replace(logged, noise=max(problem.noise, _FIRST_DESCENT_NOISE))
-        _descend(logged, _descend(forgiving, log.best().point, step=0.5), step=0.25)
-    explored = len(log.trials)
-    with log.until(_AFTER_EVOLUTION):
-        _scan(logged, log.best)
-        _evolve(logged, log.best().point, seed)
-    with log.until(_AFTER_POLISH):
-        # Even if it is not yet the best, what CMA-ES found may lie in a deeper valley.
-        _descend(logged, log.best(since=explored).point, step=0.2)
-        _descend(logged, log.best().point, step=0.05)
-    with log.until(1.0):
-        _step_along_axes(logged, log.best)
-    return sorted(log.trials.values(), key=lambda trial: trial.loss)
+    with trials.until(limit):
+        descent.settle(descent.approach(start))
+    left = limit - len(trials)
+    if left >= _WORTH_EVOLVING * size:
+        settled, explored = trials.best(), len(trials)
+        with trials.until(explored + int(_EXPLORING_SHARE * left)):
+            if left >= _WORTH_SCANNING * size:
+                _scan(trials)
+            _evolve(trials, descent.slopes(settled), seed)
+        with trials.until(limit):
+            # Even if it is not yet the best, what they found may lie in a deeper valley.
+            descent.settle(trials.best(since=explored))
+    with trials.until(limit):
+        _step_along_axes(trials)
 
-
-class _BudgetSpentError(Exception):
-    """Ends a phase from inside a library's loop."""
+    best = trials.best()
+    sides = 2 if limit - len(trials) >= size else 1
+    return Optimum(best, descent.trusted_slopes(best, sides))
 
 
-class _Log:
-    """Remembers each evaluation, so that none is paid for twice, and enforces the budget."""
-
-    def __init__(self, problem: Problem, budget: int, progress: Progress | None) -> None:
-        self.trials: dict[bytes, Trial] = {}
-        self._problem = problem
-        self._budget = budget
-        self._limit = budget
-        self._progress = progress
-
-    @contextmanager
-    def until(self, share: float) -> Iterator[None]:
-        self._limit = int(share * self._budget)
-        try:
-            yield
-        except _BudgetSpentError:
-            return
-
-    def best(self, since: int = 0) -> Trial:
-        trials = list(self.trials.values())
-        return min(trials[since:] or trials, key=lambda trial: trial.loss)
-
-    def residuals(self, points: Sequence[Vector]) -> list[Vector]:
-        new = {point.tobytes(): point for point in points if point.tobytes() not in self.trials}
-        if new:
-            if len(self.trials) + len(new) > self._limit:
-                raise _BudgetSpentError
-            found = self._problem.residuals(list(new.values()))
-            for (key, point), residuals in zip(new.items(), found, strict=True):
-                loss = self._problem.loss(point, residuals)
-                self.trials[key] = Trial(point.copy(), residuals, loss)
-            if self._progress:
-                self._progress(len(self.trials), self._budget)
-        return [self.trials[point.tobytes()].residuals for point in points]
-
-
-def _descend(problem: Problem, start: Vector, step: float) -> Vector:
-    """Trust-region Gauss-Newton on slopes taken over `step`, at the start's scatter."""
-    scale = problem.scatter(problem.residuals([start])[0])
-
-    # The unknown is the move from the start, in widths of the prior: that makes the first trust
-    # region one width, wherever the start lies.
-    def point(move: Vector) -> Vector:
-        return problem.clip(start + move * problem.spread)
-
-    def errors(move: Vector) -> Vector:
-        return problem.residuals([point(move)])[0] / scale
-
-    def terms(move: Vector) -> Vector:
-        return np.concatenate([softened(errors(move)), point(move) / problem.spread])
-
-    def jacobian(move: Vector) -> Matrix:
-        slopes = problem.slopes(point(move), step) * problem.spread / scale
-        return np.vstack([softening(errors(move))[:, None] * slopes, np.eye(len(move))])
-
-    bounds = ((problem.lower - start) / problem.spread, (problem.upper - start) / problem.spread)
-    solution = least_squares(
-        terms,
-        np.zeros_like(start),
-        jacobian,
-        bounds,
-        method="dogbox",
-        ftol=1e-2,
-        xtol=1e-2,
-        max_nfev=10,
-    )
-    return point(solution.x)
-
-
-def _scan(problem: Problem, best: Callable[[], Trial]) -> None:
+def _scan(trials: Trials) -> None:
     """Long strides along each axis. On a plateau, CMA-ES would only slide back to the prior."""
+    problem = trials.problem
     for stride in np.diag(problem.spread):
-        centre = best()
+        centre = trials.best()
         points = [problem.clip(centre.point + n * stride) for n in (-3, -2, -1, 1, 2, 3)]
         # Where the prior alone costs more than the best loss, even a perfect fit would lose.
         perfect = np.zeros(0)
-        problem.residuals([p for p in points if problem.loss(p, perfect) < centre.loss])
+        trials.at_each([p for p in points if problem.loss(p, perfect) < centre.loss])
 
 
-def _evolve(problem: Problem, start: Vector, seed: int) -> None:
-    """CMA-ES, in widths of the prior."""
+def _evolve(trials: Trials, slopes: Matrix, seed: int) -> None:
+    """CMA-ES, which the slopes spare from learning which way the valley runs."""
+    problem, start = trials.problem, trials.best().point
+    size = len(start)
+    steepness = slopes * problem.spread / max(problem.noise, _EXPLORING_NOISE)
+    shape = np.linalg.cholesky(np.linalg.inv(np.eye(size) + steepness.T @ steepness))
     random = np.random.default_rng(seed)
-    # The library needs two dimensions. A spare one, held by a prior of its own, does no harm.
-    spare = np.zeros(1 if len(start) == 1 else 0)
     strategy = cma.CMAEvolutionStrategy(
-        np.concatenate([start / problem.spread, spare]),
+        np.zeros(max(size, 2)),  # The library needs two dimensions, and a spare one does no harm.
         0.7,
         {
             "randn": lambda *shape: random.standard_normal(shape),
             "seed": math.nan,  # Leaves NumPy's global generator alone.
-            "tolfun": 0.05,
+            "tolfun": _GAIN,
             "tolx": 0.01,
             "verbose": -9,
             "signals_filename": "",
         },
     )
-    while not strategy.stop():
+    record, improved = trials.best().loss, len(trials)
+    while not strategy.stop() and len(trials) - improved < _PATIENCE * size:
         samples = strategy.ask()
-        points = [problem.clip(sample[: len(start)] * problem.spread) for sample in samples]
-        losses = []
-        for sample, point, residuals in zip(
-            samples, points, problem.residuals(points), strict=True
-        ):
-            outside = sample - np.concatenate([point / problem.spread, spare])
-            losses.append(problem.loss(point, residuals) + float(outside @ outside))
+        points = [start + problem.spread * (shape @ sample[:size]) for sample in samples]
+        losses = [
+            trial.loss + float(np.sum(((point - trial.point) / problem.spread) ** 2))
+            for point, trial in zip(points, trials.at_each(points), strict=True)
+        ]
         strategy.tell(samples, losses)
+        if min(losses) < record - _GAIN:
+            record, improved = min(losses), len(trials)
 
 
-def _step_along_axes(problem: Problem, best: Callable[[], Trial]) -> None:
-    """Compass search, which needs no smoothness at all."""
-    for step in (0.1, 0.03, 0.01):
-        gain = math.inf
-        while gain > 0.05:
-            before = best().loss
-            for offset in np.diag(step * problem.spread):
-                centre = best().point
-                problem.residuals([problem.clip(centre + offset), problem.clip(centre - offset)])
-            gain = before - best().loss
+def _step_along_axes(trials: Trials) -> None:
+    """Compass search, which needs no smoothness at all. It ends once two scales bring nothing."""
+    idle = 0
+    for step in (0.3, 0.1, 0.03, 0.01):
+        idle += 1
+        while _compass_gain(trials, step) > _GAIN:
+            idle = 0
+        if idle == 2:
+            return
+
+
+def _compass_gain(trials: Trials, step: float) -> float:
+    before = trials.best().loss
+    for offset in np.diag(step * trials.problem.spread):
+        centre = trials.best().point
+        trials.at_each([centre + offset, centre - offset])
+    return before - trials.best().loss

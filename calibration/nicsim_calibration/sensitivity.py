@@ -6,9 +6,8 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from nicsim_calibration.loss import Problem, Vector, softening
+from nicsim_calibration.loss import Matrix, Problem, Vector, influence
 
-_STEP = 0.3
 # The data determine whatever they narrow to less than this share of its prior's width.
 _NARROWED = 0.4
 _PARTNER_CORRELATION = 0.3
@@ -43,15 +42,15 @@ class Sensitivity:
     directions: int
 
 
-def analyse(problem: Problem, point: Vector, residuals: Vector) -> Sensitivity:
-    """Costs two evaluations for each parameter."""
+def analyse(problem: Problem, residuals: Vector, slopes: Matrix) -> Sensitivity:
+    """`slopes` is the Jacobian of the residuals at the fit."""
     # A fit that misses most figures by more than the noise must not claim that precision.
     noise = problem.scatter(residuals)
-    slopes = problem.slopes(point, _STEP) * problem.spread / noise
-    slopes *= softening(residuals / noise)[:, None]
+    slopes = slopes * problem.spread / noise
+    slopes *= np.sqrt(influence(residuals / noise))[:, None]
 
     # In widths of the prior, the prior's own precision is the identity.
-    precision = np.eye(len(point)) + slopes.T @ slopes
+    precision = np.eye(len(problem.spread)) + slopes.T @ slopes
     covariance = np.linalg.inv(precision)
     width = np.sqrt(np.diag(covariance))
     width_with_others_known = 1 / np.sqrt(np.diag(precision))

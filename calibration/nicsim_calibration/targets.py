@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from nicsim import InputError, Quantity, Scenario, keys
 from nicsim_calibration.profile_file import split_variant
 from nicsim_calibration.quantities import SCALABLE_KINDS, Part
+from nicsim_calibration.settings import is_setting
 
 FitRequest: TypeAlias = str | Sequence[str] | Mapping[str, Mapping[str, Any]]
 """Keys to fit, alone or with the options that the scenario's `[fit]` table takes."""
@@ -43,7 +44,11 @@ class Target:
 def requested_targets(scenario: Scenario, fit: FitRequest) -> list[Target]:
     """Those of `fit`, or else of the scenario's `[fit]` table. None means: screen the costs."""
     source = f"{scenario.source} [fit]"
-    table = [_target(scenario, name, opts, source) for name, opts in scenario.fit_options.items()]
+    table = [
+        _target(scenario, name, opts, source)
+        for name, opts in scenario.fit_options.items()
+        if not is_setting(name)
+    ]
     if isinstance(fit, Mapping):
         asked = [_target(scenario, name, options, "fit") for name, options in fit.items()]
     else:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nicsim import Scenario, catalog
+from nicsim.intervals import GROUP
 from nicsim.parallel import Progress, Workers
 from nicsim.scenario import PathOrName
 from nicsim.tables import Row, TableLike
@@ -20,10 +21,11 @@ from nicsim_calibration.measurements import (
     configure,
     predictions,
     read_measurements,
-    setting_of,
 )
 
 _WORST = 5
+# Two measurements have an order worth predicting if the larger is over this many times the other.
+_DISTINCT = 1.1
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,29 @@ class Comparison:
     interpolated: float | None
     """From the fit rows alone, where they are known."""
     interpolation_error_pct: float | None
+    low: float | None = None
+    high: float | None = None
+    """The ends of the 90% interval, if it was asked for."""
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """Of the pairs of rows whose figure differs by over 10%, how many the model ranks rightly."""
+
+    pairs: int
+    correct: int
+    correct_pct: float
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many measurements lie within their 90% interval."""
+
+    figures: int
+    held: int
+    held_pct: float
+    median_width_pct: float
+    """From end to end, as a share of the prediction."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +76,8 @@ class FigureError:
     max_pct: float
     interpolation_median_pct: float | None
     interpolation_p90_pct: float | None
+    ordering: Ordering | None
+    coverage: Coverage | None
 
 
 @dataclass(frozen=True)
@@ -65,10 +92,17 @@ class Validation:
     @property
     def figures(self) -> dict[str, FigureError]:
         """The errors, figure by figure."""
-        grouped: dict[str, list[Comparison]] = {}
-        for comparison in self.comparisons:
-            grouped.setdefault(comparison.figure, []).append(comparison)
-        return {figure: _summarise(group) for figure, group in grouped.items()}
+        return {key: summarise(group) for key, group in _by_figure(self.comparisons).items()}
+
+    @property
+    def ordering(self) -> Ordering | None:
+        """Over all figures. None if no two rows differ enough."""
+        return ordering_of(self.comparisons)
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """Over all figures. None without intervals."""
+        return coverage_of(self.comparisons)
 
     @property
     def worst(self) -> list[Comparison]:
@@ -79,6 +113,8 @@ class Validation:
         """What `nicsim validate --json` prints."""
         return {
             "figures": {figure: asdict(error) for figure, error in self.figures.items()},
+            "ordering": (ordering := self.ordering) and asdict(ordering),
+            "coverage": (coverage := self.coverage) and asdict(coverage),
             "rows": [asdict(comparison) for comparison in self.comparisons],
             "worst": [asdict(comparison) for comparison in self.worst],
             "warnings": self.warnings,
@@ -92,6 +128,7 @@ def validate(
     fit_table: TableLike | None = None,
     figures: Sequence[str] = (),
     where: Mapping[str, object] | None = None,
+    interval: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Validation:
@@ -99,6 +136,7 @@ def validate(
 
     `fit_table` holds the rows that the profile was fitted to, and defaults to a `fit.csv` beside
     a `check.csv`. Interpolating between them is the baseline that the model should beat.
+    `interval` also scores the 90% intervals, and takes a run for each fit of the ensemble.
     """
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
@@ -107,7 +145,7 @@ def validate(
         fit_table = _fit_table_beside(table)
     known = None if fit_table is None else read_measurements(fit_table, scenario)
     with Workers(jobs) as workers:
-        return compare(scenario, measurements, workers, known, progress)
+        return compare(scenario, measurements, workers, known, progress, interval)
 
 
 def compare(
@@ -116,6 +154,7 @@ def compare(
     workers: Workers,
     known: Measurements | None = None,
     progress: Progress | None = None,
+    interval: bool = False,
 ) -> Validation:
     """Runs every row. A bad one is refused before any is simulated."""
     rows = measurements.rows
@@ -126,9 +165,12 @@ def compare(
 
     comparisons = []
     warnings: dict[str, list[str]] = {}
-    results = workers.map(workers.run, scenarios)
+    results = workers.map(
+        lambda i: workers.run(scenarios[i], interval and list(rows[i].measured)), range(len(rows))
+    )
     for done, (row, result) in enumerate(zip(rows, results, strict=True), start=1):
-        doubts = list(result["warnings"])
+        flat = result.flat()
+        doubts = flat["warnings"]
         for figure, predicted in predictions(row, result).items():
             measured = row.measured[figure]
             guess = baseline.predict(row, figure)
@@ -142,6 +184,8 @@ def compare(
                     100 * measurements.error(figure, measured, predicted),
                     guess,
                     None if guess is None else 100 * measurements.error(figure, measured, guess),
+                    flat.get(f"{GROUP}{figure}.low"),
+                    flat.get(f"{GROUP}{figure}.high"),
                 )
             )
             if predicted is None:
@@ -167,7 +211,7 @@ class _Baseline:
 
     def _position(self, row: Row) -> Position:
         scenario = configure(self._scenario, row)
-        return {key: setting_of(scenario, key) for key in self._keys}
+        return {key: scenario.comparable(key) for key in self._keys}
 
 
 def _fit_table_beside(table: TableLike) -> str | None:
@@ -178,9 +222,51 @@ def _fit_table_beside(table: TableLike) -> str | None:
     return str(beside) if found else None
 
 
-def _summarise(comparisons: Sequence[Comparison]) -> FigureError:
+def summarise(comparisons: Sequence[Comparison]) -> FigureError:
+    """The errors of some rows, all of one figure."""
     errors = [abs(each.error_pct) for each in comparisons]
     median, p90, largest = np.percentile(errors, [50, 90, 100]).tolist()
     plain = [abs(e) for each in comparisons if (e := each.interpolation_error_pct) is not None]
     plain_median, plain_p90 = np.percentile(plain, [50, 90]).tolist() if plain else (None, None)
-    return FigureError(len(errors), median, p90, largest, plain_median, plain_p90)
+    return FigureError(
+        len(errors),
+        median,
+        p90,
+        largest,
+        plain_median,
+        plain_p90,
+        ordering_of(comparisons),
+        coverage_of(comparisons),
+    )
+
+
+def ordering_of(comparisons: Sequence[Comparison]) -> Ordering | None:
+    """Pairs are within a figure. A tie in the predictions counts as wrong."""
+    pairs = correct = 0
+    for group in _by_figure(comparisons).values():
+        measured = np.array([each.measured for each in group])
+        predicted = np.array([each.predicted or 0 for each in group])
+        for each in group:
+            above = measured > _DISTINCT * each.measured
+            pairs += int(above.sum())
+            correct += int((predicted[above] > (each.predicted or 0)).sum())
+    return Ordering(pairs, correct, 100 * correct / pairs) if pairs else None
+
+
+def coverage_of(comparisons: Sequence[Comparison]) -> Coverage | None:
+    """Counts the comparisons that have an interval."""
+    held, widths = [], []
+    for each in comparisons:
+        if each.low is not None and each.high is not None:
+            held.append(each.low <= each.measured <= each.high)
+            widths.append(100 * (each.high - each.low) / (each.predicted or each.high or 1))
+    if not held:
+        return None
+    return Coverage(len(held), sum(held), 100 * sum(held) / len(held), float(np.median(widths)))
+
+
+def _by_figure(comparisons: Sequence[Comparison]) -> dict[str, list[Comparison]]:
+    grouped: dict[str, list[Comparison]] = {}
+    for comparison in comparisons:
+        grouped.setdefault(comparison.figure, []).append(comparison)
+    return grouped

@@ -124,4 +124,5 @@ def test_a_write_that_fails_keeps_the_old_file(spawn, workdir):
     assert os.strerror(errno.EFBIG) in messages
     assert "Traceback" not in messages
     assert Path("p.toml").read_text() == "old"
-    assert sorted(path.name for path in workdir.iterdir()) == ["p.toml", "sink.toml", "t.csv"]
+    left = sorted(path.name for path in workdir.iterdir())
+    assert left == ["p.toml", "p.toml.journal", "sink.toml", "t.csv"]

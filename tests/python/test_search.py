@@ -7,6 +7,7 @@ from nicsim_calibration.interpolation import interpolate
 from nicsim_calibration.loss import Problem
 from nicsim_calibration.search import default_budget, search
 from nicsim_calibration.sensitivity import Verdict, analyse, outlying
+from nicsim_calibration.trials import Trials
 
 # Each row takes its own mix of three costs.
 MIXES = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 2], [1, 4, 0], [0, 1, 1], [2, 1, 5], [1, 1, 1.0]])
@@ -21,8 +22,14 @@ def problem_of(model, measured, size, lower=-9.0, upper=9.0):
     return Problem(residuals, spread, np.full(size, lower), np.full(size, upper), noise=0.02)
 
 
+def optimum_of(problem, budget=None, seed=0):
+    """The search's result, and every point that it tried."""
+    trials = Trials(problem, 0)
+    return search(trials, budget or default_budget(len(problem.spread)), seed), list(trials)
+
+
 def best_of(problem):
-    return search(problem, default_budget(len(problem.spread)), seed=0)[0]
+    return optimum_of(problem)[0].best
 
 
 def test_recovers_costs_from_noisy_rows():
@@ -61,21 +68,21 @@ def test_crosses_a_plateau_on_which_a_descent_sees_no_slope():
 
 def test_stays_within_bounds_and_budget():
     problem = problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3, upper=np.log(2.2))
-    trials = search(problem, budget=150, seed=0)
+    optimum, trials = optimum_of(problem, budget=150)
     assert len(trials) <= 150
     assert max(trial.point.max() for trial in trials) <= np.log(2.2)
-    assert np.exp(trials[0].point[2]) == pytest.approx(2.2, rel=0.01)
+    assert np.exp(optimum.best.point[2]) == pytest.approx(2.2, rel=0.01)
 
 
 def test_a_budget_of_one_gives_the_priors():
-    (only,) = search(problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3), budget=1, seed=0)
-    assert not only.point.any()
+    optimum, _ = optimum_of(problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3), budget=1)
+    assert not optimum.best.point.any()
 
 
 def test_repeats_exactly_and_leaves_the_global_generator_alone():
     problem = problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3)
     before = np.random.get_state()[1].tobytes(), np.random.get_state()[2]
-    first, second = ([t.point.tolist() for t in search(problem, 200, seed=3)] for _ in range(2))
+    first, second = ([t.point.tolist() for t in optimum_of(problem, 200, 3)[1]] for _ in range(2))
     assert first == second
     assert (np.random.get_state()[1].tobytes(), np.random.get_state()[2]) == before
 
@@ -84,8 +91,9 @@ def test_tells_determined_from_confounded_from_unseen():
     # The second and third costs always occur together, and the fourth never.
     mixes = np.array([[1, 0, 0, 0], [1, 1, 1, 0], [1, 3, 3, 0], [4, 1, 1, 0.0]])
     problem = problem_of(lambda costs: mixes @ costs, mixes @ [1.5, 1.2, 1.4, 3], 4)
-    best = best_of(problem)
-    sensitivity = analyse(problem, best.point, best.residuals)
+    optimum, _ = optimum_of(problem)
+    best = optimum.best
+    sensitivity = analyse(problem, best.residuals, optimum.slopes)
     assert [(finding.verdict, finding.partners) for finding in sensitivity.findings] == [
         (Verdict.DETERMINED, ()),
         (Verdict.IN_COMBINATION, (2,)),

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Iterable, Mapping
 
-from nicsim import Scenario, run
+from nicsim import Scenario, intervals, run
 
 HEADLINE = (
     "delivered_pps",
@@ -19,7 +19,7 @@ HEADLINE = (
 """The figures that describe a run best, and that tools on a real host can measure."""
 
 # Which members these groups have depends on the scenario, so only a run can check them.
-_OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.")
+_OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.", intervals.GROUP)
 
 
 @functools.cache
@@ -55,6 +55,11 @@ def _spellings() -> dict[str, str]:
 def is_text(key: str) -> bool:
     """Whether a result key holds words, such as `bottleneck`, and not a number."""
     return isinstance(result_sample().get(key), str | list)
+
+
+def is_measurable(key: str) -> bool:
+    """Whether a result key is a number that a real host could give, unlike an interval's ends."""
+    return not is_text(key) and not key.startswith(intervals.GROUP)
 
 
 def nearest(name: str, valid: Iterable[str]) -> str | None:

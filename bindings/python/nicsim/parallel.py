@@ -49,9 +49,9 @@ class Workers:
         while pending:
             yield pending.popleft().result()
 
-    def run(self, scenario: Scenario) -> Result:
+    def run(self, scenario: Scenario, interval: bool | list[str] = False) -> Result:
         """Simulates on the calling thread, and gives up if the pool is stopped. For tasks."""
-        return run(scenario, progress=self._give_up_if_stopping)
+        return run(scenario, interval=interval, progress=self._give_up_if_stopping)
 
     def _give_up_if_stopping(self, _share: float) -> None:
         if self._stopping.is_set():

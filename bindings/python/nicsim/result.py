@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from nicsim import _core
+from nicsim import _core, intervals
 from nicsim.scenario import PathOrName, Scenario
 
 
@@ -68,13 +68,27 @@ def run(
     scenario: Scenario | PathOrName,
     *,
     plain: bool = False,
+    interval: bool | list[str] = False,
     progress: Callable[[float], object] | None = None,
 ) -> Result:
     """Simulate a scenario. Other Python threads go on meanwhile, and Ctrl-C stops it.
 
     `plain` skips nothing, and gives the same result more slowly. `progress` is called with the
     share done, up to 20 times a second and at the end; an exception from it stops the run.
+    `interval` adds `interval.FIGURE.low` and `.high` for the headline figures, or for those that
+    it lists. That takes a run for each fit of the profile's ensemble.
     """
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
-    return Result(_core.run(scenario._native, plain, progress))
+    scenarios = [scenario, *(intervals.members(scenario) if interval else ())]
+
+    def simulate(index: int) -> dict[str, Any]:
+        report = progress and (lambda share: progress((index + share) / len(scenarios)))
+        return _core.run(scenarios[index]._native, plain, report)
+
+    figures, *others = map(simulate, range(len(scenarios)))
+    figures["warnings"] += intervals.range_warnings(scenario)
+    if interval:
+        wanted = interval if isinstance(interval, list) else []
+        figures = intervals.with_intervals(scenario, figures, others, wanted)
+    return Result(figures)

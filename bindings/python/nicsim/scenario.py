@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from nicsim import _core
+from nicsim.calibrated import Calibrated, read_calibrated
 
 PathOrName = str | os.PathLike[str]
 
@@ -67,39 +68,53 @@ class Scenario:
     come in; combinations are checked by `check` and by a run.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ("_calibrated", "_native")
 
-    def __init__(self, native: _core.Scenario) -> None:
+    def __init__(self, native: _core.Scenario, calibrated: Calibrated | None) -> None:
         """Use `load` or `parse`."""
         self._native = native
+        self._calibrated = calibrated
+
+    @classmethod
+    def _with_new_profile(cls, native: _core.Scenario) -> Scenario:
+        # Read now, as the settings were: the file may have changed by the time of a run.
+        return cls(native, read_calibrated(native.profile_name()))
 
     @classmethod
     def load(cls, path_or_name: PathOrName, profile: PathOrName | None = None) -> Scenario:
         """Read a file or a bundled scenario. `profile` replaces the one that it names."""
-        return cls(_core.Scenario.load(os.fspath(path_or_name), os.fspath(profile or "")))
+        return cls._with_new_profile(
+            _core.Scenario.load(os.fspath(path_or_name), os.fspath(profile or ""))
+        )
 
     @classmethod
     def parse(cls, text: str, source: str = "scenario", directory: PathOrName = "") -> Scenario:
         """Read TOML. `source` names it in messages; its paths are relative to `directory`."""
-        return cls(_core.Scenario.parse(text, source, os.fspath(directory)))
+        return cls._with_new_profile(_core.Scenario.parse(text, source, os.fspath(directory)))
 
     def with_(self, settings: Mapping[str, object], source: str = "with_") -> Scenario:
         """Override dotted keys, in order. A string may be bare (`1Mpps`) or TOML (`[0, 1]`)."""
         native = self._native
         for key, value in settings.items():
             native = native.with_value(key, value, source)
-        return Scenario(native)
+        if native.profile_name() != self.profile_name:
+            return self._with_new_profile(native)
+        return Scenario(native, self._calibrated)
 
     def with_profile(self, profile: PathOrName) -> Scenario:
         """Replace the profile by a file or a bundled one."""
-        return Scenario(self._native.with_profile(os.fspath(profile)))
+        return self._with_new_profile(self._native.with_profile(os.fspath(profile)))
 
     def with_profile_values(self, settings: Mapping[str, object]) -> Scenario:
         """Change the profile's layer. A key may start with `variants.NAME.`."""
         native = self._native
         for key, value in settings.items():
             native = native.with_profile_value(key, value)
-        return Scenario(native)
+        return Scenario(native, self._calibrated)
+
+    def with_calibrated(self, calibrated: Calibrated | None) -> Scenario:
+        """Replace the profile's ensemble, errors and calibrated ranges."""
+        return Scenario(self._native, calibrated)
 
     def check(self) -> list[str]:
         """Refuse what a run would refuse, without simulating, and return the warnings."""
@@ -118,6 +133,17 @@ class Scenario:
         kind, number, terms, limits = self._native.quantity(key)
         return Quantity(kind, number, [Term(*term) for term in terms], limits)
 
+    def comparable(self, key: str) -> float | str:
+        """The value in effect, in a form that ignores its spelling: `1ms` equals `1000us`."""
+        quantity = self.quantity(key)
+        if quantity.number is not None:
+            return float(f"{quantity.number:.12g}")
+        return str(quantity.terms or self.value(key)).lower()
+
+    def snapshot(self) -> object:
+        """Every layer as plain lists, numbers and strings, in no documented form."""
+        return self._native.snapshot()
+
     def profile_settings(self) -> list[Setting]:
         """What the profile and its bases set, variants included, each key once."""
         return [Setting(*fields) for fields in self._native.profile_settings()]
@@ -133,6 +159,11 @@ class Scenario:
         return self._native.profile_name()
 
     @property
+    def calibrated(self) -> Calibrated | None:
+        """What the profile's `[calibration]` table holds for runs, if it has one."""
+        return self._calibrated
+
+    @property
     def sweep_axes(self) -> dict[str, list[Any]]:
         """The `[sweep]` table, in the file's order."""
         return self._native.sweep()
@@ -142,12 +173,12 @@ class Scenario:
         """The `[fit]` table, in the file's order."""
         return self._native.fit()
 
-    def __reduce__(self) -> tuple[Callable[[object], Scenario], tuple[object]]:
-        return _restore, (self._native.snapshot(),)
+    def __reduce__(self) -> tuple[Callable[..., Scenario], tuple[object, ...]]:
+        return _restore, (self.snapshot(), self._calibrated)
 
     def __repr__(self) -> str:
         return f"<Scenario {self.source!r} with profile {self.profile_name!r}>"
 
 
-def _restore(snapshot: object) -> Scenario:
-    return Scenario(_core.Scenario.restore(snapshot))
+def _restore(snapshot: object, calibrated: Calibrated | None) -> Scenario:
+    return Scenario(_core.Scenario.restore(snapshot), calibrated)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from nicsim import InputError, Scenario
+from nicsim.intervals import require_ensemble
 from nicsim.parallel import Progress, Workers
 from nicsim.scenario import PathOrName
 from nicsim.sweep_table import Outcome, SweepTable
@@ -43,11 +44,13 @@ def sweep(
     points: TableLike | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    interval: bool = False,
 ) -> pd.DataFrame:
     """Runs each combination of `axes`, each row of `points`, or else the scenario's `[sweep]`.
 
     The result has a row for each point: the varied keys, every scalar result, `warnings` and
     `error`. A bad point has its error in its row; if all are bad, InputError is raised.
+    `interval` adds the columns that it adds to a run.
     """
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
@@ -58,7 +61,7 @@ def sweep(
     else:
         plan = plan_grid(scenario, scenario.sweep_axes if axes is None else axes)
     with SweepTable(plan.varied) as table:
-        run_plan(scenario, plan, table, jobs, progress)
+        run_plan(scenario, plan, table, jobs, progress, interval)
         return table.to_frame()
 
 
@@ -99,12 +102,15 @@ def run_plan(
     table: SweepTable,
     jobs: int | None = None,
     progress: Progress | None = None,
+    interval: bool = False,
 ) -> None:
     """Adds each point's outcome to the table. If no point ran, raises the first one's error."""
+    if interval and "profile" not in plan.varied:
+        require_ensemble(scenario)
 
     def attempt(point: Point) -> Outcome:
         try:
-            result = workers.run(scenario.with_(point.settings, point.source))
+            result = workers.run(scenario.with_(point.settings, point.source), interval)
         except (InputError, RuntimeError) as error:
             return Outcome(point.settings, {}, error)
         return Outcome(point.settings, result.flat(), None)

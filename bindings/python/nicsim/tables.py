@@ -75,7 +75,7 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
         for key in columns
         if key != ERROR_COLUMN and not keys.result_key(key)
     }
-    figures = [key for key in columns if keys.result_key(key) and not keys.is_text(key)]
+    figures = [key for key in columns if keys.result_key(key) and keys.is_measurable(key)]
     numeric = [
         columns[key] for key in columns if key in figures or kinds.get(key) in _NUMERIC_KINDS
     ]

@@ -38,6 +38,20 @@ def print_calibration(page: Page, calibration: Calibration) -> None:
     if calibration.outliers:
         page.heading("Outliers: these disagree with the rest, and had little say in the fit")
         _print_places(page, calibration.outliers)
+    if calibration.errors:
+        page.heading("Error to expect on other rows, nine times in ten")
+        page.table(
+            ["figure", "with exact\nparameters", "with a row\nleft out"],
+            [[figure, *map(percent, error)] for figure, error in calibration.errors.items()],
+            "<>>",
+        )
+    if advice := calibration.suggestion:
+        page.heading("The measurement that would help most next")
+        page.text(" ".join(f"{key}={cell_text(value)}" for key, value in advice.settings.items()))
+        page.text(
+            f"There, acceptable fits put {advice.figure} anywhere from {number(advice.low)} to "
+            f"{number(advice.high)}."
+        )
 
 
 def print_validation(
@@ -65,12 +79,39 @@ def print_validation(
     ]
     page.heading("Error, |predicted / measured - 1|")
     page.table(header, rows, "<" + ">" * (len(header) - 1))
+    if ordering := validation.ordering:
+        page.gap()
+        page.text(
+            f"The model orders {ordering.correct:,} of {counted(ordering.pairs, 'pair')} correctly "
+            f"({percent(ordering.correct_pct)}), where two rows differ by over 10%."
+        )
+    _print_coverage(page, validation)
+
+
+def _print_coverage(page: Page, validation: Validation) -> None:
+    parts = {figure: error.coverage for figure, error in validation.figures.items()}
+    if len(parts) > 1:
+        parts["all"] = validation.coverage
+    rows = [
+        [
+            name,
+            f"{each.held:,} of {each.figures:,}",
+            percent(each.held_pct),
+            percent(each.median_width_pct),
+        ]
+        for name, each in parts.items()
+        if each
+    ]
+    if rows:
+        page.heading("90% intervals")
+        page.table(["figure", "held", "coverage", "median width"], rows, "<>>>")
 
 
 def _print_comparisons(page: Page, validation: Validation) -> None:
     comparisons = validation.comparisons
     varied = [key for key in validation.varied if any(key in c.settings for c in comparisons)]
     several = len(validation.figures) > 1
+    ends = ["low", "high"] if validation.coverage else []
     rows, previous = [], None
     for each in comparisons:
         # A row's settings are printed once, above all its figures.
@@ -81,10 +122,12 @@ def _print_comparisons(page: Page, validation: Validation) -> None:
                 *(cell_text(settings.get(key)) for key in varied),
                 *([each.figure] if several else []),
                 *_outcome(each),
+                *(number(getattr(each, end)) for end in ends),
             ]
         )
     labels = [*map(stacked, varied), *(["figure"] if several else [])]
-    page.table([*labels, "measured", "predicted", "error"], rows, "<" * len(labels) + ">>>")
+    numbers = ["measured", "predicted", "error", *ends]
+    page.table([*labels, *numbers], rows, "<" * len(labels) + ">" * len(numbers))
 
 
 def _print_places(page: Page, comparisons: Sequence[Comparison]) -> None:

@@ -8,9 +8,10 @@ import typer
 
 import nicsim
 from nicsim.cli.display import Page, print_json
-from nicsim.cli.messages import Meter, say, warn_of_rows
+from nicsim.cli.messages import Meter, counted, say, warn_of_rows
 from nicsim.cli.options import (
     FigureOption,
+    IntervalOption,
     JobsOption,
     JsonOption,
     ProfileOption,
@@ -43,19 +44,26 @@ def calibrate(
     figures: FigureOption = None,
     where: WhereOption = None,
     noise: Annotated[
-        float, typer.Option(metavar="PERCENT", help="The error to expect of a good fit.")
-    ] = 2.0,
+        float | None,
+        typer.Option(metavar="PERCENT", help="The error to expect of a good fit; 2 by default."),
+    ] = None,
     evaluations: Annotated[
         int | None,
         typer.Option(metavar="N", help="How often the search may simulate all the rows."),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the search, not the runs.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Seeds the search, not the runs.")
+    ] = None,
+    suggestion: Annotated[
+        bool, typer.Option(help="Name the measurement that would help most next.")
+    ] = True,
     jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Fit a profile to measurements."""
     from nicsim.cli.fit_summary import print_calibration
     from nicsim.output import check_destination
+    from nicsim_calibration.journal import journal_beside
 
     check_destination(output, [scenario, *tables])
     if profile is None and _awaits_profile(Path(scenario), output):
@@ -71,10 +79,14 @@ def calibrate(
             noise_pct=noise,
             evaluations=evaluations,
             seed=seed,
+            suggestion=suggestion,
+            journal=journal_beside(output),
             jobs=jobs,
             progress=meter,
         )
     calibration.save(output)
+    if calibration.resumed:
+        say(f"resumed: {counted(calibration.resumed, 'evaluation')} came from an interrupted fit")
     if as_json:
         print_json(calibration.to_dict())
     else:
@@ -98,6 +110,7 @@ def validate(
     ] = None,
     figures: FigureOption = None,
     where: WhereOption = None,
+    interval: IntervalOption = False,
     jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -112,6 +125,7 @@ def validate(
             fit_table=fit_table,
             figures=figures or (),
             where=conditions(where),
+            interval=interval,
             jobs=jobs,
             progress=meter,
         )

@@ -25,6 +25,10 @@ JobsOption = Annotated[
     typer.Option("--jobs", "-j", metavar="N", help="Runs at a time. The default is one per core."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+IntervalOption = Annotated[
+    bool,
+    typer.Option("--interval", help="Add 90% intervals. Runs each fit of the profile's ensemble."),
+]
 FigureOption = Annotated[
     list[str] | None,
     typer.Option("--figure", metavar="KEY", help="Use only this result column. May be repeated."),

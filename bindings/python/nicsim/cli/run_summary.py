@@ -21,6 +21,7 @@ def print_summary(page: Page, result: Result) -> None:
         page.heading("Latency, us")
         header = [name.replace("_", ".") for name in latency]
         page.table(header, [[number(value) for value in latency.values()]], ">" * len(latency))
+    _print_intervals(page, flat)
     _print_shares(page, "Mean time by stage, us", _group(flat, "stages_us"))
     _print_shares(page, "Drops by place, warm-up included", _group(flat, "drops"))
     _print_cores(page, nested["cpus"])
@@ -46,6 +47,17 @@ def _print_rates(page: Page, figures: Mapping[str, Any]) -> None:
     page.heading("Rates")
     shown = [[name, number(value), unit] for name, value, unit in rows if value is not None]
     page.table([], shown, "<><")
+
+
+def _print_intervals(page: Page, flat: Mapping[str, Any]) -> None:
+    rows = [
+        [key, number(value), number(low), number(flat[f"interval.{key}.high"])]
+        for key, value in flat.items()
+        if (low := flat.get(f"interval.{key}.low")) is not None
+    ]
+    if rows:
+        page.heading("90% intervals")
+        page.table(["figure", "predicted", "low", "high"], rows, "<>>>")
 
 
 def _group(flat: Mapping[str, Any], group: str) -> dict[str, float]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +13,7 @@ import nicsim
 from nicsim.cli.display import Page, number, print_json, stacked
 from nicsim.cli.messages import Meter, counted, say, warn, warn_of_many
 from nicsim.cli.options import (
+    IntervalOption,
     JobsOption,
     JsonOption,
     ProfileOption,
@@ -46,11 +48,12 @@ def run(
     plain: Annotated[
         bool, typer.Option("--plain", help="Skip nothing. Slower, with the same result.")
     ] = False,
+    interval: IntervalOption = False,
 ) -> None:
     """Simulate one scenario."""
     loaded = load_scenario(scenario, profile, settings)
     with Meter("simulating") as meter:
-        result = nicsim.run(loaded, plain=plain, progress=meter)
+        result = nicsim.run(loaded, plain=plain, interval=interval, progress=meter)
     if as_json:
         print_json(result.to_dict())
     else:
@@ -68,6 +71,7 @@ def sweep(
         typer.Option(metavar="TABLE", help="Run each row of a table, in place of [sweep]."),
     ] = None,
     jobs: JobsOption = None,
+    interval: IntervalOption = False,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -98,11 +102,16 @@ def sweep(
         raise nicsim.InputError(
             f"{plan.size:,} points are too many to print; write them with -o FILE.csv"
         )
-    carry_out(loaded, plan, jobs, output, None if output else Page())
+    carry_out(loaded, plan, jobs, output, None if output else Page(), interval)
 
 
 def carry_out(
-    scenario: nicsim.Scenario, plan: Plan, jobs: int | None, output: Path | None, page: Page | None
+    scenario: nicsim.Scenario,
+    plan: Plan,
+    jobs: int | None,
+    output: Path | None,
+    page: Page | None,
+    interval: bool = False,
 ) -> None:
     """Runs a sweep, then writes it, prints it, or both."""
     from nicsim.sweep_table import SweepTable
@@ -110,7 +119,7 @@ def carry_out(
 
     with SweepTable(plan.varied, output.resolve().parent if output else None) as table:
         with Meter("sweeping") as meter:
-            run_plan(scenario, plan, table, jobs, meter)
+            run_plan(scenario, plan, table, jobs, meter, interval)
         if output:
             table.write(output)
         if page:
@@ -120,6 +129,11 @@ def carry_out(
             warn(f"{table.failures:,} of {len(table):,} points failed; first: {table.first_error}")
         if output:
             say(f"wrote {counted(len(table), 'row')} to {output}")
+
+
+def _figure_text(row: Mapping[str, Any], key: str) -> str:
+    low, high = (row.get(f"interval.{key}.{end}") for end in ("low", "high"))
+    return number(row.get(key)) + ("" if low is None else f" ({number(low)} to {number(high)})")
 
 
 def _print_sweep(page: Page, table: SweepTable) -> None:
@@ -137,7 +151,7 @@ def _print_sweep(page: Page, table: SweepTable) -> None:
         [
             [
                 *(cell_text(row.get(key)) for key in table.varied),
-                *(number(row.get(key)) for key in figures),
+                *(_figure_text(row, key) for key in figures),
                 *(row.get(key, "") for key in notes),
             ]
             for row in rows

@@ -67,6 +67,15 @@ def test_tx_ring():
     assert swept("tx-ring")[64]["counters.tx_restart_queue"] > 100
 
 
+def test_xmit_more():
+    runs = figures("xmit-more", "counters")
+    shared = {point: each["tx_packets"] / each["tx_doorbells"] for point, each in runs.items()}
+    # About nine leave between interrupts: those that fill BQL's limit, and one that crosses it.
+    assert shared.pop(("3.18", "2Gbit/s")) == approx(9 / 2, rel=0.1)
+    assert list(shared.values()) == approx([1, 1, 1], abs=0.02)
+    assert runs["3.18", "2Gbit/s"]["net_tx_softirqs"] > 100
+
+
 def test_qdisc_bypass():
     latency = figures("qdisc-bypass", "latency_us.mean")
     assert latency["pfifo_fast"] == latency["fq_codel"] == latency["noqueue"]

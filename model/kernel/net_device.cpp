@@ -81,7 +81,8 @@ Task<> NetDevice::visit_taps(Cpu& cpu, Packet& packet, bool received) {
     Packet* copy = machine_.ledger.clone(packet);
     copy->alloc_cpu = -1;
     copy->cpu = cpu.id();
-    copy->tcp = false;  // Losing a copy is no concern of TCP's.
+    copy->segments = 1;  // A merged packet takes one slot, and is one drop.
+    copy->tcp = false;   // Losing a copy is no concern of TCP's.
     if (received && tap.app() == packet.flow->traffic->app_index) {
       copy->messages = std::exchange(packet.messages, nullptr);
       machine_.stamp(*copy, Stage::stack);

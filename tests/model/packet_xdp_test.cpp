@@ -90,6 +90,17 @@ TEST_CASE("every packet visits every tap, in both directions", "[packet]") {
   CHECK(echo["counters.tp_packets"] == 4);
 }
 
+TEST_CASE("a tap sees what GRO merged as one packet", "[packet]") {
+  const char* const one_slot = R"(
+    app = [{name = "server", socket = "tcp"},
+           {name = "dump", socket = "packet_v2", cpus = [0], buffer_size = 1584}])";
+  // Two messages of ten segments, each with its ACK, before the reader can run.
+  const Outcome run =
+      ideal("traffic.payload=14480 traffic.count=2 nic.rx_usecs=100 kernel.bql=off", one_slot);
+  CHECK(run["counters.tp_packets"] == 4);
+  CHECK(run["counters.tp_drops"] == 3);
+}
+
 TEST_CASE("a socket bound to a queue is visited by the others' packets too", "[packet]") {
   const std::string four =
       "cpu.cores=8 nic.queues=4 nic.steering=flow traffic.flows=4 traffic.count=4 "

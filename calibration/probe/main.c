@@ -77,6 +77,7 @@ static enum status drive(struct end* end, const struct options* options, struct 
   const struct schedule schedule = {.plan = &plan,
                                     .repeats = options->repeats,
                                     .limit_ns = options->seconds * kSecond,
+                                    .state = {options->yardstick_ns[0], options->yardstick_ns[1]},
                                     .lab = options->mode == kLab};
   pid_t reflector = -1;
   enum status status = schedule.lab ? status_of(lab_open(end, &reflector, error))

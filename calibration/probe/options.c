@@ -26,6 +26,8 @@ const char kUsage[] =
     "  --repeats N           undisturbed runs wanted of each trial (15)\n"
     "  --time SECONDS        when to stop measuring (150), or reflecting (600)\n"
     "  --quick               a rough look: shorter runs, 3 repeats, 20 seconds\n"
+    "  --yardstick NS,NS     prefer runs in which the machine is as fast as in an earlier\n"
+    "                        trace, whose verdict has these two times\n"
     "  --cpu N               the CPU of this end's thread\n"
     "\n"
     "`nicsim probe` runs this program, and `nicsim probe --path` shows where it is.\n";
@@ -47,6 +49,7 @@ static const struct option kOptions[] = {
     {"time", required_argument, NULL, 't'},
     {"quick", no_argument, NULL, 'q'},
     {"cpu", required_argument, NULL, 'c'},
+    {"yardstick", required_argument, NULL, 'y'},
     {0},
 };
 
@@ -54,8 +57,8 @@ static const struct {
   const char* needs;
   const char* takes;
 } kAccepts[kHelp] = {
-    [kLab] = {"o", "oprtqc"}, [kReflect] = {"k", "katc"}, [kDrive] = {"ok", "okaprtqc"},
-    [kUndo] = {"", ""},       [kSnapshot] = {"", ""},     [kShowPlan] = {"", "pq"},
+    [kLab] = {"o", "oprtqcy"}, [kReflect] = {"k", "katc"}, [kDrive] = {"ok", "okaprtqcy"},
+    [kUndo] = {"", ""},        [kSnapshot] = {"", ""},     [kShowPlan] = {"", "pq"},
 };
 
 static const char* name_of(int code) {
@@ -64,13 +67,22 @@ static const char* name_of(int code) {
   return option->name;
 }
 
-static bool parse_number(int code, int least, int most, int* value, struct error* error) {
+static bool parse_number(int code, const char* text, int least, int most, int* value,
+                         struct error* error) {
   int64_t number = 0;
-  if (!parse_integer(optarg, &number) || number < least || number > most) {
-    return fail(error, "--%s must be from %d to %d, not '%s'", name_of(code), least, most, optarg);
+  if (!parse_integer(text, &number) || number < least || number > most) {
+    return fail(error, "--%s must be from %d to %d, not '%s'", name_of(code), least, most, text);
   }
   *value = (int)number;
   return true;
+}
+
+static bool parse_pair(int code, int pair[2], struct error* error) {
+  char* comma = strchr(optarg, ',');
+  if (!comma) return fail(error, "--%s needs two numbers, with a comma between", name_of(code));
+  *comma = '\0';
+  return parse_number(code, optarg, 1, INT32_MAX, &pair[0], error) &&
+         parse_number(code, comma + 1, 1, INT32_MAX, &pair[1], error);
 }
 
 static bool take(struct options* options, int code, struct error* error) {
@@ -91,11 +103,13 @@ static bool take(struct options* options, int code, struct error* error) {
       options->quick = true;
       return true;
     case 'r':
-      return parse_number(code, 1, 100, &options->repeats, error);
+      return parse_number(code, optarg, 1, 100, &options->repeats, error);
     case 't':
-      return parse_number(code, 1, 86400, &options->seconds, error);
+      return parse_number(code, optarg, 1, 86400, &options->seconds, error);
+    case 'y':
+      return parse_pair(code, options->yardstick_ns, error);
     case 'c':
-      return parse_number(code, 0, CPU_SETSIZE - 1, &options->cpu, error);
+      return parse_number(code, optarg, 0, CPU_SETSIZE - 1, &options->cpu, error);
     default:
       if (options->mode != kNoMode) {
         return fail(error, "--%s cannot go with --%s", name_of(code), name_of((int)options->mode));

@@ -14,7 +14,8 @@ struct options {
   const char* undo_file;
   int repeats;
   int seconds;
-  int cpu;  ///< -1: choose one.
+  int cpu;              ///< -1: choose one.
+  int yardstick_ns[2];  ///< At the driver and the reflector, or zero.
   bool quick;
 };
 

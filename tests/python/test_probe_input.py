@@ -21,6 +21,7 @@ def kit(*arguments):
         ("--lab", "needs --output"),
         ("--lab -o out --frobnicate", "--frobnicate"),
         ("--lab -o out --repeats 0", "--repeats must be"),
+        ("--lab -o out --yardstick 5", "two numbers"),
         ("--lab -o out --cpu 1023", "--cpu 1023"),
         ("--lab -o out --token-file token", "does not take --token-file"),
         ("--lab -o out --plan absent", "absent"),

@@ -55,7 +55,7 @@ static int64_t sample(struct noise* noise, bool shared) {
   close_fd(&pair[1]);
   // A kernel worker that tidies up after the last run is gone sooner, and so is the other end.
   if (taken > (shared ? 2000 : 500) * kUs) account(noise, taken, now_ns() - start);
-  return samples_quantile(&times, 0.5);
+  return samples_quantile(&times, 0.25);
 }
 
 void noise_begin(struct noise* noise, bool shared) {

@@ -119,10 +119,20 @@ static void send_all(struct sender* sender) {
   }
 }
 
+/// On veth a deferral timer ticks on at this CPU, and a fast one would pass for noise.
+static void outlast_deferral(const struct sender* sender) {
+  const struct trial* trial = sender->run->trial;
+  if (trial->gro_flush_timeout <= 0 || trial->gro_flush_timeout >= 100 * kUs) return;
+  const int64_t ticking = 2 * (int64_t)trial->napi_defer_hard_irqs * trial->gro_flush_timeout;
+  const int64_t end = now_ns() + min64(ticking, 20 * kMs);
+  while (now_ns() < end) continue;
+}
+
 void sender_run(struct sender* sender) {
   const struct trial* trial = sender->run->trial;
   noise_begin(&sender->noise, trial->same_core);
   if (trial->kind != kSyscall) send_all(sender);
+  outlast_deferral(sender);
   noise_end(&sender->noise, trial->same_core);
 
   // Time for what a timer still holds to reach the reader.

@@ -101,8 +101,9 @@ static int pick_trials(struct driver* self, int order[kMaxTrials]) {
   int count = 0;
   for (int i = 0; i < plan->count; i++) {
     const struct series* series = &self->series[i];
-    if (series->skipped || (series->clean >= self->schedule->repeats && !series->rejected) ||
-        now_ns() + trial_length_ns(&plan->trials[i]) > self->deadline) {
+    const bool done =
+        series->clean >= self->schedule->repeats && !series->rejected && !self->verdict.missed;
+    if (series->skipped || done || now_ns() + trial_length_ns(&plan->trials[i]) > self->deadline) {
       continue;
     }
     const int place = (int)(nrand48(self->random) % (count + 1));
@@ -114,7 +115,7 @@ static int pick_trials(struct driver* self, int order[kMaxTrials]) {
 
 static bool write_verdict(struct driver* self, int round, struct error* error) {
   const struct plan* plan = self->schedule->plan;
-  self->verdict = series_judge(self->series, plan, self->schedule->repeats);
+  self->verdict = series_judge(self->series, plan, self->schedule->repeats, self->schedule->state);
   struct json record = trace_record("verdict");
   json_integer(&record, "round", round);
   series_write(self->series, plan, &self->verdict, &record);

@@ -3,12 +3,14 @@
 
 #include "run/run.h"
 #include "session/plan.h"
+#include "session/series.h"
 #include "session/trace.h"
 
 struct schedule {
   const struct plan* plan;
-  int repeats;       ///< Undisturbed runs wanted of each trial.
-  int64_t limit_ns;  ///< No run starts that would end after this long.
+  int repeats;         ///< Undisturbed runs wanted of each trial.
+  int64_t limit_ns;    ///< No run starts that would end after this long.
+  struct state state;  ///< To prefer, or zero.
   bool lab;
 };
 

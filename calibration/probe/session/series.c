@@ -5,7 +5,7 @@
 
 enum {
   kBandPct = 20,  ///< The yardstick's times in one state of the machine lie this close together.
-  kFastSharePct = 8,  ///< The fast state is used if this share of the runs saw it.
+  kEnoughSharePct = 8,  ///< A state can be measured if this share of the runs saw it.
   kMostTakenPct = 5,
   kMostSpreadPct = 35,  ///< Between the quartiles, over the median.
 };
@@ -63,14 +63,16 @@ static int share_pct(const struct series* all, int count, struct state state) {
 
 // A guest whose neighbours come and go has a fast and a slow state, and runs from both must not be
 // mixed. The fast one repeats best; where it is too rare to measure, the commonest has to do.
-static struct verdict choose_state(const struct series* all, int count) {
+static struct verdict choose_state(const struct series* all, int count, struct state asked) {
+  if (share_pct(all, count, asked) >= kEnoughSharePct) return (struct verdict){.state = asked};
   struct state fast = {0};
   struct state common = {0};
   find_bands(all, count, true, &fast.driver_ns, &common.driver_ns);
   find_bands(all, count, false, &fast.reflector_ns, &common.reflector_ns);
   const int fast_share = share_pct(all, count, fast);
-  const bool slowed = fast_share < kFastSharePct && share_pct(all, count, common) > fast_share;
-  return (struct verdict){.state = slowed ? common : fast, .slowed = slowed};
+  const bool slowed = fast_share < kEnoughSharePct && share_pct(all, count, common) > fast_share;
+  return (struct verdict){
+      .state = slowed ? common : fast, .slowed = slowed, .missed = asked.driver_ns > 0};
 }
 
 static bool agree(struct samples* values) {
@@ -102,8 +104,9 @@ static void judge(struct series* series, const struct trial* trial, const struct
   }
 }
 
-struct verdict series_judge(struct series* all, const struct plan* plan, int wanted) {
-  struct verdict verdict = choose_state(all, plan->count);
+struct verdict series_judge(struct series* all, const struct plan* plan, int wanted,
+                            struct state asked) {
+  struct verdict verdict = choose_state(all, plan->count, asked);
   for (int i = 0; i < plan->count; i++) {
     if (all[i].skipped) continue;
     judge(&all[i], &plan->trials[i], &verdict, wanted);

@@ -31,13 +31,15 @@ struct state {
 struct verdict {
   struct state state;  ///< That of the runs which were kept.
   bool slowed;         ///< A faster one was seen, but too seldom.
+  bool missed;         ///< The state that was asked for was too rare.
   int accepted;
   int rejected;
 };
 
 /// Judges all runs afresh, since each round may show a quieter machine. A series needs a third of
-/// the `wanted` clean runs.
-struct verdict series_judge(struct series* all, const struct plan* plan, int wanted);
+/// the `wanted` clean runs. `asked` is zero unless that state is to be kept if possible.
+struct verdict series_judge(struct series* all, const struct plan* plan, int wanted,
+                            struct state asked);
 
 void series_write(const struct series* all, const struct plan* plan, const struct verdict* verdict,
                   struct json* json);

@@ -115,6 +115,9 @@ Task<> Worker::send_due(Cpu& cpu) {
   PacketQueue packets;
   while (packets.size() < app_.batch && !outbox_.empty()) {
     on_sent_(*outbox_.front());
+    if (machine_.on_host && machine_.side == Side::peer) {
+      outbox_.front()->origin = outbox_.front()->stamped = machine_.now();  // veth's send call.
+    }
     packets.push(machine_.ledger.new_datagram(outbox_.pop()));
   }
   machine_.stamp(packets, Stage::send_wait);

@@ -28,6 +28,11 @@ struct HostConfig {
   std::vector<NicConfig> nics;
   std::vector<AppConfig> apps;
   std::vector<HtbClassConfig> htb_classes;
+
+  /// Its peer is then a mirror that runs on the same CPUs.
+  [[nodiscard]] bool on_veth() const {
+    return std::ranges::count(nics, Driver::veth, &NicConfig::driver) > 0;
+  }
 };
 
 struct Config {

@@ -5,7 +5,7 @@
 namespace nicsim {
 
 const DriverRules& rules_of(Driver driver) {
-  static constexpr std::array<DriverRules, 6> kRules{{
+  static constexpr std::array<DriverRules, 7> kRules{{
       {.name = "generic"},
       {.name = "ixgbe",
        .moderation = Moderation::throttle,
@@ -58,6 +58,7 @@ const DriverRules& rules_of(Driver driver) {
        .has_lro = false,
        .has_xdp = false,
        .has_adaptive = false},
+      {.name = "veth", .has_lro = false},
   }};
   return kRules.at(static_cast<std::size_t>(driver));
 }

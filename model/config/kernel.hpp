@@ -53,6 +53,7 @@ struct KernelConfig : Section {
   [[nodiscard]] bool uses_eevdf() const { return version >= KernelVersion{6, 6}; }
   [[nodiscard]] bool udp_counts_the_arrival() const { return version >= KernelVersion{6, 18}; }
   [[nodiscard]] bool retires_blocks_by_hrtimer() const { return version >= KernelVersion{6, 18}; }
+  [[nodiscard]] bool veth_stops_its_queue() const { return version >= KernelVersion{6, 16}; }
   [[nodiscard]] bool has_tcp_small_queues() const { return version >= KernelVersion{3, 6}; }
   [[nodiscard]] bool dequeues_in_bulk() const { return version >= KernelVersion{3, 18}; }
   [[nodiscard]] bool shared_qdiscs_dequeue_in_bulk() const {

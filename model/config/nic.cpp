@@ -141,8 +141,10 @@ void declare(Schema& s, LinkConfig& c) {
 }
 
 void declare(Schema& s, NicConfig& c) {
-  s.choice(c.driver, {"generic", "ixgbe", "i40e", "ice", "mlx5", "e1000"},
-           {"driver", "generic", "Whose rules and limits apply. generic accepts every setting.",
+  s.choice(c.driver, {"generic", "ixgbe", "i40e", "ice", "mlx5", "e1000", "veth"},
+           {"driver", "generic",
+            "Whose rules and limits apply. generic accepts every setting. "
+            "veth is a pair with both ends on the host.",
             "ethtool -i"});
   const DriverRules& driver = rules_of(c.driver);
   s.bit_rate(c.speed, 1e6, limits::kBitRate,

@@ -10,7 +10,7 @@
 
 namespace nicsim {
 
-enum class Driver { generic, ixgbe, i40e, ice, mlx5, e1000 };
+enum class Driver { generic, ixgbe, i40e, ice, mlx5, e1000, veth };
 enum class Moderation { timer, throttle, cqe };
 enum class AdaptiveRule { ixgbe, i40e, net_dim, ice };
 enum class Steering { rss, flow, app };

@@ -14,7 +14,9 @@ namespace nicsim {
 /// What every part of one host shares: its settings, clock, counters and CPUs.
 class Machine {
  public:
-  Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Side side, std::int64_t seed);
+  /// With `beside` it is another network namespace of that machine, and has no CPUs of its own.
+  Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Side side, std::int64_t seed,
+          const Machine* beside = nullptr);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine();
@@ -25,6 +27,7 @@ class Machine {
   const KernelConfig& kernel;
   const CostConfig& costs;
   const Side side;
+  const bool on_host;  ///< It is the host, or shares the host's CPUs.
   Counters counters{};
 
   [[nodiscard]] Time now() const { return engine.now(); }
@@ -48,14 +51,14 @@ class Machine {
   }
 
   // Stages and drops describe the host. Whatever happens in its mirror is put down to the peer.
-  [[nodiscard]] Stage own(Stage stage) const { return side == Side::host ? stage : Stage::peer; }
+  [[nodiscard]] Stage own(Stage stage) const { return on_host ? stage : Stage::peer; }
   void stamp(const Packet& packet, Stage stage) const { packet.stamp(own(stage), now()); }
   void stamp(const PacketQueue& packets, Stage stage) const {
     for (const Packet* p = packets.front(); p != nullptr; p = p->next) stamp(*p, stage);
   }
   void drop(Packet* packet, Place place, Counter counter, Time when) {
     counters[counter] += packet->segments;
-    ledger.drop(packet, side == Side::host ? place : Place::peer, when);
+    ledger.drop(packet, on_host ? place : Place::peer, when);
   }
   void drop(Packet* packet, Place place, Counter counter) { drop(packet, place, counter, now()); }
 
@@ -65,7 +68,7 @@ class Machine {
   std::int64_t jiffies_ = 0;
   Time next_tick_{};
   std::vector<float> noise_;
-  std::vector<std::unique_ptr<Cpu>> cpus_;
+  std::vector<std::shared_ptr<Cpu>> cpus_;
 };
 
 }  // namespace nicsim

@@ -5,10 +5,11 @@
 namespace nicsim {
 
 Host::Host(Engine& engine, Ledger& ledger, const Config& config, Side side, std::deque<Link>& links,
-           const std::function<void(const Message&)>& on_sent)
+           const std::function<void(const Message&)>& on_sent, Host* beside)
     : machine(engine, ledger, side == Side::host ? config.host : config.mirror, side,
-              config.run.seed),
-      stack(machine, config.link, links) {
+              config.run.seed, beside == nullptr ? nullptr : &beside->machine),
+      stack(machine, config.link, links, beside == nullptr ? nullptr : &beside->stack) {
+  if (beside != nullptr) pair_with(*beside);
   for (int i = 0; i < std::ssize(machine.config.apps); ++i) apps_.emplace_back(stack, i, on_sent);
   const CpuConfig& cpu = machine.config.cpu;
   if (cpu.stall.length > 0s) {
@@ -19,9 +20,20 @@ Host::Host(Engine& engine, Ledger& ledger, const Config& config, Side side, std:
   }
 }
 
+void Host::pair_with(Host& other) {
+  for (int i = 0; i < std::ssize(machine.config.nics); ++i) {
+    for (int queue = 0; queue < machine.config.nics[i].queues; ++queue) {
+      veths_.emplace_back(machine, stack.device(i), other.stack.device(i), queue);
+      veths_.emplace_back(other.machine, other.stack.device(i), stack.device(i), queue);
+    }
+  }
+}
+
 int Host::queue_for(const Flow& flow, const Worker* reader, bool fragment) const {
   const TrafficConfig& traffic = *flow.traffic;
   const NicConfig& nic = machine.config.nics[traffic.nic_index];
+  // veth has no RSS: a packet arrives on the queue that its sender picked.
+  if (nic.driver == Driver::veth) return stack.device(traffic.nic_index).pick_tx_queue(0, flow);
   const bool host = machine.side == Side::host;
   if (host && traffic.queue != kAutoCount) return traffic.queue;
   if (nic.steering == Steering::flow) return flow.index % nic.queues;

@@ -1,14 +1,16 @@
 #pragma once
 
 #include "app/app.hpp"
+#include "kernel/veth.hpp"
 
 namespace nicsim {
 
 /// One machine, put together: the host under study, or its mirror.
 class Host {
  public:
+  /// With `beside` it is the other end of that host's veth pairs.
   Host(Engine& engine, Ledger& ledger, const Config& config, Side side, std::deque<Link>& links,
-       const std::function<void(const Message&)>& on_sent);
+       const std::function<void(const Message&)>& on_sent, Host* beside = nullptr);
 
   Machine machine;
   Stack stack;
@@ -21,8 +23,10 @@ class Host {
   void catch_up() const;
 
  private:
+  void pair_with(Host& other);
   [[nodiscard]] int queue_for(const Flow& flow, const Worker* reader, bool fragment) const;
 
+  std::deque<Veth> veths_;
   std::deque<App> apps_;
   std::deque<CpuStall> stalls_;
 };

@@ -25,7 +25,8 @@ World::World(Config settled, Mode mode, OpenRecording open)
       links_(make_links(ledger, config)),
       host_(engine, ledger, config, Side::host, links_, on_sent_) {
   if (config.peer.model == PeerModel::mirror) {
-    mirror_.emplace(engine, ledger, config, Side::peer, links_, on_sent_);
+    mirror_.emplace(engine, ledger, config, Side::peer, links_, on_sent_,
+                    config.host.on_veth() ? &host_ : nullptr);
   } else {
     ideal_peer_.emplace(engine, ledger, config, links_, on_sent_);
   }
@@ -56,16 +57,17 @@ void World::add_stream(int index) {
     return;
   }
   wire.forbid_lazy_arrivals();
-  dispatchers_.push_back(
-      std::make_unique<Dispatcher>(engine, ledger, stream, [this, &traffic](Message* message) {
-        if (traffic.host_sends) {
-          host_.send(message);
-        } else if (mirror_) {
-          mirror_->send(message);
-        } else if (ideal_peer_) {
-          ideal_peer_->send(message);
-        }
-      }));
+  const bool from_call = config.host.on_veth() && !traffic.host_sends;
+  dispatchers_.push_back(std::make_unique<Dispatcher>(engine, ledger, stream, from_call,
+                                                      [this, &traffic](Message* message) {
+                                                        if (traffic.host_sends) {
+                                                          host_.send(message);
+                                                        } else if (mirror_) {
+                                                          mirror_->send(message);
+                                                        } else if (ideal_peer_) {
+                                                          ideal_peer_->send(message);
+                                                        }
+                                                      }));
 }
 
 void World::on_tcp_loss(const Packet& packet) {
@@ -127,10 +129,16 @@ Measurement World::measure() const {
                 .tcp_packets_lost = ledger.tcp_packets_lost(),
                 .tx_completion_us = host_.stack.mean_completion_us(),
                 .fingerprint = ledger.fingerprint()};
+  for (std::size_t i = 0; mirror_ && mirror_->machine.on_host && i < kCounters; ++i) {
+    m.counters[i] += mirror_->machine.counters[i];
+  }
   for (const Stream& stream : streams_) {
     Tally& tally = m.streams.emplace_back(ledger.tally(stream.index));
     const Dispatcher* sender = dispatchers_[stream.index].get();
-    if (sender != nullptr && sender->behind()) add_unsent(tally, stream);
+    if (sender != nullptr && sender->behind()) {
+      m.sender_behind = m.sender_behind || sender->counts_from_call();
+      if (!sender->counts_from_call()) add_unsent(tally, stream);
+    }
     m.unsent += tally.whole.offered - ledger.tally(stream.index).whole.offered;
     m.total.merge(tally);
   }

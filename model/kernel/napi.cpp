@@ -1,6 +1,7 @@
 #include "kernel/napi.hpp"
 
 #include "kernel/stack.hpp"
+#include "kernel/veth.hpp"
 
 namespace nicsim {
 namespace {
@@ -49,6 +50,11 @@ Task<> Napi::handle_without_napi(Cpu& cpu) {
   co_await driver.clean_rx(cpu, kernel_.napi_weight);
   if (driver.has_work()) queue_.trigger_irq();
   queue_.enable_irq();
+}
+
+Duration Napi::request_poll(Cpu& cpu) {
+  missed_ = missed_ || scheduled_;
+  return try_schedule(cpu, machine_.now());
 }
 
 Duration Napi::on_watchdog(Cpu& cpu) { return try_schedule(cpu, watchdog_.when()); }
@@ -109,7 +115,11 @@ Task<int> Napi::poll(Cpu& cpu, int budget) {
     co_return more ? budget : work;
   }
   const bool unmask = co_await complete_done(cpu, work);
-  if (unmask) queue_.enable_irq();
+  if (unmask && driver.veth != nullptr) {
+    co_await cpu.spend(driver.veth->unmask(cpu));
+  } else if (unmask) {
+    queue_.enable_irq();
+  }
   co_return work;
 }
 

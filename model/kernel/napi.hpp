@@ -33,6 +33,10 @@ class Napi final : Irq, Pollable {
   Duration suspend_irqs(Cpu& cpu);
   Task<> resume_irqs(Cpu& cpu);
 
+  /// napi_schedule, with bottom halves off. Returns the CPU time of any wake-up.
+  Duration request_poll(Cpu& cpu);
+  [[nodiscard]] bool scheduled() const { return scheduled_; }
+
   /// ndo_xsk_wakeup: makes sure that a poll follows.
   void kick();
 

@@ -2,6 +2,7 @@
 
 #include "kernel/skb.hpp"
 #include "kernel/stack.hpp"
+#include "kernel/veth.hpp"
 
 namespace nicsim {
 namespace {
@@ -35,6 +36,7 @@ Duration QueueDriver::refill(Cpu& cpu) {
   machine_.counters[Counter::xsk_rx_fill_ring_empty_descs] += static_cast<int>(starved_);
   if (descriptors == 0) return 0s;
   nic_.rx.refill(queue.rx, descriptors);
+  if (veth != nullptr) veth->on_refill(cpu);
   return cpu.draw(machine_.costs.refill);
 }
 
@@ -68,11 +70,12 @@ Task<int> QueueDriver::clean_rx(Cpu& cpu, int budget) {
     ++work;
 
     Duration time = read_descriptor(cpu, *packet);
+    if (veth != nullptr) time += veth->take(cpu, *packet);
     if (native_xdp_) {
       co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet));
       if (!xdp.run(cpu, packet)) continue;
     }
-    time += alloc_skb(cpu, *packet, config_.recycle);
+    if (veth == nullptr) time += alloc_skb(cpu, *packet, config_.recycle);
     if (to_backlog_) {
       co_await cpu.spend(time + cpu.draw(costs.backlog));
       co_await cpu.spend(stack_.netif_rx(cpu, packet));

@@ -15,7 +15,8 @@ class QueueDriver {
   NicQueue& queue;
   Gro gro;
   Xdp xdp;
-  PacketQueue xsk_tx;  ///< AF_XDP frames that wait for a place in the ring.
+  Veth* veth = nullptr;  ///< Fills the receive ring, in place of hardware.
+  PacketQueue xsk_tx;    ///< AF_XDP frames that wait for a place in the ring.
 
   /// A packet's wait in the ring is split at these two times.
   Time triggered_at{};

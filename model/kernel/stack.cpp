@@ -5,10 +5,12 @@
 
 namespace nicsim {
 
-Stack::Stack(Machine& machine, const LinkConfig& link_config, std::deque<Link>& links)
+Stack::Stack(Machine& machine, const LinkConfig& link_config, std::deque<Link>& links,
+             const Stack* beside)
     : machine(machine), steers_(!machine.kernel.rps_cpus.empty() || machine.kernel.rfs) {
   for (int id = 0; id < machine.config.cpu.cores; ++id) {
-    softnets_.push_back(std::make_unique<Softnet>(*this, machine.cpu(id)));
+    softnets_.push_back(beside != nullptr ? beside->softnets_[id]
+                                          : std::make_shared<Softnet>(*this, machine.cpu(id)));
   }
   for (const NicConfig& nic : machine.config.nics) {
     devices_.push_back(

@@ -11,7 +11,9 @@ namespace nicsim {
 
 class Stack {
  public:
-  Stack(Machine& machine, const LinkConfig& link_config, std::deque<Link>& links);
+  /// With `beside` it shares that stack's CPUs, and so their softirqs.
+  Stack(Machine& machine, const LinkConfig& link_config, std::deque<Link>& links,
+        const Stack* beside = nullptr);
 
   Machine& machine;
 
@@ -49,7 +51,7 @@ class Stack {
   Task<> dispose(Cpu& cpu, Packet* packet);
 
   bool steers_;
-  std::vector<std::unique_ptr<Softnet>> softnets_;
+  std::vector<std::shared_ptr<Softnet>> softnets_;
   std::vector<std::unique_ptr<NetDevice>> devices_;
   std::int64_t completions_ = 0;
   double completion_us_ = 0;

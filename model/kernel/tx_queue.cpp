@@ -1,6 +1,7 @@
 #include "kernel/tx_queue.hpp"
 
 #include "kernel/qdisc_runner.hpp"
+#include "kernel/veth.hpp"
 #include "wire/framing.hpp"
 
 namespace nicsim {
@@ -27,6 +28,10 @@ TxQueue::TxQueue(Machine& machine, Nic& nic, int index)
     : ring(nic.rx.queue(index).tx), machine_(machine), nic_(nic), bql_(machine.kernel.bql) {}
 
 Task<> TxQueue::transmit(Cpu& cpu, PacketQueue& packets) {
+  return veth == nullptr ? post_to_ring(cpu, packets) : veth->transmit(cpu, packets);
+}
+
+Task<> TxQueue::post_to_ring(Cpu& cpu, PacketQueue& packets) {
   const KernelConfig& kernel = machine_.kernel;
   for (bool more = !packets.empty() && !ring_stopped_; more;) {
     if (packets.front()->segments > 1 && !nic_.config.tso) {

@@ -8,6 +8,7 @@
 namespace nicsim {
 
 class QdiscRunner;
+class Veth;
 
 class TxQueue {
  public:
@@ -15,7 +16,8 @@ class TxQueue {
 
   TxRing& ring;
   QdiscRunner* qdisc = nullptr;
-  Spinners spinners;  ///< Senders that skip the qdisc and wait for room.
+  Veth* veth = nullptr;  ///< Takes the place of the ring.
+  Spinners spinners;     ///< Senders that skip the qdisc and wait for room.
 
   [[nodiscard]] bool ring_stopped() const { return ring_stopped_; }
   [[nodiscard]] bool stopped() const { return ring_stopped_ || byte_room() < 0; }
@@ -25,9 +27,11 @@ class TxQueue {
   /// dev_hard_start_xmit: posts packets until the ring stops, and rings the doorbell after the
   /// last, or before Linux 3.18 after each. What did not fit stays in the list.
   Task<> transmit(Cpu& cpu, PacketQueue& packets);
+  void stop() { ring_stopped_ = true; }
   void completed(Cpu& cpu, int descriptors, int bytes);
 
  private:
+  Task<> post_to_ring(Cpu& cpu, PacketQueue& packets);
   void post(Packet* packet);
 
   Machine& machine_;

@@ -157,7 +157,7 @@ Config assign(const Stack& stack, const std::string& file) {
   builder.build(config.peer, "peer");
   builder.build(config.traffic, "traffic");
   builder.build(config.host);
-  if (config.peer.model == PeerModel::mirror) {
+  if (config.peer.model == PeerModel::mirror || config.host.on_veth()) {
     Builder(stack, file, Side::mirror).build(config.mirror);
   } else if (stack.user_describes_peer()) {
     Builder(stack, file, Side::unused_mirror).build(config.mirror);

@@ -3,15 +3,15 @@
 #include "settle/steps.hpp"
 
 namespace nicsim {
-namespace {
 
-/// Whether [peer.*] sets this key, which the mirror otherwise inherits.
 bool peer_sets(const Section& mirror, const Section& host, std::string_view key) {
   const auto own = mirror.given.find(key);
   const auto inherited = host.given.find(key);
   if (own == mirror.given.end()) return false;
   return inherited == host.given.end() || inherited->second.layer != own->second.layer;
 }
+
+namespace {
 
 void mirror_nic(NicConfig& nic, const NicConfig& host) {
   for (const std::string_view key : {"speed", "mtu"}) {

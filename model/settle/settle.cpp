@@ -4,8 +4,11 @@
 namespace nicsim {
 
 void settle(Config& config) {
+  const bool veth = config.host.on_veth();
   settle_routes(config);
+  if (veth) prepare_veth(config);
   if (config.peer.model == PeerModel::mirror) settle_mirror(config);
+  if (veth) settle_veth(config);
   settle_host(config.host, config);
   check_kernel_version(config.host, config.traffic);
   settle_qdisc(config.host, config.traffic, config.warnings);
@@ -16,6 +19,7 @@ void settle(Config& config) {
     std::vector<std::string> repeats;
     settle_qdisc(config.mirror, traffic, repeats);
   }
+  if (veth) leave_qdisc_to_sender(config);
   warn_of_idle_settings(config);
 }
 

@@ -7,12 +7,20 @@ namespace nicsim {
 
 /// Links streams, apps and NICs to each other, and works out sizes and MTUs.
 void settle_routes(Config& config);
+/// Refuses what is not modelled on veth, and asks for a mirror.
+void prepare_veth(Config& config);
 /// Turns the copy of the host's settings into the machine at the other end.
 void settle_mirror(Config& config);
+/// Takes away the hardware, and puts the mirror on the host's CPUs.
+void settle_veth(Config& config);
 /// Automatic values, and what the hardware, the driver or a system call would refuse.
 void settle_host(HostConfig& host, const Config& config);
 /// Refuses features that are newer than the kernel.
 void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& traffic);
+void leave_qdisc_to_sender(Config& config);
 void warn_of_idle_settings(Config& config);
+
+/// Whether [peer.*] sets this key, which the mirror otherwise inherits.
+bool peer_sets(const Section& mirror, const Section& host, std::string_view key);
 
 }  // namespace nicsim

@@ -11,7 +11,10 @@ namespace {
 
 constexpr int kPage = 4096;
 
-bool must_copy(const NetDevice& device) { return !device.nic.config.sg || !device.taps.empty(); }
+bool must_copy(const NetDevice& device) {
+  const NicConfig& nic = device.nic.config;
+  return !nic.sg || nic.driver == Driver::veth || !device.taps.empty();
+}
 
 /// Copies so many bytes, or with MSG_ZEROCOPY pins their pages.
 Duration take_from_user(const Caller& caller, const NetDevice& device, int bytes) {

@@ -52,7 +52,7 @@ const PlaceMeaning& meaning_of(Place place) {
   using enum Counter;
   static constexpr std::array<PlaceMeaning, kPlaces> kMeanings{{
       {"The paused link partner's buffer overflows", {partner_discards}},
-      {"The NIC's receive ring overflows", {rx_no_dma_resources, rx_missed_errors}},
+      {"The NIC's receive ring overflows", {rx_no_dma_resources, rx_missed_errors, tx_dropped}},
       {"A CPU's backlog overflows", {softnet_dropped}},
       {"The socket overflows", {udp_rcvbuf_errors, tp_drops, xsk_rx_ring_full, xsk_rx_dropped}},
       {"Packets arrive where no socket is bound", {udp_no_ports}},
@@ -164,7 +164,9 @@ std::vector<std::string> doubts(const Measurement& m) {
   const std::int64_t growth = m.usage.in_flight + m.unsent;
   const bool closed = std::ranges::all_of(
       m.config.traffic, [](auto& t) { return t.pattern == Pattern::closed_loop; });
-  if (m.unsent > 0) {
+  if (m.sender_behind) {
+    doubts.emplace_back("the sender cannot keep up with traffic.rate, so it offers less");
+  } else if (m.unsent > 0) {
     doubts.emplace_back(
         "the sender cannot keep up with traffic.rate, so latency grows with duration");
   } else if (!closed && growth > 100 && growth > m.total.measured.offered / 20) {

@@ -32,6 +32,7 @@ struct Measurement {
   Counters counters{};
   std::int64_t in_flight = 0;  ///< Records alive, counted apart from the tallies.
   std::int64_t unsent = 0;     ///< Due, but too far back in their sender's queue to have a record.
+  bool sender_behind = false;  ///< On veth, where such messages are not counted.
   std::int64_t tcp_packets_lost = 0;
   Value tx_completion_us;
   std::uint64_t fingerprint = 0;

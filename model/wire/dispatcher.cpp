@@ -2,11 +2,13 @@
 
 namespace nicsim {
 
-Dispatcher::Dispatcher(Engine& engine, Ledger& ledger, Stream& stream, Sender sender)
+Dispatcher::Dispatcher(Engine& engine, Ledger& ledger, Stream& stream, bool from_call,
+                       Sender sender)
     : engine_(engine),
       ledger_(ledger),
       stream_(stream),
       traffic_(stream.traffic),
+      from_call_(from_call),
       sender_(std::move(sender)),
       timer_(engine, EventClass::traffic, this, Timer::Calls<&Dispatcher::on_timer>{}),
       retries_(engine, [this](Flow& flow) { free_slot(flow); }) {
@@ -29,7 +31,7 @@ void Dispatcher::on_timer() {
     }
     return;
   }
-  while (behind() && unsent_ < kMaxUnsent) {
+  while (behind() && unsent_ < (from_call_ ? kMaxUnsentFromCall : kMaxUnsent)) {
     const Schedule::Due due = stream_.schedule.next();
     Flow& flow = stream_.flow(due.flow);
     stream_.schedule.advance();
@@ -40,7 +42,8 @@ void Dispatcher::on_timer() {
 
 void Dispatcher::on_sent() {
   // Topping up in bulk saves an event for each message.
-  if (--unsent_ <= kMaxUnsent - 256 && !timer_.armed() && behind()) timer_.set(engine_.now());
+  const int low = from_call_ ? kMaxUnsentFromCall - 8 : kMaxUnsent - 256;
+  if (--unsent_ <= low && !timer_.armed() && behind()) timer_.set(engine_.now());
 }
 
 void Dispatcher::inject(int flow, int payload) {
@@ -48,7 +51,7 @@ void Dispatcher::inject(int flow, int payload) {
 }
 
 void Dispatcher::offer(Flow& flow, int payload, Time due) {
-  Message* message = ledger_.open(flow, payload, due, due);
+  Message* message = ledger_.open(flow, payload, due, from_call_ ? engine_.now() : due);
   ++offered_;
   ++unsent_;
   if (flow.outstanding == traffic_.outstanding) {

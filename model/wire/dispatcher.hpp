@@ -14,7 +14,8 @@ class Dispatcher {
  public:
   using Sender = std::function<void(Message*)>;
 
-  Dispatcher(Engine& engine, Ledger& ledger, Stream& stream, Sender sender);
+  /// With `from_call` a message counts only once its sender is about to get round to it.
+  Dispatcher(Engine& engine, Ledger& ledger, Stream& stream, bool from_call, Sender sender);
 
   /// The sender has got round to one of its messages.
   void on_sent();
@@ -24,9 +25,13 @@ class Dispatcher {
   /// Whether messages are due that have not been made, because too many are waiting to be sent.
   [[nodiscard]] bool behind() const { return stream_.schedule.next().at <= engine_.now(); }
 
+  [[nodiscard]] bool counts_from_call() const { return from_call_; }
+
  private:
   /// Bounds memory when the sender cannot keep up. Later messages keep their due times.
   static constexpr int kMaxUnsent = 16384;
+  /// Enough to fill a batch, and too few to matter to the counts.
+  static constexpr int kMaxUnsentFromCall = 64;
 
   void on_timer();
   void offer(Flow& flow, int payload, Time due);
@@ -37,6 +42,7 @@ class Dispatcher {
   Ledger& ledger_;
   Stream& stream_;
   const TrafficConfig& traffic_;
+  bool from_call_;
   Sender sender_;
   Timer timer_;
   Alarms<Flow> retries_;

@@ -17,7 +17,8 @@ class Writer {
     set("warmup", pick({"0us", "300us"}));
     set("duration", "3ms");
     set("profile", chance(0.3) ? "ideal" : "generic");
-    mirror_ = chance(0.2);
+    veth_ = seed % 8 == 7;
+    mirror_ = chance(0.2) || veth_;
     write_cpu();
     write_kernel();
     write_qdisc();
@@ -110,6 +111,11 @@ class Writer {
     table("[[nic]]");
     set("name", "eth" + to_string(index));
     set("queues", to_string(queues_));
+    if (veth_) {
+      set("driver", "veth");
+      maybe("xdp_mode", {"generic"});
+      return;
+    }
     if (chance(0.3)) set("irq_cpus", cpus(queues_));
     maybe("rx_ring", {"16", "64"}, 0.4);
     maybe("tx_ring", {"32", "64"}, 0.4);
@@ -178,6 +184,7 @@ class Writer {
     std::string kind = pick({"sink", "sink", "echo", "echo", "source", tcp ? "source" : "forward"});
     if (socket == "pktgen") kind = "source";
     if (socket == "io_uring_zcrx" && kind == "source") kind = "sink";
+    if (veth_ && kind == "forward") kind = "echo";
     write_app(name, kind, socket);
 
     table("[[traffic]]");
@@ -204,6 +211,7 @@ class Writer {
   int nics_ = 1 + below(2);
   int queues_ = 1 + below(3);
   bool mirror_ = false;
+  bool veth_ = false;
 };
 
 }  // namespace

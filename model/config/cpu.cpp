@@ -33,8 +33,14 @@ void declare(Schema& s, CpuConfig& c) {
   declare_cstate(s, c.cstates[4], "c6.residency", "c6.exit");
   s.duration(c.ipi_latency, 1ns, limits::kShort,
              {"ipi_latency", "0ns", "From one CPU's signal until another notices it."});
-  s.duration(c.cold_after, 1us, {1us, 10s},
-             {"cold_after", "1ms", "The idle time after which all of costs.cold_cache is due."});
+  s.duration(c.warm_for, 1us, {0us, 10s},
+             {"warm_for", "0us",
+              "An idle time this short costs none of costs.cold_cache, as while a hypervisor polls "
+              "a halted vCPU.",
+              "kvm.halt_poll_ns"});
+  s.duration(
+      c.cold_after, 1us, {1us, 10s},
+      {"cold_after", "1ms", "The further idle time after which all of costs.cold_cache is due."});
   s.flag(c.smt, {"smt", "false", "CPUs i and i + cores/2 are two threads of one core.",
                  "/sys/devices/system/cpu/smt/control"});
   s.number(c.smt_slowdown, {1, 10},

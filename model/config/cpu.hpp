@@ -29,6 +29,7 @@ struct CpuConfig : Section {
   CState max_cstate{};
   std::array<CStateConfig, kCStates> cstates;
   Duration ipi_latency{};
+  Duration warm_for{};
   Duration cold_after{};
   bool smt = false;
   double smt_slowdown = 1;

@@ -100,7 +100,8 @@ void Cpu::leave_idle() {
   const auto state = static_cast<std::size_t>(governor_.wake(idle_for));
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
   timer_.set(engine_.now() + config.cstates[state].exit);
-  const double coldness = std::min(1.0, to_us(idle_for) / to_us(config.cold_after));
+  const double coldness =
+      std::clamp(to_us(idle_for - config.warm_for) / to_us(config.cold_after), 0.0, 1.0);
   overhead_.remaining = scaled(draw(machine_.costs.cold_cache), coldness);
   times_[CpuMode::kernel] += overhead_.remaining;
 }

@@ -39,6 +39,14 @@ TEST_CASE("On veth the receive softirq runs inside the send call") {
   CHECK(run["cpus.1.softirq_pct"] == 0);
 }
 
+TEST_CASE("A guest's CPU stays warm for a while, and then cools") {
+  const std::string guest =
+      "traffic.count=1 cpu.warm_for=200us cpu.cold_after=100us costs.cold_cache=20us ";
+  CHECK(free_veth(guest + "traffic.start=200us").latency_us(0) == 0);
+  CHECK(free_veth(guest + "traffic.start=250us").latency_us(0) == exactly(10));
+  CHECK(free_veth(guest + "traffic.start=900us").latency_us(0) == exactly(20));
+}
+
 TEST_CASE("A veth echo crosses the same path twice") {
   const Outcome run = veth("traffic.count=1 app.kind=echo");
   CHECK(run.latency_us(0) == exactly(2 * 0.991));

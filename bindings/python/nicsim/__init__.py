@@ -19,6 +19,7 @@ __all__ = [
     "bundled_files",
     "bundled_text",
     "calibrate",
+    "import_files",
     "parameters",
     "run",
     "sweep",
@@ -26,11 +27,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from nicsim.importing import import_files
     from nicsim.sweeping import sweep
     from nicsim_calibration import calibrate, validate
 else:
     # These need pandas and SciPy, which take longer to import than a short run takes.
     _LAZY = {
+        "import_files": "nicsim.importing",
         "sweep": "nicsim.sweeping",
         "calibrate": "nicsim_calibration",
         "validate": "nicsim_calibration",

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from nicsim import InputError, __version__
-from nicsim.cli import browse, demo, fitting, probing, simulate
+from nicsim.cli import browse, demo, fitting, importing, probing, simulate
 from nicsim.cli.messages import say
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(simulate.run)
 app.command()(simulate.sweep)
+app.command("import")(importing.import_files)
 app.command()(fitting.calibrate)
 app.command()(fitting.validate)
 app.command(context_settings=probing.PASS_THROUGH)(probing.probe)

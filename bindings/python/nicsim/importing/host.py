@@ -1,0 +1,202 @@
+"""Joins what several outputs say about one host, and follows its settings from run to run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nicsim import InputError
+from nicsim.importing.interrupts import PCI_ADDRESS
+from nicsim.importing.reading import Reading, Settings
+from nicsim.importing.tc import QDISCS
+
+_NAMELESS = re.compile(rf"virtio\d+|mlx5|{PCI_ADDRESS}|")
+_SHARED_OPTIONS = ("qdisc.limit", "qdisc.quantum", "qdisc.mq")
+
+
+@dataclass
+class Host:
+    """The last value of each key, with the tool that gave it."""
+
+    settings: Settings = field(default_factory=dict)
+    tools: dict[str, str] = field(default_factory=dict)
+    history: dict[str, list[tuple[int, Any]]] = field(default_factory=dict)
+    """Each value that a key had, after the position of the reading that first showed it."""
+    notes: list[str] = field(default_factory=list)
+
+    def changed_at(self, position: int, source: str) -> Settings:
+        """The values, at the time of a run, of the keys that changed between runs."""
+        found = {}
+        for key, values in self.history.items():
+            if len(values) > 1 and key in self.settings:
+                earlier = [value for since, value in values if since < position]
+                if not earlier:
+                    raise InputError(
+                        f"{source}: {key} has several values, and none comes before this run; "
+                        "put each run after the settings that it had"
+                    )
+                found[key] = earlier[-1]
+        if "qdisc.kind" in found:
+            # Another kind's options must not carry over from the scenario.
+            found |= {key: "auto" for key in _SHARED_OPTIONS if key in self.settings}
+            for option in ("mq", *QDISCS[found["qdisc.kind"]]):
+                for since, value in self.history.get(f"qdisc.{option}", []):
+                    if since < position:
+                        found[f"qdisc.{option}"] = value
+        return found
+
+
+def join(readings: Sequence[Reading], interface: str | None) -> Host:
+    """Raises InputError where two files disagree and no run lies between them."""
+    nics = _nics(readings, interface)
+    host = Host()
+    hints: dict[str, tuple[Any, str]] = {}
+    unknown: set[str] = set()
+    latest: dict[str, int] = {}
+    for position, reading in enumerate(readings):
+        if reading.measured:
+            continue
+        for key, value, certain in _facts(reading, readings, nics, host.notes):
+            if value is None:
+                unknown.add(key)
+            elif not certain:
+                hints[key] = (value, reading.tool)
+            else:
+                if host.settings.get(key) != value:
+                    if key in latest:
+                        _check_change(key, value, readings[latest[key] : position + 1], host)
+                    host.history.setdefault(key, []).append((position, value))
+                host.settings[key], host.tools[key], latest[key] = value, reading.tool, position
+    for key, (value, tool) in hints.items():
+        if key not in host.settings and key not in unknown:
+            host.settings[key], host.tools[key] = value, tool
+    if host.tools.get("qdisc.kind") == "sysctl":
+        host.notes.append("qdisc.kind is the host's default; `tc qdisc show` gives the one in use")
+    _forget_replaced_qdiscs(host)
+    for prefix in {key.rpartition(".")[0] for key in host.settings if key.startswith("nic.")}:
+        _settle_nic(host, prefix)
+    return host
+
+
+def _nics(readings: Sequence[Reading], interface: str | None) -> list[str]:
+    named = list(dict.fromkeys(each.interface for each in readings if each.interface))
+    if interface is None:
+        return named
+    listed = [name for each in readings for name in each.devices if not _NAMELESS.fullmatch(name)]
+    if (present := dict.fromkeys(named + listed)) and interface not in present:
+        raise InputError(f"the files have no interface {interface}, only {', '.join(present)}")
+    return [interface]
+
+
+def _facts(
+    reading: Reading, readings: Sequence[Reading], nics: list[str], notes: list[str]
+) -> Iterator[tuple[str, Any, bool]]:
+    """Each key under its full name, its value, and whether that was stated outright."""
+    if reading.interface and reading.interface not in nics:
+        return
+    groups = [
+        (reading.interface, reading.settings, True),
+        (reading.interface, reading.hints, False),
+    ]
+    for nic, device in _wanted_devices(reading, readings, nics, notes):
+        # Drivers may hold interrupts for more queues than are in use.
+        groups.append((nic, reading.devices[device], reading.tool != "/proc/interrupts"))
+        if reading.devices[device].get("nic.irq_cpus", []) is None:
+            notes.append(
+                f"{reading.source}: nic.irq_cpus is unknown, as a queue of {device} has no count "
+                "or has moved between CPUs; see /proc/irq/N/effective_affinity_list"
+            )
+    for nic, settings, certain in groups:
+        for key, value in settings.items():
+            if key.startswith("nic.") and len(nics) > 1:
+                if nic is None:
+                    notes.append(f"{reading.source}: names no interface, so {key} is left out")
+                    continue
+                yield f"nic.{_table_name(nic)}.{key.removeprefix('nic.')}", value, certain
+            elif nic is None or nic == nics[0] or len(nics) == 1:
+                yield "link.speed" if key == "nic.speed" else key, value, certain
+
+
+def _table_name(interface: str) -> str:
+    name = re.sub(r"[^a-z0-9_]", "_", interface.lower())
+    return name if name[0].isalpha() else f"if{name}"
+
+
+def _wanted_devices(
+    reading: Reading, readings: Sequence[Reading], nics: list[str], notes: list[str]
+) -> list[tuple[str | None, str]]:
+    """The devices of a listing that are the scenario's NICs, each after its NIC's name."""
+    devices = list(reading.devices)
+    addresses = reading.values.get("addresses", {})
+    pairs: list[tuple[str | None, str]] = []
+    names: Sequence[str | None] = nics if nics else (None,)
+    for nic in names:
+        about = (
+            each
+            for each in readings
+            if each.interface == nic or (not each.interface and len(nics) < 2)
+        )
+        bus = next(filter(None, (each.values.get("bus_info") for each in about)), None)
+        found = [name for name in devices if name == nic or (bus and addresses.get(name) == bus)]
+        if not found and len(nics) < 2:
+            possible = [name for name in devices if not (bus and addresses.get(name))]
+            found = [name for name in possible if nic is None or _NAMELESS.fullmatch(name)]
+            if nic is None and reading.tool.startswith("tc") and len(found) > 1:
+                queued = (n for n in found if reading.devices[n].get("qdisc.kind") != "noqueue")
+                found = [next(queued, found[0])]
+                notes.append(f"{reading.source}: took {found[0]}; --interface chooses another")
+        if len(found) == 1:
+            pairs.append((nic, found[0]))
+        elif devices:
+            notes.append(
+                f"{reading.source}: cannot tell which of {', '.join(map(repr, devices))} is "
+                f"{nic or 'meant'}; give --interface, or add the output of ethtool -i"
+            )
+    return pairs
+
+
+def _check_change(key: str, value: object, span: Sequence[Reading], host: Host) -> None:
+    first, last = span[0], span[-1]
+    if any(each.measured for each in span):
+        return
+    if first.file != last.file:
+        raise InputError(
+            f"{last.source}: {key} is {_brief(value)}, but {_brief(host.settings[key])} at "
+            f"{first.source}; import one state of one host, or put each run after its settings"
+        )
+    host.notes.append(f"{last.source}: {key} changes to {_brief(value)}, which is kept")
+
+
+def _brief(value: object) -> str:
+    text = str(value)
+    return text if len(text) < 30 else f"{text[:27]}..."
+
+
+def _forget_replaced_qdiscs(host: Host) -> None:
+    """A qdisc's options end with it."""
+    own = ("kind", "mq", *QDISCS.get(host.settings.get("qdisc.kind", ""), ()))
+    for key in [key for key in host.settings if key.startswith("qdisc.")]:
+        if key.removeprefix("qdisc.") not in own:
+            del host.settings[key]
+
+
+def _settle_nic(host: Host, prefix: str) -> None:
+    """What follows only from several outputs together."""
+    settings = host.settings
+    driver, adaptive = settings.get(f"{prefix}.driver"), f"{prefix}.adaptive_rx"
+    if driver == "ixgbe" and f"{prefix}.rx_usecs" in host.history:
+        # Its header always says off.
+        states = [(since, usecs == 1) for since, usecs in host.history[f"{prefix}.rx_usecs"]]
+        host.history[adaptive], host.tools[adaptive] = states, "ethtool -c"
+        settings[adaptive] = states[-1][1]
+    elif driver is None and settings.get(f"{prefix}.rx_usecs") == 1 and not settings.get(adaptive):
+        host.notes.append("on ixgbe, rx-usecs 1 means adaptive; add the output of ethtool -i")
+    queues, table = f"{prefix}.queues", settings.get(f"{prefix}.rss_table")
+    if table and queues not in settings:
+        settings[queues], host.tools[queues] = max(table) + 1, "ethtool -x"
+        host.notes.append(f"{queues} counts those in the RSS table; ethtool -l may show more")
+    if (cpus := settings.get(f"{prefix}.irq_cpus")) and queues in settings:
+        settings[f"{prefix}.irq_cpus"] = cpus[: settings[queues]]
+        if len(cpus) < settings[queues]:
+            del settings[f"{prefix}.irq_cpus"]
+            host.notes.append(f"/proc/interrupts has only {len(cpus)} of {settings[queues]} queues")

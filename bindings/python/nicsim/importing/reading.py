@@ -1,0 +1,129 @@
+"""What every reader takes and gives."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Settings = dict[str, Any]
+
+# A percentile needs this many samples, or it is just the maximum.
+_SAMPLES_NEEDED = {"p90": 10, "p99": 100, "p99_9": 1000}
+
+
+class UnreadableError(Exception):
+    """Output that is recognised but holds no usable values. The message says why."""
+
+
+@dataclass
+class Section:
+    """One command's output. Its lines are stripped, with single spaces, and never empty."""
+
+    line: int
+    command: str = ""
+    """As typed at the prompt above it, if that was saved too."""
+    lines: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    @property
+    def words(self) -> list[str]:
+        """The command's words."""
+        try:
+            return shlex.split(self.command)
+        except ValueError:
+            return self.command.split()
+
+    def find(self, pattern: str) -> str | None:
+        """The first group of the first match. `^` and `$` match at each line."""
+        match = re.search(pattern, self.text, re.MULTILINE)
+        return match[1] if match else None
+
+    def option(self, *names: str) -> str | None:
+        """The value that the command gave to an option."""
+        for name in names:
+            glue = "[ =]" if name.startswith("--") else " ?" if name.startswith("-") else " "
+            if found := re.findall(
+                rf"(?:^| ){re.escape(name)}{glue}['\"]?([^\s'\"]+)", self.command
+            ):
+                return str(found[-1])
+        return None
+
+
+@dataclass
+class Reading:
+    """What one output says."""
+
+    tool: str
+    values: dict[str, Any]
+    """Everything read, in the tool's own terms. None is unsupported or absent."""
+    interface: str | None = None
+    settings: Settings = field(default_factory=dict)
+    """Scenario keys: of the host, or of the workload if there are measurements."""
+    hints: Settings = field(default_factory=dict)
+    """Scenario keys that follow only indirectly, and give way to any other source."""
+    devices: dict[str, Settings] = field(default_factory=dict)
+    """From a listing of the whole host: the keys of each device, of which few may be wanted."""
+    measured: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    file: str = ""
+    line: int = 0
+
+    def __post_init__(self) -> None:
+        self.settings, self.hints = known(self.settings), known(self.hints)
+        self.measured = {key: _tidy(value) for key, value in known(self.measured).items()}
+
+    @property
+    def source(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A kind of text output, and the lines by which it is recognised."""
+
+    read: Callable[[Section], Reading]
+    opens: str | None = None
+    """A line that always starts a new output."""
+    holds: str | None = None
+    """A line that starts one unless the output above it is already of this kind."""
+
+
+def known(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out what is unknown."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def whole(text: str | None) -> int | None:
+    """A count, with any locale's grouping; None for `n/a` and the like."""
+    if text is None or not re.fullmatch(
+        r"\d+|\d{1,3}([,.'\u2019 ]\d{2,3})*[,.'\u2019 ]\d{3}", text
+    ):
+        return None
+    return int(re.sub(r"\D", "", text))
+
+
+def labelled(lines: Sequence[str]) -> list[tuple[str, str]]:
+    """The `label: value` lines, with labels in lower case."""
+    pairs = (line.partition(":") for line in lines)
+    return [(label.strip().lower(), value.strip()) for label, colon, value in pairs if colon]
+
+
+def latency_figures(microseconds: Mapping[str, Any], samples: int | None = None) -> Settings:
+    """The result keys among some statistics, without percentiles that too few samples stand for."""
+    return {
+        f"latency_us.{name}": microseconds.get(name)
+        for name in ("min", "mean", "p50", "p90", "p99", "p99_9", "max")
+        if samples is None or samples >= _SAMPLES_NEEDED.get(name, 1)
+    }
+
+
+def _tidy(number: float) -> float:
+    """Without the last digits that arithmetic on printed figures leaves."""
+    if not 0 <= number < 1e18:
+        raise UnreadableError(f"{number} cannot be a measurement")
+    rounded = float(f"{number:.12g}")
+    return int(rounded) if rounded.is_integer() else rounded

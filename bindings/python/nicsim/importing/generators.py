@@ -18,7 +18,8 @@ from nicsim.importing.reading import (
 _FCS_BYTES = 4
 _SOCKET = r"sock(\d+)@(\S+):(\d+) (\w+) ?(xdp-\w+)?"
 _APPS = {"rxdrop": "sink", "txonly": "source", "l2fwd": "forward"}
-_BIN = r"(\d+(?:\.\d+)?(?:e\+?\d+)?) ?[,;] ?(\d+)$"
+_CELL = r'"?(\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)"?'
+_BIN = rf"{_CELL} ?[,;]+ ?{_CELL}[,;]*$"
 _PERMILLES = {"p50": 500, "p90": 900, "p99": 990, "p99_9": 999}
 
 
@@ -118,7 +119,7 @@ def _latencies(values: dict[str, Any], tool: str) -> Reading:
 
 def _read_histogram(section: Section) -> Reading:
     rows = [re.match(_BIN, line) for line in section.lines]
-    bins = [(float(row[1]), int(row[2])) for row in rows if row]
+    bins = [(float(row[1]), round(float(row[2]))) for row in rows if row]
     times = [time for time, _ in bins]
     if len(bins) < max(len(rows), 2) or times != sorted(set(times)):
         raise UnreadableError("is not a MoonGen histogram, whose lines are `ns,count`, ascending")
@@ -152,5 +153,6 @@ LAYOUTS = [
     Layout(_read_pktgen, opens=r"Params: count \d+"),
     Layout(_read_xdpsock, holds=_SOCKET),
     Layout(_read_summary, opens=r".{0,40}Samples: \d+, Average: "),
-    Layout(_read_histogram, holds=_BIN),
+    # Any first cell, so that a damaged first line is refused and not skipped.
+    Layout(_read_histogram, holds=rf"[^,;]{{0,24}}[,;]+ ?{_CELL}[,;]*$"),
 ]

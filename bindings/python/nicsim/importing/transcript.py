@@ -32,7 +32,7 @@ _PROMPT = re.compile(
     rf" ?[$#%>](?: (.*))?|\$(?: (.*))?|(?:[\w.:~/-]* ?[#$%>+]+|=+|-{{3,}}|\u276f) ({_COMMAND})"
     rf"|((?:sudo )?(?:ethtool|tc|sysctl|netperf|iperf3) -.*)|==> .* <=="
 )
-_REMARK = re.compile(r"#|```|~~~|Script (started|done) on |[-=_* ]+$")
+_REMARK = re.compile(r"#|```|~~~|Script (started|done) on |[-=_*,; ]+$")
 _JSON = re.compile(r"\{|\[ ?(\{|$)")
 _CHANGE = re.compile(r"\bethtool (-[CGLKX]|--set-\w+|--coalesce)\b|\bqdisc (add|replace|change)\b")
 _ERRORS = {

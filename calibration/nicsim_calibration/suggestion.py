@@ -13,7 +13,7 @@ import numpy as np
 from nicsim import InputError, Result, Scenario
 from nicsim.intervals import members
 from nicsim.parallel import Workers
-from nicsim.sweeping import plan_grid
+from nicsim.sweep_plan import plan_grid
 from nicsim_calibration.measurements import Measurements, configure
 
 # Trying as many candidates as there are rows costs an evaluation for each member of the ensemble.

@@ -18,8 +18,10 @@ HEADLINE = (
 )
 """The figures that describe a run best, and that tools on a real host can measure."""
 
+CONFIDENCE_GROUP = "ci95."
+_DOUBT_GROUPS = (intervals.GROUP, CONFIDENCE_GROUP)
 # Which members these groups have depends on the scenario, so only a run can check them.
-_OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.", intervals.GROUP)
+_OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.", *_DOUBT_GROUPS)
 
 
 @functools.cache
@@ -59,7 +61,7 @@ def is_text(key: str) -> bool:
 
 def is_measurable(key: str) -> bool:
     """Whether a result key is a number that a real host could give, unlike an interval's ends."""
-    return not is_text(key) and not key.startswith(intervals.GROUP)
+    return not is_text(key) and not key.startswith(_DOUBT_GROUPS)
 
 
 def nearest(name: str, valid: Iterable[str]) -> str | None:

@@ -24,10 +24,7 @@ class Workers:
     """A pool of threads whose simulations all stop when its `with` block is left."""
 
     def __init__(self, jobs: int | None = None) -> None:
-        if jobs is None:
-            jobs = _usable_cores()
-        elif not 1 <= jobs <= MAX_JOBS:
-            raise InputError(f"jobs: {jobs} is out of range; allowed: 1 to {MAX_JOBS}")
+        jobs = job_count(jobs)
         self._window = jobs * _QUEUED_PER_JOB
         self._pool = ThreadPoolExecutor(jobs, thread_name_prefix="nicsim")
         self._stopping = threading.Event()
@@ -56,6 +53,13 @@ class Workers:
     def _give_up_if_stopping(self, _share: float) -> None:
         if self._stopping.is_set():
             raise CancelledError
+
+
+def job_count(jobs: int | None) -> int:
+    """How many runs go on at a time: by default, one for each core."""
+    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+        raise InputError(f"jobs: {jobs} is out of range; allowed: 1 to {MAX_JOBS}")
+    return jobs or _usable_cores()
 
 
 def _usable_cores() -> int:

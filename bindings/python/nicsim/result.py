@@ -20,7 +20,7 @@ class Result:
 
     def flat(self) -> dict[str, Any]:
         """Every figure under its dotted key, in a stable order."""
-        return copy.deepcopy(self._figures)
+        return {key: [*v] if isinstance(v, list) else v for key, v in self._figures.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The figures nested at the dots, as `--json` prints them."""

@@ -3,122 +3,160 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from nicsim import InputError, Scenario
+from nicsim import InputError, Result, Scenario, run
+from nicsim.executors import map_in_batches
 from nicsim.intervals import require_ensemble
-from nicsim.parallel import Progress, Workers
+from nicsim.journal import Journal
+from nicsim.parallel import Progress, Workers, job_count
+from nicsim.replicates import combine
 from nicsim.scenario import PathOrName
+from nicsim.sweep_plan import Axes, Plan, Point, plan_grid, plan_rows, plan_sobol, seed_of
 from nicsim.sweep_table import Outcome, SweepTable
-from nicsim.tables import TableLike, plain_value, read_table
+from nicsim.tables import TableLike
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_POINTS = 10_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class Point:
-    """The settings of one run, and where they came from, for messages."""
-
-    settings: dict[str, Any]
-    source: str
+MAX_REPLICATES = 10_000
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The points of a sweep. A grid makes them only as they are needed."""
+class Method:
+    """How each point is run. Only `replicates` and `interval` bear on the table."""
 
-    varied: list[str]
-    size: int
-    points: Iterator[Point]
+    replicates: int = 1
+    interval: bool = False
+    jobs: int | None = None
+    executor: Executor | None = None
+
+    def __post_init__(self) -> None:
+        job_count(self.jobs)
+        if not 1 <= self.replicates <= MAX_REPLICATES:
+            raise InputError(
+                f"replicates: {self.replicates} is out of range; allowed: 1 to {MAX_REPLICATES}"
+            )
 
 
 def sweep(
     scenario: Scenario | PathOrName,
-    axes: Mapping[str, Iterable[object]] | None = None,
+    axes: Axes | None = None,
     points: TableLike | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
     interval: bool = False,
+    *,
+    sobol: int | None = None,
+    replicates: int = 1,
+    executor: Executor | None = None,
+    checkpoint: PathOrName | None = None,
 ) -> pd.DataFrame:
     """Runs each combination of `axes`, each row of `points`, or else the scenario's `[sweep]`.
 
     The result has a row for each point: the varied keys, every scalar result, `warnings` and
     `error`. A bad point has its error in its row; if all are bad, InputError is raised.
-    `interval` adds the columns that it adds to a run.
+
+    `sobol` samples so many points from the axes. `replicates` averages each over so many seeds.
+    `interval` adds the columns that it adds to a run. An `executor` takes the place of local
+    threads, and `jobs` then says how many it can run. `checkpoint` is a file to resume from.
     """
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
-    if axes is not None and points is not None:
-        raise InputError("sweep: give either axes or points, not both")
-    if points is not None:
-        plan = plan_rows(scenario, points)
-    else:
-        plan = plan_grid(scenario, scenario.sweep_axes if axes is None else axes)
-    with SweepTable(plan.varied) as table:
-        run_plan(scenario, plan, table, jobs, progress, interval)
+    method = Method(replicates, interval, jobs, executor)
+    plan = make_plan(scenario, axes, points, sobol)
+    saved = None if checkpoint is None else Path(checkpoint)
+    with SweepTable(plan.varied) as table, open_journal(saved, scenario, method) as journal:
+        run_plan(scenario, plan, table, method, journal, progress)
         return table.to_frame()
 
 
-def plan_grid(scenario: Scenario, axes: Mapping[str, Iterable[object]]) -> Plan:
-    """Crosses the axes. The last one changes fastest."""
-    values: dict[str, list[Any]] = {}
-    for name, axis in axes.items():
-        key = scenario.canonical_key(name)
-        if key in values:
-            raise InputError(f"sweep: {key} is given twice")
-        listed = isinstance(axis, Iterable) and not isinstance(axis, str)
-        values[key] = [plain_value(value) for value in axis] if listed else []
-        if not values[key]:
-            raise InputError(f"sweep: {key} needs a list of at least one value")
-    size = math.prod(map(len, values.values()))
-    if size > MAX_POINTS:
-        raise InputError(f"sweep: {size:,} points are more than the limit of {MAX_POINTS:,}")
-    points = (
-        Point(
-            {key: value for key, value in zip(values, chosen, strict=True) if value is not None},
-            f"{scenario.source} [sweep]",
-        )
-        for chosen in itertools.product(*values.values())
-    )
-    return Plan(list(values), size, points)
+def make_plan(
+    scenario: Scenario, axes: Axes | None, points: TableLike | None, sobol: int | None
+) -> Plan:
+    """With neither axes nor points, the axes are the scenario's own."""
+    if points is not None:
+        if axes is not None or sobol is not None:
+            raise InputError("sweep: give either axes or points, not both")
+        return plan_rows(scenario, points)
+    axes = scenario.sweep_axes if axes is None else axes
+    return plan_grid(scenario, axes) if sobol is None else plan_sobol(scenario, axes, sobol)
 
 
-def plan_rows(scenario: Scenario, points: TableLike) -> Plan:
-    """Takes a point from each row of a table, whatever results the row already holds."""
-    table = read_table(points, scenario)
-    rows = (Point(row.settings, row.source) for row in table.rows)
-    return Plan(table.varied, len(table.rows), rows)
+def open_journal(
+    path: Path | None, scenario: Scenario, method: Method
+) -> AbstractContextManager[Journal | None]:
+    """The sweep's saved progress, if there is a place to keep it."""
+    options = {"replicates": method.replicates, "interval": method.interval}
+    return Journal(path, scenario, options) if path else nullcontext()
 
 
 def run_plan(
     scenario: Scenario,
     plan: Plan,
     table: SweepTable,
-    jobs: int | None = None,
+    method: Method,
+    journal: Journal | None = None,
     progress: Progress | None = None,
-    interval: bool = False,
 ) -> None:
     """Adds each point's outcome to the table. If no point ran, raises the first one's error."""
-    if interval and "profile" not in plan.varied:
+    if method.interval and "profile" not in plan.varied:
         require_ensemble(scenario)
 
-    def attempt(point: Point) -> Outcome:
-        try:
-            result = workers.run(scenario.with_(point.settings, point.source), interval)
-        except (InputError, RuntimeError) as error:
-            return Outcome(point.settings, {}, error)
-        return Outcome(point.settings, result.flat(), None)
+    def add(outcome: Outcome) -> None:
+        table.add(outcome)
+        if progress:
+            progress(len(table), plan.size)
 
-    with Workers(jobs) as workers:
-        for outcome in workers.map(attempt, plan.points):
-            table.add(outcome)
-            if progress:
-                progress(len(table), plan.size)
+    rest: Iterator[Point] = plan.points
+    if journal:
+        for point in plan.points:
+            if not (saved := journal.replay(point)):
+                rest = itertools.chain([point], plan.points)
+                break
+            add(saved)
+
+    points, ahead = itertools.tee(rest)
+    tasks = ((point, index) for point in ahead for index in range(method.replicates))
+    with closing(_outcomes(scenario, method, tasks)) as outcomes:
+        for point in points:
+            outcome = combine(list(itertools.islice(outcomes, method.replicates)))
+            if journal:
+                journal.append(point, outcome)
+            add(outcome)
     if table.first_error and table.failures == len(table):
+        if journal:
+            journal.forget()
         raise table.first_error
+
+
+def _outcomes(
+    scenario: Scenario, method: Method, tasks: Iterable[tuple[Point, int]]
+) -> Generator[Outcome, None, None]:
+    if method.executor:
+        task = partial(_attempt, scenario, partial(run, interval=method.interval))
+        yield from map_in_batches(method.executor, job_count(method.jobs), task, tasks)
+        return
+    with Workers(method.jobs) as workers:
+        simulate = partial(workers.run, interval=method.interval)
+        yield from workers.map(partial(_attempt, scenario, simulate), tasks)
+
+
+def _attempt(
+    scenario: Scenario, simulate: Callable[[Scenario], Result], task: tuple[Point, int]
+) -> Outcome:
+    """Every point has the same seeds, so that points are compared on the same arrivals."""
+    point, replicate = task
+    try:
+        scenario = scenario.with_(point.settings, point.source)
+        if replicate:
+            scenario = scenario.with_({"seed": seed_of(scenario) + replicate}, "replicates")
+        return Outcome(point.settings, simulate(scenario).flat(), None)
+    except (InputError, RuntimeError) as error:
+        return Outcome(point.settings, {}, error.with_traceback(None))

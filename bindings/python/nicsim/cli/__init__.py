@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from nicsim import InputError, __version__
-from nicsim.cli import browse, demo, fitting, importing, probing, simulate
+from nicsim.cli import browse, demo, fitting, importing, probing, simulate, sweeps
 from nicsim.cli.messages import say
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(simulate.run)
-app.command()(simulate.sweep)
+app.command()(sweeps.sweep)
 app.command("import")(importing.import_files)
 app.command()(fitting.calibrate)
 app.command()(fitting.validate)

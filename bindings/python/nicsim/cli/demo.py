@@ -9,7 +9,7 @@ import nicsim
 from nicsim.cli.display import Page
 from nicsim.cli.messages import Meter, say, warn_of_rows
 from nicsim.cli.options import JobsOption
-from nicsim.cli.simulate import carry_out
+from nicsim.cli.sweeps import carry_out
 
 
 def demo(
@@ -24,7 +24,8 @@ def demo(
 ) -> None:
     """Calibrate on real measurements, sweep, then check on others."""
     from nicsim.cli.fit_summary import print_calibration, print_validation
-    from nicsim.sweeping import plan_grid
+    from nicsim.sweep_plan import plan_grid
+    from nicsim.sweeping import Method
 
     _check_testbed(testbed)
     fit_table, check_table = f"{testbed}/fit.csv", f"{testbed}/check.csv"
@@ -42,7 +43,7 @@ def demo(
     page.heading(f"2. nicsim sweep {testbed} --profile {profile} -o {swept}")
     page.gap()
     scenario = nicsim.Scenario.load(testbed, profile)
-    carry_out(scenario, plan_grid(scenario, scenario.sweep_axes), jobs, swept, page)
+    carry_out(scenario, plan_grid(scenario, scenario.sweep_axes), Method(jobs=jobs), swept, page)
 
     page.heading(f"3. nicsim validate {testbed} {check_table} --profile {profile}")
     with Meter("validating") as meter:

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -56,6 +57,12 @@ def conditions(texts: Sequence[str] | None) -> dict[str, str]:
         if found.setdefault(key, value) != value:
             raise InputError(f"--where: {key} is given twice, and no row can have both values")
     return found
+
+
+def listed(text: str) -> list[str]:
+    """Splits at the commas that are outside brackets."""
+    items = re.findall(r"(?:\[(?:[^][]|\[[^][]*\])*\]|[^,])+", text)
+    return [item.strip() for item in items if item.strip()]
 
 
 def assignments(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:

@@ -1,0 +1,175 @@
+"""`nicsim sweep`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nicsim import InputError, Scenario
+from nicsim.cli.display import Page, number, stacked
+from nicsim.cli.messages import Meter, counted, say, warn, warn_of_many
+from nicsim.cli.options import (
+    IntervalOption,
+    JobsOption,
+    ProfileOption,
+    ScenarioArgument,
+    SetOption,
+    assignments,
+    listed,
+    load_scenario,
+)
+
+if TYPE_CHECKING:
+    from nicsim.sweep_plan import Plan
+    from nicsim.sweep_table import SweepTable
+    from nicsim.sweeping import Method
+
+_ROWS_PRINTED = 1000
+_PRINTED_FIGURES = {
+    "delivered_pps": "delivered\na second",
+    "transactions_per_s": "transactions\na second",
+    "loss_pct": "loss\n%",
+    "latency_us.p50": "p50\nus",
+    "latency_us.p99": "p99\nus",
+    "irqs_per_s": "IRQs\na second",
+    "cpu_busy_pct": "CPU\n%",
+}
+
+
+def sweep(
+    scenario: ScenarioArgument,
+    settings: SetOption = None,
+    profile: ProfileOption = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUES",
+            help="An axis, in place of [sweep]: 0,20,50 or 0..100:step=10 or 1kpps..1Mpps:n=7:log. "
+            "May be repeated.",
+        ),
+    ] = None,
+    points: Annotated[
+        str | None,
+        typer.Option(metavar="TABLE", help="Run each row of a table, in place of [sweep]."),
+    ] = None,
+    sobol: Annotated[
+        int | None, typer.Option(metavar="N", help="Sample N points, and do not cross the axes.")
+    ] = None,
+    replicates: Annotated[
+        int, typer.Option(metavar="N", help="Average over N seeds, with 95% confidence intervals.")
+    ] = 1,
+    jobs: JobsOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    interval: IntervalOption = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write every figure to a .csv or .parquet file. The same command then resumes.",
+        ),
+    ] = None,
+) -> None:
+    """Simulate every point of the scenario's [sweep], or of a table."""
+    from nicsim.executors import dask_executor
+    from nicsim.output import check_destination
+    from nicsim.parallel import MAX_JOBS
+    from nicsim.sweep_table import check_format
+    from nicsim.sweeping import Method, make_plan
+
+    loaded = load_scenario(scenario, profile, settings)
+    if output:
+        check_format(output)
+        check_destination(output, [scenario, loaded.profile_name, points])
+    axes = _axes(loaded, settings, vary) if points is None or vary else None
+    if axes == {}:
+        warn(f"{scenario} has no [sweep] table and --points is not given, so one point runs")
+    plan = make_plan(loaded, axes, points, sobol)
+    if not output and plan.size > _ROWS_PRINTED:
+        raise InputError(f"{plan.size:,} points are too many to print; write them with -o FILE.csv")
+    with ExitStack() as stack:
+        method = Method(replicates, interval, jobs)
+        if scheduler is not None:
+            executor, threads = stack.enter_context(dask_executor(scheduler))
+            method = Method(replicates, interval, jobs or min(threads, MAX_JOBS), executor)
+        carry_out(loaded, plan, method, output, None if output else Page())
+
+
+def _axes(
+    scenario: Scenario, settings: Sequence[str] | None, vary: Sequence[str] | None
+) -> dict[str, list[Any]]:
+    axes: dict[str, list[Any]] = {}
+    for name, text in assignments("--vary", vary):
+        values = [int(each) if re.fullmatch(r"\d{1,18}", each) else each for each in listed(text)]
+        axes.setdefault(scenario.canonical_key(name), []).extend(values)
+    pinned = {scenario.canonical_key(key): [value] for key, value in assignments("--set", settings)}
+    return axes or {key: pinned.get(key, values) for key, values in scenario.sweep_axes.items()}
+
+
+def carry_out(
+    scenario: Scenario, plan: Plan, method: Method, output: Path | None, page: Page | None
+) -> None:
+    """Runs a sweep, then writes it, prints it, or both."""
+    from nicsim.sweep_table import SweepTable
+    from nicsim.sweeping import open_journal, run_plan
+
+    saved = output and output.with_name(f"{output.name}.partial")
+    with (
+        SweepTable(plan.varied, output.resolve().parent if output else None) as table,
+        open_journal(saved, scenario, method) as journal,
+    ):
+        if journal and journal.outdated:
+            say(f"{saved} is of another scenario or build, so the sweep starts again")
+        with Meter("sweeping") as meter:
+            run_plan(scenario, plan, table, method, journal, meter)
+        if output:
+            table.write(output)
+        if page:
+            _print_sweep(page, table)
+        warn_of_many({text: counted(count, "point") for text, count in table.warnings.items()})
+        if table.failures:
+            warn(f"{table.failures:,} of {len(table):,} points failed; first: {table.first_error}")
+        if journal and journal.resumed:
+            say(f"resumed after {counted(journal.resumed, 'point')}")
+        if output:
+            say(f"wrote {counted(len(table), 'row')} to {output}")
+
+
+def _figure_text(row: Mapping[str, Any], key: str) -> str:
+    low, high = (row.get(f"interval.{key}.{end}") for end in ("low", "high"))
+    reach = row.get(f"ci95.{key}")
+    text = number(row.get(key)) + ("" if reach is None else f" +-{number(reach)}")
+    return text + ("" if low is None else f" ({number(low)} to {number(high)})")
+
+
+def _print_sweep(page: Page, table: SweepTable) -> None:
+    from nicsim.sweep_table import cell_text
+
+    rows = list(islice(table.rows(), _ROWS_PRINTED))
+    figures = [key for key in _PRINTED_FIGURES if any(row.get(key) for row in rows)]
+    if {"delivered_pps", "transactions_per_s"} <= set(figures) and all(
+        row.get("transactions_per_s") or "error" in row for row in rows
+    ):
+        figures.remove("delivered_pps")
+    notes = ["error"] if table.failures else []
+    page.table(
+        [*map(stacked, table.varied), *(_PRINTED_FIGURES[key] for key in figures), *notes],
+        [
+            [
+                *(cell_text(row.get(key)) for key in table.varied),
+                *(_figure_text(row, key) for key in figures),
+                *(row.get(key, "") for key in notes),
+            ]
+            for row in rows
+        ],
+        "<" * len(table.varied) + ">" * len(figures) + "<" * len(notes),
+    )

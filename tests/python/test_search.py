@@ -1,5 +1,7 @@
 """The fitter's core, on made-up responses whose answers are known."""
 
+import zlib
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from nicsim_calibration.loss import Problem
 from nicsim_calibration.search import default_budget, search
 from nicsim_calibration.sensitivity import Verdict, analyse, outlying
 from nicsim_calibration.trials import Trials
+from nicsim_calibration.uncertainty import estimate_errors
 
 # Each row takes its own mix of three costs.
 MIXES = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 2], [1, 4, 0], [0, 1, 1], [2, 1, 5], [1, 1, 1.0]])
@@ -102,6 +105,49 @@ def test_tells_determined_from_confounded_from_unseen():
     ]
     assert sensitivity.directions == 2
     assert best.point[3] == pytest.approx(0, abs=0.02), "an unseen cost stays at its prior"
+
+
+def many_costs(seed, rows, chance=0.0):
+    """Fifteen costs, whose rows move by `chance` at any change, as a busy simulation's do."""
+    random = np.random.default_rng(seed)
+    mixes = random.exponential(1, (rows, 15)) * (random.random((rows, 15)) < 0.4) + 1e-3
+    mixes[:, -3:] = 0
+
+    def model(costs):
+        shuffle = np.random.default_rng(zlib.crc32(costs.tobytes()))
+        return mixes @ costs * shuffle.normal(1, chance, rows)
+
+    truth = random.normal(0, 0.6, 15)
+    return problem_of(model, mixes @ np.exp(truth), 15), truth
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fifteen_costs_take_a_hundred_evaluations(seed):
+    problem, truth = many_costs(seed, 36)
+    optimum, trials = optimum_of(problem, budget=100)
+    assert len(trials) <= 100
+    assert optimum.best.loss < problem.loss(truth, np.zeros(36))
+
+
+def test_stops_when_nothing_improves():
+    _, trials = optimum_of(problem_of(lambda costs: MIXES @ costs, MIXES @ TRUTH, 3), budget=5000)
+    assert len(trials) < 150
+
+
+def test_a_simulations_noise_does_not_seem_to_determine_a_cost():
+    problem, _ = many_costs(0, 36, chance=0.005)
+    optimum, _ = optimum_of(problem, budget=200)
+    findings = analyse(problem, optimum.best.residuals, optimum.slopes).findings
+    assert Verdict.DETERMINED not in [finding.verdict for finding in findings[-3:]]
+
+
+def test_a_fit_with_a_cost_for_each_row_does_not_claim_its_tiny_residuals():
+    problem = problem_of(lambda costs: costs, np.array([1.5, 0.7, 1.3]), 3)
+    optimum, _ = optimum_of(problem)
+    errors = estimate_errors(problem, optimum, range(3), ["rate"] * 3)
+    assert np.abs(optimum.best.residuals).max() < 0.002
+    assert errors.residual.min() > 2 * problem.noise
+    assert errors.left_out.min() > np.log(1.3)
 
 
 def plane(x, y, kind="udp"):

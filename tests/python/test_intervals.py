@@ -1,0 +1,125 @@
+"""What a fitted profile says about its own predictions."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+
+import nicsim
+
+START = 'format = 1\nbase = "ideal"\n[costs]\nrecv = "2us"\ncopy = "1ns"\n'
+MEAN = "latency_us.mean"
+SMALL, LARGE = {"traffic.payload": 18}, {"traffic.payload": 1400}
+
+
+@pytest.fixture
+def fit(workdir):
+    """Fitted to small packets alone, which leave the cost of copying open."""
+    Path("start.toml").write_text(START)
+    with Path("sink.toml").open("a") as file:
+        file.write('[sweep]\n"traffic.payload" = [18, 100, 1400]\n')
+    start = nicsim.Scenario.load("sink.toml", "start.toml")
+    axes = {"traffic.payload": [18, 20], "nic.rx_usecs": [0, "2us"], "app.wait": ["block"]}
+    rows = nicsim.sweep(start.with_({"costs.recv": "3us"}), axes)[[*axes, MEAN]]
+    calibration = nicsim.calibrate(start, rows, fit=["costs.recv", "costs.copy"], evaluations=30)
+    calibration.save("fitted.toml")
+    return calibration
+
+
+@pytest.fixture
+def fitted(fit):
+    return nicsim.Scenario.load("sink.toml", "fitted.toml")
+
+
+def width(scenario):
+    result = nicsim.run(scenario, interval=True)
+    assert result[f"interval.{MEAN}.low"] < result[MEAN] < result[f"interval.{MEAN}.high"]
+    return result[f"interval.{MEAN}.high"] / result[f"interval.{MEAN}.low"] - 1
+
+
+def test_the_interval_widens_where_the_rows_say_little(fitted):
+    assert width(fitted.with_(SMALL)) < 0.1 < 0.4 < width(fitted.with_(LARGE))
+
+
+def test_the_next_measurement_is_where_the_rows_say_least(fit):
+    assert (fit.suggestion.settings, fit.suggestion.figure) == (LARGE, MEAN)
+
+
+def test_a_value_set_since_the_fit_is_not_varied(fitted):
+    Path("mine.toml").write_text('base = "fitted.toml"\ncosts.copy = "2ns"\n')
+    assert width(fitted.with_profile("mine.toml").with_(LARGE)) < 0.1
+
+
+def test_intervals_change_no_figure_and_travel_with_the_scenario(cli, fit, fitted):
+    done = cli("run", "sink.toml", "--profile", "fitted.toml", "--interval", "--json")
+    assert (
+        "90% intervals" in cli("run", "sink.toml", "--profile", "fitted.toml", "--interval").stdout
+    )
+    Path("fitted.toml").unlink()
+    for scenario in (fit.scenario, pickle.loads(pickle.dumps(fitted))):
+        assert nicsim.run(scenario, interval=True).to_dict() == json.loads(done.stdout)
+    result = nicsim.run(fitted, interval=True)
+    assert result["latency_us"] == nicsim.run(fitted)["latency_us"]
+    assert result["interval.delivered_pps.high"] == result["offered_pps"]
+    assert result["interval.transactions_per_s.low"] is None
+    assert "No fit row measured delivered_pps" in done.stderr
+
+
+def test_a_sweep_with_intervals_is_still_a_table_of_measurements(cli, fitted):
+    cli("sweep", "sink.toml", "--profile", "fitted.toml", "--interval", "-o", "s.csv")
+    assert f"interval.{MEAN}.high" in Path("s.csv").read_text()
+    frame = nicsim.sweep(fitted, interval=True)[["traffic.payload", MEAN, f"interval.{MEAN}.low"]]
+    for table in ("s.csv", frame):
+        errors = nicsim.calibrate(fitted, table, fit="costs.recv", evaluations=8).validation.figures
+        assert errors[MEAN].max_pct < 1
+        assert not any(figure.startswith("interval") for figure in errors)
+
+
+@pytest.mark.parametrize(
+    ("settings", "warned"),
+    [
+        ({"traffic.payload": 19, "nic.rx_usecs": "0.002ms"}, None),
+        (SMALL | {"nic.rx_usecs": 3}, "nic.rx_usecs = 3 is outside .*0 to 2us"),
+        (SMALL | {"app.wait": "spin"}, "app.wait = spin is outside .*block"),
+    ],
+)
+def test_a_setting_outside_the_calibrated_range_is_warned_of(fitted, settings, warned):
+    cells = nicsim.sweep(fitted, points=[settings])["warnings"].fillna("")
+    assert cells.str.contains(warned or "outside").tolist() == [bool(warned)]
+    outside = [text for text in nicsim.run(fitted.with_(settings))["warnings"] if "outside" in text]
+    assert len(outside) == bool(warned)
+
+
+@pytest.mark.parametrize("command", [["run"], ["sweep"], ["validate", "t.csv"]])
+def test_a_profile_without_an_ensemble_is_refused(cli, command):
+    Path("t.csv").write_text(f"{MEAN}\n5\n")
+    done = cli(command[0], "sink.toml", *command[1:], "--interval")
+    assert done.returncode == 2
+    assert "generic has no ensemble" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "table", ["ranges = 3", "ranges.seed = { min = 1 }", "errors.x = 1", "ensemble.seed = [1]"]
+)
+def test_a_damaged_record_is_refused(sink, table):
+    Path("p.toml").write_text(f"[calibration]\n{table}\n")
+    with pytest.raises(nicsim.InputError, match=r"p\.toml: calibration\..*must be"):
+        sink.with_profile("p.toml")
+
+
+def test_validate_counts_ordered_pairs_and_held_figures(cli, fitted):
+    points = [SMALL | {"nic.rx_usecs": usecs} for usecs in (0, 1, 2, 3)]
+    rows = nicsim.sweep(fitted, points=points)[["traffic.payload", "nic.rx_usecs", MEAN]]
+    # The last is now just below the third, a pair too close to count; the first is the largest.
+    rows.loc[3, MEAN] = 0.95 * rows.loc[2, MEAN]
+    rows.loc[0, MEAN] = 50
+    rows.to_csv("t.csv")
+    arguments = ("validate", "sink.toml", "t.csv", "--profile", "fitted.toml", "--interval")
+    report = json.loads(cli(*arguments, "--json").stdout)
+    assert report["ordering"] == {"pairs": 5, "correct": 2, "correct_pct": 40}
+    assert (report["coverage"]["held"], report["coverage"]["figures"]) == (2, 4)
+    assert 0 < report["coverage"]["median_width_pct"] < 10
+    printed = cli(*arguments).stdout
+    assert "2 of 5 pairs" in printed
+    assert "2 of 4" in printed

@@ -23,6 +23,12 @@ def journal_beside(profile: Path) -> Path:
     return profile.with_name(f"{profile.name}.journal")
 
 
+def fingerprint(scenario: Scenario, *others: object) -> str:
+    """A hash of a scenario, of the model that runs it, and of whatever else a result depends on."""
+    model = Path(_core.__file__).read_bytes()
+    return hashlib.sha256(model + repr((scenario.snapshot(), others)).encode()).hexdigest()
+
+
 class Journal:
     """A line for each evaluation, under a hash of all that it depends on, the model included."""
 
@@ -31,14 +37,13 @@ class Journal:
         self.resumed = 0
         """How many evaluations an earlier run has supplied."""
         self._path = path
-        self._inputs = hashlib.sha256()
+        self._inputs = ""
         self._earlier: dict[str, Vector] = {}
         self._known: dict[str, Vector] = {}
         if path is None:
             return
         check_destination(path, [scenario.source, *measurements.sources])
-        self._inputs.update(Path(_core.__file__).read_bytes())
-        self._inputs.update(repr((scenario.snapshot(), measurements.rows)).encode())
+        self._inputs = fingerprint(scenario, measurements.rows)
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(ValueError, TypeError):  # A killed run may leave half a line.
                 key, residuals = json.loads(line)
@@ -61,6 +66,4 @@ class Journal:
                 file.write("\n" + json.dumps([key, residuals.tolist()]))
 
     def _key(self, values: Mapping[str, Any]) -> str:
-        digest = self._inputs.copy()
-        digest.update(repr(values).encode())
-        return digest.hexdigest()[:32]
+        return hashlib.sha256(repr((self._inputs, values)).encode()).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""Scores the published testbeds against their targets, and writes the accuracy page."""

@@ -14,6 +14,8 @@ bool sender_open(struct sender* sender, const struct run* run, struct error* err
   *sender = (struct sender){.run = run};
   memcpy(sender->random, &run->cookie, sizeof run->cookie);
   if (!udp_open(&sender->udp, run, trial->send_batch, error)) return false;
+  // A paced echo asks how the reflector wakes, so this end stays awake.
+  if (trial->pattern != kFlood) sender->udp.wait = kSpin;
   if (trial->zerocopy && !set_option(sender->udp.fd, SOL_SOCKET, SO_ZEROCOPY, 1)) {
     return fail_errno(error, "SO_ZEROCOPY");
   }

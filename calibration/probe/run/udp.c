@@ -18,7 +18,7 @@ static int receive(struct udp* udp, int flags) {
 
 static int read_udp(struct reader* reader, struct datagram* heads, bool wait) {
   struct udp* udp = (struct udp*)reader;
-  const int how = wait ? udp->trial->wait : kSpin;
+  const int how = wait ? udp->wait : kSpin;
   struct epoll_event event;
   if (how == kEpoll && epoll_wait(udp->epoll_fd, &event, 1, -1) <= 0) return 0;
   const int count = receive(udp, how == kBlock ? 0 : MSG_DONTWAIT);
@@ -58,7 +58,11 @@ static bool set_options(struct udp* udp, struct error* error) {
 
 bool udp_open(struct udp* udp, const struct run* run, int batch, struct error* error) {
   const struct end* end = run->end;
-  *udp = (struct udp){.reader.read = read_udp, .trial = run->trial, .batch = batch, .epoll_fd = -1};
+  *udp = (struct udp){.reader.read = read_udp,
+                      .trial = run->trial,
+                      .batch = batch,
+                      .wait = run->trial->wait,
+                      .epoll_fd = -1};
   udp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   if (udp->fd < 0 || bind(udp->fd, (const struct sockaddr*)&end->local, sizeof end->local) != 0 ||
       connect(udp->fd, (const struct sockaddr*)&end->remote, sizeof end->remote) != 0) {

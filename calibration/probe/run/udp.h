@@ -12,6 +12,7 @@ struct udp {
   int fd;
   int epoll_fd;
   int batch;
+  int wait;          ///< An enum trial_wait.
   size_t last_size;  ///< Of the last datagram read by itself, which stays in the first buffer.
   struct stamps* stamps;
   char* buffers;

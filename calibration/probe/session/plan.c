@@ -21,7 +21,7 @@ static const char* const kBuiltIn[] = {
 
     "flood",
     "flood payload=1472",
-    "flood wait=spin",
+    "flood wait=spin payload=18",
     "flood wait=spin payload=1472",
     "batch batch=32 send_batch=32",
 
@@ -55,6 +55,7 @@ static const char* const kBuiltIn[] = {
     "deferral pattern=poisson rate=50000 wait=spin napi_defer_hard_irqs=100 "
     "gro_flush_timeout=20000",
     "deferral pattern=poisson rate=50000 napi_defer_hard_irqs=100 gro_flush_timeout=200000",
+    "deferral wait=spin napi_defer_hard_irqs=100 gro_flush_timeout=100000",
     "deferral pattern=poisson rate=50000 busy_poll_us=200 napi_defer_hard_irqs=100 "
     "gro_flush_timeout=200000",
 

@@ -2,11 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import nicsim
+from nicsim.cli import probing
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, counted, say, warn_of_rows
 from nicsim.cli.options import (
@@ -22,15 +23,16 @@ from nicsim.cli.options import (
     load_scenario,
 )
 
+_SOURCE_HELP = "A scenario, with tables after it; or what `nicsim probe` wrote, alone."
 _TABLE_HELP = "Measurements: a CSV or Parquet file, or a name from `nicsim list`."
 
 
 def calibrate(
-    scenario: ScenarioArgument,
-    tables: Annotated[list[str], typer.Argument(metavar="TABLE", help=_TABLE_HELP)],
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO|TRACE_DIR", help=_SOURCE_HELP)],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="PROFILE", help="The profile to write.")
     ],
+    tables: Annotated[list[str] | None, typer.Argument(metavar="TABLE", help=_TABLE_HELP)] = None,
     fit: Annotated[
         list[str] | None,
         typer.Option(
@@ -45,7 +47,9 @@ def calibrate(
     where: WhereOption = None,
     noise: Annotated[
         float | None,
-        typer.Option(metavar="PERCENT", help="The error to expect of a good fit; 2 by default."),
+        typer.Option(
+            metavar="PERCENT", help="The error to expect of a good fit: 2, or 4 for a trace."
+        ),
     ] = None,
     evaluations: Annotated[
         int | None,
@@ -60,30 +64,40 @@ def calibrate(
     jobs: JobsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit a profile to measurements."""
+    """Fit a profile to tables of measurements, or to a trace."""
     from nicsim.cli.fit_summary import print_calibration
     from nicsim.output import check_destination
     from nicsim_calibration.journal import journal_beside
 
-    check_destination(output, [scenario, *tables])
-    if profile is None and _awaits_profile(Path(scenario), output):
-        profile = "generic"
-    loaded = load_scenario(scenario, profile, settings)
-    with Meter("calibrating") as meter:
-        calibration = nicsim.calibrate(
-            loaded,
-            tables,
-            fit=fit or (),
-            figures=figures or (),
-            where=conditions(where),
-            noise_pct=noise,
-            evaluations=evaluations,
-            seed=seed,
-            suggestion=suggestion,
-            journal=journal_beside(output),
-            jobs=jobs,
-            progress=meter,
-        )
+    check_destination(output, [scenario, *(tables or ())])
+    search: dict[str, Any] = {
+        "noise_pct": noise,
+        "evaluations": evaluations,
+        "seed": seed,
+        "jobs": jobs,
+    }
+    if not tables:
+        if fit or settings or profile or figures or where:
+            raise nicsim.InputError(
+                "--fit, --set, --profile, --figure and --where need a scenario and a TABLE"
+            )
+        calibration = probing.calibrate_trace(scenario, output, search)
+    else:
+        if profile is None and _awaits_profile(Path(scenario), output):
+            profile = "generic"
+        loaded = load_scenario(scenario, profile, settings)
+        with Meter("calibrating") as meter:
+            calibration = nicsim.calibrate(
+                loaded,
+                tables,
+                fit=fit or (),
+                figures=figures or (),
+                where=conditions(where),
+                suggestion=suggestion,
+                journal=journal_beside(output),
+                progress=meter,
+                **search,
+            )
     calibration.save(output)
     if calibration.resumed:
         say(f"resumed: {counted(calibration.resumed, 'evaluation')} came from an interrupted fit")

@@ -1,0 +1,211 @@
+"""Proves a profile: predicts what its fit did not use, then measures it."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from nicsim import InputError, Result, Scenario, run
+from nicsim.kit import kit_path
+from nicsim.scenario import PathOrName
+from nicsim_calibration.traces import rows
+from nicsim_calibration.traces.held_out import HELD_OUT
+from nicsim_calibration.traces.reader import Series, Trace, lookup, read_trace
+from nicsim_calibration.traces.trial import Trial
+
+LATENCY, RATE, CAPACITY = "p50 latency, us", "rate, pps", "capacity"
+MOST_ERROR_PCT = 10.0
+FEWEST_CONFIGURATIONS = 15
+_SAME_SPEED = 1.1
+# A prediction runs this many times as long as a run, since a measurement is the median of many.
+_LONGER = 8
+
+
+@dataclass(frozen=True)
+class Check:
+    """One figure of one configuration."""
+
+    configuration: str
+    figure: str
+    predicted: float
+    measured: float
+
+    @property
+    def error_pct(self) -> float:
+        """`predicted / measured - 1`, in percent."""
+        return 100 * (self.predicted / self.measured - 1)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Predictions beside measurements."""
+
+    checks: list[Check]
+    unmeasured: dict[str, str]
+    """The configurations that were skipped or rejected, and why."""
+    warnings: list[str]
+
+    def errors_pct(self, figure: str) -> list[float]:
+        """Their sizes."""
+        return [abs(each.error_pct) for each in self.checks if each.figure == figure]
+
+    @property
+    def configurations(self) -> int:
+        """How many were measured, not counting those of capacity."""
+        return len({each.configuration for each in self.checks if each.figure != CAPACITY})
+
+    @property
+    def capacity_miss(self) -> int | None:
+        """The largest error, in datagrams."""
+        held = [each for each in self.checks if each.figure == CAPACITY]
+        return max((round(abs(each.predicted - each.measured)) for each in held), default=None)
+
+    @property
+    def failures(self) -> list[str]:
+        """Empty if the profile is proved."""
+        found = []
+        if self.configurations < FEWEST_CONFIGURATIONS:
+            found.append(
+                f"{self.configurations} configurations were measured, of the "
+                f"{FEWEST_CONFIGURATIONS} needed"
+            )
+        for figure in (LATENCY, RATE):
+            errors = self.errors_pct(figure)
+            if not errors or statistics.median(errors) > MOST_ERROR_PCT:
+                name = figure.partition(",")[0]
+                found.append(f"the median error in {name} is not within {MOST_ERROR_PCT:g}%")
+        if self.capacity_miss is None or self.capacity_miss > 1:
+            found.append("socket capacity is not right to one datagram")
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nicsim prove --json` prints."""
+        errors = {"latency": self.errors_pct(LATENCY), "rate": self.errors_pct(RATE)}
+        return {
+            "proved": not self.failures,
+            "failures": self.failures,
+            "configurations": self.configurations,
+            "median_error_pct": {
+                name: statistics.median(sizes) if sizes else None for name, sizes in errors.items()
+            },
+            "capacity_miss": self.capacity_miss,
+            "checks": [asdict(each) | {"error_pct": each.error_pct} for each in self.checks],
+            "unmeasured": self.unmeasured,
+            "warnings": self.warnings,
+        }
+
+
+class Prover:
+    """Makes every prediction as it is constructed, before anything is measured."""
+
+    def __init__(self, profile: PathOrName) -> None:
+        scenario = Scenario.parse(rows.SCENARIO, "the proof").with_profile(profile)
+        self.is_veth = rows.is_veth(scenario)
+        self._profile = str(profile)
+        self._yardstick_ns, used = _trace_record(Path(profile))
+        self._predictions = {
+            trial: _predict(trial, scenario)
+            for trial in HELD_OUT
+            if trial.configuration() not in used
+        }
+
+    def measure(self, kit_arguments: Sequence[str], keep: PathOrName | None = None) -> Proof:
+        """Runs the kit. Its arguments say where: `--lab`, or `--drive` and what goes with that."""
+        self._check_kind("--lab" in kit_arguments, strict=False)
+        with tempfile.TemporaryDirectory() as scratch:
+            plan, directory = Path(scratch, "plan"), Path(keep or Path(scratch, "trace"))
+            plan.write_text("".join(trial.plan_line() + "\n" for trial in self._predictions))
+            command = [kit_path(), *kit_arguments, "--plan", plan, "-o", directory]
+            command += ["--yardstick", ",".join(map(str, self._yardstick_ns))]
+            status = _run_kit(list(map(str, command)))
+            if status == 2:
+                raise InputError("the probe kit refused its arguments")
+            if status != 0:
+                raise RuntimeError("the probe kit could not measure, so nothing is proved")
+            return self.score(read_trace(directory))
+
+    def score(self, trace: Trace) -> Proof:
+        """Sets the predictions beside a proof's trace."""
+        self._check_kind(trace.is_veth, strict=True)
+        checks = [
+            check
+            for series in trace.series
+            if series.trial in self._predictions
+            for check in _checks(series, self._predictions[series.trial])
+        ]
+        unmeasured = {
+            trial.configuration(): reason
+            for trial, reason in [*trace.skipped, *trace.rejected]
+            if trial in self._predictions
+        }
+        if not checks and not unmeasured:
+            raise InputError(f"{trace.path}: has none of a proof's configurations")
+        warnings = list(trace.warnings)
+        pairs = zip(("driver", "reflector"), trace.yardstick_ns, self._yardstick_ns, strict=True)
+        for end, now, then in pairs:
+            if not then / _SAME_SPEED <= now <= then * _SAME_SPEED:
+                warnings.append(
+                    f"the {end}'s yardstick took {now / then:.2f} times as long as in the "
+                    "calibration, so the machine has changed speed since"
+                )
+        return Proof(checks, unmeasured, warnings)
+
+    def _check_kind(self, veth: bool, strict: bool) -> None:
+        # Two ends that the user starts may turn out to be a veth pair too.
+        if veth != self.is_veth and (strict or veth):
+            kinds = {True: "a veth pair", False: "a NIC"}
+            described, offered = kinds[self.is_veth], kinds[veth]
+            raise InputError(
+                f"{self._profile}: describes {described}, which {offered} cannot prove"
+            )
+
+
+def _trace_record(profile: Path) -> tuple[list[int], list[str]]:
+    """The machine's speed during the calibration, and the configurations that it measured."""
+    try:
+        record = lookup(tomllib.loads(profile.read_text("utf-8")), "calibration.trace")
+        driver, reflector = (max(int(time), 1) for time in record["yardstick_ns"])
+        return [driver, reflector], list(record["configurations"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{profile}: was not fitted to a trace; `nicsim calibrate TRACE_DIR` makes one that is"
+        ) from None
+
+
+def _predict(trial: Trial, scenario: Scenario) -> Result:
+    settings = rows.settings(trial, scenario)
+    if trial.kind != "hold":
+        settings["duration"] = f"{_LONGER * trial.duration_ms}ms"
+    return run(scenario.with_(settings, trial.configuration()))
+
+
+def _checks(series: Series, result: Result) -> list[Check]:
+    trial = series.trial
+    if trial.kind == "hold":
+        pairs = {CAPACITY: (result["packets.delivered"], series.median("reflector.received"))}
+    else:
+        pairs = {LATENCY: (result["latency_us.p50"], rows.latency_us(series, "p50"))}
+        # Where the schedule sets the rate, any model gets it right, so it would only flatter.
+        if trial.pattern == "flood" or rows.is_lossy(series) or result["loss_pct"] > 1:
+            pairs[RATE] = (result["delivered_pps"], rows.delivered_pps(series))
+    return [
+        Check(trial.configuration(), figure, predicted or 0, measured)
+        for figure, (predicted, measured) in pairs.items()
+        if measured
+    ]
+
+
+def _run_kit(command: list[str]) -> int:
+    with subprocess.Popen(command) as kit:
+        try:
+            return kit.wait()
+        finally:
+            # Asked to end and then waited for, never killed: it may have settings to restore.
+            kit.terminate()
+            kit.wait()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from nicsim_calibration.loss import (
     DEGREES_OF_FREEDOM,
@@ -25,7 +25,7 @@ from nicsim_calibration.trials import Trial, Trials
 
 # What is known before looking counts as much as this many figures.
 _TRUST = 2.0
-_REACH = float(student.ppf(0.95, DEGREES_OF_FREEDOM))
+_REACH = float(stdtrit(DEGREES_OF_FREEDOM, 0.95))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from nicsim import InputError
-from nicsim.cli.messages import Meter, say
+from nicsim.cli.messages import Meter, say, warn
 from nicsim.output import replacing
 from nicsim_calibration.accuracy import page
 from nicsim_calibration.accuracy.plot import plot
@@ -51,6 +51,8 @@ def accuracy(checkout: Path, arguments: Sequence[str]) -> None:
                     progress=meter,
                 )
             results.append(scored)
+            if not options.quick and all(each.low is None for each in scored.comparisons):
+                warn(f"{testbed.name} has no intervals until `scripts/refit {testbed.name}` is run")
             continue
         say(f"skipped {testbed.name}: {testbed.lacks(measurements)}")
         if testbed.scenario.is_file():

@@ -18,6 +18,10 @@ set_target_properties(nicsim PROPERTIES
 # Compiling the packet path as one unit lets it inline across files, and builds in a third of the time.
 option(NICSIM_UNITY "Compile related sources together" ON)
 set_target_properties(nicsim PROPERTIES UNITY_BUILD ${NICSIM_UNITY} UNITY_BUILD_MODE GROUP)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC otherwise stops inlining once so large a unit has grown by 40%.
+  target_compile_options(nicsim PRIVATE --param=inline-unit-growth=200)
+endif()
 foreach(source IN LISTS sources)
   if(source MATCHES "/(config|settle|qdisc|scenario)/[^/]*$")
     set(group ${CMAKE_MATCH_1})

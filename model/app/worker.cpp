@@ -25,6 +25,7 @@ Worker::Worker(Stack& stack, int app_index, int index, Socket& socket,
                  .prefer = app_.prefer_busy_poll,
                  .done = [this] { return has_work(); },
                  .pokes = &socket.readers.spinners},
+      works_(app_.kind == AppKind::sink && app_.work.mean > 0s),
       next_stall_(app_.stall.length > 0s ? Time{app_.stall.every} : kNever),
       task_(run(thread_.cpu())) {
   thread_.wake_at(Time{});
@@ -33,6 +34,7 @@ Worker::Worker(Stack& stack, int app_index, int index, Socket& socket,
 Task<> Worker::run(Cpu& cpu) {
   co_await thread_.first_run();
   const bool responds = app_.kind == AppKind::echo || app_.kind == AppKind::forward;
+  const bool polls = app_.wait == Wait::spin || app_.busy_polls() || app_.is_xsk();
   const CpuMode read_mode = socket_.mapped() ? CpuMode::user : CpuMode::kernel;
   for (;;) {
     if (!outbox_.empty()) {
@@ -40,75 +42,79 @@ Task<> Worker::run(Cpu& cpu) {
       co_await send_due(cpu);
       if (socket_.ready() == 0) continue;
     }
-    if (socket_.ready() == 0 || (app_.wait == Wait::epoll && events_ == 0)) co_await wait(cpu);
-    co_await stall(cpu);
+    bool in_call = false;  // A read that waits pays for its system call first.
+    if (socket_.ready() == 0 || (app_.wait == Wait::epoll && events_ == 0)) {
+      if (polls) {
+        co_await poll_for_work(cpu);
+      } else {
+        co_await cpu.spend(machine_.costs.syscall);
+      }
+      while (!has_work()) {
+        co_await socket_.readers.sleep(thread_);
+        woke_at_ = machine_.now();
+      }
+      in_call = app_.wait != Wait::epoll;
+      if (!in_call) co_await cpu.spend(report_events(cpu));
+    }
+    if (machine_.now() >= next_stall_) co_await stall(cpu);
     if (socket_.ready() == 0) continue;  // A message is due, or another thread was quicker.
-    if (events_ > 0) --events_;
 
     PacketQueue packets;
-    Duration time = socket_.read(cpu, app_.batch, packets);
-    const int count = packets.size();
-    if (!socket_.mapped() && !std::exchange(in_call_, false))
-      time += cpu.draw(machine_.costs.syscall);
-    for (const Packet* packet = packets.front(); packet != nullptr; packet = packet->next) {
-      packet->stamp(machine_.own(Stage::wakeup), woke_at_);
-      machine_.stamp(*packet, Stage::socket);
-    }
-    co_await cpu.spend(read_mode, time);
+    co_await cpu.spend(read_mode, read(cpu, packets, in_call));
     if (!socket_.mapped()) co_await cpu.softirq_window();
     machine_.stamp(packets, Stage::recv);
-
+    const int count = packets.size();
     if (responds) {
       co_await respond(cpu, packets);
-    } else {
-      const int messages = finish(packets);
-      if (app_.kind == AppKind::sink)
-        co_await cpu.spend_exactly(CpuMode::user, work_time(messages));
+    } else if (const int messages = finish(packets); works_) {
+      co_await cpu.spend_exactly(CpuMode::user, work_time(messages));
     }
     socket_.release(count);
   }
 }
 
-Task<> Worker::wait(Cpu& cpu) {
+Duration Worker::read(Cpu& cpu, PacketQueue& packets, bool in_call) {
+  if (events_ > 0) --events_;
+  Duration time = socket_.read(cpu, app_.batch, packets);
+  if (!socket_.mapped() && !in_call) time += cpu.draw(machine_.costs.syscall);
+  for (const Packet* packet = packets.front(); packet != nullptr; packet = packet->next) {
+    packet->stamp(machine_.own(Stage::wakeup), woke_at_);
+    machine_.stamp(*packet, Stage::socket);
+  }
+  return time;
+}
+
+Task<> Worker::poll_for_work(Cpu& cpu) {
   const CostConfig& costs = machine_.costs;
   const bool spins = app_.wait == Wait::spin;
   const bool kicks = socket_.needs_wakeup() && !app_.busy_polls();
   if (!spins || kicks || app_.busy_polls()) co_await cpu.spend(costs.syscall);
   if (kicks) socket_.napi()->kick();
 
-  Napi* napi = app_.busy_polls() ? socket_.napi() : nullptr;
-  if (napi != nullptr && !has_work()) co_await busy_poll(cpu, *napi);
-
-  while (!has_work()) {
-    if (spins) {
-      // Each turn of a spin on an ordinary socket is a system call that fails.
-      socket_.readers.spinners.add(cpu);
-      const Duration call = socket_.mapped() ? 0s : costs.syscall.mean;
-      co_await cpu.spin(costs.spin.mean + call, kNever);
-      socket_.readers.spinners.remove(cpu);
-    } else {
-      co_await socket_.readers.sleep(thread_);
-      woke_at_ = machine_.now();
+  if (Napi* napi = socket_.napi(); napi != nullptr && app_.busy_polls() && !has_work()) {
+    // A spinning app polls once in each of its calls, which is taken as one loop without a limit.
+    busy_poll_.deadline = spins ? kNever : machine_.now() + app_.busy_poll;
+    co_await napi->busy_loop(cpu, busy_poll_);
+    if (app_.wait == Wait::epoll && app_.prefer_busy_poll && !has_work()) {
+      co_await napi->resume_irqs(cpu);
     }
   }
 
-  in_call_ = app_.wait != Wait::epoll && socket_.ready() > 0;
-  if (app_.wait != Wait::epoll) co_return;
-  events_ = std::min(socket_.ready(), app_.max_events);
-  Duration time = costs.epoll.times(events_);
-  if (events_ > 0 && app_.prefer_busy_poll && socket_.napi() != nullptr) {
-    time += socket_.napi()->suspend_irqs(cpu);
+  // Each turn of a spin on an ordinary socket is a system call that fails.
+  const Duration turn = costs.spin.mean + (socket_.mapped() ? 0s : costs.syscall.mean);
+  while (spins && !has_work()) {
+    socket_.readers.spinners.add(cpu);
+    co_await cpu.spin(turn, kNever);
+    socket_.readers.spinners.remove(cpu);
   }
-  co_await cpu.spend(time);
 }
 
-// A spinning app polls once in each of its calls, which is taken as one loop without a time limit.
-Task<> Worker::busy_poll(Cpu& cpu, Napi& napi) {
-  busy_poll_.deadline = app_.wait == Wait::spin ? kNever : machine_.now() + app_.busy_poll;
-  co_await napi.busy_loop(cpu, busy_poll_);
-  if (app_.wait == Wait::epoll && app_.prefer_busy_poll && !has_work()) {
-    co_await napi.resume_irqs(cpu);
-  }
+// The end of epoll_wait.
+Duration Worker::report_events(Cpu& cpu) {
+  events_ = std::min(socket_.ready(), app_.max_events);
+  const Duration time = machine_.costs.epoll.times(events_);
+  const bool suspends = events_ > 0 && app_.prefer_busy_poll && socket_.napi() != nullptr;
+  return suspends ? time + socket_.napi()->suspend_irqs(cpu) : time;
 }
 
 Task<> Worker::send_due(Cpu& cpu) {

@@ -27,9 +27,10 @@ class Worker {
  private:
   Task<> run(Cpu& cpu);
   Task<> send_due(Cpu& cpu);
-  /// Until the socket is ready or a message is due.
-  Task<> wait(Cpu& cpu);
-  Task<> busy_poll(Cpu& cpu, Napi& napi);
+  /// All of a wait that comes before sleeping.
+  Task<> poll_for_work(Cpu& cpu);
+  Duration report_events(Cpu& cpu);
+  Duration read(Cpu& cpu, PacketQueue& packets, bool in_call);
   Task<> respond(Cpu& cpu, PacketQueue& packets);
   int finish(PacketQueue& packets);
   void turn_round(Packet& packet);
@@ -46,8 +47,8 @@ class Worker {
   Random random_;
   BusyPoll busy_poll_;
   Fifo<Message> outbox_;
-  int events_ = 0;        ///< Left from the last epoll_wait.
-  bool in_call_ = false;  ///< A blocking read has paid for its system call already.
+  int events_ = 0;  ///< Left from the last epoll_wait.
+  bool works_;      ///< On what it reads and does not answer.
   Time woke_at_{};
   Time next_stall_;
   Task<> task_;

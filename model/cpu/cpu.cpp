@@ -4,19 +4,20 @@
 
 namespace nicsim {
 
-Cpu::Cpu(Machine& machine, int id, std::span<const float> noise)
+Cpu::Cpu(Machine& machine, int id, const NoiseTable& noise)
     : machine_(machine),
       engine_(machine.engine),
       id_(static_cast<std::int16_t>(id)),
       node_(machine.config.cpu.node_of(id)),
-      noise_(noise),
       random_(machine.random("cpu." + std::to_string(id))),
+      noise_(noise, random_()),
       timer_(engine_, EventClass::cpu, this, Timer::Calls<&Cpu::on_timer>{}),
       run_queue_(machine.config),
       tick_(engine_, EventClass::signal, this, Timer::Calls<&Cpu::on_tick>{}),
       ksoftirqd_(*this, 0),
       governor_(machine.config.cpu),
-      tasks_{run_hardirqs(*this), run_softirqs(*this), run_ksoftirqd(*this)} {}
+      warmth_lost_per_ps_(1 / static_cast<double>(machine.config.cpu.cold_after.count())),
+      tasks_{run_hardirqs(*this), run_ksoftirqd(*this)} {}
 
 CpuTimes Cpu::times() const {
   CpuTimes times = times_;
@@ -27,6 +28,12 @@ CpuTimes Cpu::times() const {
   if (running_ != nullptr) times[running_->mode] -= timer_.when() - engine_.now();
   if (idle_) times[CpuMode::idle] += engine_.now() - idle_since_;
   return times;
+}
+
+Pause Cpu::wait_until(CpuMode mode, Time end) {
+  running_->mode = mode;
+  timer_.set(end);
+  return {&running_->resume_point};
 }
 
 Duration Cpu::sample(const Cost& cost) {
@@ -56,7 +63,11 @@ void Cpu::on_timer() {
     running_ = choose();
     if (running_ == nullptr) break;
     const Duration remaining = std::exchange(running_->remaining, 0s);
-    if (remaining > 0s && !engine_.skip_or_arm(timer_, engine_.now() + remaining)) return;
+    if (remaining > 0s && !engine_.try_skip(timer_, engine_.now() + remaining)) {
+      timer_.set(engine_.now() + remaining);
+      return;
+    }
+    if (running_ == &overhead_) continue;
     running_->resume_point.resume();
     if (timer_.armed()) return;
   }
@@ -100,8 +111,8 @@ void Cpu::leave_idle() {
   const auto state = static_cast<std::size_t>(governor_.wake(idle_for));
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
   timer_.set(engine_.now() + config.cstates[state].exit);
-  const double coldness =
-      std::clamp(to_us(idle_for - config.warm_for) / to_us(config.cold_after), 0.0, 1.0);
+  const double coldness = std::clamp(
+      static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_, 0.0, 1.0);
   overhead_.remaining = scaled(draw(machine_.costs.cold_cache), coldness);
   times_[CpuMode::kernel] += overhead_.remaining;
 }
@@ -174,9 +185,9 @@ void Cpu::on_tick() {
   }
 }
 
-Task<> Cpu::RescheduleIpi::handle(Cpu& cpu) {
+Duration Cpu::RescheduleIpi::enter(Cpu& cpu) {
   ++cpu.machine_.counters[Counter::ipis];
-  co_await cpu.spend(cpu.machine_.costs.ipi);
+  return cpu.draw(cpu.machine_.costs.ipi);
 }
 
 Thread::Thread(Cpu& cpu, int priority)

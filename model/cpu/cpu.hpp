@@ -5,8 +5,6 @@
 // can be preempted anywhere that they have not ruled it out.
 #pragma once
 
-#include <span>
-
 #include "cpu/idle_governor.hpp"
 #include "cpu/machine.hpp"
 #include "cpu/run_queue.hpp"
@@ -16,10 +14,16 @@ namespace nicsim {
 /// A source of hard interrupts.
 class Irq {
  public:
-  virtual Task<> handle(Cpu& cpu) = 0;
+  /// Returns the time until the handler takes effect.
+  virtual Duration enter(Cpu& cpu) = 0;
+  /// The effect. Returns any further time.
+  virtual Duration handle(Cpu& /*cpu*/) { return 0s; }
+  /// For the rare handler that does long work, after those two.
+  virtual Task<> linger(Cpu& /*cpu*/) { return {}; }
 
   Irq* next = nullptr;
   bool pending = false;
+  bool lingers = false;
 
  protected:
   ~Irq() = default;
@@ -27,26 +31,15 @@ class Irq {
 
 enum class Softirq : std::uint8_t { net_tx = 1, net_rx = 2 };
 
-class SoftirqActions {
- public:
-  virtual Task<> net_tx_action(Cpu& cpu) = 0;
-  virtual Task<> net_rx_action(Cpu& cpu) = 0;
-
- protected:
-  ~SoftirqActions() = default;
-};
-
 using CpuTimes = EnumArray<CpuMode, Duration, kCpuModeNames.size()>;
 
 class Cpu : public FramePool {
  public:
-  static constexpr std::size_t kNoiseEntries = 1024;
-
-  Cpu(Machine& machine, int id, std::span<const float> noise);
+  Cpu(Machine& machine, int id, const NoiseTable& noise);
   void set_sibling(const Cpu& sibling) { sibling_ = &sibling; }
-  void set_actions(SoftirqActions& actions) { actions_ = &actions; }
 
   [[nodiscard]] Machine& machine() const { return machine_; }
+  [[nodiscard]] Time now() const { return engine_.now(); }
   [[nodiscard]] std::int16_t id() const { return id_; }
   [[nodiscard]] int node() const { return node_; }
   /// Time in each mode since time zero.
@@ -55,36 +48,29 @@ class Cpu : public FramePool {
   // For the software that is running here.
 
   /// A cost's mean, or a sample if it is a histogram.
-  Duration draw(const Cost& cost) { return cost.bins.empty() ? cost.mean : sample(cost); }
+  [[gnu::always_inline]] Duration draw(const Cost& cost) {
+    return cost.bins.empty() ? cost.mean : sample(cost);
+  }
   /// The extra time to touch what CPU `writer` wrote last.
   Duration fetch_from(int writer) {
     return writer == id_ || writer < 0 ? 0s : fetch_remote(writer);
   }
 
   /// Work with the profile's noise.
-  Pause spend(CpuMode mode, Duration time) {
-    if (time == 0s) return {};
-    if (!noise_.empty()) time = scaled(time, noise_[random_() % kNoiseEntries]);
-    return spend_exactly(mode, time);
+  [[gnu::always_inline]] Pause spend(CpuMode mode, Duration time) {
+    return time == 0s ? Pause{} : run_for(mode, beside_sibling(noise_.apply(time)));
   }
-  Pause spend(Duration time) { return spend(running_->usual_mode, time); }
-  Pause spend(const Cost& cost) { return spend(draw(cost)); }
+  [[gnu::always_inline]] Pause spend(Duration time) { return spend(running_->usual_mode, time); }
+  [[gnu::always_inline]] Pause spend(const Cost& cost) { return spend(draw(cost)); }
 
   /// Work without noise.
-  Pause spend_exactly(CpuMode mode, Duration time) {
-    if (sibling_ != nullptr && !sibling_->idle_) {
-      time = scaled(time, machine_.config.cpu.smt_slowdown);
-    }
-    return occupy(mode, time);
+  [[gnu::always_inline]] Pause spend_exactly(CpuMode mode, Duration time) {
+    return occupy(mode, beside_sibling(time));
   }
 
   /// Holds the CPU for exactly this long.
-  Pause occupy(CpuMode mode, Duration time) {
-    if (time == 0s) return {};
-    running_->mode = mode;
-    times_[mode] += time;
-    if (engine_.skip_or_arm(timer_, engine_.now() + time)) return {};
-    return {&running_->resume_point};
+  [[gnu::always_inline]] Pause occupy(CpuMode mode, Duration time) {
+    return time == 0s ? Pause{} : run_for(mode, time);
   }
 
   /// Empty turns of a polling loop. The plain mode takes one. The fast mode takes as many as come
@@ -112,6 +98,18 @@ class Cpu : public FramePool {
   /// From an interrupt, or with bottom halves disabled.
   void raise_softirq(Softirq softirq) { softirqs_pending_ |= static_cast<unsigned>(softirq); }
 
+  // For the softirq's coroutine, in kernel/softnet.cpp.
+
+  /// It awaits this before anything else.
+  Pause first_softirq() { return {&softirq_.resume_point}; }
+  [[nodiscard]] bool softirqs_pending() const { return softirqs_pending_ != 0; }
+  unsigned take_softirqs() { return std::exchange(softirqs_pending_, 0); }
+  Duration wake_ksoftirqd();
+  Pause end_softirq() {
+    in_softirq_ = false;
+    return yield();
+  }
+
   // For hardware, timers and other CPUs.
 
   void raise_irq(Irq& irq);
@@ -125,10 +123,23 @@ class Cpu : public FramePool {
 
   /// The interrupt that asks a busy CPU to reschedule.
   struct RescheduleIpi final : Irq {
-    Task<> handle(Cpu& cpu) override;
+    Duration enter(Cpu& cpu) override;
   };
 
-  Duration sample(const Cost& cost);
+  [[nodiscard, gnu::always_inline]] Duration beside_sibling(Duration time) const {
+    if (sibling_ == nullptr || sibling_->idle_) [[likely]]
+      return time;
+    return scaled(time, machine_.config.cpu.smt_slowdown);
+  }
+
+  [[gnu::always_inline]] Pause run_for(CpuMode mode, Duration time) {
+    times_[mode] += time;
+    const Time end = engine_.now() + time;
+    return engine_.try_skip(timer_, end) ? Pause{} : wait_until(mode, end);
+  }
+
+  [[gnu::noinline]] Pause wait_until(CpuMode mode, Time end);
+  [[gnu::cold]] Duration sample(const Cost& cost);
   Duration fetch_remote(int writer);
 
   void on_timer();
@@ -143,9 +154,7 @@ class Cpu : public FramePool {
   void wake_from_outside(Thread& thread);
   void on_tick();
 
-  // softirq.cpp
   Task<> run_hardirqs(Cpu& self);
-  Task<> run_softirqs(Cpu& self);
   Task<> run_ksoftirqd(Cpu& self);
   void start_softirqs();
 
@@ -154,8 +163,8 @@ class Cpu : public FramePool {
   std::int16_t id_;
   int node_;
   const Cpu* sibling_ = nullptr;
-  std::span<const float> noise_;
   Random random_;
+  Noise noise_;
   CpuTimes times_{};  ///< A cost is entered in full when it begins.
 
   Timer timer_;  ///< The end of the running cost, or of the exit from idle.
@@ -170,7 +179,6 @@ class Cpu : public FramePool {
   unsigned softirqs_pending_ = 0;
   int bh_count_ = 0;
   int preempt_count_ = 0;
-  SoftirqActions* actions_ = nullptr;
 
   RunQueue run_queue_;
   bool need_resched_ = false;
@@ -181,12 +189,13 @@ class Cpu : public FramePool {
   bool idle_ = true;
   Time idle_since_{};
   IdleGovernor governor_;
+  double warmth_lost_per_ps_;
 
   bool spinning_ = false;
   Time spin_start_{};
   Duration spin_turn_{};
 
-  std::array<Task<>, 3> tasks_;
+  std::array<Task<>, 2> tasks_;
 };
 
 }  // namespace nicsim

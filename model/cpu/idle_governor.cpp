@@ -4,57 +4,75 @@
 #include <utility>
 
 namespace nicsim {
+namespace {
 
-IdleGovernor::IdleGovernor(const CpuConfig& config) : config_(config) {
-  // A CPU that may sleep does not poll, however short the prediction.
-  for (int state = static_cast<int>(config.max_cstate); state > 0; --state) {
-    if (config.cstates[state].residency > 0s) shallowest_ = static_cast<CState>(state);
-  }
+/// No residency is longer, and eight of these squared still fit an integer.
+constexpr Duration kLongestPeriod = 1s;
+
+/// Whether periods with this sum and sum of squares deviate by under 20 us, or a sixth of their
+/// mean.
+bool steady(std::int64_t count, std::int64_t sum, std::int64_t squares) {
+  const auto total = static_cast<double>(sum);
+  const double spread =
+      (static_cast<double>(count) * static_cast<double>(squares)) - (total * total);
+  return spread <= static_cast<double>(count * count) * 20e3 * 20e3 || total * total > 36 * spread;
 }
 
-CState IdleGovernor::deepest_for(Duration predicted) const {
-  for (int state = static_cast<int>(config_.max_cstate); state > 0; --state) {
-    const Duration residency = config_.cstates[state].residency;
-    if (residency > 0s && residency <= predicted) return static_cast<CState>(state);
+}  // namespace
+
+IdleGovernor::IdleGovernor(const CpuConfig& config) {
+  std::int64_t from = INT64_MAX;
+  int shallowest = 0;
+  for (int state = kCStates - 1; state > 0; --state) {
+    const Duration residency = config.cstates[state].residency;
+    if (state <= static_cast<int>(config.max_cstate) && residency > 0s) {
+      from = std::min<std::int64_t>(from, residency / 1ns);
+      has_choice_ = shallowest != 0;
+      shallowest = state;
+    }
+    from_ns_[state] = from;
   }
-  return shallowest_;
+  // A CPU that may sleep does not poll, however short the prediction.
+  std::fill_n(from_ns_.begin(), shallowest + 1, 0);
+}
+
+CState IdleGovernor::deepest_for(std::int64_t predicted_ns) const {
+  int state = kCStates - 1;
+  while (from_ns_[state] > predicted_ns) --state;
+  return static_cast<CState>(state);
 }
 
 // The mean of the history if it is steady, with up to two long outliers set aside.
-Duration IdleGovernor::typical_period() const {
-  std::array<double, kHistory> us{};
-  std::ranges::transform(history_, us.begin(), to_us);
-  for (int kept = kHistory; kept >= kHistory - 2; --kept) {
-    double sum = 0;
-    double squares = 0;
-    for (int i = 0; i < kept; ++i) {
-      sum += us[i];
-      squares += us[i] * us[i];
-    }
-    const double mean = sum / kept;
-    const double variance = (squares / kept) - (mean * mean);
-    if (variance <= 20 * 20 || mean * mean > 36 * variance) return from_seconds(mean / 1e6);
-    std::iter_swap(std::max_element(us.begin(), us.begin() + kept), us.begin() + kept - 1);
+std::int64_t IdleGovernor::typical_ns() const {
+  if (steady(kHistory, sum_, squares_)) return sum_ / kHistory;
+  auto rest = history_ns_;
+  std::int64_t sum = sum_;
+  std::int64_t squares = squares_;
+  for (int kept = kHistory - 1; kept >= kHistory - 2; --kept) {
+    const std::int64_t outlier = std::exchange(*std::ranges::max_element(rest), 0);
+    sum -= outlier;
+    squares -= outlier * outlier;
+    if (steady(kept, sum, squares)) return sum / kept;
   }
-  return Duration::max();
+  return INT64_MAX;
 }
 
 CState IdleGovernor::wake(Duration idle_for) {
-  if (shallowest_ == config_.max_cstate) return shallowest_;
+  const std::int64_t ns = std::min(idle_for, kLongestPeriod) / 1ns;
   // A run begins in the middle of things: its first period is cut short, and its second stands for
   // all that came before.
-  if (!std::exchange(has_woken_, true) || idle_for == 0s) return deepest_for(idle_for);
+  if (!has_choice_ || !std::exchange(has_woken_, true) || idle_for == 0s) return deepest_for(ns);
   if (periods_ == 0) {
-    history_.fill(idle_for);
-    mean_ = idle_for;
+    history_ns_.fill(ns);
+    mean_ns_ = ns;
+    sum_ = kHistory * ns;
+    squares_ = kHistory * ns * ns;
   }
-  CState state = deepest_for(mean_);
-  // No typical period can be shorter than the shortest, which usually settles the matter.
-  if (state > deepest_for(std::ranges::min(history_))) {
-    state = std::min(state, deepest_for(typical_period()));
-  }
-  history_[periods_++ % kHistory] = idle_for;
-  mean_ += (idle_for - mean_) / kHistory;
+  const CState state = deepest_for(std::min(mean_ns_, typical_ns()));
+  const std::int64_t oldest = std::exchange(history_ns_[periods_++ % kHistory], ns);
+  sum_ += ns - oldest;
+  squares_ += (ns * ns) - (oldest * oldest);
+  mean_ns_ += (ns - mean_ns_) / kHistory;
   return state;
 }
 

@@ -21,15 +21,18 @@ class IdleGovernor {
  private:
   static constexpr int kHistory = 8;
 
-  [[nodiscard]] CState deepest_for(Duration predicted) const;
-  [[nodiscard]] Duration typical_period() const;
+  [[nodiscard]] CState deepest_for(std::int64_t predicted_ns) const;
+  [[nodiscard]] std::int64_t typical_ns() const;
 
-  const CpuConfig& config_;
-  CState shallowest_ = CState::c0;
-  std::array<Duration, kHistory> history_{};
+  /// For each state, the shortest prediction that leads to it or to a deeper one.
+  std::array<std::int64_t, kCStates> from_ns_{};
+  bool has_choice_ = false;
   bool has_woken_ = false;
-  unsigned periods_ = 0;
-  Duration mean_{};
+  std::array<std::int64_t, kHistory> history_ns_{};
+  std::int64_t sum_ = 0;
+  std::int64_t squares_ = 0;
+  std::uint64_t periods_ = 0;
+  std::int64_t mean_ns_ = 0;
 };
 
 }  // namespace nicsim

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "cpu/noise.hpp"
 #include "engine/engine.hpp"
 #include "engine/random.hpp"
 #include "stats/ledger.hpp"
@@ -67,7 +68,7 @@ class Machine {
   Duration jiffy_;
   std::int64_t jiffies_ = 0;
   Time next_tick_{};
-  std::vector<float> noise_;
+  NoiseTable noise_;
   std::vector<std::shared_ptr<Cpu>> cpus_;
 };
 

@@ -88,6 +88,11 @@ bool RunQueue::tick(Time now) {
 
 void RunQueue::dequeue_current(Time now) {
   charge_current(now);
+  if (runnable_.size() == 1) {
+    std::exchange(current_, nullptr)->lag_ = {};
+    runnable_.clear();
+    return;
+  }
   if (eevdf_ && current_->priority_ == 0) {
     current_->lag_ = std::clamp(fair_load().average - current_->vruntime_, -2 * slice_, 2 * slice_);
   }

@@ -27,6 +27,7 @@ class TimedIrq final : Irq {
   void start(Cpu& cpu, Time when) {
     cpu_ = &cpu;
     expired_ = false;
+    when_ = when;
     timer_.set(when);
   }
 
@@ -36,7 +37,8 @@ class TimedIrq final : Irq {
   }
 
   [[nodiscard]] bool active() const { return expired_ || timer_.armed(); }
-  [[nodiscard]] Time when() const { return timer_.when(); }
+  /// Of the last start().
+  [[nodiscard]] Time when() const { return when_; }
 
  private:
   void on_timer() {
@@ -44,17 +46,18 @@ class TimedIrq final : Irq {
     cpu_->raise_irq(*this);
   }
 
-  Task<> handle(Cpu& cpu) override {
+  Duration enter(Cpu& cpu) override {
     ++cpu.machine().counters[counter_];
-    co_await cpu.spend(cost_);
-    if (std::exchange(expired_, false)) co_await cpu.spend(action_(cpu));
+    return cpu.draw(cost_);
   }
+  Duration handle(Cpu& cpu) override { return std::exchange(expired_, false) ? action_(cpu) : 0s; }
 
   const Cost& cost_;
   Counter counter_;
   Action action_;
   Timer timer_;
   Cpu* cpu_ = nullptr;
+  Time when_{};
   bool expired_ = false;
 };
 
@@ -66,6 +69,7 @@ class CpuStall final : Irq {
         config_(config),
         timer_(cpu.machine().engine, EventClass::signal, this,
                Timer::Calls<&CpuStall::on_timer>{}) {
+    lingers = true;
     timer_.set(Time{config.every});
   }
 
@@ -75,7 +79,8 @@ class CpuStall final : Irq {
     cpu_.raise_irq(*this);
   }
 
-  Task<> handle(Cpu& cpu) override { co_await cpu.occupy(CpuMode::hardirq, config_.length); }
+  Duration enter(Cpu& /*cpu*/) override { return 0s; }
+  Task<> linger(Cpu& cpu) override { co_await cpu.occupy(CpuMode::hardirq, config_.length); }
 
   Cpu& cpu_;
   StallConfig config_;

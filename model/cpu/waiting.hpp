@@ -56,25 +56,29 @@ class SpinLock {
  public:
   /// Returns the time to wait for it, take it and hold it for `time`.
   Duration hold(Cpu& cpu, Duration time) {
-    const Time now = cpu.machine().now();
+    const Time now = cpu.now();
     const int last_holder = std::exchange(holder_, cpu.id());
     const Duration handover = cpu.fetch_from(last_holder);
     // Noise can bring a CPU back before the end of its own turn.
     if (free_at_ <= now || last_holder == cpu.id()) {
-      waiting_until_.clear();
       free_at_ = now + handover + time;
     } else {
-      ++cpu.machine().counters[Counter::lock_contentions];
-      std::erase_if(waiting_until_, [&](Time until) { return until <= now; });
-      waiting_until_.push_back(free_at_);
-      // A node's cache serves its own waiters, so the line crosses between nodes only once.
-      const Duration each_waiter = std::min(handover, cpu.machine().costs.remote_core.mean);
-      free_at_ += handover + (each_waiter * std::ssize(waiting_until_)) + time;
+      queue_up(cpu, now, handover);
+      free_at_ += time;
     }
     return free_at_ - now;
   }
 
  private:
+  [[gnu::noinline]] void queue_up(const Cpu& cpu, Time now, Duration handover) {
+    ++cpu.machine().counters[Counter::lock_contentions];
+    std::erase_if(waiting_until_, [&](Time until) { return until <= now; });
+    waiting_until_.push_back(free_at_);
+    // A node's cache serves its own waiters, so the line crosses between nodes only once.
+    const Duration each_waiter = std::min(handover, cpu.machine().costs.remote_core.mean);
+    free_at_ += handover + (each_waiter * std::ssize(waiting_until_));
+  }
+
   Time free_at_{};
   int holder_ = -1;
   std::vector<Time> waiting_until_;

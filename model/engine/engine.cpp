@@ -2,53 +2,34 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace nicsim {
 
 void Engine::run_until(Time until) {
-  const Key end = key_of(until, UINT64_MAX);
-  horizon_ = plain() ? 0 : end;
-  while (!heap_.empty() && heap_[0].key < end) {
-    Timer& timer = *heap_[0].timer;
-    now_ = timer.when_;
-    latest_ = std::max(latest_, heap_[0].key);
-    remove(timer);
+  horizon_ = plain() ? Time::min() : until;
+  while (soonest_->when <= until) {
+    Timer& timer = *(soonest_--)->timer;
+    latest_rank_ = timer.when_ > now_ ? timer.rank_ : std::max(latest_rank_, timer.rank_);
+    now_ = std::exchange(timer.when_, kNever);
     timer.fire_(timer.owner_);
   }
   now_ = until;
-  latest_ = end;
+  latest_rank_ = UINT64_MAX;
 }
 
-void Engine::sink(std::size_t position, const Entry& entry) {
-  for (std::size_t child = (2 * position) + 1; child < heap_.size(); child = (2 * position) + 1) {
-    if (child + 1 < heap_.size() && heap_[child + 1].key < heap_[child].key) ++child;
-    if (entry.key < heap_[child].key) break;
-    place(position, heap_[child]);
-    position = child;
-  }
-  place(position, entry);
+std::uint64_t Engine::add_timer(EventClass event_class) {
+  const auto armed = soonest_ - entries_.data();
+  entries_.emplace_back();
+  soonest_ = entries_.data() + armed;
+  return (static_cast<std::uint64_t>(event_class) << 32U) | entries_.size();
 }
 
-void Engine::remove(Timer& timer) {
-  const std::size_t position = timer.position_;
-  timer.position_ = Timer::kIdle;
-  const Entry last = heap_.back();
-  heap_.pop_back();
-  if (position == heap_.size()) return;
-  if (last.key < heap_[position].key) {
-    rise(position, last);
-  } else {
-    sink(position, last);
-  }
+void Engine::remove(const Timer& timer) {
+  Entry* slot = soonest_--;
+  for (Entry carried = *slot; carried.timer != &timer;) std::swap(carried, *--slot);
 }
 
-void Engine::set(Timer& timer, Time when) {
-  if (when < now_) throw std::logic_error("a timer was set in the past");
-  if (timer.armed()) remove(timer);
-  if (when == kNever) return;
-  timer.when_ = when;
-  heap_.emplace_back();
-  rise(heap_.size() - 1, {key_of(when, timer.rank_), &timer});
-}
+void Engine::refuse_past() { throw std::logic_error("a timer was set in the past"); }
 
 }  // namespace nicsim

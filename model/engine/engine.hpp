@@ -27,8 +27,7 @@ class Timer {
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
 
-  [[nodiscard]] bool armed() const { return position_ != kIdle; }
-  /// Meaningful while armed.
+  [[nodiscard]] bool armed() const { return when_ != kNever; }
   [[nodiscard]] Time when() const { return when_; }
 
   /// Replaces any earlier setting. kNever disarms.
@@ -37,12 +36,10 @@ class Timer {
 
  private:
   friend class Engine;
-  static constexpr std::size_t kIdle = SIZE_MAX;
 
   Engine& engine_;
   std::uint64_t rank_;
   Time when_ = kNever;
-  std::size_t position_ = kIdle;
   void* owner_;
   void (*fire_)(void*);
 };
@@ -55,84 +52,67 @@ class Engine {
 
   [[nodiscard]] Time now() const { return now_; }
   [[nodiscard]] bool plain() const { return mode_ == Mode::plain; }
-  [[nodiscard]] Time next_deadline() const {
-    return heap_.empty() ? kNever : heap_[0].timer->when_;
-  }
+  [[nodiscard]] Time next_deadline() const { return soonest_->when; }
 
   /// Fires every timer due up to and at `until`.
   void run_until(Time until);
 
-  /// For the owner of the timer that is firing, to wait until a later time. If nothing else is due
-  /// first, moves the clock there and returns true. Otherwise arms the timer.
-  bool skip_or_arm(Timer& timer, Time when) {
-    const Key key = key_of(when, timer.rank_);
-    if (key < horizon_ && (heap_.empty() || key < heap_[0].key)) {
-      now_ = when;
-      latest_ = key;
-      return true;
-    }
-    timer.when_ = when;
-    heap_.emplace_back();
-    rise(heap_.size() - 1, {key, &timer});
-    return false;
+  /// For the owner of the timer that is firing, in place of setting it for a later time: moves the
+  /// clock there, if nothing else is due by then.
+  [[gnu::always_inline]] bool try_skip(const Timer& timer, Time when) {
+    if (when >= soonest_->when || when > horizon_) return false;
+    now_ = when;
+    latest_rank_ = timer.rank_;
+    return true;
   }
 
   /// Whether a timer set earlier for this very instant would have fired by now.
   [[nodiscard]] bool turn_has_passed(const Timer& timer) const {
-    return latest_ > key_of(now_, timer.rank_);
+    return latest_rank_ > timer.rank_;
   }
 
  private:
   friend class Timer;
-  __extension__ using Key = unsigned __int128;
 
   struct Entry {
-    Key key;
-    Timer* timer;
+    Time when = kNever;
+    Timer* timer = nullptr;
   };
 
-  static Key key_of(Time when, std::uint64_t rank) {
-    return (static_cast<Key>(when.time_since_epoch().count()) << 64U) | rank;
-  }
+  std::uint64_t add_timer(EventClass event_class);
+  void remove(const Timer& timer);
+  [[noreturn]] static void refuse_past();
 
-  std::uint64_t new_rank(EventClass event_class) {
-    return (static_cast<std::uint64_t>(event_class) << 32U) | timers_++;
+  void insert(Timer& timer, Time when) {
+    if (when < now_) refuse_past();
+    Entry* slot = ++soonest_;
+    for (; slot[-1].when < when; --slot) *slot = slot[-1];
+    for (; slot[-1].when == when && slot[-1].timer->rank_ < timer.rank_; --slot) *slot = slot[-1];
+    *slot = {when, &timer};
   }
-
-  void place(std::size_t position, const Entry& entry) {
-    heap_[position] = entry;
-    entry.timer->position_ = position;
-  }
-
-  void rise(std::size_t position, const Entry& entry) {
-    while (position > 0 && entry.key < heap_[(position - 1) / 2].key) {
-      place(position, heap_[(position - 1) / 2]);
-      position = (position - 1) / 2;
-    }
-    place(position, entry);
-  }
-
-  void sink(std::size_t position, const Entry& entry);
-  void remove(Timer& timer);
-  void set(Timer& timer, Time when);
 
   Mode mode_;
   Time now_{};
-  Key latest_ = 0;   ///< The highest key fired.
-  Key horizon_ = 0;  ///< Skipping stops here; zero in the plain mode.
-  std::uint32_t timers_ = 0;
-  std::vector<Entry> heap_;
+  std::uint64_t latest_rank_ = 0;  ///< The highest that has fired at this instant.
+  Time horizon_{};                 ///< Skipping stops here.
+  /// The armed timers, latest first, above one entry that never fires. Most are set for very soon,
+  /// so a sorted array does less work than a heap.
+  std::vector<Entry> entries_{1};
+  Entry* soonest_ = entries_.data();
 };
 
 template <class Owner, auto Method>
 Timer::Timer(Engine& engine, EventClass event_class, Owner* owner, Calls<Method> /*unused*/)
     : engine_(engine),
-      rank_(engine.new_rank(event_class)),
+      rank_(engine.add_timer(event_class)),
       owner_(owner),
       fire_([](void* self) { (static_cast<Owner*>(self)->*Method)(); }) {}
 
 inline void Timer::set(Time when) {
-  if (when != (armed() ? when_ : kNever)) engine_.set(*this, when);
+  if (when == when_) return;
+  if (armed()) engine_.remove(*this);
+  when_ = when;
+  if (armed()) engine_.insert(*this, when);
 }
 
 }  // namespace nicsim

@@ -20,7 +20,7 @@ namespace nicsim {
 /// Recycles coroutine frames. Every Task is a member function that takes one first.
 class FramePool {
  public:
-  void* allocate(std::size_t size) {
+  [[gnu::always_inline]] void* allocate(std::size_t size) {
     Header*& head = free_.at(size / kStep);
     if (head == nullptr) return grow(size, head) + 1;
     return std::exchange(head, head->next) + 1;
@@ -45,7 +45,7 @@ class FramePool {
     Header* next;
   };
 
-  Header* grow(std::size_t size, Header*& list) {
+  [[gnu::noinline]] Header* grow(std::size_t size, Header*& list) {
     auto& block = blocks_.emplace_back(1 + (((size / kStep) + 1) * kStep / sizeof(Header)));
     block[0].list = &list;
     return block.data();
@@ -66,85 +66,118 @@ struct Ignored {
   Ignored(const T& /*unused*/) {}
 };
 
+struct PromiseBase;
+
+/// What a Task knows of its coroutine, which frees its own frame when it returns.
+struct Link {
+  PromiseBase* promise = nullptr;  ///< Null once it has returned.
+  std::coroutine_handle<> frame;
+};
+
 struct PromiseBase {
   PromiseBase(Ignored /*self*/, FramePool& frames, Ignored /*a*/ = {}, Ignored /*b*/ = {},
               Ignored /*c*/ = {}, Ignored /*d*/ = {})
       : pool(frames) {}
 
-  static void* operator new(std::size_t size, Ignored /*self*/, FramePool& frames,
-                            Ignored /*a*/ = {}, Ignored /*b*/ = {}, Ignored /*c*/ = {},
-                            Ignored /*d*/ = {}) {
+  [[gnu::always_inline]] static void* operator new(std::size_t size, Ignored /*self*/,
+                                                   FramePool& frames, Ignored /*a*/ = {},
+                                                   Ignored /*b*/ = {}, Ignored /*c*/ = {},
+                                                   Ignored /*d*/ = {}) {
     return frames.allocate(size);
   }
   static void operator delete(void* frame) { FramePool::release(frame); }
 
-  struct Finish : std::suspend_always {
-    template <class Promise>
-    std::coroutine_handle<> await_suspend(std::coroutine_handle<Promise> self) noexcept {
-      const PromiseBase& promise = self.promise();
-      return promise.returned && promise.caller ? promise.caller : std::noop_coroutine();
+  struct Finish {
+    std::coroutine_handle<> caller;
+
+    [[nodiscard]] bool await_ready() const noexcept { return !caller; }
+    [[nodiscard]] std::coroutine_handle<> await_suspend(
+        std::coroutine_handle<> self) const noexcept {
+      const std::coroutine_handle<> next = caller;
+      self.destroy();
+      return next;
     }
+    void await_resume() const noexcept {}
   };
 
   static std::suspend_never initial_suspend() noexcept { return {}; }
-  static Finish final_suspend() noexcept { return {}; }
-  void unhandled_exception() const { pool.fail(std::current_exception()); }
+  [[nodiscard]] Finish final_suspend() const noexcept { return {caller}; }
+
+  void unhandled_exception() {
+    pool.fail(std::current_exception());
+    caller = task->frame = nullptr;
+  }
 
   FramePool& pool;
+  Link* task = nullptr;
   std::coroutine_handle<> caller;
-  bool returned = false;
+};
+
+template <class T>
+struct Outcome : Link {
+  T value{};
+  [[nodiscard]] T result() const { return value; }
+};
+
+template <>
+struct Outcome<void> : Link {
+  void result() const {}
 };
 
 template <class T>
 struct Returns : PromiseBase {
   using PromiseBase::PromiseBase;
-  void return_value(T result) {
-    value = result;
-    returned = true;
+  void return_value(T result) const {
+    static_cast<Outcome<T>*>(task)->value = result;
+    *task = {};
   }
-  [[nodiscard]] T result() const { return value; }
-  T value{};
 };
 
 template <>
 struct Returns<void> : PromiseBase {
   using PromiseBase::PromiseBase;
-  void return_void() { returned = true; }
-  void result() const {}
+  void return_void() const { *task = {}; }
 };
 
 }  // namespace detail
 
 /// Await it in the statement that makes it.
 template <class T = void>
-class [[nodiscard]] Task {
+class [[nodiscard]] Task : detail::Outcome<T> {
  public:
   struct promise_type : detail::Returns<T> {
     using detail::Returns<T>::Returns;
-    Task get_return_object() { return Task(Handle::from_promise(*this)); }
+    Task get_return_object() { return Task(*this); }
   };
 
   Task() = default;
-  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
+  Task(Task&& other) noexcept { take(other); }
+  /// For a Task that has no coroutine yet.
   Task& operator=(Task&& other) noexcept {
-    std::swap(handle_, other.handle_);
+    take(other);
     return *this;
   }
   ~Task() {
-    if (handle_) handle_.destroy();
+    if (this->frame) this->frame.destroy();
   }
 
-  [[nodiscard]] bool await_ready() const noexcept { return handle_.promise().returned; }
+  [[nodiscard]] bool await_ready() const noexcept { return this->promise == nullptr; }
   void await_suspend(std::coroutine_handle<> caller) const noexcept {
-    handle_.promise().caller = caller;
+    if (this->frame) this->promise->caller = caller;
   }
-  T await_resume() const { return handle_.promise().result(); }  // NOLINT(*-use-nodiscard)
+  T await_resume() const { return this->result(); }  // NOLINT(*-use-nodiscard)
 
  private:
-  using Handle = std::coroutine_handle<promise_type>;
-  explicit Task(Handle handle) : handle_(handle) {}
+  explicit Task(promise_type& own) {
+    this->promise = &own;
+    this->frame = std::coroutine_handle<promise_type>::from_promise(own);
+    own.task = this;
+  }
 
-  Handle handle_;
+  void take(detail::Outcome<T>& other) {
+    static_cast<detail::Outcome<T>&>(*this) = std::exchange(other, {});
+    if (this->frame) this->promise->task = this;
+  }
 };
 
 /// Suspends a coroutine and notes where to resume it. With no place to note that, it goes on.

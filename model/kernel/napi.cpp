@@ -19,6 +19,7 @@ Napi::Napi(Stack& stack, Nic& nic, TxQueue& tx_queue)
       queue_(driver.queue),
       watchdog_(TimedIrq::hrtimer(machine_, [this](Cpu& cpu) { return on_watchdog(cpu); })) {
   queue_.set_handler(*this);
+  lingers = kernel_.napi == NapiMode::off;
   if (kernel_.napi != NapiMode::threaded && kernel_.napi != NapiMode::threaded_busy_poll) return;
   const auto& cpus = kernel_.napi_cpus;
   Cpu& cpu = cpus.empty() ? queue_.irq_cpu : machine_.cpu(cpus[queue_.index % cpus.size()]);
@@ -32,18 +33,16 @@ Napi::Napi(Stack& stack, Nic& nic, TxQueue& tx_queue)
   }
 }
 
-Task<> Napi::handle(Cpu& cpu) {
-  co_await cpu.spend(machine_.costs.irq);
-  if (kernel_.napi == NapiMode::off) {
-    co_await handle_without_napi(cpu);
-  } else if (scheduled_) {
-    missed_ = true;
-  } else {
-    co_await cpu.spend(try_schedule(cpu, queue_.interrupted_at()));
-  }
+Duration Napi::enter(Cpu& cpu) { return cpu.draw(machine_.costs.irq); }
+
+Duration Napi::handle(Cpu& cpu) {
+  if (lingers) return 0s;
+  missed_ = missed_ || scheduled_;
+  return try_schedule(cpu, queue_.interrupted_at());
 }
 
-Task<> Napi::handle_without_napi(Cpu& cpu) {
+// Without NAPI, the handler does the poll's work itself.
+Task<> Napi::linger(Cpu& cpu) {
   driver.triggered_at = queue_.interrupted_at();
   driver.first_polled_at = machine_.now();
   if (driver.has_tx_work()) co_await driver.clean_tx(cpu);
@@ -94,8 +93,8 @@ void Napi::kick() {
   }
 }
 
-// A result equal to the budget means that there is more to do, and that the caller still owns it.
-Task<int> Napi::poll(Cpu& cpu, int budget) {
+// If it is to be polled again, the caller still owns it.
+Task<Pollable::Outcome> Napi::poll(Cpu& cpu, int budget) {
   ++machine_.counters[Counter::napi_polls];
   co_await cpu.spend(machine_.costs.napi_poll);
   if (std::exchange(first_poll_, false)) driver.first_polled_at = machine_.now();
@@ -109,53 +108,42 @@ Task<int> Napi::poll(Cpu& cpu, int budget) {
     co_await cpu.spend(std::max(machine_.costs.spin.mean, kLeastStarvedPoll));
   }
 
-  if (more || work == budget || in_busy_poll_) {
-    driver.gro.flush(kernel_.hz >= 1000 && !in_busy_poll_);
-    if (!driver.gro.output.empty()) co_await stack_.receive(cpu, driver.gro.output);
-    co_return more ? budget : work;
-  }
-  const bool unmask = co_await complete_done(cpu, work);
-  if (unmask && driver.veth != nullptr) {
-    co_await cpu.spend(driver.veth->unmask(cpu));
-  } else if (unmask) {
-    queue_.enable_irq();
-  }
-  co_return work;
+  more = more || work == budget;
+  const int claimed = more ? budget : work;
+  // A saturated poll completes all the same if a busy poller has asked for its turn.
+  const bool completes = !in_busy_poll_ && (!more || prefer_busy_poll_);
+  const Completion completion = completes ? plan_completion(claimed) : Completion{};
+  driver.gro.flush(completes ? completion.timed : kernel_.hz >= 1000 && !in_busy_poll_);
+  if (!driver.gro.output.empty()) co_await stack_.receive(cpu, driver.gro.output);
+  if (!completes) co_return {claimed, more};
+
+  const Cost& cost = completion.timed ? machine_.costs.timer_start : machine_.costs.napi_complete;
+  co_await cpu.spend(cost);
+  co_await cpu.spend(complete(cpu, completion, more));
+  co_return {claimed, false};
 }
 
-// napi_complete_done. Returns whether to unmask.
-Task<bool> Napi::complete_done(Cpu& cpu, int work) {
+// napi_complete_done, up to the flush of GRO.
+Napi::Completion Napi::plan_completion(int work) {
   if (work > 0) defer_count_ = kernel_.napi_defer_hard_irqs;
   const bool has_timer = kernel_.gro_flush_timeout > 0s;
   const bool deferred = has_timer && defer_count_ > 0;
-  const bool timed = deferred || (has_timer && work > 0 && driver.gro.holds_packets());
   if (defer_count_ > 0) --defer_count_;
-
-  driver.gro.flush(timed);
-  if (!driver.gro.output.empty()) co_await stack_.receive(cpu, driver.gro.output);
-  const Cost& cost = timed ? machine_.costs.timer_start : machine_.costs.napi_complete;
-  co_await cpu.spend(cost);
-
-  release();
-  if (std::exchange(missed_, false)) {
-    scheduled_ = true;
-    co_await cpu.spend(schedule(cpu));
-    co_return false;
-  }
-  if (timed) watchdog_.start(cpu, machine_.now() + kernel_.gro_flush_timeout);
-  co_return !deferred;
+  return {deferred, deferred || (has_timer && work > 0 && driver.gro.holds_packets())};
 }
 
-// __napi_poll
-Task<Pollable::Outcome> Napi::poll_once(Cpu& cpu) {
-  const int work = co_await poll(cpu, kernel_.napi_weight);
-  if (work < kernel_.napi_weight || !prefer_busy_poll_) {
-    co_return {work, work == kernel_.napi_weight};
+// The rest of it. Work that is left over needs the timer, or another poll at once.
+Duration Napi::complete(Cpu& cpu, Completion completion, bool work_left) {
+  release();
+  if (std::exchange(missed_, false) || (work_left && !completion.deferred)) {
+    scheduled_ = true;
+    return schedule(cpu);
   }
-  // Without a deferral timer nothing else would bring the poll back.
-  const bool undeferred = co_await complete_done(cpu, work);
-  if (undeferred) co_await cpu.spend(try_schedule(cpu, driver.triggered_at));
-  co_return {work, false};
+  if (completion.timed) watchdog_.start(cpu, machine_.now() + kernel_.gro_flush_timeout);
+  if (completion.deferred) return 0s;
+  if (driver.veth != nullptr) return driver.veth->unmask(cpu);
+  queue_.enable_irq();
+  return 0s;
 }
 
 Task<> Napi::busy_loop(Cpu& cpu, const BusyPoll& request) {
@@ -191,11 +179,11 @@ Task<> Napi::busy_poll_stop(Cpu& cpu, const BusyPoll& request) {
   const bool deferred =
       request.prefer && kernel_.napi_defer_hard_irqs > 0 && kernel_.gro_flush_timeout > 0s;
   if (deferred) defer_count_ = kernel_.napi_defer_hard_irqs;
-  const int work = co_await poll(cpu, request.budget);
-  if (work == request.budget && deferred) {
+  const Outcome outcome = co_await poll(cpu, request.budget);
+  if (outcome.again && deferred) {
     release();
     co_await cpu.spend(start_timer(cpu, kernel_.gro_flush_timeout));
-  } else if (work == request.budget) {
+  } else if (outcome.again) {
     co_await cpu.spend(schedule(cpu));
   }
   co_await cpu.local_bh_enable();

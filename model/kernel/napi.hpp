@@ -41,17 +41,24 @@ class Napi final : Irq, Pollable {
   void kick();
 
  private:
-  Task<> handle(Cpu& cpu) override;
-  Task<> handle_without_napi(Cpu& cpu);
+  struct Completion {
+    bool deferred = false;  ///< The interrupt stays masked.
+    bool timed = false;
+  };
+
+  Duration enter(Cpu& cpu) override;
+  Duration handle(Cpu& cpu) override;
+  Task<> linger(Cpu& cpu) override;
   Duration on_watchdog(Cpu& cpu);
   Duration try_schedule(Cpu& cpu, Time triggered_at);
   Duration schedule(Cpu& cpu);
   Duration start_timer(Cpu& cpu, Duration timeout);
   void release();
 
-  Task<int> poll(Cpu& cpu, int budget);
-  Task<Outcome> poll_once(Cpu& cpu) override;
-  Task<bool> complete_done(Cpu& cpu, int work);
+  Task<Outcome> poll(Cpu& cpu, int budget);
+  Task<Outcome> poll_once(Cpu& cpu) override { return poll(cpu, kernel_.napi_weight); }
+  Completion plan_completion(int work);
+  Duration complete(Cpu& cpu, Completion completion, bool work_left);
   Task<> busy_poll_stop(Cpu& cpu, const BusyPoll& request);
 
   Task<> run_thread(Cpu& cpu);

@@ -4,6 +4,16 @@
 #include "kernel/stack.hpp"
 
 namespace nicsim {
+namespace {
+
+constexpr int kMaxSoftirqRestart = 10;
+constexpr Duration kMaxSoftirqTime = 2ms;
+
+bool has(unsigned pending, Softirq softirq) {
+  return (pending & static_cast<unsigned>(softirq)) != 0;
+}
+
+}  // namespace
 
 Softnet::Softnet(Stack& stack, Cpu& cpu)
     : stack_(stack),
@@ -15,13 +25,13 @@ Softnet::Softnet(Stack& stack, Cpu& cpu)
                  schedule(*this);
                  return Duration{};
                }),
-      timer_irq_(TimedIrq::hrtimer(machine_, [this](Cpu& self) {
-        deferred_.splice(expired_);
-        self.raise_softirq(Softirq::net_tx);
-        return Duration{};
-      })) {
-  cpu.set_actions(*this);
-}
+      timer_irq_(TimedIrq::hrtimer(machine_,
+                                   [this](Cpu& self) {
+                                     deferred_.splice(expired_);
+                                     self.raise_softirq(Softirq::net_tx);
+                                     return Duration{};
+                                   })),
+      softirq_(run_softirqs(cpu)) {}
 
 void Softnet::schedule(Pollable& napi) {
   poll_list_.push(&napi);
@@ -40,30 +50,64 @@ void Softnet::defer_from_timer(Deferred& work) {
   if (!timer_irq_.active()) timer_irq_.start(cpu_, machine_.now());
 }
 
-Task<> Softnet::net_rx_action(Cpu& cpu) {
-  const std::int64_t deadline = machine_.jiffies() + budget_jiffies_;
-  std::int64_t budget = machine_.kernel.netdev_budget;
-  in_net_rx_action_ = true;
-  Fifo<Pollable> list;
-  Fifo<Pollable> repoll;
+// __do_softirq
+Task<> Softnet::run_softirqs(Cpu& cpu) {
+  const std::int64_t max_jiffies = machine_.to_jiffies(kMaxSoftirqTime);
+  co_await cpu.first_softirq();
   for (;;) {
-    if (list.empty() && repoll.empty()) list.splice(poll_list_);
-    Pollable* napi = list.pop();
-    if (napi == nullptr) break;
-    const Outcome outcome = co_await napi->poll_once(cpu);
-    if (outcome.again) (machine_.kernel.repolls_within_call() ? poll_list_ : repoll).push(napi);
-    budget -= outcome.work;
-    if (budget <= 0 || machine_.jiffies() >= deadline) {
-      ++machine_.counters[Counter::time_squeeze];
-      break;
-    }
-  }
-  list.splice(poll_list_);
-  list.splice(repoll);
-  poll_list_ = list;
-  in_net_rx_action_ = false;
-  if (!poll_list_.empty()) cpu.raise_softirq(Softirq::net_rx);
+    const std::int64_t end = machine_.jiffies() + max_jiffies;
+    int passes = 0;
+    do {
+      co_await cpu.spend(machine_.costs.softirq);
+      const unsigned pending = cpu.take_softirqs();
+      if (has(pending, Softirq::net_tx)) co_await net_tx_action(cpu);
+      if (!has(pending, Softirq::net_rx)) continue;
+      begin_rx_action();
+      while (Pollable* napi = next_to_poll()) {
+        const Outcome outcome = co_await napi->poll_once(cpu);
+        if (!account_poll(*napi, outcome)) break;
+      }
+      end_rx_action();
+      if (!to_signal_.empty()) co_await send_rps_ipis(cpu);
+    } while (cpu.softirqs_pending() && ++passes < kMaxSoftirqRestart && !cpu.need_resched() &&
+             machine_.jiffies() < end);
 
+    if (cpu.softirqs_pending()) co_await cpu.spend(cpu.wake_ksoftirqd());
+    co_await cpu.end_softirq();
+  }
+}
+
+void Softnet::begin_rx_action() {
+  in_net_rx_action_ = true;
+  action_.budget = machine_.kernel.netdev_budget;
+  action_.deadline_jiffies = machine_.jiffies() + budget_jiffies_;
+}
+
+// A NAPI scheduled meanwhile is served in this call only if none is waiting for a repoll.
+Pollable* Softnet::next_to_poll() {
+  if (action_.unserved.empty() && action_.repoll.empty()) action_.unserved.splice(poll_list_);
+  return action_.unserved.pop();
+}
+
+bool Softnet::account_poll(Pollable& napi, Outcome outcome) {
+  if (outcome.again)
+    (machine_.kernel.repolls_within_call() ? poll_list_ : action_.repoll).push(&napi);
+  action_.budget -= outcome.work;
+  if (action_.budget > 0 && machine_.jiffies() < action_.deadline_jiffies) return true;
+  ++machine_.counters[Counter::time_squeeze];
+  return false;
+}
+
+void Softnet::end_rx_action() {
+  in_net_rx_action_ = false;
+  action_.unserved.splice(poll_list_);
+  action_.unserved.splice(action_.repoll);
+  if (action_.unserved.empty()) return;
+  poll_list_.splice(action_.unserved);
+  cpu_.raise_softirq(Softirq::net_rx);
+}
+
+Task<> Softnet::send_rps_ipis(Cpu& cpu) {
   while (!to_signal_.empty()) {
     Softnet& target = *to_signal_.back();
     to_signal_.pop_back();

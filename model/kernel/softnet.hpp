@@ -39,7 +39,7 @@ class Deferred {
   ~Deferred() = default;
 };
 
-class Softnet final : SoftirqActions, Pollable {
+class Softnet final : Pollable {
  public:
   Softnet(Stack& stack, Cpu& cpu);
 
@@ -53,8 +53,17 @@ class Softnet final : SoftirqActions, Pollable {
   void defer_from_timer(Deferred& work);
 
  private:
-  Task<> net_rx_action(Cpu& cpu) override;
-  Task<> net_tx_action(Cpu& cpu) override;
+  Task<> run_softirqs(Cpu& cpu);
+  Task<> net_tx_action(Cpu& cpu);
+  Task<> send_rps_ipis(Cpu& cpu);
+
+  // net_rx_action, in pieces, so that the softirq can await each poll itself.
+  void begin_rx_action();
+  Pollable* next_to_poll();
+  /// Returns whether the budget and the time limit allow another.
+  bool account_poll(Pollable& napi, Outcome outcome);
+  void end_rx_action();
+
   /// process_backlog
   Task<Outcome> poll_once(Cpu& cpu) override;
 
@@ -64,6 +73,12 @@ class Softnet final : SoftirqActions, Pollable {
   std::int64_t budget_jiffies_;
   Fifo<Pollable> poll_list_;
   bool in_net_rx_action_ = false;
+  struct {
+    Fifo<Pollable> unserved;
+    Fifo<Pollable> repoll;
+    std::int64_t budget = 0;
+    std::int64_t deadline_jiffies = 0;
+  } action_;
 
   PacketQueue input_queue_;
   PacketQueue process_queue_;  ///< Does not count against netdev_max_backlog.
@@ -74,6 +89,7 @@ class Softnet final : SoftirqActions, Pollable {
   Fifo<Deferred> deferred_;
   Fifo<Deferred> expired_;
   TimedIrq timer_irq_;
+  Task<> softirq_;
 };
 
 }  // namespace nicsim

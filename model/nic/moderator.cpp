@@ -48,7 +48,7 @@ void Moderator::unmask(Time now, const Cause& rx, const Cause& tx) {
     rx_.cause = rx;
     tx_.cause = tx;
   }
-  decide(now);
+  if (rx_.cause.count > 0 || tx_.cause.count > 0 || triggered_) decide(now);
 }
 
 }  // namespace nicsim

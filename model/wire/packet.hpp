@@ -103,7 +103,7 @@ struct Packet {
   /// As qdiscs and BQL count it: every segment has its headers.
   [[nodiscard]] int bytes_sent() const { return length + ((segments - 1) * kTcpHeaders); }
 
-  void stamp(Stage stage, Time until) const {
+  [[gnu::always_inline]] void stamp(Stage stage, Time until) const {
     if (more_fragments) return;
     for (Message* m = messages; m != nullptr; m = m->next) m->stamp(stage, until);
   }

@@ -37,11 +37,14 @@ void Wire::make_open_loop_message() {
   const Schedule::Due due = earliest_->schedule.next();
   Flow& flow = earliest_->flow(due.flow);
   earliest_->schedule.advance();
-  const Time first_arrival = std::max(due.at, free_at_) +
-                             line_.frame_time(first_fragment_length(due.payload, mtu_)) + delay_;
+  const Time offered = in_flight_.empty() ? next_arrival_ : std::max(due.at, free_at_);
+  Packet* datagram = ledger_.new_datagram(ledger_.open(flow, due.payload, due.at, offered));
+  if (due.payload <= max_datagram_for(mtu_)) [[likely]] {
+    serialize(datagram, due.at);
+    return;
+  }
   PacketQueue frames;
-  fragment(ledger_, ledger_.new_datagram(ledger_.open(flow, due.payload, due.at, first_arrival)),
-           mtu_, frames);
+  fragment(ledger_, datagram, mtu_, frames);
   while (Packet* frame = frames.pop()) serialize(frame, due.at);
 }
 

@@ -7,38 +7,49 @@ find_package(Threads REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(nicsim STATIC ${sources})
-add_library(nicsim::nicsim ALIAS nicsim)
-set_target_properties(nicsim PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  # Otherwise position-independent code may not inline calls, in case another library replaces them.
-  CXX_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON)
+set(set_up_and_report "/(config|scenario|settle)/[^/]*$|/stats/(report|diagnosis)\\.cpp$")
+set(path_sources ${sources})
+list(FILTER path_sources EXCLUDE REGEX "${set_up_and_report}")
+list(FILTER sources INCLUDE REGEX "${set_up_and_report}")
 
-# Compiling the packet path as one unit lets it inline across files, and builds in a third of the time.
+add_library(nicsim_path OBJECT ${path_sources})
+add_library(nicsim STATIC ${sources} $<TARGET_OBJECTS:nicsim_path>)
+add_library(nicsim::nicsim ALIAS nicsim)
+
+# Compiling related sources as one unit lets the packet path inline across files, and builds in a
+# third of the time.
 option(NICSIM_UNITY "Compile related sources together" ON)
-set_target_properties(nicsim PROPERTIES UNITY_BUILD ${NICSIM_UNITY} UNITY_BUILD_MODE GROUP)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC otherwise stops inlining once so large a unit has grown by 40%.
-  target_compile_options(nicsim PRIVATE --param=inline-unit-growth=200)
-endif()
-foreach(source IN LISTS sources)
-  if(source MATCHES "/(config|settle|qdisc|scenario)/[^/]*$")
+foreach(source IN LISTS sources path_sources)
+  set(group path)
+  if(source MATCHES "/(capture|dissect|simulation|report|diagnosis)\\.cpp$|/settle/[^/]*$")
+    set(group run)
+  elseif(source MATCHES "/(toml)\\.cpp$")
+    set(group toml)
+  elseif(source MATCHES "/(config|qdisc|scenario)/[^/]*$")
     set(group ${CMAKE_MATCH_1})
-  else()
-    set(group path)
   endif()
-  if(NOT source MATCHES "/(toml|simulation|report|diagnosis)\\.cpp$")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endif()
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
-target_compile_features(nicsim PUBLIC cxx_std_20)
-target_include_directories(nicsim
-  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(nicsim SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${TOMLPLUSPLUS_INCLUDE_DIR})
+foreach(target nicsim nicsim_path)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${NICSIM_UNITY}
+    UNITY_BUILD_MODE GROUP
+    POSITION_INDEPENDENT_CODE ON
+    # Otherwise position-independent code may not inline calls, in case another library replaces them.
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${TOMLPLUSPLUS_INCLUDE_DIR})
+endforeach()
+# GCC otherwise stops inlining once so large a unit has grown by 40%.
+target_compile_options(nicsim_path PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+# The rest runs once a scenario, and is not worth twice the time to compile.
+target_compile_options(nicsim PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(nicsim PRIVATE Threads::Threads)
 
 # For tests and benchmarks, which see the private headers.

@@ -3,6 +3,9 @@ find_package(Catch2 2.13 CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS model/*.cpp)
 add_executable(nicsim_tests ${sources})
 target_link_libraries(nicsim_tests PRIVATE nicsim_internal Catch2::Catch2)
+target_compile_options(nicsim_tests PRIVATE -O0)  # They take far longer to compile than to run.
+target_precompile_headers(nicsim_tests PRIVATE <catch2/catch.hpp>)
+set_source_files_properties(model/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 add_test(NAME model COMMAND nicsim_tests)
 add_subdirectory(ns3)
 

@@ -10,8 +10,10 @@
 #include <array>
 #include <coroutine>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <exception>
-#include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -72,6 +74,7 @@ struct PromiseBase;
 struct Link {
   PromiseBase* promise = nullptr;  ///< Null once it has returned.
   std::coroutine_handle<> frame;
+  std::uint64_t value = 0;  ///< The bytes of what it returned.
 };
 
 struct PromiseBase {
@@ -114,22 +117,12 @@ struct PromiseBase {
 };
 
 template <class T>
-struct Outcome : Link {
-  T value{};
-  [[nodiscard]] T result() const { return value; }
-};
-
-template <>
-struct Outcome<void> : Link {
-  void result() const {}
-};
-
-template <class T>
 struct Returns : PromiseBase {
   using PromiseBase::PromiseBase;
   void return_value(T result) const {
-    static_cast<Outcome<T>*>(task)->value = result;
+    static_assert(std::is_trivially_copyable_v<T> && sizeof result <= sizeof task->value);
     *task = {};
+    std::memcpy(&task->value, &result, sizeof result);
   }
 };
 
@@ -143,7 +136,7 @@ struct Returns<void> : PromiseBase {
 
 /// Await it in the statement that makes it.
 template <class T = void>
-class [[nodiscard]] Task : detail::Outcome<T> {
+class [[nodiscard]] Task : detail::Link {
  public:
   struct promise_type : detail::Returns<T> {
     using detail::Returns<T>::Returns;
@@ -158,25 +151,31 @@ class [[nodiscard]] Task : detail::Outcome<T> {
     return *this;
   }
   ~Task() {
-    if (this->frame) this->frame.destroy();
+    if (frame) frame.destroy();
   }
 
-  [[nodiscard]] bool await_ready() const noexcept { return this->promise == nullptr; }
+  [[nodiscard]] bool await_ready() const noexcept { return promise == nullptr; }
   void await_suspend(std::coroutine_handle<> caller) const noexcept {
-    if (this->frame) this->promise->caller = caller;
+    if (frame) promise->caller = caller;
   }
-  T await_resume() const { return this->result(); }  // NOLINT(*-use-nodiscard)
+  T await_resume() const {  // NOLINT(*-use-nodiscard)
+    if constexpr (!std::is_void_v<T>) {
+      T result;
+      std::memcpy(static_cast<void*>(&result), &value, sizeof result);
+      return result;
+    }
+  }
 
  private:
   explicit Task(promise_type& own) {
-    this->promise = &own;
-    this->frame = std::coroutine_handle<promise_type>::from_promise(own);
+    promise = &own;
+    frame = std::coroutine_handle<promise_type>::from_promise(own);
     own.task = this;
   }
 
-  void take(detail::Outcome<T>& other) {
-    static_cast<detail::Outcome<T>&>(*this) = std::exchange(other, {});
-    if (this->frame) this->promise->task = this;
+  void take(detail::Link& other) {
+    static_cast<detail::Link&>(*this) = std::exchange(other, {});
+    if (frame) promise->task = this;
   }
 };
 

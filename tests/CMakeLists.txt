@@ -1,11 +1,15 @@
 find_package(Catch2 2.13 CONFIG REQUIRED)
 
+# The tests spend their time in the library, and optimising Catch2's macros triples their build.
+add_library(nicsim_test_main OBJECT main.cpp)
+target_compile_features(nicsim_test_main PUBLIC cxx_std_20)
+target_compile_options(nicsim_test_main PUBLIC -O0)
+target_link_libraries(nicsim_test_main PUBLIC Catch2::Catch2)
+
 file(GLOB sources CONFIGURE_DEPENDS model/*.cpp)
 add_executable(nicsim_tests ${sources})
-target_link_libraries(nicsim_tests PRIVATE nicsim_internal Catch2::Catch2)
-target_compile_options(nicsim_tests PRIVATE -O0)  # They take far longer to compile than to run.
 target_precompile_headers(nicsim_tests PRIVATE <catch2/catch.hpp>)
-set_source_files_properties(model/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+target_link_libraries(nicsim_tests PRIVATE nicsim_internal nicsim_test_main)
 add_test(NAME model COMMAND nicsim_tests)
 add_subdirectory(ns3)
 

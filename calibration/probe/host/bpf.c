@@ -16,7 +16,7 @@ void bpf_emit(struct program* program, int opcode, int dst, int src, int offset,
 }
 
 void bpf_emit_map(struct program* program, int dst, int map_fd) {
-  bpf_emit(program, BPF_LD | BPF_DW | BPF_IMM, dst, BPF_PSEUDO_MAP_FD, 0, map_fd);
+  bpf_emit(program, kLoadConstant64, dst, BPF_PSEUDO_MAP_FD, 0, map_fd);
   bpf_emit(program, 0, 0, 0, 0, 0);
 }
 

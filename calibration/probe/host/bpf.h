@@ -10,6 +10,9 @@
 
 enum { kR0, kR1, kR2, kR3, kR4, kR5, kR6, kR7, kR8, kR9, kFrame };
 
+// BPF_K and BPF_IMM, the modes of these two, are zero.
+enum { kAddConstant = BPF_ALU64 | BPF_ADD, kLoadConstant64 = BPF_LD | BPF_DW };
+
 struct program {
   struct bpf_insn code[96];
   int length;

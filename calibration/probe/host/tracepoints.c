@@ -39,9 +39,9 @@ struct filter {
 /// dst = *(base + offset), for a kernel pointer. A failed read gives 0.
 static void emit_read(struct program* p, int dst, int base, int offset, int size) {
   bpf_emit(p, BPF_ALU64 | BPF_MOV | BPF_X, kR3, base, 0, 0);
-  bpf_emit(p, BPF_ALU64 | BPF_ADD | BPF_K, kR3, 0, 0, offset);
+  bpf_emit(p, kAddConstant, kR3, 0, 0, offset);
   bpf_emit(p, BPF_ALU64 | BPF_MOV | BPF_X, kR1, kFrame, 0, 0);
-  bpf_emit(p, BPF_ALU64 | BPF_ADD | BPF_K, kR1, 0, 0, -8);
+  bpf_emit(p, kAddConstant, kR1, 0, 0, -8);
   bpf_emit(p, BPF_ALU64 | BPF_MOV | BPF_K, kR2, 0, 0, size);
   bpf_emit(p, BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_probe_read_kernel);
   bpf_emit(p, BPF_LDX | BPF_MEM | (size == 8 ? BPF_DW : BPF_W), dst, kFrame, -8, 0);
@@ -53,7 +53,7 @@ static void emit_filter(struct program* p, const struct filter* filter) {
   bpf_emit_leave_if(p, BPF_JNE, kR8, filter->ifindex);
   emit_read(p, kR8, kR7, filter->net_offset, 8);
   emit_read(p, kR8, kR8, filter->cookie_offset, 8);
-  bpf_emit(p, BPF_LD | BPF_DW | BPF_IMM, kR1, 0, 0, (int32_t)filter->net_cookie);
+  bpf_emit(p, kLoadConstant64, kR1, 0, 0, (int32_t)filter->net_cookie);
   bpf_emit(p, 0, 0, 0, 0, (int32_t)(filter->net_cookie >> 32U));
   bpf_emit_leave_if(p, BPF_JNE | BPF_X, kR8, kR1);
 }
@@ -68,7 +68,7 @@ static int load_counter(int which, int dev_offset, const struct filter* filter, 
   bpf_emit(&p, BPF_ST | BPF_MEM | BPF_W, kFrame, 0, -8, which);
   bpf_emit_map(&p, kR1, map_fd);
   bpf_emit(&p, BPF_ALU64 | BPF_MOV | BPF_X, kR2, kFrame, 0, 0);
-  bpf_emit(&p, BPF_ALU64 | BPF_ADD | BPF_K, kR2, 0, 0, -8);
+  bpf_emit(&p, kAddConstant, kR2, 0, 0, -8);
   bpf_emit(&p, BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_map_lookup_elem);
   bpf_emit_leave_if(&p, BPF_JEQ, kR0, 0);
   bpf_emit(&p, BPF_ALU64 | BPF_MOV | BPF_K, kR1, 0, 0, 1);

@@ -150,7 +150,7 @@ static int load_program(const struct end* end, int map_fd) {
   bpf_emit(&p, BPF_LDX | BPF_MEM | BPF_W, kR2, kR1, offsetof(struct xdp_md, data), 0);
   bpf_emit(&p, BPF_LDX | BPF_MEM | BPF_W, kR3, kR1, offsetof(struct xdp_md, data_end), 0);
   bpf_emit(&p, BPF_ALU64 | BPF_MOV | BPF_X, kR4, kR2, 0, 0);
-  bpf_emit(&p, BPF_ALU64 | BPF_ADD | BPF_K, kR4, 0, 0, kPayloadOffset);
+  bpf_emit(&p, kAddConstant, kR4, 0, 0, kPayloadOffset);
   bpf_emit_leave_if(&p, BPF_JGT | BPF_X, kR4, kR3);
   emit_match(&p, BPF_H, 12, htons(ETH_P_IP));
   emit_match(&p, BPF_B, 23, IPPROTO_UDP);

@@ -52,12 +52,12 @@ static const char* const kBuiltIn[] = {
     "busy_poll pattern=constant rate=50000 busy_poll_us=200",
     "busy_poll kind=echo busy_poll_us=200",
 
-    "deferral pattern=poisson rate=50000 wait=spin napi_defer_hard_irqs=100 "
-    "gro_flush_timeout=20000",
+    ("deferral pattern=poisson rate=50000 wait=spin napi_defer_hard_irqs=100 "
+     "gro_flush_timeout=20000"),
     "deferral pattern=poisson rate=50000 napi_defer_hard_irqs=100 gro_flush_timeout=200000",
     "deferral wait=spin napi_defer_hard_irqs=100 gro_flush_timeout=100000",
-    "deferral pattern=poisson rate=50000 busy_poll_us=200 napi_defer_hard_irqs=100 "
-    "gro_flush_timeout=200000",
+    ("deferral pattern=poisson rate=50000 busy_poll_us=200 napi_defer_hard_irqs=100 "
+     "gro_flush_timeout=200000"),
 
     "rps pattern=constant rate=50000 rps=1 wait=spin",
     "rps pattern=constant rate=50000 rps=1",
@@ -79,8 +79,8 @@ static const char* const kBuiltIn[] = {
     "stages kind=echo wait=spin stamps=1",
     "stages kind=echo stamps=1",
     "polls pattern=poisson rate=50000 tracepoints=1",
-    "polls pattern=poisson rate=50000 tracepoints=1 napi_defer_hard_irqs=100 "
-    "gro_flush_timeout=200000",
+    ("polls pattern=poisson rate=50000 tracepoints=1 napi_defer_hard_irqs=100 "
+     "gro_flush_timeout=200000"),
 };
 
 static bool add(struct plan* plan, const char* line, struct error* error) {

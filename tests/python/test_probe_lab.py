@@ -53,7 +53,7 @@ def test_every_way_to_read_gets_every_datagram(lab):
         "rps=1",
         "napi_defer_hard_irqs=10 gro_flush_timeout=100000",
         "socket=packet_v2",
-        "socket=packet_v3 wait=spin",
+        "socket=packet_v3 wait=spin block_timeout_ms=10",
         "socket=xdp_copy",
         "zerocopy=1",
     ]

@@ -24,6 +24,7 @@ socket = "udp"
 # Far more than one thread sends, so that the sender sets the pace.
 _FLOOD_PPS = 5_000_000
 _HOLD_MS = 200
+_KITS_BLOCKS = {"app.block_size": "256KiB", "app.buffer_size": "8MiB"}
 _LOSSY = 0.01
 # The logarithm of a share near zero says more about rounding than about costs.
 _LEAST_SHARE_PCT = 10
@@ -109,7 +110,7 @@ def _apps(trial: Trial) -> dict[str, Any]:
     if trial.pattern != "flood":
         found["peer.app.wait"] = "spin"
     if trial.socket == "packet_v3":
-        found["app.block_timeout"] = trial.block_timeout_ms
+        found |= {"app.block_timeout": trial.block_timeout_ms, **_KITS_BLOCKS}
     return found
 
 

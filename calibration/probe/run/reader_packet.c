@@ -12,7 +12,8 @@
 #include "base/util.h"
 #include "run/reader.h"
 
-enum { kFrameSize = 2048, kBlockSize = 1 << 20, kBlocks = 4, kRingSize = kBlocks * kBlockSize };
+// V3 uses a block for each timeout, so only many blocks outlast a reader that is kept waiting.
+enum { kFrameSize = 2048, kBlockSize = 1 << 18, kBlocks = 32, kRingSize = kBlocks * kBlockSize };
 
 struct packet_reader {
   struct reader reader;

@@ -8,7 +8,8 @@ from nicsim import bundled_files
 
 def scenarios() -> dict[str, str]:
     """The bundled path of each scenario, testbeds last."""
-    return _named(r"scenarios/(.+)\.toml") | _named(r"calibration/testbeds/(.+)/scenario\.toml")
+    general = _named(r"scenarios/(?:.+/)?(.+)\.toml")
+    return general | _named(r"calibration/testbeds/(.+)/scenario\.toml")
 
 
 def profiles() -> dict[str, str]:
@@ -24,9 +25,15 @@ def tables() -> dict[str, str]:
 
 def opening_question(text: str) -> str:
     """The first paragraph of a file's opening comment, up to its question mark if it has one."""
-    comment = takewhile(lambda line: line.startswith("#") and line.strip("# "), text.splitlines())
-    question, mark, _ = " ".join(line.lstrip("# ") for line in comment).partition("?")
+    comment = takewhile(str.strip, opening_comment(text))
+    question, mark, _ = " ".join(map(str.strip, comment)).partition("?")
     return question + mark
+
+
+def opening_comment(text: str) -> list[str]:
+    """The lines of the comment at the top of a file."""
+    lines = takewhile(lambda line: line.startswith("#"), text.splitlines())
+    return [line.removeprefix("#").removeprefix(" ") for line in lines]
 
 
 def _named(pattern: str) -> dict[str, str]:

@@ -7,18 +7,32 @@ from typing import Annotated
 import typer
 
 from nicsim import InputError, Scenario
+from nicsim.cli import completion
 
 ScenarioArgument = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a name from `nicsim list`.")
+    str,
+    typer.Argument(
+        metavar="SCENARIO",
+        help="A TOML file, or a name from `nicsim list`.",
+        autocompletion=completion.scenario_names,
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a key. May be repeated."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Override a key. May be repeated.",
+        autocompletion=completion.settings,
+    ),
 ]
 ProfileOption = Annotated[
     str | None,
     typer.Option(
-        "--profile", metavar="P", help="A profile's file or name, for the scenario's own."
+        "--profile",
+        metavar="P",
+        help="A profile's file or name, for the scenario's own.",
+        autocompletion=completion.profile_names,
     ),
 ]
 JobsOption = Annotated[
@@ -59,10 +73,14 @@ def conditions(texts: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
-def listed(text: str) -> list[str]:
-    """Splits at the commas that are outside brackets."""
-    items = re.findall(r"(?:\[(?:[^][]|\[[^][]*\])*\]|[^,])+", text)
-    return [item.strip() for item in items if item.strip()]
+def varied(scenario: Scenario, texts: Sequence[str] | None) -> dict[str, list[int | str]]:
+    """What `--vary` asks for. Commas outside brackets part the values."""
+    axes: dict[str, list[int | str]] = {}
+    for name, text in assignments("--vary", texts):
+        items = map(str.strip, re.findall(r"(?:\[(?:[^][]|\[[^][]*\])*\]|[^,])+", text))
+        values = [int(item) if re.fullmatch(r"\d{1,18}", item) else item for item in items if item]
+        axes.setdefault(scenario.canonical_key(name), []).extend(values)
+    return axes
 
 
 def assignments(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:

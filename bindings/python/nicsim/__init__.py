@@ -19,22 +19,27 @@ __all__ = [
     "bundled_files",
     "bundled_text",
     "calibrate",
+    "capacity",
     "import_files",
     "parameters",
     "run",
     "sweep",
+    "tune",
     "validate",
 ]
 
 if TYPE_CHECKING:
     from nicsim.importing import import_files
     from nicsim.sweeping import sweep
+    from nicsim.tuning import capacity, tune
     from nicsim_calibration import calibrate, validate
 else:
     # These need pandas and SciPy, which take longer to import than a short run takes.
     _LAZY = {
         "import_files": "nicsim.importing",
         "sweep": "nicsim.sweeping",
+        "capacity": "nicsim.tuning",
+        "tune": "nicsim.tuning",
         "calibrate": "nicsim_calibration",
         "validate": "nicsim_calibration",
     }

@@ -9,19 +9,20 @@ from typing import Annotated, NoReturn
 import typer
 
 from nicsim import InputError, __version__
-from nicsim.cli import browse, demo, fitting, importing, probing, simulate, sweeps
+from nicsim.cli import browse, capacity, demo, fitting, importing, probing, simulate, sweeps, tuning
 from nicsim.cli.messages import say
 
 app = typer.Typer(
     help="Simulate Linux's path from the NIC to the socket. Start with: nicsim demo",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(simulate.run)
 app.command()(sweeps.sweep)
+app.command()(capacity.capacity)
+app.command()(tuning.tune)
 app.command("import")(importing.import_files)
 app.command()(fitting.calibrate)
 app.command()(fitting.validate)

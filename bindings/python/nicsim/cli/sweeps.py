@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nicsim import InputError, Scenario
+from nicsim.cli import completion
 from nicsim.cli.display import Page, number, stacked
 from nicsim.cli.messages import Meter, counted, say, warn, warn_of_many
 from nicsim.cli.options import (
@@ -21,8 +21,8 @@ from nicsim.cli.options import (
     ScenarioArgument,
     SetOption,
     assignments,
-    listed,
     load_scenario,
+    varied,
 )
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ def sweep(
             metavar="KEY=VALUES",
             help="An axis, in place of [sweep]: 0,20,50 or 0..100:step=10 or 1kpps..1Mpps:n=7:log. "
             "May be repeated.",
+            autocompletion=completion.settings,
         ),
     ] = None,
     points: Annotated[
@@ -107,12 +108,9 @@ def sweep(
 def _axes(
     scenario: Scenario, settings: Sequence[str] | None, vary: Sequence[str] | None
 ) -> dict[str, list[Any]]:
-    axes: dict[str, list[Any]] = {}
-    for name, text in assignments("--vary", vary):
-        values = [int(each) if re.fullmatch(r"\d{1,18}", each) else each for each in listed(text)]
-        axes.setdefault(scenario.canonical_key(name), []).extend(values)
     pinned = {scenario.canonical_key(key): [value] for key, value in assignments("--set", settings)}
-    return axes or {key: pinned.get(key, values) for key, values in scenario.sweep_axes.items()}
+    own = {key: pinned.get(key, values) for key, values in scenario.sweep_axes.items()}
+    return varied(scenario, vary) or own
 
 
 def carry_out(

@@ -1,0 +1,64 @@
+"""`nicsim capacity`."""
+
+from typing import Annotated
+
+import typer
+
+from nicsim.cli.display import Page, number, print_json
+from nicsim.cli.messages import Meter, warn
+from nicsim.cli.options import (
+    JsonOption,
+    ProfileOption,
+    ScenarioArgument,
+    SetOption,
+    assignments,
+    load_scenario,
+)
+from nicsim.cli.run_summary import print_summary
+
+
+def capacity(
+    scenario: ScenarioArgument,
+    settings: SetOption = None,
+    profile: ProfileOption = None,
+    loss: Annotated[str, typer.Option(metavar="PERCENT", help="The most loss allowed.")] = "0%",
+    p99: Annotated[
+        str | None, typer.Option("--p99", metavar="TIME", help="The highest p99 latency allowed.")
+    ] = None,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIGURE=MOST", help="Another limit: cpu=50%. May be repeated."),
+    ] = None,
+    stream: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The stream to search, among several.")
+    ] = None,
+    precision: Annotated[
+        str, typer.Option(metavar="PERCENT", help="Stop once the rate is known this closely.")
+    ] = "0.5%",
+    as_json: JsonOption = False,
+) -> None:
+    """Find the highest rate within limits on loss and latency."""
+    from nicsim import tuning
+
+    loaded = load_scenario(scenario, profile, settings)
+    limits = {name.rstrip("< "): bound for name, bound in assignments("--limit", limit)}
+    with Meter("searching") as meter:
+        found = tuning.capacity(
+            loaded, loss, p99, limits=limits, stream=stream, precision=precision, progress=meter
+        )
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        page = Page()
+        page.heading(f"Capacity: {number(found.rate_pps)} messages a second")
+        page.text(f"Above that, {found.limited_by}.")
+        page.heading("Trials")
+        shown = ("delivered_pps", "loss_pct", "latency_us.p99")
+        rows = [
+            [number(each.rate_pps), *(number(each.figures[key]) for key in shown), each.failure]
+            for each in sorted(found.trials, key=lambda each: each.rate_pps)
+        ]
+        page.table(["offered/s", "delivered/s", "loss %", "p99 us", "fails as"], rows, ">>>><")
+        print_summary(page, found.result)
+    for text in [*found.notes, *found.result["warnings"]]:
+        warn(text)

@@ -1,0 +1,62 @@
+"""The short names of figures in goals and limits, and the numbers that they are compared with."""
+
+import math
+import re
+
+from nicsim import InputError, keys
+
+LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
+SHORT_NAMES = {
+    **{name: f"latency_us.{name}" for name in ("mean", "p50", "p90", "p99", "max")},
+    "p99.9": "latency_us.p99_9",
+    "loss": LOSS,
+    "rate": RATE,
+    "cpu": CPU,
+    "irqs": "irqs_per_s",
+}
+
+_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
+_UNITS: dict[str, dict[str, float]] = {
+    "_us": {"ns": 1e-3, "us": 1, "µs": 1, "μs": 1, "ms": 1e3, "s": 1e6},
+    "_pct": {"%": 1},
+    "_pps": {"pps": 1} | _PREFIXES | {f"{prefix}pps": size for prefix, size in _PREFIXES.items()},
+    "_per_s": _PREFIXES,
+}
+
+
+def figure_key(name: str) -> str:
+    """The result key that a short name or a key stands for."""
+    wanted = name.strip().lower()
+    aliases = {"latency": "p99", "p99_9": "p99.9", "throughput": "rate"}
+    key = SHORT_NAMES.get(aliases.get(wanted, wanted)) or keys.result_key(name)
+    if not key or not keys.is_measurable(key):
+        raise InputError(
+            f"unknown figure '{name}': give one of {', '.join(SHORT_NAMES)}, or a result key"
+            + keys.suggestion(name, [*SHORT_NAMES, *keys.common_figures()])
+        )
+    return key
+
+
+def short_name(key: str) -> str:
+    """The inverse of `figure_key`."""
+    return next((name for name, full in SHORT_NAMES.items() if full == key), key)
+
+
+def more_is_better(key: str) -> bool:
+    """True of rates alone."""
+    return key.endswith((RATE, "delivered_gbps", "transactions_per_s"))
+
+
+def amount(key: str, written: str | float) -> float:
+    """A bound in the unit that the key names, which is also that of a bare number."""
+    units = next((units for mark, units in _UNITS.items() if mark in key), {})
+    match = re.fullmatch(
+        r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) *(\S*)", str(written).strip().lower()
+    )
+    if not match or match[2] not in ("", *units) or math.isinf(float(match[1])):
+        unit = f", bare or with {', '.join(units)}" if units else ""
+        raise InputError(f"{short_name(key)}: '{written}' is not a number of zero or more{unit}")
+    value = float(match[1]) * units.get(match[2], 1)
+    if key.endswith("_pct") and value > 100:
+        raise InputError(f"{short_name(key)}: {written} is out of range; allowed: 0 to 100%")
+    return value

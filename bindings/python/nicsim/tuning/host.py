@@ -1,0 +1,71 @@
+"""Reads a scenario's values table by table, for hosts with several NICs or apps."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+
+from nicsim import InputError, Scenario
+
+_NAMED = {"nic": "rx_ring", "app": "batch", "traffic": "flows"}
+
+
+class Host:
+    """The scenario as it is before tuning."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.names = functools.cache(self._names)
+
+    def copies(self, key: str) -> dict[str, str]:
+        """The key of each named table that `key` sets, by that table's name."""
+        table, _, leaf = key.partition(".")
+        if table not in _NAMED:
+            return {"": key}
+        name, _, rest = leaf.partition(".")
+        if rest:
+            return {name: key}
+        return {name: f"{table}.{name}.{leaf}" for name in self.names(table)}
+
+    def count(self, key: str) -> int:
+        """A whole number; of the first table, if there are several."""
+        return int(self.scenario.quantity(next(iter(self.copies(key).values()), key)).number or 0)
+
+    def differences(self, settings: Mapping[str, object]) -> dict[str, object]:
+        """Those of the settings that change something."""
+        changed = self.scenario.with_(settings, "tune")
+        return {
+            key: value
+            for key, value in settings.items()
+            if any(
+                changed.comparable(each) != self.scenario.comparable(each)
+                for each in self.copies(key).values()
+            )
+        }
+
+    def _names(self, table: str) -> list[str]:
+        """Each name is among the words of the scenario's layers, and the loader knows which."""
+        found: dict[str, None] = {}
+        for word in dict.fromkeys([*_words(self.scenario.snapshot()), table]):
+            try:
+                key = self.scenario.canonical_key(f"{table}.{word}.{_NAMED[table]}")
+                self.scenario.with_({key: self.scenario.value(key)}).check()
+            except InputError:
+                continue
+            found[key.split(".")[1] if key.count(".") == 2 else table] = None
+        return list(found)
+
+
+def cpu_list(value: object) -> list[int] | None:
+    """The CPUs of a list in any of its spellings, or None for `auto`."""
+    if str(value).lower() == "auto":
+        return None
+    spans = re.findall(r"(\d+)(?:-(\d+))?", str(value))
+    return [cpu for low, high in spans for cpu in range(int(low), int(high or low) + 1)]
+
+
+def _words(node: object) -> Iterator[str]:
+    if isinstance(node, list | tuple):
+        for child in node:
+            yield from _words(child)
+    elif isinstance(node, str) and re.fullmatch(r"[A-Za-z][\w-]*", node):
+        yield node

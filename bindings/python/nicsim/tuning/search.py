@@ -1,0 +1,130 @@
+"""Tries each option alone, combines the promising ones, then drops what does not hold up."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import stdev
+
+from nicsim.tuning.bench import Bench, Candidate
+from nicsim.tuning.knobs import Knob, Settings
+
+LEAST_GAIN = math.log(1.02)
+"""A change must improve the goal by this much to be worth making."""
+
+FRESH_SEEDS = (1, 2, 3)
+_STARTS = 3
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One knob's options, each tried alone."""
+
+    knob: Knob
+    tried: list[Candidate]
+    refusal: str | None
+    idleness: str | None
+
+    @property
+    def best(self) -> Candidate:
+        return min(self.tried, key=lambda each: each.score)
+
+
+def survey(bench: Bench, knobs: Sequence[Knob]) -> list[Survey]:
+    """This is always done in full, whatever the budget."""
+    moves = [_moves(bench, {}, knob) for knob in knobs]
+    bench.search([changes for usable, _, _ in moves for changes in usable])
+    return [
+        Survey(knob, bench.search(usable), refusal, idleness)
+        for knob, (usable, refusal, idleness) in zip(knobs, moves, strict=True)
+    ]
+
+
+def descend(bench: Bench, baseline: Candidate, surveys: Sequence[Survey]) -> list[Candidate]:
+    """Turns one knob at a time, from each of the best few single changes. Gives where each ends."""
+    ranked = sorted((each for each in surveys if each.tried), key=lambda each: each.best.score)
+    # A knob that changed no packet's fate may yet matter once the bottleneck has moved.
+    ranked.sort(key=lambda each: all(same_fates(one, baseline) for one in each.tried))
+    knobs = [each.knob for each in ranked] + [each.knob for each in surveys if not each.tried]
+    starts = [
+        each.best for each in ranked if each.best.score.gain_over(baseline.score) > LEAST_GAIN
+    ]
+    ends = []
+    for current in starts[:_STARTS]:
+        unchanged = turn = 0
+        while unchanged < len(knobs) and not bench.spent:
+            usable, _, _ = _moves(bench, current.changes, knobs[turn % len(knobs)])
+            best = min([current, *bench.search(usable)], key=lambda each: each.score)
+            improved = best.score.gain_over(current.score) > LEAST_GAIN
+            current, unchanged = (best, 1) if improved else (current, unchanged + 1)
+            turn += 1
+        ends.append(current)
+    return ends
+
+
+def confirm(bench: Bench, finalists: Sequence[Candidate]) -> tuple[Candidate, dict[str, Candidate]]:
+    """The best under seeds that the search never saw, less the changes that it can do without.
+
+    Also gives, for each change that stays, what comes of leaving out just that one.
+    """
+    fresh = bench.measure([{}, *(each.changes for each in finalists)], FRESH_SEEDS)
+    best = min(fresh, key=lambda each: each.score)
+    if not _holds_up(bench, best, fresh[0]):
+        return fresh[0], {}
+    while True:
+        without: dict[str, Candidate] = {}
+        before = best
+        for key in reversed(before.changes):
+            rest = {other: value for other, value in best.changes.items() if other != key}
+            if bench.refusal(rest):
+                continue
+            (without[key],) = bench.measure([rest], FRESH_SEEDS)
+            if not _holds_up(bench, best, without[key]):
+                best = without[key]
+        if best is before:
+            return best, without
+
+
+def _holds_up(bench: Bench, better: Candidate, other: Candidate) -> bool:
+    """Whether a gain is worth having, and is more than the luck of the seeds."""
+    gain = better.score.gain_over(other.score)
+    if gain <= LEAST_GAIN or math.isinf(gain):
+        return gain > LEAST_GAIN
+    pairs = [bench.measure([better.changes, other.changes], [seed]) for seed in FRESH_SEEDS]
+    if better.score.excess:
+        gains = [two.score.excess - one.score.excess for one, two in pairs]
+    else:
+        gains = [two.score.cost - one.score.cost for one, two in pairs]
+    return gain > 2 * stdev(gains) / math.sqrt(len(gains))
+
+
+def noise(bench: Bench) -> float:
+    """The gain that a single run of the scenario may show by luck alone."""
+    costs = [bench.measure([{}], [seed])[0].score.cost for seed in (0, *FRESH_SEEDS)]
+    return max(LEAST_GAIN, 2 * stdev(costs))
+
+
+def same_fates(one: Candidate, other: Candidate) -> bool:
+    """Whether every packet had the same fate at the same time."""
+    return all(
+        figures["fingerprint"] == other.figures[load]["fingerprint"]
+        for load, figures in one.figures.items()
+    )
+
+
+def _moves(
+    bench: Bench, start: Settings, knob: Knob
+) -> tuple[list[Settings], str | None, str | None]:
+    """The options worth a run from here, then why others were refused or can do nothing."""
+    usable, refusal, idleness = [], None, None
+    for option in knob.options:
+        changes = bench.host.differences(start | option)
+        moved = [key for key in option if changes.get(key) != start.get(key)]
+        if not moved:
+            continue
+        if reason := bench.refusal(changes):
+            refusal = refusal or reason
+        elif reason := bench.idleness(changes, moved):
+            idleness = idleness or reason
+        else:
+            usable.append(changes)
+    return usable, refusal, idleness

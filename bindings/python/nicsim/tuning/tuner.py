@@ -1,0 +1,192 @@
+"""`tune`, and the advice that it gives."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from nicsim import InputError, Scenario
+from nicsim.parallel import Progress, Workers
+from nicsim.scenario import PathOrName
+from nicsim.sweep_plan import Axes
+from nicsim.tuning import search, tradeoffs
+from nicsim.tuning.bench import Bench, Candidate
+from nicsim.tuning.commands import Step, steps
+from nicsim.tuning.figures import SHORT_NAMES
+from nicsim.tuning.goals import Aim
+from nicsim.tuning.host import Host
+from nicsim.tuning.knobs import Settings, knobs
+
+DEFAULT_EVALUATIONS = 200
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one knob does alone, from the scenario as it stands."""
+
+    knob: str
+    verdict: str
+    """`helps`, `no gain`, `hurts`, `no effect` or `refused`."""
+    reason: str = ""
+    best: Candidate | None = None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`before`, `best` and `without` are means over seeds that the search did not use."""
+
+    aim: Aim
+    before: Candidate
+    best: Candidate
+    scenario: Scenario
+    """With the changes."""
+    without: dict[str, Candidate]
+    """The best with each change left out."""
+    tradeoffs: list[Candidate]
+    findings: list[Finding]
+    steps: list[Step]
+    runs: int
+    warnings: list[str]
+
+    @property
+    def changes(self) -> Settings:
+        return dict(self.best.changes)
+
+    @property
+    def unmet(self) -> list[str]:
+        """The limits that even the best settings break."""
+        return [str(term) for term in self.aim.limits if term.excess(self.best.figures)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        wanted = [*SHORT_NAMES.values(), *(term.key for term in self.aim.goals + self.aim.limits)]
+
+        def described(candidate: Candidate) -> dict[str, Any]:
+            loads = {
+                load: {key: figures.get(key) for key in wanted}
+                for load, figures in candidate.figures.items()
+            }
+            within = not candidate.score.excess
+            return {"changes": dict(candidate.changes), "within_limits": within, "loads": loads}
+
+        return {
+            "goals": [str(term) for term in self.aim.goals],
+            "limits": [str(term) for term in self.aim.limits],
+            "unmet": self.unmet,
+            "before": described(self.before),
+            "best": described(self.best),
+            "without": {key: described(each) for key, each in self.without.items()},
+            "tradeoffs": [described(each) for each in self.tradeoffs],
+            "findings": [
+                {"knob": each.knob, "verdict": each.verdict, "reason": each.reason}
+                | {"best": each.best and described(each.best)}
+                for each in self.findings
+            ],
+            "steps": [asdict(step) for step in self.steps],
+            "runs": self.runs,
+            "warnings": self.warnings,
+        }
+
+
+def tune(
+    scenario: Scenario | PathOrName,
+    goal: str | Iterable[str] = (),
+    limits: str | Iterable[str] = (),
+    loads: str | Iterable[str | float] = (),
+    *,
+    only: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    vary: Axes | None = None,
+    interface: str | None = None,
+    evaluations: int = DEFAULT_EVALUATIONS,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Tuning:
+    """Searches the settings that the scenario's kernel and driver accept. It changes no host.
+
+    A goal is a figure such as `p99` or `rate`, a limit is like `cpu<=50%`, and a load is a rate or
+    `peak`. `only` and `keep` name the keys or tables that may, and may not, change. `vary` gives
+    a key values of your own.
+    """
+    if not isinstance(scenario, Scenario):
+        scenario = Scenario.load(scenario)
+    scenario.check()
+    host = Host(scenario)
+    _check_options(host, interface, evaluations)
+    aim = Aim(scenario, _texts(goal), _texts(limits), _texts(loads))
+    choices = knobs(host, _texts(only), _texts(keep), vary or {})
+    if not choices:
+        raise InputError("tune: nothing is left to change; give a key its values with --vary")
+
+    with Workers(jobs) as workers:
+        bench = Bench(host, aim, workers, evaluations, progress)
+        (baseline,) = bench.search([{}])
+        for term in aim.goals + aim.limits:
+            if any(term.key not in baseline.figures[load] for load in term.loads):
+                raise InputError(f"{scenario.source}: its runs have no figure {term.key}")
+        surveys = search.survey(bench, choices)
+        best, without = search.confirm(bench, search.descend(bench, baseline, surveys))
+        (before,) = bench.measure([{}], search.FRESH_SEEDS)
+        noise, cut_short = search.noise(bench), bench.spent
+        bench.search([best.changes])
+
+    return Tuning(
+        aim,
+        before,
+        best,
+        scenario.with_(best.changes, "tune"),
+        without,
+        tradeoffs.front(aim, list(bench.searched.values())),
+        [finding for each in surveys if (finding := _finding(each, baseline, noise))],
+        steps(host, best.changes, interface),
+        bench.runs,
+        _warnings(host, best, cut_short),
+    )
+
+
+def _texts(given: str | Iterable[object]) -> list[str]:
+    return [given] if isinstance(given, str) else [str(each) for each in given]
+
+
+def _check_options(host: Host, interface: str | None, evaluations: int) -> None:
+    if evaluations < 1:
+        raise InputError(f"evaluations: {evaluations} is out of range; allowed: 1 or more")
+    if interface is None:
+        return
+    if not re.fullmatch(r"[^\s/:-][^\s/:]{0,14}", interface) or interface in (".", ".."):
+        raise InputError(f"interface: {interface!r} cannot be the name of an interface")
+    if len(host.names("nic")) > 1:
+        raise InputError("interface: the scenario has several NICs, and their own names are used")
+
+
+def _finding(survey: search.Survey, baseline: Candidate, noise: float) -> Finding | None:
+    """None if the scenario already has the knob's only option."""
+    name = survey.knob.name
+    if not survey.tried:
+        if survey.idleness:
+            return Finding(name, "no effect", survey.idleness)
+        return Finding(name, "refused", survey.refusal) if survey.refusal else None
+    if all(search.same_fates(each, baseline) for each in survey.tried):
+        return Finding(name, "no effect", "no packet's fate changes")
+    gain = survey.best.score.gain_over(baseline.score)
+    if abs(gain) <= noise:
+        return Finding(name, "no gain", best=survey.best)
+    reason = "breaks a limit" if gain == -math.inf else ""
+    return Finding(name, "helps" if gain > 0 else "hurts", reason, survey.best)
+
+
+def _warnings(host: Host, best: Candidate, cut_short: bool) -> list[str]:
+    scenario = host.scenario
+    texts: Sequence[str] = [text for each in best.figures.values() for text in each["warnings"]]
+    found = [text for text in dict.fromkeys(texts) if "has no effect" not in text]
+    if cut_short:
+        found.append("the search used all of its evaluations; more might find better settings")
+    drivers = {scenario.comparable(key) for key in host.copies("nic.driver").values()}
+    if "generic" in drivers and any(key.startswith("nic.") for key in best.changes):
+        found.append("nic.driver is generic, which accepts every value; yours may refuse some")
+    if best.changes.get("cpu.max_cstate") == "C0":
+        found.append("idle cores poll in C0, which costs power that the CPU figure does not show")
+    if best.changes and scenario.comparable("peer.model") == "mirror":
+        found.append("the peer is a mirror, so the figures are for changes made on both hosts")
+    return found

@@ -257,12 +257,34 @@ def test_unlike_runs_share_no_workload(load):
             "87380 16384 16384 10.00 941.25\n",
             {"delivered_gbps": 0.94125},
         ),
+        (
+            "$ netperf -P0 -tUDP_RR -- -o min_latency,max_latency\n4,51",
+            {"latency_us.min": 4, "latency_us.max": 51},
+        ),
+        (
+            text("netperf_omni-any").splitlines()[0]
+            + "\nMean Latency Microseconds,Maximum Latency Microseconds\n7.5,90\n",
+            {"latency_us.mean": 7.5, "latency_us.max": 90},
+        ),
         (text("xdpsock-ice").replace(",", "."), {"delivered_pps": 14199900}),
         (text("xdpsock-ice").replace(",", "\u202f"), {"delivered_pps": 14199900}),
     ],
 )
 def test_other_layouts(load, output, measured):
     assert load(output).measured == measured
+
+
+def test_lscpu_and_a_loop_that_names_no_interface(load):
+    imported = load(
+        "Architecture: x86_64\nCPU(s): 2\nOn-line CPU(s) list: 0,1\nThread(s) per core: 2\n",
+        "$ for i in eth2; do ethtool -i $i; done\ndriver: ixgbe\n" + text("ethtool_l-ixgbe"),
+    )
+    assert imported.settings == {
+        "cpu.cores": 2,
+        "cpu.smt": True,
+        "nic.driver": "ixgbe",
+        "nic.queues": 4,
+    }
 
 
 def test_sysfs_uname_and_errors_between_outputs(load):
@@ -276,7 +298,12 @@ def test_sysfs_uname_and_errors_between_outputs(load):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"", "is empty"), (b"\x7fELF\0\0\xff", "is not text"), (b"hello", "is not recognised")],
+    [
+        (b"", "is empty"),
+        (b"\x7fELF\0\0\xff", "is not text"),
+        (b"hello", "is not recognised"),
+        (b"nic.rx_usecs,irqs_per_s\n0,900\n50,200\n", "is not recognised"),
+    ],
 )
 def test_other_files_are_refused(load, content, message):
     with pytest.raises(nicsim.InputError, match=f"0.txt: {message}"):

@@ -40,9 +40,8 @@ def _value(text: str) -> int | bool | None:
 def _interface(section: Section) -> str | None:
     if name := section.find(r"\A.* for ([^\s:]+)(?::$| with )"):
         return name
-    words = section.words
-    after = words[words.index("ethtool") + 1 :] if "ethtool" in words else []
-    return next((word for word in after if re.fullmatch(r"[A-Za-z][\w.-]*", word)), None)
+    typed = re.search(r"\bethtool(?: -\S+)* ([A-Za-z][\w.-]*)(?: |$)", section.command)
+    return typed[1] if typed else None
 
 
 def _coalescing_fields(lines: list[str]) -> dict[str, Any]:

@@ -137,6 +137,13 @@ def _read_histogram(section: Section) -> Reading:
     return _latencies(values, "MoonGen histogram")
 
 
+def _has_two_columns(above: Section) -> bool:
+    """Below a heading or a damaged line, two numbers are a row of some other table."""
+    if not above.lines:
+        return "netperf" in above.command
+    return len(re.findall(r"[,;]+(?!$)", above.lines[-1])) == 1
+
+
 def _read_summary(section: Section) -> Reading:
     match = re.search(
         r"Samples: (\d+), Average: (\S+) ns, StdDev: (\S+) ns, Quartiles: (\S+)/(\S+)/(\S+) ns",
@@ -153,6 +160,5 @@ LAYOUTS = [
     Layout(_read_pktgen, opens=r"Params: count \d+"),
     Layout(_read_xdpsock, holds=_SOCKET),
     Layout(_read_summary, opens=r".{0,40}Samples: \d+, Average: "),
-    # Any first cell, so that a damaged first line is refused and not skipped.
-    Layout(_read_histogram, holds=rf"[^,;]{{0,24}}[,;]+ ?{_CELL}[,;]*$"),
+    Layout(_read_histogram, holds=_BIN, unless=_has_two_columns),
 ]

@@ -90,6 +90,8 @@ class Layout:
     """A line that always starts a new output."""
     holds: str | None = None
     """A line that starts one unless the output above it is already of this kind."""
+    unless: Callable[[Section], bool] | None = None
+    """Whether such a line belongs to the output above it after all."""
 
 
 def known(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _PROMPT = re.compile(
     rf" ?[$#%>](?: (.*))?|\$(?: (.*))?|(?:[\w.:~/-]* ?[#$%>+]+|=+|-{{3,}}|\u276f) ({_COMMAND})"
     rf"|((?:sudo )?(?:ethtool|tc|sysctl|netperf|iperf3) -.*)|==> .* <=="
 )
-_REMARK = re.compile(r"#|```|~~~|Script (started|done) on |[-=_*,; ]+$")
+_REMARK = re.compile(r"#(?![A-Z/0]+[!?]?[,;])|```|~~~|Script (started|done) on |[-=_*,; ]+$")
 _JSON = re.compile(r"\{|\[ ?(\{|$)")
 _CHANGE = re.compile(r"\bethtool (-[CGLKX]|--set-\w+|--coalesce)\b|\bqdisc (add|replace|change)\b")
 _ERRORS = {
@@ -142,7 +142,7 @@ def _pieces(lines: list[str]) -> list[_Piece]:
             # Standard error may land in the middle of an output, which then goes on.
             pieces.append(_Piece(Section(number, lines=[line]), partial(_refuse, reason)))
         elif not _REMARK.match(line):
-            if layout := _starts(line, current.layout):
+            if layout := _starts(line, current):
                 current = begin(number, layout.read, layout)
             if not current.section.lines:
                 current.section.line = number
@@ -187,10 +187,11 @@ def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _starts(line: str, current: Layout | None) -> Layout | None:
+def _starts(line: str, current: _Piece) -> Layout | None:
     for layout, mark, always in _MARKS:
         if mark.match(line):
-            return layout if always or layout is not current else None
+            goes_on = layout is current.layout or (layout.unless and layout.unless(current.section))
+            return layout if always or not goes_on else None
     return None
 
 

@@ -99,6 +99,8 @@ def test_adaptive_mode_is_left_in_each_drivers_way(sink):
         ["ethtool -C eth0 adaptive-rx off", "ethtool -C eth0 rx-usecs 20"],
         ["ethtool -C eth0 rx-usecs 8", "ethtool -C eth0 adaptive-rx on"],
     )
+    _, undo = commands(sink, {"nic.adaptive_rx": True})
+    assert undo == ["ethtool -C eth0 adaptive-rx off\nethtool -C eth0 rx-usecs 8"]
     for adaptive in ({"nic.adaptive_rx": True}, {"nic.rx_usecs": 1}):
         assert commands(sink.with_({"nic.driver": "ixgbe"} | adaptive), fixed) == (
             ["ethtool -C eth0 rx-usecs 20"],

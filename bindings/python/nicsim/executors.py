@@ -15,8 +15,6 @@ _BATCH_S = 0.25
 _LARGEST_BATCH = 64
 _BATCHES_PER_JOB = 3
 _CONNECT_TIMEOUT_S = 10
-# Workers may join a cluster after the sweep has begun.
-_LEAST_CLUSTER_JOBS = 16
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
@@ -68,8 +66,7 @@ def dask_executor(address: str) -> Iterator[tuple[Executor, int]]:
         raise InputError(f"{address}: no Dask scheduler answers there: {error}") from None
     with client:
         try:
-            threads = sum(client.nthreads().values())
-            yield client.get_executor(pure=False), max(threads, _LEAST_CLUSTER_JOBS)
+            yield client.get_executor(pure=False), sum(client.nthreads().values())
         except KilledWorker as error:
             raise RuntimeError(f"{address}: each worker that took a point died of it") from error
         except ImportError as error:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from nicsim.sweep_table import SweepTable
     from nicsim.sweeping import Method
 
+# Workers may join a cluster after the sweep has begun.
+_LEAST_CLUSTER_JOBS = 16
 _ROWS_PRINTED = 1000
 _PRINTED_FIGURES = {
     "delivered_pps": "delivered\na second",
@@ -101,7 +103,10 @@ def sweep(
         method = Method(replicates, interval, jobs)
         if scheduler is not None:
             executor, threads = stack.enter_context(dask_executor(scheduler))
-            method = Method(replicates, interval, jobs or min(threads, MAX_JOBS), executor)
+            if not threads:
+                warn(f"{scheduler} has no workers yet, so the sweep waits for one")
+            jobs = jobs or min(max(threads, _LEAST_CLUSTER_JOBS), MAX_JOBS)
+            method = Method(replicates, interval, jobs, executor)
         carry_out(loaded, plan, method, output, None if output else Page())
 
 

@@ -122,6 +122,9 @@ class _Change:
             # The scenario does not know the host's value, so the shell keeps it.
             variable = "old_" + re.sub(r"\W", "_", self.key)
             new, old = f"{variable}=$({reader}); {new}", self._set(f'"${{{variable}:?}}"')
+        if self.parameter.key == "nic.adaptive_rx" and new and new.endswith(" on"):
+            # Adaptive mode overwrites the delay.
+            old = f"{old}\nethtool -C {self.device} rx-usecs {self._usecs(self.before)}"
         if new and old:
             yield Step(self.key, new, old)
         else:

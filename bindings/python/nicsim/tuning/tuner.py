@@ -19,6 +19,7 @@ from nicsim.tuning.host import Host
 from nicsim.tuning.knobs import Settings, knobs
 
 DEFAULT_EVALUATIONS = 200
+_NOISY = math.log(1.2)
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Finding:
 
     knob: str
     verdict: str
-    """`helps`, `no gain`, `hurts`, `no effect` or `refused`."""
+    """`helps`, `hurts`, `unclear`, `no gain`, `no effect` or `refused`."""
     reason: str = ""
     best: Candidate | None = None
 
@@ -141,7 +142,7 @@ def tune(
         [finding for each in surveys if (finding := _finding(each, baseline, noise))],
         steps(host, best.changes, interface),
         bench.runs,
-        _warnings(host, best, cut_short),
+        _warnings(host, best, noise, cut_short),
     )
 
 
@@ -171,15 +172,21 @@ def _finding(survey: search.Survey, baseline: Candidate, noise: float) -> Findin
         return Finding(name, "no effect", "no packet's fate changes")
     gain = survey.best.score.gain_over(baseline.score)
     if abs(gain) <= noise:
-        return Finding(name, "no gain", best=survey.best)
+        verdict = "no gain" if abs(gain) <= search.LEAST_GAIN else "unclear"
+        return Finding(name, verdict, best=survey.best)
     reason = "breaks a limit" if gain == -math.inf else ""
     return Finding(name, "helps" if gain > 0 else "hurts", reason, survey.best)
 
 
-def _warnings(host: Host, best: Candidate, cut_short: bool) -> list[str]:
+def _warnings(host: Host, best: Candidate, noise: float, cut_short: bool) -> list[str]:
     scenario = host.scenario
     texts: Sequence[str] = [text for each in best.figures.values() for text in each["warnings"]]
     found = [text for text in dict.fromkeys(texts) if "has no effect" not in text]
+    if noise > _NOISY:
+        found.append(
+            f"untuned, the goal differs between seeds by up to a factor of {math.exp(noise):.2f}; "
+            "a longer duration and warmup would settle more verdicts"
+        )
     if cut_short:
         found.append("the search used all of its evaluations; more might find better settings")
     drivers = {scenario.comparable(key) for key in host.copies("nic.driver").values()}

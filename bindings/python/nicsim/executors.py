@@ -38,7 +38,9 @@ def map_in_batches(
             size = max(1, min(fitting, 2 * size, _LARGEST_BATCH))
             yield from outcomes
     except (BrokenExecutor, CancelledError) as error:
-        raise RuntimeError(f"the executor stopped: {error or 'a task was cancelled'}") from error
+        raise RuntimeError(
+            f"the executor stopped: {str(error) or 'a task was cancelled'}"
+        ) from error
     finally:
         for future in pending:
             future.cancel()

@@ -151,7 +151,8 @@ class _Bench:
                 raise InputError(f"{self._scenario.source}: its runs have no figure {key}")
             if figures[key] > bound:
                 unit = "%" if key.endswith("_pct") else " us" if "_us" in key else ""
-                return f"{short_name(key)} is {figures[key]:.4g}{unit}"
+                digits = ",.0f" if figures[key] >= 1000 else ".4g"
+                return f"{short_name(key)} is {figures[key]:{digits}}{unit}"
         return ""
 
     def _falls_behind(self, figures: Mapping[str, Any]) -> bool:

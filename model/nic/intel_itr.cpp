@@ -53,7 +53,11 @@ class IxgbeItr final : public AdaptiveModeration {
     usecs_ = std::min(rx_, tx_).usecs;
   }
 
-  [[nodiscard]] CoalescingPair setting() const override { return {{usecs_ * 1us}, {usecs_ * 1us}}; }
+  // Halving can leave an odd value, which the driver remembers and the register cannot hold.
+  [[nodiscard]] CoalescingPair setting() const override {
+    const Duration usecs = usecs_ / 2 * 2us;
+    return {{usecs}, {usecs}};
+  }
 
  private:
   static constexpr int kMinUsecs = 10;

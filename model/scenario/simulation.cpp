@@ -13,6 +13,13 @@ class Simulation::Impl {
   Impl(const Scenario& scenario, Mode mode)
       : world(scenario.config(), mode, [this](const TrafficConfig& t) { return open(t); }) {}
 
+  /// The model cannot be entered twice, and an exception leaves it half-way through a step.
+  void require_at_rest(const std::string& call) const {
+    if (!advancing) return;
+    throw InputError(call + ": not allowed from the output callback, or after it has thrown");
+  }
+
+  bool advancing = false;
   std::vector<std::string> truncated_captures;
   World world;
 
@@ -48,10 +55,13 @@ Time Simulation::end() const {
 Time Simulation::next_deadline() const { return impl_->world.engine.next_deadline(); }
 
 void Simulation::advance_to(Time time) {
+  impl_->require_at_rest("advance_to");
   if (time < now() || time > Time{30 * 24h}) {
     throw InputError("advance_to: the time must lie between now() and 30 days");
   }
+  impl_->advancing = true;
   impl_->world.advance_to(time);
+  impl_->advancing = false;
 }
 
 void Simulation::inject(Time time, const Injection& message) {
@@ -74,6 +84,11 @@ void Simulation::inject(Time time, const Injection& message) {
 }
 
 void Simulation::on_output(std::function<void(const Fate&)> callback) {
+  impl_->require_at_rest("on_output");
+  if (!callback) {
+    impl_->world.ledger.observe_all({});
+    return;
+  }
   impl_->world.ledger.observe_all(
       [callback = std::move(callback)](const Message& message, Time when, bool lost) {
         callback({message.flow->stream, message.flow->index, message.sequence, message.origin, when,
@@ -82,6 +97,7 @@ void Simulation::on_output(std::function<void(const Fate&)> callback) {
 }
 
 Result Simulation::result() const {
+  impl_->require_at_rest("result");
   std::vector<std::string> warnings;
   for (const std::string& path : impl_->truncated_captures) {
     warnings.push_back(path + " ends in the middle of a record");

@@ -49,6 +49,7 @@ class Simulation {
 
   /// Called once for each message, from advance_to(), and must not call back. The NIC's drops may
   /// be reported out of order, but no later than the advance_to() that passes their time.
+  /// If it throws, the exception leaves advance_to() and the simulation refuses to go on.
   void on_output(std::function<void(const Fate&)> callback);
 
   /// The figures from the end of the warm-up until now().

@@ -86,6 +86,7 @@ class Writer {
     maybe("irq_suspend_timeout", {"100us", "2ms"});
     if (chance(0.2)) set("rps_cpus", cpus(2));
     maybe("rfs", {"true"}, 0.15);
+    maybe("optmem_max", {"2304", "8192"});
     maybe("bql", {"false"});
     maybe("tcp_cwnd", {"2", "10"});
     maybe("tcp_delack", {"200us"}, 0.5);

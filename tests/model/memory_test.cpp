@@ -1,0 +1,53 @@
+// Memory does not grow with the length of a run.
+#include <malloc.h>
+
+#include "harness.hpp"
+
+#ifdef __SANITIZE_ADDRESS__
+extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
+#endif
+
+namespace nicsim::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::int64_t heap_bytes() {
+#ifdef __SANITIZE_ADDRESS__
+  return static_cast<std::int64_t>(__sanitizer_get_current_allocated_bytes());
+#else
+  const auto heap = mallinfo2();
+  return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
+#endif
+}
+
+}  // namespace
+
+// Pools never shrink, so the heap at any time shows their peak so far.
+TEST_CASE("A run ten times as long takes no more memory", "[memory]") {
+  const std::string settings = GENERATE(
+      "traffic.rate=500kpps", "traffic.rate=3Mpps app.work=2us", "traffic.rate=3Mpps app.kind=echo",
+      "traffic.rate=3Mpps link.speed=500Mbit/s", "traffic.rate=3Mpps kernel.napi=off",
+      "traffic.rate=3Mpps app.socket=packet_v3 app.work=2us app.buffer_size=2MiB",
+      "traffic.rate=3Mpps app.kind=source", "traffic.rate=3Mpps peer.model=mirror app.kind=echo",
+      "traffic.rate=3Mpps app.kind=source qdisc.kind=fq_codel link.speed=100Mbit/s",
+      "traffic.rate=3Mpps app.socket=tcp traffic.payload=1000",
+      "traffic.rate=3Mpps app.socket=tcp traffic.payload=1000 app.kind=source",
+      "traffic.rate=3Mpps traffic.outstanding=4", "traffic.rate=3Mpps nic.driver=veth",
+      "traffic.pattern=closed_loop app.kind=echo app.socket=tcp traffic.flows=16");
+  INFO(settings);
+  const Scenario scenario = scenario_of("profile=generic " + settings);
+  const std::int64_t before = heap_bytes();
+  Simulation simulation(scenario);
+  simulation.advance_to(Time{40ms});
+  const std::int64_t short_run = heap_bytes() - before;
+  simulation.advance_to(Time{400ms});
+  const std::int64_t long_run = heap_bytes() - before;
+
+  // A pool may meet a rare peak late. One pointer kept for each message would take far more.
+  CHECK(short_run > 0);
+  CHECK(simulation.result().number("packets.offered") > 50'000);
+  CHECK(long_run - short_run < 64 * 1024);
+}
+
+}  // namespace nicsim::test

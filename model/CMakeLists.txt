@@ -48,6 +48,8 @@ foreach(target nicsim nicsim_path)
 endforeach()
 # GCC otherwise stops inlining once so large a unit has grown by 40%.
 target_compile_options(nicsim_path PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+# A vector load of two fields that were just stored one by one stalls until both stores finish.
+target_compile_options(nicsim_path PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 # The rest runs once a scenario, and is not worth twice the time to compile.
 target_compile_options(nicsim PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(nicsim PRIVATE Threads::Threads)

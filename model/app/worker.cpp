@@ -78,8 +78,7 @@ Duration Worker::read(Cpu& cpu, PacketQueue& packets, bool in_call) {
   Duration time = socket_.read(cpu, app_.batch, packets);
   if (!socket_.mapped() && !in_call) time += cpu.draw(machine_.costs.syscall);
   for (const Packet* packet = packets.front(); packet != nullptr; packet = packet->next) {
-    packet->stamp(machine_.own(Stage::wakeup), woke_at_);
-    machine_.stamp(*packet, Stage::socket);
+    machine_.stamp(*packet, Stage::socket, Lap{Stage::wakeup, woke_at_});
   }
   return time;
 }

@@ -30,9 +30,9 @@ class Worker {
   /// All of a wait that comes before sleeping.
   Task<> poll_for_work(Cpu& cpu);
   Duration report_events(Cpu& cpu);
-  Duration read(Cpu& cpu, PacketQueue& packets, bool in_call);
+  [[gnu::flatten]] Duration read(Cpu& cpu, PacketQueue& packets, bool in_call);
   Task<> respond(Cpu& cpu, PacketQueue& packets);
-  int finish(PacketQueue& packets);
+  [[gnu::flatten]] int finish(PacketQueue& packets);
   void turn_round(Packet& packet);
   Pause stall(Cpu& cpu);
   Duration work_time(int messages);

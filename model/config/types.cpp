@@ -17,6 +17,7 @@ void Cost::resolve(Frequency clock, double scale) {
     if (terms.size() > 1) bins.push_back({from_seconds(time), so_far / total});
   }
   mean = from_seconds(seconds);
+  fixed = bins.empty() ? mean : kVaries;
   mean_ps = seconds * 1e12;
 }
 

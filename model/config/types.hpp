@@ -26,10 +26,13 @@ struct Cost {
     double up_to = 1;  ///< Cumulative probability.
   };
 
+  static constexpr Duration kVaries{-1};
+
   std::vector<CostTerm> terms;
 
   // At the host's clock, once resolve() has run.
   Duration mean{};
+  Duration fixed{};       ///< The mean, or kVaries for a histogram.
   double mean_ps = 0;     ///< Unrounded, for costs per byte.
   std::vector<Bin> bins;  ///< Empty unless this is a histogram.
 

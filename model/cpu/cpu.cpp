@@ -41,46 +41,63 @@ Duration Cpu::sample(const Cost& cost) {
   return bin == cost.bins.end() ? cost.bins.back().time : bin->time;
 }
 
-Duration Cpu::fetch_remote(int writer) {
-  const Cpu& other = machine_.cpu(writer);
-  if (&other == sibling_) return 0s;
+void Cpu::learn_topology() {
+  const CpuConfig& config = machine_.config.cpu;
+  const CostConfig& costs = machine_.costs;
+  if (config.smt) sibling_ = &machine_.cpu((id_ + config.physical_cores()) % config.cores);
+  const bool varies = !costs.remote_core.bins.empty() || !costs.remote_node.bins.empty();
+  fetch_times_.assign(config.cores + 1, 0s);
+  for (int writer = 0; writer < config.cores; ++writer) {
+    if (writer == id_ || &machine_.cpu(writer) == sibling_) continue;
+    fetch_times_[writer + 1] = varies ? Cost::kVaries : sample_fetch(writer);
+  }
+}
+
+Duration Cpu::sample_fetch(int writer) {
   const Duration time = draw(machine_.costs.remote_core);
-  return other.node_ == node_ ? time : time + draw(machine_.costs.remote_node);
+  return machine_.cpu(writer).node_ == node_ ? time : time + draw(machine_.costs.remote_node);
+}
+
+bool Cpu::pay_remaining(Context& context) {
+  running_ = &context;
+  if (context.remaining == 0s) return true;
+  const Time end = engine_.now() + std::exchange(context.remaining, 0s);
+  if (engine_.try_skip(timer_, end)) return true;
+  timer_.set(end);
+  return false;
 }
 
 // A context that gives up the CPU clears running_; one that spends a cost arms the timer.
+bool Cpu::resume(Context& context) {
+  context.resume_point.resume();
+  if (timer_.armed()) return false;
+  rethrow_failure();
+  return true;
+}
+
+// No interrupt can come while this runs, so it takes the contexts in order of precedence.
 void Cpu::on_timer() {
   spinning_ = false;
   if (running_ != nullptr) {
-    running_->resume_point.resume();
-    if (timer_.armed()) return;
+    if (!resume(*running_)) return;
   } else if (idle_) {
     idle_ = false;
     times_[CpuMode::idle] += engine_.now() - idle_since_;
   }
+  if (!pay_remaining(overhead_)) return;
+  if (in_hardirq_ && !run(hardirq_)) return;
   for (;;) {
-    rethrow_failure();
-    running_ = choose();
-    if (running_ == nullptr) break;
-    const Duration remaining = std::exchange(running_->remaining, 0s);
-    if (remaining > 0s && !engine_.try_skip(timer_, engine_.now() + remaining)) {
-      timer_.set(engine_.now() + remaining);
-      return;
+    if (in_softirq_ && !run(softirq_)) return;
+    if (need_resched_ && bh_count_ == 0 && preempt_count_ == 0) {
+      schedule();
+      if (!pay_remaining(overhead_)) return;
     }
-    if (running_ == &overhead_) continue;
-    running_->resume_point.resume();
-    if (timer_.armed()) return;
+    if (run_queue_.current() == nullptr) break;
+    if (!run(*run_queue_.current())) return;
   }
+  running_ = nullptr;
   idle_ = true;
   idle_since_ = engine_.now();
-}
-
-Context* Cpu::choose() {
-  if (overhead_.remaining > 0s) return &overhead_;
-  if (in_hardirq_) return &hardirq_;
-  if (in_softirq_) return &softirq_;
-  if (need_resched_ && bh_count_ == 0 && preempt_count_ == 0) schedule();
-  return overhead_.remaining > 0s ? &overhead_ : run_queue_.current();
 }
 
 void Cpu::schedule() {

@@ -36,7 +36,8 @@ using CpuTimes = EnumArray<CpuMode, Duration, kCpuModeNames.size()>;
 class Cpu : public FramePool {
  public:
   Cpu(Machine& machine, int id, const NoiseTable& noise);
-  void set_sibling(const Cpu& sibling) { sibling_ = &sibling; }
+  /// Once all of the machine's CPUs exist.
+  void learn_topology();
 
   [[nodiscard]] Machine& machine() const { return machine_; }
   [[nodiscard]] Time now() const { return engine_.now(); }
@@ -49,19 +50,22 @@ class Cpu : public FramePool {
 
   /// A cost's mean, or a sample if it is a histogram.
   [[gnu::always_inline]] Duration draw(const Cost& cost) {
-    return cost.bins.empty() ? cost.mean : sample(cost);
+    return cost.fixed >= 0s ? cost.fixed : sample(cost);
   }
   /// The extra time to touch what CPU `writer` wrote last.
-  Duration fetch_from(int writer) {
-    return writer == id_ || writer < 0 ? 0s : fetch_remote(writer);
+  [[gnu::always_inline]] Duration fetch_from(int writer) {
+    const Duration time = fetch_times_[writer + 1L];
+    return time >= 0s ? time : sample_fetch(writer);
   }
 
   /// Work with the profile's noise.
   [[gnu::always_inline]] Pause spend(CpuMode mode, Duration time) {
-    return time == 0s ? Pause{} : run_for(mode, beside_sibling(noise_.apply(time)));
+    return likely(time != 0s) ? run_for(mode, beside_sibling(noise_.apply(time))) : Pause{};
   }
   [[gnu::always_inline]] Pause spend(Duration time) { return spend(running_->usual_mode, time); }
-  [[gnu::always_inline]] Pause spend(const Cost& cost) { return spend(draw(cost)); }
+  [[gnu::always_inline]] Pause spend(const Cost& cost) {
+    return spend(likely(cost.fixed > 0s) ? cost.fixed : draw(cost));
+  }
 
   /// Work without noise.
   [[gnu::always_inline]] Pause spend_exactly(CpuMode mode, Duration time) {
@@ -77,7 +81,7 @@ class Cpu : public FramePool {
   /// before `deadline` or a poke(), so the caller must arrange a poke for whatever it looks at.
   Pause spin(Duration turn, Time deadline);
   /// Sleeps until the running thread is woken.
-  Pause sleep();
+  [[gnu::flatten]] Pause sleep();
 
   void preempt_disable() { ++preempt_count_; }
   Pause preempt_enable() {
@@ -139,19 +143,22 @@ class Cpu : public FramePool {
   }
 
   [[gnu::noinline]] Pause wait_until(CpuMode mode, Time end);
-  [[gnu::cold]] Duration sample(const Cost& cost);
-  Duration fetch_remote(int writer);
+  [[gnu::cold, gnu::noinline]] Duration sample(const Cost& cost);
+  [[gnu::cold, gnu::noinline]] Duration sample_fetch(int writer);
 
-  void on_timer();
-  Context* choose();
+  [[gnu::flatten]] void on_timer();
+  // These three return whether the CPU can go on to something else.
+  bool pay_remaining(Context& context);
+  bool resume(Context& context);
+  bool run(Context& context) { return pay_remaining(context) && resume(context); }
   void schedule();
   void interrupt();
-  void leave_idle();
-  void end_spin();
+  [[gnu::flatten, gnu::noinline]] void leave_idle();
+  [[gnu::noinline]] void end_spin();
   Pause yield() { return {&std::exchange(running_, nullptr)->resume_point}; }
 
   bool make_runnable(Thread& thread);
-  void wake_from_outside(Thread& thread);
+  [[gnu::flatten]] void wake_from_outside(Thread& thread);
   void on_tick();
 
   Task<> run_hardirqs(Cpu& self);
@@ -163,6 +170,7 @@ class Cpu : public FramePool {
   std::int16_t id_;
   int node_;
   const Cpu* sibling_ = nullptr;
+  std::vector<Duration> fetch_times_;  ///< By writer, from -1 for none. May be Cost::kVaries.
   Random random_;
   Noise noise_;
   CpuTimes times_{};  ///< A cost is entered in full when it begins.

@@ -8,6 +8,7 @@ namespace {
 
 /// No residency is longer, and eight of these squared still fit an integer.
 constexpr Duration kLongestPeriod = 1s;
+constexpr std::int64_t kSteadyNs = 20'000;
 
 /// Whether periods with this sum and sum of squares deviate by under 20 us, or a sixth of their
 /// mean.
@@ -15,7 +16,8 @@ bool steady(std::int64_t count, std::int64_t sum, std::int64_t squares) {
   const auto total = static_cast<double>(sum);
   const double spread =
       (static_cast<double>(count) * static_cast<double>(squares)) - (total * total);
-  return spread <= static_cast<double>(count * count) * 20e3 * 20e3 || total * total > 36 * spread;
+  return spread <= static_cast<double>(count * count * kSteadyNs * kSteadyNs) ||
+         total * total > 36 * spread;
 }
 
 }  // namespace
@@ -62,13 +64,15 @@ CState IdleGovernor::wake(Duration idle_for) {
   // A run begins in the middle of things: its first period is cut short, and its second stands for
   // all that came before.
   if (!has_choice_ || !std::exchange(has_woken_, true) || idle_for == 0s) return deepest_for(ns);
-  if (periods_ == 0) {
+  if (periods_ == 0) [[unlikely]] {
     history_ns_.fill(ns);
     mean_ns_ = ns;
     sum_ = kHistory * ns;
     squares_ = kHistory * ns * ns;
   }
-  const CState state = deepest_for(std::min(mean_ns_, typical_ns()));
+  // Periods this short cannot deviate enough to be unsteady.
+  const bool brief = squares_ <= kHistory * kSteadyNs * kSteadyNs;
+  const CState state = deepest_for(std::min(mean_ns_, brief ? sum_ / kHistory : typical_ns()));
   const std::int64_t oldest = std::exchange(history_ns_[periods_++ % kHistory], ns);
   sum_ += ns - oldest;
   squares_ += (ns * ns) - (oldest * oldest);

@@ -22,7 +22,7 @@ class IdleGovernor {
   static constexpr int kHistory = 8;
 
   [[nodiscard]] CState deepest_for(std::int64_t predicted_ns) const;
-  [[nodiscard]] std::int64_t typical_ns() const;
+  [[nodiscard, gnu::noinline]] std::int64_t typical_ns() const;
 
   /// For each state, the shortest prediction that leads to it or to a deeper one.
   std::array<std::int64_t, kCStates> from_ns_{};

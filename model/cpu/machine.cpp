@@ -23,10 +23,7 @@ Machine::Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Side 
   for (int id = 0; id < config.cpu.cores; ++id) {
     cpus_.push_back(std::make_shared<Cpu>(*this, id, noise_));
   }
-  if (!config.cpu.smt) return;
-  for (int id = 0; id < config.cpu.cores; ++id) {
-    cpu(id).set_sibling(cpu((id + config.cpu.physical_cores()) % config.cpu.cores));
-  }
+  for (const auto& each : cpus_) each->learn_topology();
 }
 
 Machine::~Machine() = default;

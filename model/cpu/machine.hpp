@@ -25,8 +25,9 @@ class Machine {
   Engine& engine;
   Ledger& ledger;
   const HostConfig& config;
-  const KernelConfig& kernel;
-  const CostConfig& costs;
+  // Copies, which are a pointer closer.
+  const KernelConfig kernel;
+  const CostConfig costs;
   const Side side;
   const bool on_host;  ///< It is the host, or shares the host's CPUs.
   Counters counters{};
@@ -53,7 +54,15 @@ class Machine {
 
   // Stages and drops describe the host. Whatever happens in its mirror is put down to the peer.
   [[nodiscard]] Stage own(Stage stage) const { return on_host ? stage : Stage::peer; }
-  void stamp(const Packet& packet, Stage stage) const { packet.stamp(own(stage), now()); }
+  /// Puts the time until now down to `stage`, but for any laps that ended earlier.
+  [[gnu::always_inline]] void stamp(const Packet& packet, Stage stage,
+                                    std::same_as<Lap> auto... laps) const {
+    if (on_host) [[likely]] {
+      packet.stamp(laps..., Lap{stage, now()});
+    } else {
+      packet.stamp(Stage::peer, now());
+    }
+  }
   void stamp(const PacketQueue& packets, Stage stage) const {
     for (const Packet* p = packets.front(); p != nullptr; p = p->next) stamp(*p, stage);
   }

@@ -28,11 +28,16 @@ void RunQueue::charge_current(Time now) {
     current_->deadline_ = current_->vruntime_ + slice_;
     slice_ended_ = true;
   }
-  Duration least = current_->vruntime_;
+  const Duration least = runnable_.size() == 1 ? current_->vruntime_ : least_vruntime();
+  min_vruntime_ = std::max(min_vruntime_, least);
+}
+
+Duration RunQueue::least_vruntime() const {
+  Duration least = Duration::max();
   for (const Thread* thread : runnable_) {
     if (thread->priority_ == 0) least = std::min(least, thread->vruntime_);
   }
-  min_vruntime_ = std::max(min_vruntime_, least);
+  return least;
 }
 
 RunQueue::FairLoad RunQueue::fair_load() const {
@@ -52,14 +57,13 @@ void RunQueue::place(Thread& thread) const {
     thread.vruntime_ = std::max(thread.vruntime_, min_vruntime_ - (latency_ / 2));
     return;
   }
-  const auto [threads, average] = fair_load();
+  const auto [threads, average] = runnable_.empty() ? FairLoad{0, min_vruntime_} : fair_load();
   // Joining shifts the average towards the thread, so its lag is widened to come out the same.
   thread.vruntime_ = threads == 0 ? average : average - (thread.lag_ * (threads + 1) / threads);
   thread.deadline_ = thread.vruntime_ + slice_;
 }
 
 Thread* RunQueue::best() const {
-  if (runnable_.size() == 1) return runnable_[0];
   const Duration average = fair_load().average;
   const auto order = [&](const Thread* thread) {
     if (thread->priority_ > 0) return std::tuple(-thread->priority_, false, Duration{});
@@ -101,7 +105,7 @@ void RunQueue::dequeue_current(Time now) {
 
 void RunQueue::pick_next(Time now) {
   charge_current(now);
-  current_ = best();
+  current_ = runnable_.size() == 1 ? runnable_[0] : best();
   picked_at_ = now;
   slice_ended_ = false;
 }

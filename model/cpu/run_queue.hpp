@@ -27,13 +27,15 @@ class RunQueue {
  private:
   void charge_current(Time now);
   void place(Thread& thread) const;
-  [[nodiscard]] Thread* best() const;
+  // Out of line, since a thread that has its CPU to itself needs none of these.
+  [[nodiscard, gnu::noinline]] Thread* best() const;
+  [[nodiscard, gnu::noinline]] Duration least_vruntime() const;
 
   struct FairLoad {
     int threads = 0;
     Duration average{};  ///< EEVDF's virtual time.
   };
-  [[nodiscard]] FairLoad fair_load() const;
+  [[nodiscard, gnu::noinline]] FairLoad fair_load() const;
 
   bool eevdf_;
   Duration slice_;        ///< EEVDF's base slice, and CFS's least.

@@ -40,6 +40,8 @@ class Thread : public Context {
   /// A wake-up that no CPU pays for. Nothing else wakes it before then.
   void wake_at(Time when);
 
+  Thread* next = nullptr;  ///< In the queue on which it sleeps.
+
  private:
   friend class Cpu;
   friend class RunQueue;

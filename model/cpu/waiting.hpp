@@ -15,10 +15,15 @@ class Spinners {
   [[nodiscard]] bool empty() const { return cpus_.empty(); }
 
   void poke() const {
-    for (Cpu* cpu : cpus_) cpu->poke();
+    if (!empty()) [[unlikely]]
+      poke_each();
   }
 
  private:
+  [[gnu::noinline]] void poke_each() const {
+    for (Cpu* cpu : cpus_) cpu->poke();
+  }
+
   std::vector<Cpu*> cpus_;
 };
 
@@ -27,27 +32,25 @@ class WaitQueue {
   Spinners spinners;
 
   Pause sleep(Thread& thread) {
-    sleepers_.push_back(&thread);
+    sleepers_.push(&thread);
     return thread.cpu().sleep();
   }
 
   /// Wakes the longest sleeper. Returns the waker's CPU time.
   Duration wake_one(Cpu& waker) {
     spinners.poke();
-    if (sleepers_.empty()) return 0s;
-    Thread* thread = sleepers_.front();
-    sleepers_.erase(sleepers_.begin());
-    return thread->wake(waker);
+    Thread* thread = sleepers_.pop();
+    return thread == nullptr ? 0s : thread->wake(waker);
   }
 
   /// Ends this thread's wait, for a reason that no CPU pays for.
   void interrupt(Thread& thread) {
     spinners.poke();
-    if (std::erase(sleepers_, &thread) > 0) thread.wake_at(thread.cpu().machine().now());
+    if (sleepers_.erase(&thread)) thread.wake_at(thread.cpu().machine().now());
   }
 
  private:
-  std::vector<Thread*> sleepers_;
+  Fifo<Thread> sleepers_;
 };
 
 /// A spinlock, taken in order of arrival. Its cache line moves to each new holder, and more slowly
@@ -60,7 +63,7 @@ class SpinLock {
     const int last_holder = std::exchange(holder_, cpu.id());
     const Duration handover = cpu.fetch_from(last_holder);
     // Noise can bring a CPU back before the end of its own turn.
-    if (free_at_ <= now || last_holder == cpu.id()) {
+    if (free_at_ <= now || last_holder == cpu.id()) [[likely]] {
       free_at_ = now + handover + time;
     } else {
       queue_up(cpu, now, handover);

@@ -7,11 +7,12 @@
 namespace nicsim {
 
 void Engine::run_until(Time until) {
-  horizon_ = plain() ? Time::min() : until;
+  const Time horizon = plain() ? Time::min() : until;
   while (soonest_->when <= until) {
     Timer& timer = *(soonest_--)->timer;
     latest_rank_ = timer.when_ > now_ ? timer.rank_ : std::max(latest_rank_, timer.rank_);
     now_ = std::exchange(timer.when_, kNever);
+    skip_limit_ = std::min(soonest_->when, horizon);
     timer.fire_(timer.owner_);
   }
   now_ = until;

@@ -1,6 +1,7 @@
 // The discrete-event engine. Each component owns its timers, so there is no event to allocate.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -60,7 +61,8 @@ class Engine {
   /// For the owner of the timer that is firing, in place of setting it for a later time: moves the
   /// clock there, if nothing else is due by then.
   [[gnu::always_inline]] bool try_skip(const Timer& timer, Time when) {
-    if (when >= soonest_->when || when > horizon_) return false;
+    if (when >= skip_limit_) [[unlikely]]
+      return false;
     now_ = when;
     latest_rank_ = timer.rank_;
     return true;
@@ -77,24 +79,30 @@ class Engine {
   struct Entry {
     Time when = kNever;
     Timer* timer = nullptr;
+
+    [[nodiscard]] bool precedes(Time time, const Timer& other) const {
+      if (when == time) [[unlikely]]
+        return timer->rank_ < other.rank_;
+      return when < time;
+    }
   };
 
   std::uint64_t add_timer(EventClass event_class);
-  void remove(const Timer& timer);
+  [[gnu::noinline]] void remove(const Timer& timer);
   [[noreturn]] static void refuse_past();
 
   void insert(Timer& timer, Time when) {
     if (when < now_) refuse_past();
+    skip_limit_ = std::min(skip_limit_, when);
     Entry* slot = ++soonest_;
-    for (; slot[-1].when < when; --slot) *slot = slot[-1];
-    for (; slot[-1].when == when && slot[-1].timer->rank_ < timer.rank_; --slot) *slot = slot[-1];
+    for (; slot[-1].precedes(when, timer); --slot) *slot = slot[-1];
     *slot = {when, &timer};
   }
 
   Mode mode_;
   Time now_{};
   std::uint64_t latest_rank_ = 0;  ///< The highest that has fired at this instant.
-  Time horizon_{};                 ///< Skipping stops here.
+  Time skip_limit_{};  ///< No later than the next timer, or the end of this run_until().
   /// The armed timers, latest first, above one entry that never fires. Most are set for very soon,
   /// so a sorted array does less work than a heap.
   std::vector<Entry> entries_{1};
@@ -110,7 +118,8 @@ Timer::Timer(Engine& engine, EventClass event_class, Owner* owner, Calls<Method>
 
 inline void Timer::set(Time when) {
   if (when == when_) return;
-  if (armed()) engine_.remove(*this);
+  if (armed()) [[unlikely]]
+    engine_.remove(*this);
   when_ = when;
   if (armed()) engine_.insert(*this, when);
 }

@@ -39,6 +39,15 @@ class Fifo {
     return item;
   }
 
+  /// Returns whether it was there.
+  bool erase(const T* item) {
+    const int before = size_;
+    for (int i = 0; i < before; ++i) {
+      if (T* first = pop(); first != item) push(first);
+    }
+    return size_ < before;
+  }
+
   /// Moves all of `other` to the end.
   void splice(Fifo& other) {
     if (other.empty()) return;
@@ -60,7 +69,7 @@ class Pool {
  public:
   T* take() {
     ++in_use_;
-    return free_ == nullptr ? &all_.emplace_back() : std::exchange(free_, free_->next);
+    return free_ == nullptr ? grow() : std::exchange(free_, free_->next);
   }
 
   void give_back(T* item) {
@@ -71,6 +80,8 @@ class Pool {
   [[nodiscard]] std::int64_t in_use() const { return in_use_; }
 
  private:
+  [[gnu::cold, gnu::noinline]] T* grow() { return &all_.emplace_back(); }
+
   std::deque<T> all_;
   T* free_ = nullptr;
   std::int64_t in_use_ = 0;

@@ -19,6 +19,11 @@
 
 namespace nicsim {
 
+/// Most awaits do not wait, and an attribute cannot reach the branch that co_await makes.
+[[gnu::always_inline]] inline bool likely(bool condition) {
+  return __builtin_expect(static_cast<long>(condition), 1) != 0;
+}
+
 /// Recycles coroutine frames. Every Task is a member function that takes one first.
 class FramePool {
  public:
@@ -47,7 +52,7 @@ class FramePool {
     Header* next;
   };
 
-  [[gnu::noinline]] Header* grow(std::size_t size, Header*& list) {
+  [[gnu::cold, gnu::noinline]] Header* grow(std::size_t size, Header*& list) {
     auto& block = blocks_.emplace_back(1 + (((size / kStep) + 1) * kStep / sizeof(Header)));
     block[0].list = &list;
     return block.data();
@@ -93,7 +98,7 @@ struct PromiseBase {
   struct Finish {
     std::coroutine_handle<> caller;
 
-    [[nodiscard]] bool await_ready() const noexcept { return !caller; }
+    [[nodiscard]] bool await_ready() const noexcept { return likely(!caller); }
     [[nodiscard]] std::coroutine_handle<> await_suspend(
         std::coroutine_handle<> self) const noexcept {
       const std::coroutine_handle<> next = caller;
@@ -151,10 +156,11 @@ class [[nodiscard]] Task : detail::Link {
     return *this;
   }
   ~Task() {
-    if (frame) frame.destroy();
+    if (frame) [[unlikely]]
+      frame.destroy();
   }
 
-  [[nodiscard]] bool await_ready() const noexcept { return promise == nullptr; }
+  [[nodiscard]] bool await_ready() const noexcept { return likely(promise == nullptr); }
   void await_suspend(std::coroutine_handle<> caller) const noexcept {
     if (frame) promise->caller = caller;
   }
@@ -183,7 +189,7 @@ class [[nodiscard]] Task : detail::Link {
 struct [[nodiscard]] Pause {
   std::coroutine_handle<>* resume_point = nullptr;
 
-  [[nodiscard]] bool await_ready() const noexcept { return resume_point == nullptr; }
+  [[nodiscard]] bool await_ready() const noexcept { return likely(resume_point == nullptr); }
   void await_suspend(std::coroutine_handle<> self) const noexcept { *resume_point = self; }
   void await_resume() const noexcept {}
 };

@@ -44,9 +44,8 @@ Duration QueueDriver::read_descriptor(Cpu& cpu, const Packet& frame) {
   queue.rx.used += frame.descriptors;
   queue.rx_cleaned.packets += frame.segments;
   queue.rx_cleaned.bytes += frame.length;
-  frame.stamp(machine_.own(Stage::moderation), triggered_at);
-  frame.stamp(machine_.own(Stage::irq), first_polled_at);
-  machine_.stamp(frame, Stage::ring);
+  machine_.stamp(frame, Stage::ring, Lap{Stage::moderation, triggered_at},
+                 Lap{Stage::irq, first_polled_at});
 
   Duration time = cpu.draw(machine_.costs.driver_rx);
   if (cpu.node() != config_.numa_node) time += cpu.draw(machine_.costs.remote_node);

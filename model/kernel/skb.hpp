@@ -46,7 +46,7 @@ inline Duration consume_skb(Cpu& cpu, Packet* packet) {
   return time;
 }
 
-inline Duration drop_skb(Cpu& cpu, Packet* packet, Place place, Counter counter) {
+[[gnu::noinline]] inline Duration drop_skb(Cpu& cpu, Packet* packet, Place place, Counter counter) {
   const Duration time = release_skb(cpu, *packet);
   cpu.machine().drop(packet, place, counter);
   return time;

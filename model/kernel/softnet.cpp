@@ -89,7 +89,7 @@ Pollable* Softnet::next_to_poll() {
   return action_.unserved.pop();
 }
 
-bool Softnet::account_poll(Pollable& napi, Outcome outcome) {
+bool Softnet::account_poll(Pollable& napi, const Outcome& outcome) {
   if (outcome.again)
     (machine_.kernel.repolls_within_call() ? poll_list_ : action_.repoll).push(&napi);
   action_.budget -= outcome.work;
@@ -100,9 +100,9 @@ bool Softnet::account_poll(Pollable& napi, Outcome outcome) {
 
 void Softnet::end_rx_action() {
   in_net_rx_action_ = false;
+  if (action_.unserved.empty() && poll_list_.empty() && action_.repoll.empty()) return;
   action_.unserved.splice(poll_list_);
   action_.unserved.splice(action_.repoll);
-  if (action_.unserved.empty()) return;
   poll_list_.splice(action_.unserved);
   cpu_.raise_softirq(Softirq::net_rx);
 }

@@ -61,7 +61,7 @@ class Softnet final : Pollable {
   void begin_rx_action();
   Pollable* next_to_poll();
   /// Returns whether the budget and the time limit allow another.
-  bool account_poll(Pollable& napi, Outcome outcome);
+  bool account_poll(Pollable& napi, const Outcome& outcome);
   void end_rx_action();
 
   /// process_backlog

@@ -39,7 +39,7 @@ void Moderator::fire() {
   fire_at_ = kNever;
   masked_ = true;
   triggered_ = false;
-  rx_.cause = tx_.cause = {};
+  rx_.cause.count = tx_.cause.count = 0;
 }
 
 void Moderator::unmask(Time now, const Cause& rx, const Cause& tx) {

@@ -100,7 +100,10 @@ void NicQueue::sync() {
     if (lro_ && moderator_.rx_pending()) at += config_.lro_delay;
   }
   timer_.set(at);
-  const bool listening = moderator_.awaits_arrivals() || !spinners_.empty();
+  listen(moderator_.awaits_arrivals() || !spinners_.empty());
+}
+
+void NicQueue::listen(bool listening) {
   if (listening != std::exchange(listening_, listening)) receiver_.count_listener(listening);
 }
 
@@ -109,7 +112,7 @@ void NicQueue::on_timer() {
   interrupted_at_ = machine_.now();
   ++machine_.counters[Counter::interrupts];
   moderator_.fire();
-  sync();
+  listen(!spinners_.empty());
   irq_cpu.raise_irq(*handler_);
 }
 

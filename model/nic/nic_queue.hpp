@@ -29,7 +29,7 @@ class NicQueue {
   /// When the last interrupt reached the CPU.
   [[nodiscard]] Time interrupted_at() const { return interrupted_at_; }
   /// The end of a poll: lets the adaptive rule decide, and unmasks.
-  void enable_irq();
+  [[gnu::flatten]] void enable_irq();
   void trigger_irq();
   /// While it spins on this queue, the CPU is poked at every completion.
   void add_spinner(Cpu& cpu);
@@ -44,14 +44,15 @@ class NicQueue {
     moderator_.on_rx(now);
     if (listening_) on_completion();
   }
-  void on_tx_done();
+  [[gnu::flatten]] void on_tx_done();
 
  private:
-  bool merge_with_last(Packet* frame);
+  [[gnu::noinline]] bool merge_with_last(Packet* frame);
   [[nodiscard]] CoalescingPair setting() const;
   void on_completion();
   void sync();
-  void on_timer();
+  void listen(bool listening);
+  [[gnu::flatten]] void on_timer();
 
   Machine& machine_;
   const NicConfig& config_;

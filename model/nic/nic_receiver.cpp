@@ -42,10 +42,8 @@ void NicReceiver::advance() {
   advancing_ = true;
   for (const Time now = machine_.now();;) {
     const Time arrival = next_arrival();
-    if (dma_done_ <= std::min(arrival, now)) {
-      const Time done = dma_done_;
-      write_back(unbuffer(), done);
-      start_dma(done);
+    if (dma_done_ <= std::min(arrival, now)) [[unlikely]] {
+      finish_dma();
     } else if (arrival <= now) {
       arrive(wire_.take(), arrival);
     } else {
@@ -66,7 +64,7 @@ void NicReceiver::arrive(Packet* frame, Time now) {
 
   RxRing& ring = queue(frame->queue).rx;
   const bool direct = fifo_.empty() && !pcie_.limits();
-  if (direct && ring.empty >= frame->descriptors) {
+  if (direct && ring.empty >= frame->descriptors) [[likely]] {
     ring.empty -= frame->descriptors;
     write_back(frame, now);
   } else if (direct && config_.drop_en) {
@@ -116,9 +114,15 @@ void NicReceiver::start_dma(Time now) {
   }
 }
 
+void NicReceiver::finish_dma() {
+  const Time done = dma_done_;
+  write_back(unbuffer(), done);
+  start_dma(done);
+}
+
 void NicReceiver::write_back(Packet* frame, Time now) {
   ++machine_.counters[Counter::rx_packets];
-  dma_bytes_ += (frame->length + kCacheLine - 1) / kCacheLine * std::int64_t{kCacheLine};
+  dma_bytes_ += (frame->length + kCacheLine - 1) & -kCacheLine;
   frame->dma_mark = dma_bytes_;
   frame->stamp(machine_.own(Stage::nic), now);
   queue(frame->queue).on_rx_done(frame, now);

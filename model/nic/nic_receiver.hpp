@@ -42,10 +42,11 @@ class NicReceiver {
   [[nodiscard]] std::int64_t pcie_drops() const { return pcie_drops_; }
 
  private:
-  void advance();
+  [[gnu::flatten, gnu::noinline]] void advance();
   void arrive(Packet* frame, Time now);
-  void buffer(Packet* frame, Time now);
-  void start_dma(Time now);
+  [[gnu::noinline]] void buffer(Packet* frame, Time now);
+  [[gnu::noinline]] void start_dma(Time now);
+  [[gnu::noinline]] void finish_dma();
   Packet* unbuffer();
   void write_back(Packet* frame, Time now);
   [[nodiscard]] Time next_arrival() const;

@@ -21,6 +21,7 @@ class SlotRing final : public PacketSocket {
     }
     ++used_;
     visible_.push(packet);
+    ready_ = 1;
     return readers.wake_one(cpu);
   }
 
@@ -93,6 +94,7 @@ class BlockRing final : public PacketSocket {
     timer_.cancel();
     closed_.push_back(open_.size());
     visible_.splice(open_);
+    ready_ = static_cast<int>(!visible_.empty());
     filled_ = 0;
     machine_.counters[Counter::tp_freeze_q_cnt] += static_cast<int>(frozen());
     open_block();

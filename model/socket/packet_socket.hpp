@@ -14,7 +14,6 @@ class PacketSocket : public Socket {
       : Socket(machine, true), snaplen_(app.snaplen), claim_(claim) {}
 
   Duration admit(Cpu& cpu, const Packet& packet) final;
-  [[nodiscard]] int ready() const final { return static_cast<int>(!visible_.empty()); }
   Duration read(Cpu& cpu, int batch, PacketQueue& out) final {
     return read_ring(cpu, visible_, batch, out);
   }

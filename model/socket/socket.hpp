@@ -27,7 +27,7 @@ class Socket {
   // For the app.
 
   /// How many sockets epoll would report.
-  [[nodiscard]] virtual int ready() const = 0;
+  [[nodiscard]] int ready() const { return ready_; }
   /// Moves up to `batch` messages to `out`, and returns the time that this takes.
   virtual Duration read(Cpu& cpu, int batch, PacketQueue& out) = 0;
   /// The app has finished with so many packets.
@@ -42,14 +42,16 @@ class Socket {
 
  protected:
   /// Reads from a mapped ring. Prefetching hides all but the first miss.
-  Duration read_ring(Cpu& cpu, PacketQueue& ring, int batch, PacketQueue& out) const {
+  Duration read_ring(Cpu& cpu, PacketQueue& ring, int batch, PacketQueue& out) {
     const Duration miss = cpu.fetch_from(ring.front()->cpu);
     int packets = 0;
     for (; packets < batch && !ring.empty(); ++packets) out.push(ring.pop());
+    ready_ = static_cast<int>(!ring.empty());
     return miss + machine_.costs.ring_user.times(packets);
   }
 
   Machine& machine_;
+  int ready_ = 0;
   bool follows_napi_ = true;
 
  private:

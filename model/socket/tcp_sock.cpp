@@ -150,7 +150,8 @@ Duration TcpSockets::enqueue(Cpu& cpu, Packet* packet) {
   TcpSock& sock = *packet->flow->ends[machine_.side].tcp;
   const Duration time = sock.on_packet(cpu, *packet);
   if (packet->payload == 0) return time + consume_skb(cpu, packet);
-  if (sock.inbox_.packets.empty()) ready_.push(&sock.inbox_);
+  if (sock.inbox_.packets.empty()) readable_.push(&sock.inbox_);
+  ready_ = readable_.size();
   sock.inbox_.packets.push(packet);
   buffers_.held += packet->descriptors;
   return time + readers.wake_one(cpu);
@@ -158,7 +159,7 @@ Duration TcpSockets::enqueue(Cpu& cpu, Packet* packet) {
 
 Duration TcpSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
   const CostConfig& costs = machine_.costs;
-  TcpSock::Inbox& inbox = *ready_.pop();
+  TcpSock::Inbox& inbox = *readable_.pop();
   Duration time{};
   int bytes = 0;
   while (batch > 0 && bytes < kReadBytes && !inbox.packets.empty()) {
@@ -172,7 +173,8 @@ Duration TcpSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
     time += cpu.fetch_from(packet->cpu);
     time += release_skb(cpu, *packet);
   }
-  if (!inbox.packets.empty()) ready_.push(&inbox);
+  if (!inbox.packets.empty()) readable_.push(&inbox);
+  ready_ = readable_.size();
   inbox.sock->endpoint_.consume(bytes);
   if (inbox.sock->endpoint_.must_ack()) stack_.softnet(cpu).defer(*inbox.sock);
   return time;

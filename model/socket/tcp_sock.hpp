@@ -89,7 +89,6 @@ class TcpSockets final : public Socket {
 
   Duration admit(Cpu& cpu, const Packet& packet) override;
   Duration enqueue(Cpu& cpu, Packet* packet) override;
-  [[nodiscard]] int ready() const override { return ready_.size(); }
   Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
   void release(int packets) override;
 
@@ -105,7 +104,7 @@ class TcpSockets final : public Socket {
   int buffers_being_read_ = 0;
   NicQueue* stocked_queue_ = nullptr;
   std::deque<TcpSock> socks_;
-  Fifo<TcpSock::Inbox> ready_;
+  Fifo<TcpSock::Inbox> readable_;
   Alarms<TcpSock> alarms_;
 };
 

@@ -26,6 +26,7 @@ Duration UdpSocket::enqueue(Cpu& cpu, Packet* packet) {
   if (!has_room(*packet)) return drop_skb(cpu, packet, Place::socket, Counter::udp_rcvbuf_errors);
   rmem_alloc_ += packet->truesize;
   receive_queue_.push(packet);
+  ready_ = 1;
   return readers.wake_one(cpu);
 }
 
@@ -44,6 +45,7 @@ Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
     if (lazy_) readers_only += cpu.draw(costs.lock);
     Packet* packet = reader_queue_.pop();
     out.push(packet);
+    ready_ = static_cast<int>(!reader_queue_.empty() || !receive_queue_.empty());
     time += cpu.draw(costs.recv) + costs.copy.times(packet->payload);
     time += cpu.fetch_from(packet->cpu);
     time += release_skb(cpu, *packet);

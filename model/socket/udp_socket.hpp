@@ -11,12 +11,9 @@ class UdpSocket final : public Socket {
  public:
   UdpSocket(Machine& machine, const AppConfig& app);
 
-  Duration admit(Cpu& cpu, const Packet& packet) override;
-  Duration enqueue(Cpu& cpu, Packet* packet) override;
-  [[nodiscard]] int ready() const override {
-    return static_cast<int>(!receive_queue_.empty() || !reader_queue_.empty());
-  }
-  Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
+  [[gnu::flatten]] Duration admit(Cpu& cpu, const Packet& packet) override;
+  [[gnu::flatten]] Duration enqueue(Cpu& cpu, Packet* packet) override;
+  [[gnu::flatten]] Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
 
  private:
   [[nodiscard]] bool has_room(const Packet& packet) const;

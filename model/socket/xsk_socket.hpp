@@ -46,10 +46,9 @@ class XskSocket final : public Socket {
     if (unpublished_.empty()) return 0s;
     machine_.stamp(unpublished_, Stage::driver);
     rx_ring_.splice(unpublished_);
+    ready_ = 1;
     return readers.wake_one(cpu);
   }
-
-  [[nodiscard]] int ready() const override { return static_cast<int>(!rx_ring_.empty()); }
 
   Duration read(Cpu& cpu, int batch, PacketQueue& out) override {
     return read_ring(cpu, rx_ring_, batch, out);

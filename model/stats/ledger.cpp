@@ -77,7 +77,7 @@ void Ledger::settle(Message* message, Time now) {
   const bool lost = message->lost_at != kNever;
   const Time when = lost ? message->lost_at : now;
   std::uint64_t fate = static_cast<std::uint64_t>(message->flow->stream) << 8U;
-  if (lost) {
+  if (lost) [[unlikely]] {
     ++tally.whole.dropped;
     ++tally.drops[message->lost_in];
     tally.measured.dropped += static_cast<int>(measures(when));
@@ -101,6 +101,7 @@ void Ledger::record(Account& account, const Message& message, Time now) {
   tally.payload_bytes += message.payload;
   const Duration latency = now - message.origin;
   tally.latency.add(latency);
+#pragma GCC unroll 16
   for (std::size_t i = 0; i < kReceiveStages; ++i) tally.recent_stages[i] += message.stages[i];
   if (account.transmits) {
     for (auto i = kReceiveStages; i < kStages; ++i) tally.recent_stages[i] += message.stages[i];

@@ -32,7 +32,7 @@ struct Tally {
   std::array<double, kStages> spilled_us{};
   double spilled_total_us = 0;
 
-  void spill();
+  [[gnu::cold, gnu::noinline]] void spill();
   void merge(const Tally& other);
   [[nodiscard]] double mean_latency_us() const;
   [[nodiscard]] double mean_us(std::size_t stage) const;
@@ -58,10 +58,8 @@ class Ledger {
     message->holders = 1;
     message->truesize = 0;
     message->reply = false;
-    std::fill_n(message->stages.begin(), kReceiveStages, Duration{});
-    if (account.transmits) {
-      std::fill(message->stages.begin() + kReceiveStages, message->stages.end(), Duration{});
-    }
+    clear<0, kReceiveStages>(*message);
+    if (account.transmits) clear<kReceiveStages, kStages>(*message);
     account.tally.measured.offered += static_cast<int>(measures(offered_at));
     return message;
   }
@@ -101,7 +99,7 @@ class Ledger {
   }
 
   /// Frees the packet too.
-  void drop(Packet* packet, Place place, Time now);
+  [[gnu::noinline]] void drop(Packet* packet, Place place, Time now);
   void free(Packet* packet) { packets_.give_back(packet); }
 
   void observe(int stream, Observer observer) { accounts_[stream].observer = std::move(observer); }
@@ -125,7 +123,14 @@ class Ledger {
     Observer observer;
   };
 
-  void settle(Message* message, Time now);
+  /// Unrolled, because GCC would use a string instruction that is slow to start.
+  template <std::size_t kFrom, std::size_t kTo>
+  static void clear(Message& message) {
+#pragma GCC unroll 16
+    for (std::size_t i = kFrom; i < kTo; ++i) message.stages[i] = {};
+  }
+
+  [[gnu::flatten]] void settle(Message* message, Time now);
   static void record(Account& account, const Message& message, Time now);
 
   Time warmup_end_;

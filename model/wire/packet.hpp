@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <span>
 
@@ -36,6 +37,12 @@ constexpr int wire_bytes(int length) {
 }
 
 enum class Side : std::uint8_t { host, peer };
+
+/// A stage, and when it ended.
+struct Lap {
+  Stage stage;
+  Time until;
+};
 
 struct Message {
   Message* next;
@@ -103,10 +110,12 @@ struct Packet {
   /// As qdiscs and BQL count it: every segment has its headers.
   [[nodiscard]] int bytes_sent() const { return length + ((segments - 1) * kTcpHeaders); }
 
-  [[gnu::always_inline]] void stamp(Stage stage, Time until) const {
-    if (more_fragments) return;
-    for (Message* m = messages; m != nullptr; m = m->next) m->stamp(stage, until);
+  [[gnu::always_inline]] void stamp(std::same_as<Lap> auto... laps) const {
+    if (more_fragments) [[unlikely]]
+      return;
+    for (Message* m = messages; m != nullptr; m = m->next) (m->stamp(laps.stage, laps.until), ...);
   }
+  [[gnu::always_inline]] void stamp(Stage stage, Time until) const { stamp(Lap{stage, until}); }
 };
 
 using PacketQueue = Fifo<Packet>;

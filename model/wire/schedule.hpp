@@ -45,7 +45,7 @@ class Schedule {
   int draw_payload() { return draw_size(traffic_.payload, sizes_); }
 
  private:
-  void advance_recording();
+  [[gnu::noinline]] void advance_recording();
 
   const TrafficConfig& traffic_;
   double gap_ps_;

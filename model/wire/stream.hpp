@@ -24,7 +24,7 @@ class Stream {
   }
 
  private:
-  void add_flow();
+  [[gnu::cold, gnu::noinline]] void add_flow();
 
   std::uint64_t hash_seed_;
   std::function<void(Flow&)> on_new_flow_;

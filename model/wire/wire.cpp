@@ -41,11 +41,15 @@ void Wire::make_open_loop_message() {
   Packet* datagram = ledger_.new_datagram(ledger_.open(flow, due.payload, due.at, offered));
   if (due.payload <= max_datagram_for(mtu_)) [[likely]] {
     serialize(datagram, due.at);
-    return;
+  } else {
+    serialize_in_fragments(datagram, due.at);
   }
+}
+
+void Wire::serialize_in_fragments(Packet* datagram, Time ready) {
   PacketQueue frames;
   fragment(ledger_, datagram, mtu_, frames);
-  while (Packet* frame = frames.pop()) serialize(frame, due.at);
+  while (Packet* frame = frames.pop()) serialize(frame, ready);
 }
 
 void Wire::serialize(Packet* frame, Time ready) {

@@ -50,6 +50,7 @@ class Wire {
  private:
   void make_open_loop_message();
   void serialize(Packet* frame, Time ready);
+  [[gnu::noinline]] void serialize_in_fragments(Packet* datagram, Time ready);
   void launch(Packet* frame, Time last_bit);
   void refresh();
   void changed();

@@ -24,6 +24,7 @@ int resolve(const std::vector<Table>& tables, const Section& from, std::string_v
   if (name.empty()) return otherwise;
   if (const int index = find_named(tables, name); index >= 0) return index;
   std::vector<std::string> names;
+  names.reserve(tables.size());
   for (const Table& table : tables) names.push_back(table.name);
   from.refuse(key, "nothing is called \"" + scenario::excerpt(name) + "\"; allowed are " +
                        (names.empty() ? "none" : scenario::listed(names)) + "." +

@@ -18,8 +18,8 @@ class LineRate {
   explicit LineRate(BitRate speed) : ps_per_byte_(8e12 / speed.bits_per_s) {}
 
   [[nodiscard]] Duration frame_time(int length) const {
-    return Duration{static_cast<std::int64_t>((ps_per_byte_ * wire_bytes(length)) +
-                                              0.5)};  // NOLINT(*-incorrect-roundings)
+    // NOLINTNEXTLINE(*-incorrect-roundings): never negative, and llround would be a call.
+    return Duration{static_cast<std::int64_t>((ps_per_byte_ * wire_bytes(length)) + 0.5)};
   }
 
  private:

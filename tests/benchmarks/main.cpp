@@ -133,11 +133,11 @@ Options parse(std::span<char*> arguments) {
   Options options;
   for (const std::string_view argument : arguments) {
     const auto* const named = std::ranges::find(kCases, argument, &Case::name);
-    const char* const end = argument.data() + argument.size();
+    const char* const begin = argument.data();
+    const char* const end = begin + argument.size();
     if (named != kCases.end()) {
       options.cases.push_back(*named);
-    } else if (std::from_chars(argument.data(), end, options.rounds).ptr != end ||
-               options.rounds < 1) {
+    } else if (std::from_chars(begin, end, options.rounds).ptr != end || options.rounds < 1) {
       std::string usage = "usage: benchmark [ROUNDS] [CASE]...\ncases:";
       for (const Case& c : kCases) usage.append(" ").append(c.name);
       throw std::invalid_argument(usage);

@@ -75,10 +75,10 @@ TEST_CASE("Two busy threads take turns, at the first tick after a slice", "[cpu]
     return slow_link("app.wait=spin kernel.hz=1000 duration=99ms traffic.start=1s " + settings,
                      kBesideHog)["counters.context_switches"];
   };
-  CHECK(switches("kernel.version=6.6") == 1 + (99 / 2));
-  CHECK(switches("kernel.version=6.5") == 1 + (99 / 7));
-  CHECK(switches("kernel.version=6.6 kernel.hz=250") == 1 + (99 / 4));
-  CHECK(switches("kernel.version=6.6 cpu.cores=8") == 1 + (99 / 3));  // The slice is 3 ms.
+  CHECK(switches("kernel.version=6.6") == 1 + 49);
+  CHECK(switches("kernel.version=6.5") == 1 + 14);
+  CHECK(switches("kernel.version=6.6 kernel.hz=250") == 1 + 24);
+  CHECK(switches("kernel.version=6.6 cpu.cores=8") == 1 + 33);  // The slice is 3 ms.
 }
 
 TEST_CASE("Fair threads get half each, and a real-time one all", "[cpu]") {

@@ -43,7 +43,7 @@ TEST_CASE("It takes five busy queues to spend the budget", "[softirq]") {
 
 TEST_CASE("One queue spends the budget only before Linux 3.19", "[softirq]") {
   CHECK(filtered(1000, "kernel.version=3.19")["counters.time_squeeze"] == 0);
-  CHECK(filtered(1000, "kernel.version=3.18")["counters.time_squeeze"] == 1000 / 320);
+  CHECK(filtered(1000, "kernel.version=3.18")["counters.time_squeeze"] == 3);  // Of 320 each.
 }
 
 TEST_CASE("The time limit is counted in ticks, and tested between polls", "[softirq]") {

@@ -1,10 +1,13 @@
 """The kit's two-host mode, between two network namespaces. Nothing here depends on timing."""
 
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from probe_rig import ADDRESS, DRIVER, REFLECTOR, TwoHosts, finish, needs_namespaces, records, until
+
+from nicsim.kit import kit_path
 
 pytestmark = needs_namespaces
 
@@ -59,6 +62,18 @@ def test_a_session_measures_and_leaves_nothing(hosts):
     mac = hosts.run(hosts.far, "cat /sys/class/net/eth0/address").strip()
     for private in (DRIVER, REFLECTOR, mac, "eth0", Path("token").read_text().strip()):
         assert private not in text
+
+
+def test_every_built_in_probe_runs_or_says_why_not(hosts):
+    hosts.reflector("--allow-changes", "undo")
+    plan = subprocess.check_output([kit_path(), "--show-plan", "--quick"], text=True)
+    driver = hosts.driver(plan, "--repeats", "1")
+    until(lambda: records("trace", "verdict"), "the first round ends")
+    driver.terminate()
+    ran = {run["trial"] for run in records("trace", "run")}
+    skipped = {skip["trial"] for skip in records("trace", "skip")}
+    assert ran | skipped == set(range(len(plan.splitlines())))
+    assert len(ran) > 3 * len(skipped)
 
 
 def test_the_reflector_sends_one_reply_for_each_agreed_request(hosts):

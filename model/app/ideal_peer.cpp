@@ -29,10 +29,18 @@ IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::
       on_sent_(std::move(on_sent)),
       connections_(config.traffic.size()),
       ack_alarms_(engine, [this](Connection& connection) { on_ack_alarm(connection); }),
-      probe_alarms_(engine, [this](Connection& connection) {
-        connection.probe_alarm_set = false;
-        connection.endpoint.ack_now();
-        push(connection);
+      probe_alarms_(engine,
+                    [this](Connection& connection) {
+                      connection.probe_alarm_set = false;
+                      connection.endpoint.ack_now();
+                      push(connection);
+                    }),
+      random_(config.run.seed, "peer.work"),
+      busy_until_(config.peer.threads),
+      replies_(engine, [this](Packet& reply) {
+        reply.stamp(Stage::peer, engine_.now());
+        ledger_.deliver(reply, engine_.now());
+        ledger_.free(&reply);
       }) {
   for (Link& link : links) ports_.emplace_back(*this, link);
 }
@@ -85,8 +93,7 @@ void IdealPeer::receive(Packet* frame) {
       push(*tcp);
     }
   }
-  ledger_.deliver(*frame, now);
-  ledger_.free(frame);
+  take_replies(*frame);
   if (tcp == nullptr) return;
   push(*tcp);
   if (tcp->endpoint.owes_ack() && tcp->ack_due == kNever) {
@@ -94,6 +101,21 @@ void IdealPeer::receive(Packet* frame) {
     if (!std::exchange(tcp->ack_alarm_set, true))
       ack_alarms_.add(tcp->ack_due, tcp->flow.index, *tcp);
   }
+}
+
+void IdealPeer::take_replies(Packet& frame) {
+  const PeerConfig& peer = config_.peer;
+  if (peer.work == 0s || frame.messages == nullptr || frame.more_fragments) {
+    ledger_.deliver(frame, engine_.now());
+    ledger_.free(&frame);
+    return;
+  }
+  Time& done = busy_until_[scale_hash(frame.flow->hash, busy_until_.size())];
+  done = std::max(done, engine_.now());
+  for (const Message* m = frame.messages; m != nullptr; m = m->next) {
+    done += scaled(peer.work, peer.work_cv == 0 ? 1 : lognormal_factor(random_, peer.work_cv));
+  }
+  replies_.add(done, frame.flow->index, frame);
 }
 
 void IdealPeer::on_ack_alarm(Connection& connection) {

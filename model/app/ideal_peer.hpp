@@ -39,6 +39,7 @@ class IdealPeer {
 
   Connection& connection(const Flow& flow) { return connections_[flow.stream][flow.index]; }
   void receive(Packet* frame);
+  void take_replies(Packet& frame);
   void push(Connection& connection);
   void on_ack_alarm(Connection& connection);
 
@@ -50,6 +51,9 @@ class IdealPeer {
   std::vector<std::deque<Connection>> connections_;  ///< By stream and flow.
   Alarms<Connection> ack_alarms_;
   Alarms<Connection> probe_alarms_;
+  Random random_;
+  std::vector<Time> busy_until_;  ///< Of each thread of the load generator.
+  Alarms<Packet> replies_;
 };
 
 }  // namespace nicsim

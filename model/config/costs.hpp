@@ -30,6 +30,7 @@ struct CostConfig : Section {
   Cost driver_rx;
   Cost refill;
   Cost ddio_miss;
+  Cost ddio_miss_tx;
   Cost skb_alloc;
   Cost skb_free;
   Cost skb_free_remote;
@@ -57,6 +58,7 @@ struct CostConfig : Section {
   // Calls
   Cost syscall;
   Cost recv;
+  Cost cache_miss;
   Cost copy;
   Cost epoll;
   Cost spin;

@@ -21,6 +21,16 @@ void declare_cstate(Schema& s, CStateConfig& state, std::string_view residency,
 
 void declare(Schema& s, CpuConfig& c) {
   s.count(c.cores, {1, limits::kCpus}, {"cores", "2", "Logical CPUs.", "nproc"});
+  if (!s.count(c.online, {1, 8192},
+               {"online", kAuto,
+                "CPUs in the whole machine, if the scenario describes only some. They lengthen the "
+                "scheduler's slices. Auto: cores.",
+                "nproc"})) {
+    c.online = c.cores;
+  }
+  s.count(c.cache_packets, {1, 1'000'000},
+          {"cache_packets", "64",
+           "Packets that can wait in a thread's sockets and stay in its cache."});
   s.frequency(c.clock, {1e7, 1e11},
               {"clock", "3GHz", "Scales the part of each cost that is given in cycles.",
                "cpufreq/scaling_max_freq"});

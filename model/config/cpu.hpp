@@ -25,6 +25,8 @@ struct StallConfig {
 
 struct CpuConfig : Section {
   int cores = 0;
+  int online = 0;
+  int cache_packets = 0;
   Frequency clock;
   CState max_cstate{};
   std::array<CStateConfig, kCStates> cstates;

@@ -125,6 +125,12 @@ void declare_hardware(Schema& s, NicConfig& c, const DriverRules& driver) {
   s.duration(c.pcie_transaction, 1ns, limits::kShort,
              {"pcie_transaction", "0ns",
               "Time that each frame's DMA occupies the engine that both directions share."});
+  if (!s.duration(c.pcie_tx_transaction, 1ns, limits::kShort,
+                  {"pcie_tx_transaction", kAuto,
+                   "The same for a frame to send, whose descriptors come in batches. Auto: "
+                   "pcie_transaction."})) {
+    c.pcie_tx_transaction = c.pcie_transaction;
+  }
   s.bytes(c.ddio_cache, {0, 1LL << 32},
           {"ddio_cache", "0",
            "The part of the last-level cache that DMA writes to. 0: it never overflows."});

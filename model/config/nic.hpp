@@ -80,6 +80,7 @@ struct NicConfig : Section {
   bool flow_control = false;
   BitRate pcie_speed;
   Duration pcie_transaction{};
+  Duration pcie_tx_transaction{};
   std::int64_t ddio_cache = 0;
 
   // Filled in by settle().

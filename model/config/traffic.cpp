@@ -71,6 +71,15 @@ void declare(Schema& s, PeerConfig& c) {
             "[peer.nic] and so on may change."});
   s.flag(c.quickack,
          {"quickack", "false", "An ideal peer does not delay the ACK of a reply.", "TCP_QUICKACK"});
+  s.duration(c.work, 1us, limits::kShort,
+             {"work", "0us",
+              "Time that an ideal peer's load generator takes over each reply before it stops the "
+              "clock."});
+  s.number(c.work_cv, {0, 10},
+           {"work_cv", "0", "Makes that log-normal, with this deviation over its mean."});
+  s.count(c.threads, {1, 65536},
+          {"threads", "1",
+           "The generator's threads, which share the flows. Replies queue for theirs."});
 }
 
 }  // namespace nicsim

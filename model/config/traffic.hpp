@@ -60,6 +60,9 @@ enum class PeerModel { ideal, mirror };
 struct PeerConfig : Section {
   PeerModel model{};
   bool quickack = false;
+  int threads = 1;
+  Duration work{};
+  double work_cv = 0;
 };
 
 void declare(Schema& schema, TrafficConfig& traffic);

@@ -8,7 +8,7 @@ namespace {
 
 /// 1 + log2 of the CPUs, of which at most eight count.
 int scaling(const HostConfig& config) {
-  return static_cast<int>(std::bit_width(static_cast<unsigned>(std::min(config.cpu.cores, 8))));
+  return static_cast<int>(std::bit_width(static_cast<unsigned>(std::min(config.cpu.online, 8))));
 }
 
 }  // namespace

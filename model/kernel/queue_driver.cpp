@@ -51,7 +51,9 @@ Duration QueueDriver::read_descriptor(Cpu& cpu, const Packet& frame) {
   if (cpu.node() != config_.numa_node) time += cpu.draw(machine_.costs.remote_node);
   if (const double evicted = nic_.rx.eviction(frame); evicted > 0) {
     ++machine_.counters[Counter::ddio_misses];
-    time += scaled(cpu.draw(machine_.costs.ddio_miss), evicted);
+    Duration miss = cpu.draw(machine_.costs.ddio_miss);
+    if (frame.flow->traffic->transmitted) miss += cpu.draw(machine_.costs.ddio_miss_tx);
+    time += scaled(miss, evicted);
   }
   return time;
 }

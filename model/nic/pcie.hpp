@@ -12,21 +12,25 @@ namespace nicsim {
 class Pcie {
  public:
   explicit Pcie(const NicConfig& nic)
-      : speed_(nic.pcie_speed), transaction_(nic.pcie_transaction) {}
+      : speed_(nic.pcie_speed),
+        write_time_(nic.pcie_transaction),
+        read_time_(nic.pcie_tx_transaction) {}
 
-  [[nodiscard]] bool limits() const { return speed_.bits_per_s > 0 || transaction_ > 0s; }
+  [[nodiscard]] bool limits() const {
+    return speed_.bits_per_s > 0 || write_time_ + read_time_ > 0s;
+  }
 
   /// These book a frame's DMA and return when it ends.
-  Time write(Time now, int length) { return transfer(write_free_, now, length); }
-  Time read(Time now, int length) { return transfer(read_free_, now, length); }
+  Time write(Time now, int length) { return transfer(write_free_, write_time_, now, length); }
+  Time read(Time now, int length) { return transfer(read_free_, read_time_, now, length); }
 
  private:
   static constexpr int kMaxPayload = 256;
   static constexpr int kTlpOverhead = 24;
   static constexpr int kDescriptor = 16;
 
-  Time transfer(Time& link_free, Time now, int length) {
-    engine_free_ = std::max(engine_free_, now) + transaction_;
+  Time transfer(Time& link_free, Duration transaction, Time now, int length) {
+    engine_free_ = std::max(engine_free_, now) + transaction;
     if (speed_.bits_per_s > 0) {
       const int tlps = (length + kMaxPayload - 1) / kMaxPayload;
       link_free =
@@ -36,7 +40,8 @@ class Pcie {
   }
 
   BitRate speed_;
-  Duration transaction_;
+  Duration write_time_;
+  Duration read_time_;
   Time engine_free_{};
   Time write_free_{};
   Time read_free_{};

@@ -22,6 +22,8 @@ class Advice {
     idle(cpu.max_cstate != CState::c0 &&
              std::ranges::all_of(cpu.cstates, [](auto& state) { return state.residency == 0s; }),
          cpu, {"max_cstate"}, "the profile has no idle states; give cpu.c6.residency and exit");
+    idle(config_.peer.model == PeerModel::mirror, config_.peer, {"quickack", "work", "threads"},
+         "it is for an ideal peer; see [peer.app]");
     if (config_.peer.model != PeerModel::mirror && !config_.mirror.nics.empty()) {
       warn("the peer's host settings have no effect: peer.model is not mirror");
     }

@@ -50,6 +50,13 @@ class Socket {
     return miss + machine_.costs.ring_user.times(packets);
   }
 
+  /// What it costs to read a packet while so many are waiting.
+  Duration cache_penalty(Cpu& cpu, int waiting) const {
+    const int room = machine_.config.cpu.cache_packets;
+    if (waiting <= room) return 0s;
+    return scaled(cpu.draw(machine_.costs.cache_miss), 1 - (static_cast<double>(room) / waiting));
+  }
+
   Machine& machine_;
   int ready_ = 0;
   bool follows_napi_ = true;

@@ -153,6 +153,7 @@ Duration TcpSockets::enqueue(Cpu& cpu, Packet* packet) {
   if (sock.inbox_.packets.empty()) readable_.push(&sock.inbox_);
   ready_ = readable_.size();
   sock.inbox_.packets.push(packet);
+  ++waiting_;
   buffers_.held += packet->descriptors;
   return time + readers.wake_one(cpu);
 }
@@ -163,6 +164,7 @@ Duration TcpSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
   Duration time{};
   int bytes = 0;
   while (batch > 0 && bytes < kReadBytes && !inbox.packets.empty()) {
+    time += cache_penalty(cpu, waiting_--);
     Packet* packet = inbox.packets.pop();
     out.push(packet);
     bytes += packet->payload;

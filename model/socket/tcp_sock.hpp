@@ -102,6 +102,7 @@ class TcpSockets final : public Socket {
   bool zero_copy_;
   UserBuffers buffers_;
   int buffers_being_read_ = 0;
+  int waiting_ = 0;  ///< Packets in all the inboxes.
   NicQueue* stocked_queue_ = nullptr;
   std::deque<TcpSock> socks_;
   Fifo<TcpSock::Inbox> readable_;

@@ -43,6 +43,7 @@ Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
       spliced = true;
     }
     if (lazy_) readers_only += cpu.draw(costs.lock);
+    time += cache_penalty(cpu, reader_queue_.size() + receive_queue_.size());
     Packet* packet = reader_queue_.pop();
     out.push(packet);
     ready_ = static_cast<int>(!reader_queue_.empty() || !receive_queue_.empty());

@@ -28,6 +28,8 @@ class Writer {
     table("[peer]");
     set("model", mirror_ ? "mirror" : "ideal");
     maybe("quickack", {"true"});
+    maybe("work", {"2us"});
+    maybe("work_cv", {"1"});
     for (int i = 0; i < nics_; ++i) write_nic(i);
     const int streams = 1 + below(3);
     for (int i = 0; i < streams; ++i) write_app_and_stream(i);

@@ -35,7 +35,7 @@ constexpr auto kCosts = std::to_array<Entry>({
     {&CostConfig::ddio_miss, "ddio_miss",
      "Extra for a packet that DMA has pushed out of the cache again."},
     {&CostConfig::ddio_miss_tx, "ddio_miss_tx",
-     "More if that packet is rewritten and sent on, which prefetching cannot hide."},
+     "Extra for rewriting and sending on a packet, if the rings' buffers overflow that cache."},
     {&CostConfig::skb_alloc, "skb_alloc", "Allocating a packet buffer."},
     {&CostConfig::skb_free, "skb_free", "Freeing one."},
     {&CostConfig::skb_free_remote, "skb_free_remote", "Extra if another CPU allocated it."},

@@ -51,9 +51,10 @@ Duration QueueDriver::read_descriptor(Cpu& cpu, const Packet& frame) {
   if (cpu.node() != config_.numa_node) time += cpu.draw(machine_.costs.remote_node);
   if (const double evicted = nic_.rx.eviction(frame); evicted > 0) {
     ++machine_.counters[Counter::ddio_misses];
-    Duration miss = cpu.draw(machine_.costs.ddio_miss);
-    if (frame.flow->traffic->transmitted) miss += cpu.draw(machine_.costs.ddio_miss_tx);
-    time += scaled(miss, evicted);
+    time += scaled(cpu.draw(machine_.costs.ddio_miss), evicted);
+  }
+  if (config_.ddio_cache > 0 && frame.flow->traffic->transmitted) {
+    time += scaled(cpu.draw(machine_.costs.ddio_miss_tx), nic_.rx.buffer_eviction(frame));
   }
   return time;
 }

@@ -1,11 +1,6 @@
 #include "nic/nic_receiver.hpp"
 
 namespace nicsim {
-namespace {
-
-constexpr int kCacheLine = 64;
-
-}  // namespace
 
 NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const LinkConfig& link,
                          Wire& wire, Pcie& pcie)
@@ -122,7 +117,7 @@ void NicReceiver::finish_dma() {
 
 void NicReceiver::write_back(Packet* frame, Time now) {
   ++machine_.counters[Counter::rx_packets];
-  dma_bytes_ += (frame->length + kCacheLine - 1) & -kCacheLine;
+  dma_bytes_ += cache_bytes(*frame);
   frame->dma_mark = dma_bytes_;
   frame->stamp(machine_.own(Stage::nic), now);
   queue(frame->queue).on_rx_done(frame, now);

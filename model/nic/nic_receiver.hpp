@@ -32,9 +32,11 @@ class NicReceiver {
 
   /// How likely it is that later DMA has pushed this frame out of the cache, from 0 to 1.
   [[nodiscard]] double eviction(const Packet& frame) const {
-    const std::int64_t since = dma_bytes_ - frame.dma_mark;
-    if (config_.ddio_cache == 0 || since <= config_.ddio_cache) return 0;
-    return 1 - (static_cast<double>(config_.ddio_cache) / static_cast<double>(since));
+    return overflow(dma_bytes_ - frame.dma_mark);
+  }
+  /// The same for its buffer since the last time round the ring, with the rings evenly loaded.
+  [[nodiscard]] double buffer_eviction(const Packet& frame) const {
+    return overflow(cache_bytes(frame) * config_.rx_ring * config_.queues);
   }
 
   [[nodiscard]] std::int64_t wire_bytes_seen() const { return wire_bytes_; }
@@ -42,6 +44,12 @@ class NicReceiver {
   [[nodiscard]] std::int64_t pcie_drops() const { return pcie_drops_; }
 
  private:
+  static std::int64_t cache_bytes(const Packet& frame) { return (frame.length + 63) & -64; }
+  [[nodiscard]] double overflow(std::int64_t bytes) const {
+    if (config_.ddio_cache == 0 || bytes <= config_.ddio_cache) return 0;
+    return 1 - (static_cast<double>(config_.ddio_cache) / static_cast<double>(bytes));
+  }
+
   [[gnu::flatten, gnu::noinline]] void advance();
   void arrive(Packet* frame, Time now);
   [[gnu::noinline]] void buffer(Packet* frame, Time now);

@@ -31,7 +31,9 @@ class Result:
             for part in parents:
                 node = node.setdefault(part, {})
             node[leaf] = value
-        return {key: _with_lists(node) for key, node in root.items()}
+        nested = {key: _with_lists(node) for key, node in root.items()}
+        nested.setdefault("streams", {})
+        return nested
 
     def __getitem__(self, key: str) -> Any:
         """One figure, or a group of them such as `latency_us`."""

@@ -43,7 +43,11 @@ def test_ethtool(shell):
     )
     features = nicsim.import_files("json").settings
     assert (features["nic.gro"], features["nic.tso"]) == (True, False)
-    assert nicsim.import_files("all").settings == features | {"nic.queues": 2, "link.speed": 10000}
+    assert nicsim.import_files("all").settings == features | {
+        "nic.driver": "veth",
+        "nic.queues": 2,
+        "link.speed": 10000,
+    }
     with pytest.raises(nicsim.InputError, match="not supported"):
         nicsim.import_files("rings")
 

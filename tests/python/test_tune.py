@@ -148,3 +148,16 @@ def test_the_commands_and_their_undo_work_on_a_real_interface(sink):
     keys = ("nic.gro", "qdisc.limit", "kernel.gro_flush_timeout", "kernel.napi_defer_hard_irqs")
     for name, expected in (("tuned", [True, 77, 20000, 2]), ("undone", [False, 1000, 0, 0])):
         assert [nicsim.import_files(name).settings[key] for key in keys] == expected
+
+
+def test_irq_suspension_is_found_for_memcached():
+    quarter = {"cpu.cores": 2, "nic.queues": 2, "app.cpus": [0, 1], "traffic.flows": 960}
+    short = {"duration": "15ms", "warmup": "10ms"}
+    scenario = nicsim.Scenario.load("memcached-mlx5").with_(quarter | short)
+    tuning = nicsim.tune(scenario, ["p99", "rate"], "cpu<=50%", ["50kpps", "peak"], evaluations=60)
+    assert {"kernel.irq_suspend_timeout", "app.prefer_busy_poll"} <= tuning.changes.keys()
+    before, after = tuning.before.figures, tuning.best.figures
+    deferral = tuning.without["kernel.irq_suspend_timeout"].figures
+    assert after["50kpps"]["latency_us.p99"] < 0.7 * before["50kpps"]["latency_us.p99"]
+    for other in (before, deferral):
+        assert after["peak"]["delivered_pps"] > 1.05 * other["peak"]["delivered_pps"]

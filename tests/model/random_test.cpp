@@ -70,7 +70,7 @@ TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plai
     const auto differs = std::ranges::mismatch(fast.result.figures, plain.result.figures, {},
                                                &Figure::value, &Figure::value)
                              .in1;
-    CHECK((differs == fast.result.figures.end() ? "" : differs->key) == "");
+    CHECK((differs == fast.result.figures.end() ? "none" : differs->key) == "none");
   });
 }
 

@@ -74,7 +74,7 @@ TEST_CASE("a stalled CPU fills the ring, and a stalled app its socket", "[limits
 
   const Outcome app = slow_link(burst + "app.stall=500us app.stall_every=1ms");
   CHECK(app.time_us(0) == exactly(1500));
-  CHECK(app["counters.UdpRcvbufErrors"] == 200 - (212992 / 2304));
+  CHECK(app["counters.UdpRcvbufErrors"] == 200 - 92);  // 212992 / 2304
 }
 
 TEST_CASE("sizes are drawn by their weights", "[limits]") {

@@ -93,7 +93,8 @@ TEST_CASE("On veth a socket is charged for the sender's allocation") {
       "profile=generic app.stall=4ms app.stall_every=5ms traffic.start=5ms traffic.count=300 "
       "duration=14ms traffic.payload=" +
       std::to_string(payload));
-  CHECK(run["packets.delivered"] == 212992 / truesize);
+  const int held = 212992 / truesize;
+  CHECK(run["packets.delivered"] == held);
 }
 
 TEST_CASE("RPS, a NAPI thread and busy polling each take the receive work off the sender's CPU") {

@@ -40,7 +40,7 @@ class IdealPeer {
   Connection& connection(const Flow& flow) { return connections_[flow.stream][flow.index]; }
   void receive(Packet* frame);
   void take_replies(Packet& frame);
-  void push(Connection& connection);
+  [[gnu::flatten]] void push(Connection& connection);
   void on_ack_alarm(Connection& connection);
 
   Engine& engine_;

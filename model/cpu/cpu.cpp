@@ -32,7 +32,7 @@ CpuTimes Cpu::times() const {
 
 Pause Cpu::wait_until(CpuMode mode, Time end) {
   running_->mode = mode;
-  timer_.set(end);
+  timer_.arm(end);
   return {&running_->resume_point};
 }
 
@@ -63,7 +63,7 @@ bool Cpu::pay_remaining(Context& context) {
   if (context.remaining == 0s) return true;
   const Time end = engine_.now() + std::exchange(context.remaining, 0s);
   if (engine_.try_skip(timer_, end)) return true;
-  timer_.set(end);
+  timer_.arm(end);
   return false;
 }
 
@@ -75,15 +75,14 @@ bool Cpu::resume(Context& context) {
   return true;
 }
 
-// No interrupt can come while this runs, so it takes the contexts in order of precedence.
 void Cpu::on_timer() {
   spinning_ = false;
-  if (running_ != nullptr) {
-    if (!resume(*running_)) return;
-  } else if (idle_) {
-    idle_ = false;
-    times_[CpuMode::idle] += engine_.now() - idle_since_;
-  }
+  if (running_ == nullptr || resume(*running_)) dispatch();
+}
+
+// No interrupt can come while this runs, so it takes the contexts in order of precedence.
+void Cpu::dispatch() {
+  if (std::exchange(idle_, false)) times_[CpuMode::idle] += engine_.now() - idle_since_;
   if (!pay_remaining(overhead_)) return;
   if (in_hardirq_ && !run(hardirq_)) return;
   for (;;) {
@@ -127,7 +126,7 @@ void Cpu::leave_idle() {
   const Duration idle_for = engine_.now() - idle_since_;
   const auto state = static_cast<std::size_t>(governor_.wake(idle_for));
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
-  timer_.set(engine_.now() + config.cstates[state].exit);
+  timer_.arm(engine_.now() + config.cstates[state].exit);
   const double coldness = std::clamp(
       static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_, 0.0, 1.0);
   overhead_.remaining = scaled(draw(machine_.costs.cold_cache), coldness);
@@ -222,7 +221,7 @@ Duration Thread::wake(Cpu& waker) {
     return time;
   }
   time += waker.draw(machine.costs.ipi_send);
-  wake_timer_.set(machine.now() + time + machine.config.cpu.ipi_latency);
+  wake_timer_.arm(waker.now() + time + machine.config.cpu.ipi_latency);
   return time;
 }
 

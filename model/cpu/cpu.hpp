@@ -55,7 +55,7 @@ class Cpu : public FramePool {
   /// The extra time to touch what CPU `writer` wrote last.
   [[gnu::always_inline]] Duration fetch_from(int writer) {
     const Duration time = fetch_times_[writer + 1L];
-    return time >= 0s ? time : sample_fetch(writer);
+    return likely(time >= 0s) ? time : sample_fetch(writer);
   }
 
   /// Work with the profile's noise.
@@ -116,7 +116,7 @@ class Cpu : public FramePool {
 
   // For hardware, timers and other CPUs.
 
-  void raise_irq(Irq& irq);
+  [[gnu::flatten]] void raise_irq(Irq& irq);
   /// Ends a spin after its present turn.
   void poke() {
     if (spinning_) end_spin();
@@ -146,7 +146,8 @@ class Cpu : public FramePool {
   [[gnu::cold, gnu::noinline]] Duration sample(const Cost& cost);
   [[gnu::cold, gnu::noinline]] Duration sample_fetch(int writer);
 
-  [[gnu::flatten]] void on_timer();
+  void on_timer();
+  [[gnu::flatten, gnu::noinline]] void dispatch();
   // These three return whether the CPU can go on to something else.
   bool pay_remaining(Context& context);
   bool resume(Context& context);

@@ -61,10 +61,10 @@ std::int64_t IdleGovernor::typical_ns() const {
 
 CState IdleGovernor::wake(Duration idle_for) {
   const std::int64_t ns = std::min(idle_for, kLongestPeriod) / 1ns;
-  // A run begins in the middle of things: its first period is cut short, and its second stands for
-  // all that came before.
-  if (!has_choice_ || !std::exchange(has_woken_, true) || idle_for == 0s) return deepest_for(ns);
-  if (periods_ == 0) [[unlikely]] {
+  if (periods_ == 0 || idle_for == 0s) [[unlikely]] {
+    // A run begins in the middle of things: its first period is cut short, and its second stands
+    // for all that came before.
+    if (!has_choice_ || !std::exchange(has_woken_, true) || idle_for == 0s) return deepest_for(ns);
     history_ns_.fill(ns);
     mean_ns_ = ns;
     sum_ = kHistory * ns;

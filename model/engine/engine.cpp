@@ -9,9 +9,11 @@ namespace nicsim {
 void Engine::run_until(Time until) {
   const Time horizon = plain() ? Time::min() : until;
   while (soonest_->when <= until) {
+    const Time when = soonest_->when;
     Timer& timer = *(soonest_--)->timer;
-    latest_rank_ = timer.when_ > now_ ? timer.rank_ : std::max(latest_rank_, timer.rank_);
-    now_ = std::exchange(timer.when_, kNever);
+    latest_rank_ = when > now_ ? timer.rank_ : std::max(latest_rank_, timer.rank_);
+    now_ = when;
+    timer.when_ = kNever;
     skip_limit_ = std::min(soonest_->when, horizon);
     timer.fire_(timer.owner_);
   }

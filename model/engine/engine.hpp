@@ -33,6 +33,8 @@ class Timer {
 
   /// Replaces any earlier setting. kNever disarms.
   void set(Time when);
+  /// The same without the checks, for a timer that is disarmed and a time that is sure to come.
+  void arm(Time when);
   void cancel() { set(kNever); }
 
  private:
@@ -79,12 +81,6 @@ class Engine {
   struct Entry {
     Time when = kNever;
     Timer* timer = nullptr;
-
-    [[nodiscard]] bool precedes(Time time, const Timer& other) const {
-      if (when == time) [[unlikely]]
-        return timer->rank_ < other.rank_;
-      return when < time;
-    }
   };
 
   std::uint64_t add_timer(EventClass event_class);
@@ -92,10 +88,13 @@ class Engine {
   [[noreturn]] static void refuse_past();
 
   void insert(Timer& timer, Time when) {
-    if (when < now_) refuse_past();
     skip_limit_ = std::min(skip_limit_, when);
     Entry* slot = ++soonest_;
-    for (; slot[-1].precedes(when, timer); --slot) *slot = slot[-1];
+    for (; slot[-1].when < when; --slot) *slot = slot[-1];
+    while (slot[-1].when == when && slot[-1].timer->rank_ < timer.rank_) [[unlikely]] {
+      *slot = slot[-1];
+      --slot;
+    }
     *slot = {when, &timer};
   }
 
@@ -121,7 +120,14 @@ inline void Timer::set(Time when) {
   if (armed()) [[unlikely]]
     engine_.remove(*this);
   when_ = when;
-  if (armed()) engine_.insert(*this, when);
+  if (!armed()) return;
+  if (when < engine_.now_) Engine::refuse_past();
+  engine_.insert(*this, when);
+}
+
+inline void Timer::arm(Time when) {
+  when_ = when;
+  engine_.insert(*this, when);
 }
 
 }  // namespace nicsim

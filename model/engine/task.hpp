@@ -80,6 +80,11 @@ struct Link {
   PromiseBase* promise = nullptr;  ///< Null once it has returned.
   std::coroutine_handle<> frame;
   std::uint64_t value = 0;  ///< The bytes of what it returned.
+
+  void detach() {
+    promise = nullptr;
+    frame = nullptr;
+  }
 };
 
 struct PromiseBase {
@@ -126,7 +131,7 @@ struct Returns : PromiseBase {
   using PromiseBase::PromiseBase;
   void return_value(T result) const {
     static_assert(std::is_trivially_copyable_v<T> && sizeof result <= sizeof task->value);
-    *task = {};
+    task->detach();
     std::memcpy(&task->value, &result, sizeof result);
   }
 };
@@ -134,7 +139,7 @@ struct Returns : PromiseBase {
 template <>
 struct Returns<void> : PromiseBase {
   using PromiseBase::PromiseBase;
-  void return_void() const { *task = {}; }
+  void return_void() const { task->detach(); }
 };
 
 }  // namespace detail

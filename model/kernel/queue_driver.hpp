@@ -41,7 +41,7 @@ class QueueDriver {
   }
   Duration refill(Cpu& cpu);
   Duration read_descriptor(Cpu& cpu, const Packet& frame);
-  Duration retire(Cpu& cpu, Packet* packet);
+  [[gnu::flatten]] Duration retire(Cpu& cpu, Packet* packet);
 
   Stack& stack_;
   Machine& machine_;

@@ -39,7 +39,7 @@ class Xdp {
   };
 
   [[nodiscard]] Verdict verdict(const Packet& frame) const;
-  void transmit(Packet* frame, int queue, Counter counter);
+  [[gnu::noinline]] void transmit(Packet* frame, int queue, Counter counter);
 
   Stack& stack_;
   int queue_;

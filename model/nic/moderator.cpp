@@ -26,7 +26,9 @@ Time Moderator::deadline(const Direction& direction) const {
 }
 
 void Moderator::decide(Time now) {
-  fire_at_ = triggered_ ? now : std::max(now, std::min(deadline(rx_), deadline(tx_)));
+  Time due = deadline(rx_);
+  if (tx_.cause.count > 0) due = std::min(due, deadline(tx_));
+  fire_at_ = triggered_ || due < now ? now : due;
 }
 
 void Moderator::trigger(Time now) {

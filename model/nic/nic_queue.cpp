@@ -44,16 +44,18 @@ CoalescingPair NicQueue::setting() const {
   return pair;
 }
 
+void NicQueue::adapt() {
+  adaptive_->update({machine_.now(), machine_.jiffies(), rx_cleaned, tx_cleaned});
+  rx_cleaned = tx_cleaned = {};
+  if (moderator_.masked()) moderator_.set(setting());
+}
+
 void NicQueue::enable_irq() {
   receiver_.catch_up();
-  const Time now = machine_.now();
-  if (adaptive_) {
-    adaptive_->update({now, machine_.jiffies(), rx_cleaned, tx_cleaned});
-    rx_cleaned = tx_cleaned = {};
-  }
+  if (adaptive_) adapt();
   if (!moderator_.masked()) return;  // A busy poller came and went without an interrupt.
-  if (adaptive_) moderator_.set(setting());
-  moderator_.unmask(now, cause_in(rx.done), cause_in(tx.done.empty() ? xdp_tx.done : tx.done));
+  moderator_.unmask(machine_.now(), cause_in(rx.done),
+                    cause_in(tx.done.empty() ? xdp_tx.done : tx.done));
   sync();
 }
 

@@ -49,6 +49,7 @@ class NicQueue {
  private:
   [[gnu::noinline]] bool merge_with_last(Packet* frame);
   [[nodiscard]] CoalescingPair setting() const;
+  [[gnu::noinline]] void adapt();
   void on_completion();
   void sync();
   void listen(bool listening);

@@ -31,11 +31,11 @@ class NicTransmitter {
   [[nodiscard]] std::int64_t wire_bytes_sent() const { return wire_bytes_; }
 
  private:
-  void on_timer();
+  [[gnu::flatten]] void on_timer();
   void start_frame();
   void finish_frame(TxRing& ring);
   void emit(Packet& frame);
-  void write_back();
+  [[gnu::flatten]] void write_back();
 
   Machine& machine_;
   const NicConfig& config_;

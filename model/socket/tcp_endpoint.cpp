@@ -17,6 +17,7 @@ void TcpEndpoint::write(int bytes, Message* ending) {
 }
 
 int TcpEndpoint::sendable(int goal) const {
+  if (write_seq_ == snd_nxt_) return 0;
   const std::int64_t wanted = std::min<std::int64_t>(write_seq_ - snd_nxt_, goal);
   const std::int64_t limit = std::min(snd_window_end_, snd_una_ + cwnd_);
   const std::int64_t room = limit - snd_nxt_;

@@ -88,8 +88,8 @@ class TcpSockets final : public Socket {
   void provide_buffers(NicQueue& queue);
 
   Duration admit(Cpu& cpu, const Packet& packet) override;
-  Duration enqueue(Cpu& cpu, Packet* packet) override;
-  Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
+  [[gnu::flatten]] Duration enqueue(Cpu& cpu, Packet* packet) override;
+  [[gnu::flatten]] Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
   void release(int packets) override;
 
  private:

@@ -104,6 +104,7 @@ void Ledger::record(Account& account, const Message& message, Time now) {
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kReceiveStages; ++i) tally.recent_stages[i] += message.stages[i];
   if (account.transmits) {
+#pragma GCC unroll 16
     for (auto i = kReceiveStages; i < kStages; ++i) tally.recent_stages[i] += message.stages[i];
   }
   tally.recent_total += latency;

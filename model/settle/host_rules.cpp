@@ -67,7 +67,8 @@ void settle_coalescing(NicConfig& nic, const DriverRules& driver) {
     if (*usecs > driver.max_usecs) {
       nic.refuse(key, name + " allows 0 to " + to_string(driver.max_usecs / 1us) + "us");
     }
-    if (*usecs != kAutoTime) *usecs -= *usecs % driver.usecs_step;
+    const bool is_switch = driver.usecs_1_is_adaptive && *usecs == 1us;
+    if (*usecs != kAutoTime && !is_switch) *usecs -= *usecs % driver.usecs_step;
   }
   if (nic.lro && !driver.has_lro) nic.refuse("lro", name + " has no LRO");
   if (nic.lro && nic.xdp) nic.refuse("lro", "drivers refuse an XDP program while LRO is on");

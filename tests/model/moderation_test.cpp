@@ -104,6 +104,11 @@ TEST_CASE("ixgbe's gap is 1.024 times the setting, and 1 means adaptive", "[mode
   CHECK(slow_link(two + "nic.rx_usecs=0").time_us(1) == exactly(2));
 }
 
+TEST_CASE("ixgbe's way to ask for its adaptive mode draws no warning", "[moderation]") {
+  CHECK_FALSE(ideal("nic.driver=ixgbe nic.rx_usecs=1").says("no effect"));
+  CHECK(ideal("nic.driver=ixgbe nic.rx_usecs=2 nic.adaptive_rx=true").says("no effect"));
+}
+
 TEST_CASE("ixgbe's rule follows the packets of each interrupt", "[moderation]") {
   Ixgbe itr;
   CHECK(itr.interrupt(frames(4)) == 12);

@@ -37,8 +37,7 @@ Duration Napi::enter(Cpu& cpu) { return cpu.draw(machine_.costs.irq); }
 
 Duration Napi::handle(Cpu& cpu) {
   if (lingers) return 0s;
-  missed_ = missed_ || scheduled_;
-  return try_schedule(cpu, queue_.interrupted_at());
+  return request_poll(cpu, queue_.interrupted_at());
 }
 
 // Without NAPI, the handler does the poll's work itself.
@@ -51,9 +50,9 @@ Task<> Napi::linger(Cpu& cpu) {
   queue_.enable_irq();
 }
 
-Duration Napi::request_poll(Cpu& cpu) {
+Duration Napi::request_poll(Cpu& cpu, Time triggered_at) {
   missed_ = missed_ || scheduled_;
-  return try_schedule(cpu, machine_.now());
+  return try_schedule(cpu, triggered_at);
 }
 
 Duration Napi::on_watchdog(Cpu& cpu) { return try_schedule(cpu, watchdog_.when()); }
@@ -196,8 +195,7 @@ Duration Napi::suspend_irqs(Cpu& cpu) {
 Task<> Napi::resume_irqs(Cpu& cpu) {
   if (kernel_.irq_suspend_timeout == 0s) co_return;
   cpu.local_bh_disable();
-  missed_ = missed_ || scheduled_;
-  co_await cpu.spend(try_schedule(cpu, driver.triggered_at));
+  co_await cpu.spend(request_poll(cpu, driver.triggered_at));
   co_await cpu.local_bh_enable();
 }
 

@@ -34,7 +34,7 @@ class Napi final : Irq, Pollable {
   Task<> resume_irqs(Cpu& cpu);
 
   /// napi_schedule, with bottom halves off. Returns the CPU time of any wake-up.
-  Duration request_poll(Cpu& cpu);
+  Duration request_poll(Cpu& cpu, Time triggered_at);
   [[nodiscard]] bool scheduled() const { return scheduled_; }
 
   /// ndo_xsk_wakeup: makes sure that a poll follows.

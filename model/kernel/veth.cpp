@@ -50,7 +50,7 @@ Duration Veth::notify(Cpu& cpu) {
   if (masked_) return 0s;
   // While a busy poller or the timer has the NAPI, the request is only noted.
   masked_ = !napi_.scheduled();
-  return napi_.request_poll(cpu);
+  return napi_.request_poll(cpu, sender_.now());
 }
 
 Duration Veth::unmask(Cpu& cpu) {

@@ -1,3 +1,30 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/nicsim-targets.cmake)
+
+# A component NAME installs nicsim-NAME.cmake here. That file looks for what the component needs and
+# then defines nicsim::NAME, or else says why not in nicsim_NAME_NOT_FOUND_MESSAGE.
+foreach(_nicsim_component IN LISTS nicsim_FIND_COMPONENTS)
+  set(_nicsim_why nicsim_${_nicsim_component}_NOT_FOUND_MESSAGE)
+  set(${_nicsim_why} "it is not installed in ${CMAKE_CURRENT_LIST_DIR}")
+  if(NOT TARGET nicsim::${_nicsim_component})
+    include(${CMAKE_CURRENT_LIST_DIR}/nicsim-${_nicsim_component}.cmake OPTIONAL
+            RESULT_VARIABLE _nicsim_file)
+    if(_nicsim_file AND ${_nicsim_why} MATCHES "^it is not installed in ")
+      set(${_nicsim_why} "a library that it needs was not found")
+    endif()
+  endif()
+  if(TARGET nicsim::${_nicsim_component})
+    set(nicsim_${_nicsim_component}_FOUND TRUE)
+  else()
+    set(nicsim_${_nicsim_component}_FOUND FALSE)
+    if(nicsim_FIND_REQUIRED_${_nicsim_component})
+      set(nicsim_FOUND FALSE)
+      string(APPEND nicsim_NOT_FOUND_MESSAGE
+             "nicsim's component ${_nicsim_component} is missing: ${${_nicsim_why}}. ")
+    endif()
+  endif()
+endforeach()
+unset(_nicsim_component)
+unset(_nicsim_file)
+unset(_nicsim_why)

@@ -12,6 +12,7 @@ class App {
   /// Gives a new flow to one of the threads, and returns that.
   Worker& adopt(Flow& flow);
   [[nodiscard]] Worker& worker(int index) const { return *workers_[index]; }
+  [[nodiscard]] const auto& sockets() const { return sockets_; }
 
  private:
   void open_udp_sockets();

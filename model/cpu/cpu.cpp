@@ -14,7 +14,7 @@ Cpu::Cpu(Machine& machine, int id, const NoiseTable& noise)
       timer_(engine_, EventClass::cpu, this, Timer::Calls<&Cpu::on_timer>{}),
       run_queue_(machine.config),
       tick_(engine_, EventClass::signal, this, Timer::Calls<&Cpu::on_tick>{}),
-      ksoftirqd_(*this, 0),
+      ksoftirqd_(*this, 0, "ksoftirqd"),
       governor_(machine.config.cpu),
       warmth_lost_per_ps_(1 / static_cast<double>(machine.config.cpu.cold_after.count())),
       tasks_{run_hardirqs(*this), run_ksoftirqd(*this)} {}
@@ -28,6 +28,13 @@ CpuTimes Cpu::times() const {
   if (running_ != nullptr) times[running_->mode] -= timer_.when() - engine_.now();
   if (idle_) times[CpuMode::idle] += engine_.now() - idle_since_;
   return times;
+}
+
+Cpu::Detail Cpu::detail() const {
+  if (running_ == nullptr) return idle_ && timer_.armed() ? Detail::idle_exit : Detail::none;
+  if (running_ == &overhead_) return Detail::overhead;
+  if (running_->mode == CpuMode::user) return Detail::user;
+  return running_->mode == CpuMode::polling ? Detail::spin : Detail::none;
 }
 
 Pause Cpu::wait_until(CpuMode mode, Time end) {
@@ -105,6 +112,8 @@ void Cpu::schedule() {
   run_queue_.pick_next(engine_.now());
   if (run_queue_.current() == nullptr || run_queue_.current() == previous) return;
   ++machine_.counters[Counter::context_switches];
+  if (observer != nullptr) [[unlikely]]
+    observer->switch_to(*this, run_queue_.current());
   overhead_.remaining = draw(machine_.costs.context_switch);
   times_[CpuMode::kernel] += overhead_.remaining;
 }
@@ -126,6 +135,8 @@ void Cpu::leave_idle() {
   const Duration idle_for = engine_.now() - idle_since_;
   const auto state = static_cast<std::size_t>(governor_.wake(idle_for));
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
+  if (observer != nullptr) [[unlikely]]
+    observer->leave_idle(*this, state);
   timer_.arm(engine_.now() + config.cstates[state].exit);
   const double coldness = std::clamp(
       static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_, 0.0, 1.0);
@@ -167,6 +178,8 @@ void Cpu::end_spin() {
 }
 
 Pause Cpu::sleep() {
+  if (observer != nullptr) [[unlikely]]
+    observer->switch_to(*this, nullptr);
   run_queue_.current()->asleep_ = true;
   run_queue_.dequeue_current(engine_.now());
   need_resched_ = !run_queue_.runnable().empty();
@@ -206,14 +219,17 @@ Duration Cpu::RescheduleIpi::enter(Cpu& cpu) {
   return cpu.draw(cpu.machine_.costs.ipi);
 }
 
-Thread::Thread(Cpu& cpu, int priority)
+Thread::Thread(Cpu& cpu, int priority, std::string name)
     : Context(CpuMode::kernel),
       cpu_(cpu),
       priority_(priority),
-      wake_timer_(cpu.engine_, EventClass::signal, this, Timer::Calls<&Thread::on_wake_timer>{}) {}
+      wake_timer_(cpu.engine_, EventClass::signal, this, Timer::Calls<&Thread::on_wake_timer>{}),
+      name_(std::move(name)) {}
 
 Duration Thread::wake(Cpu& waker) {
   if (!asleep_ || wake_timer_.armed()) return 0s;
+  if (waker.observer != nullptr) [[unlikely]]
+    waker.observer->wake(*this, &waker, waker.now());
   const Machine& machine = cpu_.machine_;
   Duration time = waker.draw(machine.costs.wakeup);
   if (&waker == &cpu_) {
@@ -225,7 +241,11 @@ Duration Thread::wake(Cpu& waker) {
   return time;
 }
 
-void Thread::wake_at(Time when) { wake_timer_.set(when); }
+void Thread::wake_at(Time when) {
+  if (cpu_.observer != nullptr) [[unlikely]]
+    cpu_.observer->wake(*this, nullptr, when);
+  wake_timer_.set(when);
+}
 
 void Thread::on_wake_timer() { cpu_.wake_from_outside(*this); }
 

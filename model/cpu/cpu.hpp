@@ -20,6 +20,8 @@ class Irq {
   virtual Duration handle(Cpu& /*cpu*/) { return 0s; }
   /// For the rare handler that does long work, after those two.
   virtual Task<> linger(Cpu& /*cpu*/) { return {}; }
+  /// For a trace.
+  [[nodiscard]] virtual std::string name() const { return "interrupt"; }
 
   Irq* next = nullptr;
   bool pending = false;
@@ -45,6 +47,16 @@ class Cpu : public FramePool {
   [[nodiscard]] int node() const { return node_; }
   /// Time in each mode since time zero.
   [[nodiscard]] CpuTimes times() const;
+
+  // For observers.
+
+  /// What its time goes to, beyond the usual work of the interrupt or thread that it is running.
+  enum class Detail : std::uint8_t { none, user, spin, overhead, idle_exit };
+  /// Between events.
+  [[nodiscard]] Detail detail() const;
+  [[nodiscard]] bool idle() const { return idle_; }
+  [[nodiscard]] Time idle_since() const { return idle_since_; }
+  MachineObserver* observer = nullptr;
 
   // For the software that is running here.
 
@@ -128,6 +140,7 @@ class Cpu : public FramePool {
   /// The interrupt that asks a busy CPU to reschedule.
   struct RescheduleIpi final : Irq {
     Duration enter(Cpu& cpu) override;
+    [[nodiscard]] std::string name() const override { return "reschedule IPI"; }
   };
 
   [[nodiscard, gnu::always_inline]] Duration beside_sibling(Duration time) const {

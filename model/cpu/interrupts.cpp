@@ -14,9 +14,13 @@ Task<> Cpu::run_hardirqs(Cpu& /*self*/) {
   for (;;) {
     while (Irq* irq = irqs_.pop()) {
       irq->pending = false;
+      if (observer != nullptr) [[unlikely]]
+        observer->begin_hardirq(*this, *irq);
       co_await spend(irq->enter(*this));
       if (const Duration more = irq->handle(*this); more > 0s) co_await spend(more);
       if (irq->lingers) co_await irq->linger(*this);
+      if (observer != nullptr) [[unlikely]]
+        observer->end(*this);
     }
     in_hardirq_ = false;
     if (softirqs_pending_ != 0) start_softirqs();

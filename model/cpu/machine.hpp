@@ -6,6 +6,7 @@
 
 #include "config/config.hpp"
 #include "cpu/noise.hpp"
+#include "cpu/observer.hpp"
 #include "engine/engine.hpp"
 #include "engine/random.hpp"
 #include "stats/ledger.hpp"
@@ -31,6 +32,7 @@ class Machine {
   const Side side;
   const bool on_host;  ///< It is the host, or shares the host's CPUs.
   Counters counters{};
+  MachineObserver* observer = nullptr;  ///< Of its drops. Each CPU has its own pointer.
 
   [[nodiscard]] Time now() const { return engine.now(); }
   [[nodiscard]] Cpu& cpu(int id) const { return *cpus_[id]; }
@@ -68,6 +70,8 @@ class Machine {
   }
   void drop(Packet* packet, Place place, Counter counter, Time when) {
     counters[counter] += packet->segments;
+    if (observer != nullptr) [[unlikely]]
+      observer->drop(place, counter, packet->segments, when);
     ledger.drop(packet, on_host ? place : Place::peer, when);
   }
   void drop(Packet* packet, Place place, Counter counter) { drop(packet, place, counter, now()); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <coroutine>
+#include <string>
 
 #include "engine/engine.hpp"
 #include "engine/task.hpp"
@@ -27,9 +28,10 @@ struct Context {
 class Thread : public Context {
  public:
   /// A priority above zero is SCHED_FIFO.
-  Thread(Cpu& cpu, int priority);
+  Thread(Cpu& cpu, int priority, std::string name = "app");
 
   [[nodiscard]] Cpu& cpu() const { return cpu_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool asleep() const { return asleep_; }
 
   /// Its coroutine awaits this before anything else.
@@ -55,6 +57,7 @@ class Thread : public Context {
   Duration vruntime_{};
   Duration deadline_{};
   Duration lag_{};
+  std::string name_;
 };
 
 }  // namespace nicsim

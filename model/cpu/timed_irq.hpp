@@ -51,6 +51,9 @@ class TimedIrq final : Irq {
     return cpu.draw(cost_);
   }
   Duration handle(Cpu& cpu) override { return std::exchange(expired_, false) ? action_(cpu) : 0s; }
+  [[nodiscard]] std::string name() const override {
+    return counter_ == Counter::received_rps ? "RPS IPI" : "hrtimer";
+  }
 
   const Cost& cost_;
   Counter counter_;
@@ -81,6 +84,7 @@ class CpuStall final : Irq {
 
   Duration enter(Cpu& /*cpu*/) override { return 0s; }
   Task<> linger(Cpu& cpu) override { co_await cpu.occupy(CpuMode::hardirq, config_.length); }
+  [[nodiscard]] std::string name() const override { return "stall"; }
 
   Cpu& cpu_;
   StallConfig config_;

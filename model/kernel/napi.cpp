@@ -16,6 +16,7 @@ Napi::Napi(Stack& stack, Nic& nic, TxQueue& tx_queue)
       stack_(stack),
       machine_(stack.machine),
       kernel_(machine_.kernel),
+      nic_(nic.config),
       queue_(driver.queue),
       watchdog_(TimedIrq::hrtimer(machine_, [this](Cpu& cpu) { return on_watchdog(cpu); })) {
   queue_.set_handler(*this);
@@ -23,7 +24,7 @@ Napi::Napi(Stack& stack, Nic& nic, TxQueue& tx_queue)
   if (kernel_.napi != NapiMode::threaded && kernel_.napi != NapiMode::threaded_busy_poll) return;
   const auto& cpus = kernel_.napi_cpus;
   Cpu& cpu = cpus.empty() ? queue_.irq_cpu : machine_.cpu(cpus[queue_.index % cpus.size()]);
-  thread_.emplace(cpu, kernel_.napi_priority);
+  thread_.emplace(cpu, kernel_.napi_priority, "napi/" + Napi::name());
   if (kernel_.napi == NapiMode::threaded) {
     task_ = run_thread(cpu);
   } else {
@@ -32,6 +33,8 @@ Napi::Napi(Stack& stack, Nic& nic, TxQueue& tx_queue)
     thread_->wake_at(Time{});
   }
 }
+
+std::string Napi::name() const { return nic_.name + '-' + std::to_string(queue_.index); }
 
 Duration Napi::enter(Cpu& cpu) { return cpu.draw(machine_.costs.irq); }
 
@@ -95,6 +98,8 @@ void Napi::kick() {
 // If it is to be polled again, the caller still owns it.
 Task<Pollable::Outcome> Napi::poll(Cpu& cpu, int budget) {
   ++machine_.counters[Counter::napi_polls];
+  if (cpu.observer != nullptr) [[unlikely]]
+    cpu.observer->begin_poll(cpu, nic_.name, queue_.index);
   co_await cpu.spend(machine_.costs.napi_poll);
   if (std::exchange(first_poll_, false)) driver.first_polled_at = machine_.now();
 
@@ -114,12 +119,14 @@ Task<Pollable::Outcome> Napi::poll(Cpu& cpu, int budget) {
   const Completion completion = completes ? plan_completion(claimed) : Completion{};
   driver.gro.flush(completes ? completion.timed : kernel_.hz >= 1000 && !in_busy_poll_);
   if (!driver.gro.output.empty()) co_await stack_.receive(cpu, driver.gro.output);
-  if (!completes) co_return {claimed, more};
-
-  const Cost& cost = completion.timed ? machine_.costs.timer_start : machine_.costs.napi_complete;
-  co_await cpu.spend(cost);
-  co_await cpu.spend(complete(cpu, completion, more));
-  co_return {claimed, false};
+  if (completes) {
+    const Cost& cost = completion.timed ? machine_.costs.timer_start : machine_.costs.napi_complete;
+    co_await cpu.spend(cost);
+    co_await cpu.spend(complete(cpu, completion, more));
+  }
+  if (cpu.observer != nullptr) [[unlikely]]
+    cpu.observer->end_poll(cpu, work);
+  co_return {claimed, more && !completes};
 }
 
 // napi_complete_done, up to the flush of GRO.

@@ -49,6 +49,7 @@ class Napi final : Irq, Pollable {
   Duration enter(Cpu& cpu) override;
   Duration handle(Cpu& cpu) override;
   Task<> linger(Cpu& cpu) override;
+  [[nodiscard]] std::string name() const override;
   Duration on_watchdog(Cpu& cpu);
   Duration try_schedule(Cpu& cpu, Time triggered_at);
   Duration schedule(Cpu& cpu);
@@ -67,6 +68,7 @@ class Napi final : Irq, Pollable {
   Stack& stack_;
   Machine& machine_;
   const KernelConfig& kernel_;
+  const NicConfig& nic_;
   NicQueue& queue_;
   bool scheduled_ = false;
   bool missed_ = false;  ///< Someone wanted a poll while it was owned.

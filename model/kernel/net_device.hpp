@@ -20,6 +20,8 @@ class NetDevice {
 
   [[nodiscard]] Napi& napi(int queue) const { return *napis_[queue]; }
   [[nodiscard]] TxQueue& tx_queue(int queue) const { return *tx_queues_[queue]; }
+  /// None, one, or one for each queue.
+  [[nodiscard]] const auto& qdiscs() const { return qdiscs_; }
 
   /// netdev_pick_tx
   [[nodiscard]] std::int16_t pick_tx_queue(int cpu, const Flow& flow) const;

@@ -40,6 +40,7 @@ Duration QdiscRunner::locked(Cpu& cpu, Duration time) {
 Duration QdiscRunner::free_dropped(Cpu& cpu) {
   Duration time{};
   while (Packet* packet = dropped_.pop()) {
+    --queued_;
     time += drop_skb(cpu, packet, Place::qdisc, Counter::qdisc_drops);
   }
   return time;
@@ -47,6 +48,7 @@ Duration QdiscRunner::free_dropped(Cpu& cpu) {
 
 void QdiscRunner::requeue(PacketQueue& packets) {
   machine_.counters[Counter::qdisc_requeues] += static_cast<int>(!packets.empty());
+  queued_ += packets.size();
   requeued_.splice(packets);
 }
 
@@ -67,6 +69,7 @@ Task<> QdiscRunner::submit(Cpu& cpu, Packet* packet) {
     }
     co_await cpu.spend(locked(cpu, cpu.draw(machine_.costs.qdisc_enqueue)));
     machine_.stamp(packets, Stage::qdisc_enqueue);
+    queued_ += packets.size();
     while (Packet* piece = packets.pop()) qdisc_->enqueue(piece, machine_.now(), dropped_);
     co_await cpu.spend(free_dropped(cpu));
   }
@@ -141,6 +144,7 @@ Task<> QdiscRunner::run(Cpu& cpu) {
       co_return;
     }
     quota -= packets.size();
+    queued_ -= packets.size();
     machine_.stamp(packets, Stage::qdisc);
     co_await cpu.spend(time);
     machine_.stamp(packets, Stage::qdisc_dequeue);

@@ -20,6 +20,8 @@ class QdiscRunner final : Deferred {
   Task<> submit(Cpu& cpu, Packet* packet);
   /// __netif_schedule
   void schedule(Cpu& cpu);
+  /// Packets in the qdisc, with any that it has had back.
+  [[nodiscard]] int queued() const { return queued_; }
 
  private:
   Task<> run_deferred(Cpu& cpu) override;
@@ -42,6 +44,7 @@ class QdiscRunner final : Deferred {
   bool can_bypass_;
   bool lockless_;
   bool running_ = false;
+  int queued_ = 0;
   SpinLock lock_;
   PacketQueue requeued_;     ///< Dequeued, but their queue had stopped.
   Packet* stray_ = nullptr;  ///< Ended a bulk dequeue by being for another queue.

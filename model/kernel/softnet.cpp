@@ -57,6 +57,8 @@ Task<> Softnet::run_softirqs(Cpu& cpu) {
   for (;;) {
     const std::int64_t end = machine_.jiffies() + max_jiffies;
     int passes = 0;
+    if (cpu.observer != nullptr) [[unlikely]]
+      cpu.observer->begin_softirq(cpu);
     do {
       co_await cpu.spend(machine_.costs.softirq);
       const unsigned pending = cpu.take_softirqs();
@@ -73,6 +75,8 @@ Task<> Softnet::run_softirqs(Cpu& cpu) {
              machine_.jiffies() < end);
 
     if (cpu.softirqs_pending()) co_await cpu.spend(cpu.wake_ksoftirqd());
+    if (cpu.observer != nullptr) [[unlikely]]
+      cpu.observer->end(cpu);
     co_await cpu.end_softirq();
   }
 }
@@ -142,12 +146,14 @@ Duration Softnet::enqueue_to(Softnet& target, Packet* packet) {
 }
 
 Task<Pollable::Outcome> Softnet::poll_once(Cpu& cpu) {
+  if (cpu.observer != nullptr) [[unlikely]]
+    cpu.observer->begin_poll(cpu, {}, MachineObserver::kBacklog);
   int work = 0;
   while (work < machine_.kernel.dev_weight) {
     if (process_queue_.empty()) process_queue_.splice(input_queue_);
     if (process_queue_.empty()) {
       backlog_scheduled_ = false;
-      co_return {work, false};
+      break;
     }
     PacketQueue batch;
     for (; work < machine_.kernel.dev_weight && !process_queue_.empty(); ++work) {
@@ -155,7 +161,9 @@ Task<Pollable::Outcome> Softnet::poll_once(Cpu& cpu) {
     }
     co_await stack_.process(cpu, batch, Stage::backlog);
   }
-  co_return {work, true};
+  if (cpu.observer != nullptr) [[unlikely]]
+    cpu.observer->end_poll(cpu, work);
+  co_return {work, backlog_scheduled_};
 }
 
 }  // namespace nicsim

@@ -52,6 +52,9 @@ class Softnet final : Pollable {
   /// A timer has expired: interrupts this CPU, which then does the work.
   void defer_from_timer(Deferred& work);
 
+  /// Packets in its backlog.
+  [[nodiscard]] int queued() const { return input_queue_.size() + process_queue_.size(); }
+
  private:
   Task<> run_softirqs(Cpu& cpu);
   Task<> net_tx_action(Cpu& cpu);

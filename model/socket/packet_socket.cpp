@@ -78,6 +78,8 @@ class BlockRing final : public PacketSocket {
     if (was_frozen && !frozen()) open_block();
   }
 
+  [[nodiscard]] int queued() const override { return visible_.size() + open_.size(); }
+
   [[nodiscard]] double free_share() const override {
     return static_cast<double>(blocks_ - std::ssize(closed_)) / static_cast<double>(blocks_);
   }

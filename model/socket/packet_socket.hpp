@@ -18,6 +18,7 @@ class PacketSocket : public Socket {
     return read_ring(cpu, visible_, batch, out);
   }
 
+  [[nodiscard]] int queued() const override { return visible_.size(); }
   /// From 0 to 1.
   [[nodiscard]] virtual double free_share() const = 0;
 

@@ -35,6 +35,8 @@ class Socket {
   /// Whether the driver is waiting for a system call.
   [[nodiscard]] virtual bool needs_wakeup() const { return false; }
 
+  /// Packets that the app has yet to read.
+  [[nodiscard]] virtual int queued() const = 0;
   /// Reading takes no system call.
   [[nodiscard]] bool mapped() const { return mapped_; }
   /// What a busy poll polls. Null until it has a flow.

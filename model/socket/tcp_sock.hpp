@@ -91,6 +91,7 @@ class TcpSockets final : public Socket {
   [[gnu::flatten]] Duration enqueue(Cpu& cpu, Packet* packet) override;
   [[gnu::flatten]] Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
   void release(int packets) override;
+  [[nodiscard]] int queued() const override { return waiting_; }
 
  private:
   friend class TcpSock;

@@ -14,6 +14,7 @@ class UdpSocket final : public Socket {
   [[gnu::flatten]] Duration admit(Cpu& cpu, const Packet& packet) override;
   [[gnu::flatten]] Duration enqueue(Cpu& cpu, Packet* packet) override;
   [[gnu::flatten]] Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
+  [[nodiscard]] int queued() const override { return receive_queue_.size() + reader_queue_.size(); }
 
  private:
   [[nodiscard]] bool has_room(const Packet& packet) const;

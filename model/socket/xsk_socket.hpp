@@ -59,6 +59,8 @@ class XskSocket final : public Socket {
     if (zero_copy_) driver_.queue.poke_spinners();
   }
 
+  [[nodiscard]] int queued() const override { return rx_ring_.size() + unpublished_.size(); }
+
   [[nodiscard]] bool needs_wakeup() const override {
     return umem_.need_wakeup && driver_.starved();
   }

@@ -3,7 +3,6 @@
 A fit is deterministic, so resuming is only starting again with the answers at hand.
 """
 
-import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from nicsim import Scenario, _core
+from nicsim import Scenario
+from nicsim.identity import identity, settings_identity
 from nicsim.output import check_destination
 from nicsim_calibration.loss import Vector
 from nicsim_calibration.measurements import Measurements
@@ -21,12 +21,6 @@ from nicsim_calibration.measurements import Measurements
 def journal_beside(profile: Path) -> Path:
     """Where a fit that is to write `profile` keeps its journal."""
     return profile.with_name(f"{profile.name}.journal")
-
-
-def fingerprint(scenario: Scenario, *others: object) -> str:
-    """A hash of a scenario, of the model that runs it, and of whatever else a result depends on."""
-    model = Path(_core.__file__).read_bytes()
-    return hashlib.sha256(model + repr((scenario.snapshot(), others)).encode()).hexdigest()
 
 
 class Journal:
@@ -43,7 +37,8 @@ class Journal:
         if path is None:
             return
         check_destination(path, [scenario.source, *measurements.sources])
-        self._inputs = fingerprint(scenario, measurements.rows)
+        rows = measurements.rows
+        self._inputs = identity(scenario, rows, settings_identity(row.settings for row in rows))
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(ValueError, TypeError):  # A killed run may leave half a line.
                 key, residuals = json.loads(line)
@@ -66,4 +61,4 @@ class Journal:
                 file.write("\n" + json.dumps([key, residuals.tolist()]))
 
     def _key(self, values: Mapping[str, Any]) -> str:
-        return hashlib.sha256(repr((self._inputs, values)).encode()).hexdigest()[:32]
+        return settings_identity([values], self._inputs)

@@ -4,14 +4,14 @@ The file has a line of JSON that identifies the sweep, then one for each point, 
 """
 
 import fcntl
-import hashlib
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from nicsim import InputError, Scenario, __version__, _core
+from nicsim import InputError, Scenario
+from nicsim.identity import identity, settings_identity
 from nicsim.output import check_destination
 from nicsim.sweep_plan import Point
 from nicsim.sweep_table import Outcome
@@ -53,7 +53,7 @@ class Journal:
         line = self._file.readline()
         try:
             digest, keys, values, error = json.loads(line)
-            if line.endswith(b"\n") and digest == self._digest(point):
+            if line.endswith(b"\n") and digest == _digest(point):
                 figures = dict(zip(self._keys if keys is None else keys, values, strict=True))
                 failure = error and (InputError if error[0] else RuntimeError)(error[1])
                 self._keys = list(figures)
@@ -68,7 +68,7 @@ class Journal:
         """The keys are written only when they differ from the last point's."""
         keys, error = list(outcome.figures), outcome.error
         record = [
-            self._digest(point),
+            _digest(point),
             None if keys == self._keys else keys,
             list(outcome.figures.values()),
             error and [isinstance(error, InputError), str(error)],
@@ -88,8 +88,8 @@ class Journal:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"{self.path}: another sweep is writing this file") from None
-        identity = [__version__, _stamp(_core.__file__), self._scenario.__reduce__()[1], options]
-        header = _MARK + f', "{_hash([identity, _files(self._scenario)])}"]\n'.encode()
+        sweep = identity(self._scenario, self._scenario.calibrated, options)
+        header = _MARK + f', "{sweep}"]\n'.encode()
         first = self._file.readline(len(header))
         if first == header:
             return
@@ -100,37 +100,6 @@ class Journal:
         self._file.write(header)
         self._file.flush()
 
-    def _digest(self, point: Point) -> str:
-        stamps = [
-            _stamp(str(value))
-            for key, value in point.settings.items()
-            if key.rpartition(".")[2] in ("profile", "file")
-        ]
-        return _hash([point.settings, point.source, stamps])
 
-
-def _files(scenario: Scenario) -> list[object]:
-    """A capture is read at each run, so it is not part of the scenario's own contents."""
-
-    def captures(node: Any) -> list[str]:
-        if not isinstance(node, list | tuple):
-            return []
-        if len(node) > 1 and isinstance(node[0], str) and node[0].endswith(".file"):
-            return [str(node[1])]
-        return [name for child in node for name in captures(child)]
-
-    folders = (Path(), Path(scenario.source).parent)
-    names = captures(scenario.__reduce__()[1])
-    return [_stamp(folder / name) for name in names for folder in folders]
-
-
-def _stamp(path: str | Path) -> object:
-    try:
-        status = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    return [status.st_size, status.st_mtime_ns]
-
-
-def _hash(content: object) -> str:
-    return hashlib.blake2b(json.dumps(content, default=repr).encode(), digest_size=12).hexdigest()
+def _digest(point: Point) -> str:
+    return settings_identity([point.settings], point.source)

@@ -14,11 +14,11 @@ import numpy as np
 import nicsim
 import nicsim_calibration
 from nicsim import InputError, Scenario
+from nicsim.identity import identity
 from nicsim.output import replacing
 from nicsim.parallel import Progress
 from nicsim.tables import read_table
 from nicsim_calibration.accuracy.testbed import Score, Testbed
-from nicsim_calibration.journal import fingerprint
 from nicsim_calibration.validation import Comparison, FigureError, summarise, validate
 
 ORDERING_TARGET_PCT = 95
@@ -78,7 +78,7 @@ def score(
     interval = interval and bool(scenario.calibrated and scenario.calibrated.ensemble)
     contents = [(tables / name).read_bytes() for name in ("fit.csv", "check.csv")]
     code = [path.read_bytes() for path in _prediction_sources()]
-    key = fingerprint(scenario, scenario.calibrated, contents, code, interval)
+    key = identity(scenario, scenario.calibrated, contents, code, interval)
     kept = cache and cache / f"{testbed.name}-{key[:16]}.json"
     if kept and kept.is_file():
         comparisons = [Comparison(**each) for each in json.loads(kept.read_text())]

@@ -35,6 +35,16 @@ Key known_key(const Layers& layers, std::string_view text, std::string_view sour
   return layers.with_known_name(scenario::parse_key(text, source), source);
 }
 
+const Entry* entry_in_effect(const scenario::Filled& filled, const Key& key) {
+  const auto placed = [&](const std::string& name) {
+    return filled.by_rule[key.table->index.at(name)];
+  };
+  const auto own = placed(key.rule->key);
+  // A stream's frame from a later layer takes the place of its payload.
+  const bool replaced = key.rule->key == "payload" && placed("frame").rank > own.rank;
+  return replaced ? nullptr : own.entry;
+}
+
 /// Null if the default is in effect.
 const Entry* deciding_entry(const Layers& layers, const Key& key, std::string_view source) {
   if (key.is("variant")) return layers.variant_entry();
@@ -42,7 +52,7 @@ const Entry* deciding_entry(const Layers& layers, const Key& key, std::string_vi
   std::vector<std::string> names;
   for (const scenario::Filled& filled : stack.fill(*key.table, key.of_peer)) {
     if (key.name.empty() || scenario::same_name(key.name, filled.name)) {
-      return filled.by_rule[key.table->index.at(key.rule->key)].entry;
+      return entry_in_effect(filled, key);
     }
     names.push_back(filled.name);
   }

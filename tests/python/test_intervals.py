@@ -81,6 +81,9 @@ def test_a_sweep_with_intervals_is_still_a_table_of_measurements(cli, fitted):
     [
         ({"traffic.payload": 19, "nic.rx_usecs": "0.002ms"}, None),
         (SMALL | {"nic.rx_usecs": 3}, "nic.rx_usecs = 3 is outside .*0 to 2us"),
+        ({"traffic.frame": 65}, None),
+        ({"traffic.frame": 67}, "traffic.frame = 67 is outside .*traffic.payload = 18 to 20"),
+        ({"traffic.frame": 89, "app.socket": "tcp"}, None),
         (SMALL | {"app.wait": "spin"}, "app.wait = spin is outside .*block"),
     ],
 )
@@ -89,6 +92,22 @@ def test_a_setting_outside_the_calibrated_range_is_warned_of(fitted, settings, w
     assert cells.str.contains(warned or "outside").tolist() == [bool(warned)]
     outside = [text for text in nicsim.run(fitted.with_(settings))["warnings"] if "outside" in text]
     assert len(outside) == bool(warned)
+
+
+@pytest.mark.parametrize(
+    ("calibrated", "in_file", "later", "warned"),
+    [
+        ("frame", "payload = 100", {}, False),
+        ("frame", "payload = 160", {}, True),
+        ("payload", "payload = 150", {"traffic.frame": 1000}, True),
+        ("payload", "payload = 1000", {"traffic.frame": 150}, False),
+    ],
+)
+def test_frame_and_payload_are_one_size(workdir, calibrated, in_file, later, warned):
+    span = f'"traffic.{calibrated}" = {{ min = 100, max = 200 }}'
+    Path("p.toml").write_text(f'base = "ideal"\n[calibration.ranges]\n{span}\n')
+    scenario = nicsim.Scenario.parse(f'profile = "p.toml"\nduration = "1ms"\ntraffic.{in_file}')
+    assert ("outside" in str(nicsim.run(scenario.with_(later))["warnings"])) == warned
 
 
 @pytest.mark.parametrize("command", [["run"], ["sweep"], ["validate", "t.csv"]])

@@ -13,6 +13,9 @@ from nicsim.scenario import Scenario
 GROUP = "interval."
 """A result has `interval.FIGURE.low` and `interval.FIGURE.high`."""
 
+# What a frame adds to its payload, with the FCS.
+_UDP_OVERHEAD, _TCP_OVERHEAD = 46, 70
+
 
 def range_warnings(scenario: Scenario) -> list[str]:
     """A warning for each setting that lies beyond those of the fit rows."""
@@ -20,19 +23,44 @@ def range_warnings(scenario: Scenario) -> list[str]:
     for key, span in scenario.calibrated.ranges.items() if scenario.calibrated else ():
         listed = span if isinstance(span, list) else [span["min"], span["max"]]
         try:
-            value = scenario.comparable(key)
-            known = [scenario.with_({key: each}).comparable(key) for each in listed]
+            given, value = _in_effect(scenario, key)
+            known = [_in_effect(scenario.with_({key: each}), key)[1] for each in listed]
         except InputError:
             continue  # The key is of a NIC, app or stream that this scenario lacks.
         numbers = [each for each in (value, *known) if isinstance(each, float)]
         between = isinstance(span, dict) and len(numbers) == 3 and sorted(numbers)[1] == value
         if not between and value not in known:
             texts = dict.fromkeys(map(_text, listed))
+            values = (", " if isinstance(span, list) else " to ").join(texts)
             warnings.append(
-                f"{key} = {_text(scenario.value(key))} is outside the range that the profile was "
-                f"calibrated on ({(', ' if isinstance(span, list) else ' to ').join(texts)})."
+                f"{given} = {_text(scenario.value(given))} is outside the range that the profile "
+                f"was calibrated on ({values if given == key else f'{key} = {values}'})."
             )
     return warnings
+
+
+def _in_effect(scenario: Scenario, key: str) -> tuple[str, float | str]:
+    """The key that decides this setting, and its value. A message's size is that of its payload."""
+    stream, _, name = key.rpartition(".")
+    if name not in ("frame", "payload"):
+        return key, scenario.comparable(key)
+    if (payload := scenario.comparable(f"{stream}.payload")) != "auto":
+        return f"{stream}.payload", payload
+    size = scenario.comparable(f"{stream}.frame")
+    if isinstance(size, float):
+        size -= _TCP_OVERHEAD if _is_tcp(scenario, stream) else _UDP_OVERHEAD
+    return f"{stream}.frame", size
+
+
+def _is_tcp(scenario: Scenario, stream: str) -> bool:
+    app = scenario.value(f"{stream}.app")
+    try:
+        socket = scenario.comparable(
+            f"app.{stream.rpartition('.')[2] if app == 'auto' else app}.socket"
+        )
+    except InputError:
+        socket = scenario.comparable("app.socket")  # It has no namesake, so the first is its app.
+    return socket in ("tcp", "io_uring_zcrx")
 
 
 def require_ensemble(scenario: Scenario) -> Calibrated:

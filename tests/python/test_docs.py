@@ -1,0 +1,137 @@
+"""Runs the commands and the Python of the manual, each page in a folder of its own."""
+
+import shlex
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer
+from doc_pages import blocks, missing_line
+from swept_scenarios import ROOT
+
+from nicsim.cli import app
+
+PAGES = sorted(ROOT.glob("docs/tutorials/*.md"))
+
+# Whatever else a page shows may need root, or change the machine that the tests run on.
+TOOLS = {"cat", "cp", "cut", "grep", "head", "ls", "tail"}
+NETWORKED = {"emulate", "probe", "--lab", "--drive", "--scheduler"}
+
+
+class Reader:
+    """Does what a page says, in order."""
+
+    def __init__(self, cli, capsys):
+        self.cli, self.capsys = cli, capsys
+        self.names = {"__name__": "__main__"}
+        self.printed = ""
+
+    def follow(self, text, source):
+        for block in blocks(text):
+            try:
+                self.take(block, source)
+            except Exception as error:
+                error.add_note(f"in the block at {source}:{block.line}")
+                raise
+
+    def take(self, block, source):
+        if block.language == "toml":
+            tomllib.loads(block.text)
+        if "not run" in block.marks:
+            for words in block.commands if block.language == "sh" else ():
+                check_usage(words)
+        elif block.file:
+            Path(block.file).write_text(block.text)
+        elif block.language == "sh":
+            more = shlex.split(block.marks.get("run with", ""))
+            self.printed = "".join(self.command(words, more) for words in block.commands)
+        elif block.language == "python":
+            self.names["printed"] = self.printed
+            exec(compile("\n" * block.line + block.text, source, "exec"), self.names)
+            self.printed = self.capsys.readouterr().out or self.printed
+        elif block.language == "output":
+            line = missing_line(block.text, self.printed)
+            assert line is None, f"the page shows\n{line}\nbut the output was\n{self.printed}"
+
+    def command(self, words, more):
+        target = None
+        if words[-2:-1] == [">"]:
+            *words, _, target = words
+        plain = not {"|", "&&", ";", "&", ">", "<"} & set(words)
+        assert plain and words[0] in {"nicsim", *TOOLS} and not NETWORKED & set(words), (
+            f"the tests do not run `{shlex.join(words)}`; put <!-- not run: REASON --> above it"
+        )
+        if words[0] == "nicsim":
+            done = self.cli(*words[1:], *more)
+        else:
+            done = subprocess.run(words, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, f"{shlex.join(words)}\n{done.stderr}"
+        if target:
+            Path(target).write_text(done.stdout)
+        return ("" if target else done.stdout) + done.stderr
+
+
+def check_usage(words):
+    """A command that is not run must at least exist, with every option that it is given."""
+    program, *arguments = words[1:] if words[0] == "sudo" else words
+    if program == "nicsim" and not arguments[0].startswith("-"):
+        command = typer.main.get_command(app).commands[arguments[0]]
+        options = {name for each in command.params for name in each.opts + each.secondary_opts}
+        given = {word.partition("=")[0] for word in arguments if word.startswith("-")}
+        assert command.context_settings.get("ignore_unknown_options") or given <= options
+
+
+@pytest.fixture
+def reader(cli, capsys, workdir, monkeypatch):
+    """Its folder is like the root of a clone."""
+    Path("sink.toml").unlink()
+    for name in ("calibration", "docs", "scenarios"):
+        Path(name).symlink_to(ROOT / name)
+    monkeypatch.syspath_prepend(workdir)
+    return Reader(cli, capsys)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_page(page, reader):
+    reader.follow(page.read_text(), str(page))
+
+
+RUN = """\
+```toml
+# a.toml
+traffic.rate = "100kpps"
+```
+<!-- run with: --set duration=2ms -->
+```sh
+nicsim run \\
+    a.toml  # a remark
+```
+"""
+
+
+def test_a_true_page_passes(reader):
+    reader.follow(
+        RUN + "```output\n...\noffered 101,000 ...\n```\n"
+        "<!-- not run: needs root -->\n```sh\nsudo nicsim run absent.toml --json\n```\n"
+        "<!-- test\n```python\nseen = 'offered' in printed\n```\n-->\n",
+        "page",
+    )
+    assert reader.names["seen"]
+
+
+@pytest.mark.parametrize(
+    ("drift", "complaint"),
+    [
+        ("```output\noffered 120,000 ...\n```", "the page shows"),
+        ("```output\ndelivered ...\noffered ...\n```", "the page shows"),
+        ("```sh\nnicsim run absent.toml\n```", "absent.toml"),
+        ("```sh\ntrue\n```", "do not run `true`"),
+        ("<!-- not run: slow -->\n```sh\nnicsim run a.toml --jsno\n```", "jsno"),
+        ("<!-- not run -->\n```sh\nls\n```", "says nothing"),
+        ("<!-- test\n```python\nassert not printed, 'hidden'\n```\n-->", "hidden"),
+    ],
+)
+def test_a_page_that_has_drifted_fails(reader, drift, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        reader.follow(RUN + drift, "page")

@@ -22,6 +22,7 @@ __all__ = [
     "capacity",
     "import_files",
     "parameters",
+    "report",
     "run",
     "sweep",
     "tune",
@@ -30,6 +31,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from nicsim.importing import import_files
+    from nicsim.reporting import report
     from nicsim.sweeping import sweep
     from nicsim.tuning import capacity, tune
     from nicsim_calibration import calibrate, validate
@@ -37,6 +39,7 @@ else:
     # These need pandas and SciPy, which take longer to import than a short run takes.
     _LAZY = {
         "import_files": "nicsim.importing",
+        "report": "nicsim.reporting",
         "sweep": "nicsim.sweeping",
         "capacity": "nicsim.tuning",
         "tune": "nicsim.tuning",

@@ -22,7 +22,7 @@ TableLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping
 ERROR_COLUMN = "error"
 MAX_BYTES = 256 * 2**20
 
-_NOT_MEASURED = {"-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "none", "null"}
+NOT_MEASURED = {"-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "none", "null"}
 # In other kinds of setting a comma may part a list, and a point a version.
 _NUMERIC_KINDS = {"count", "number", "bytes", "duration", "bit_rate", "frequency", "rate", "cost"}
 _MEASUREMENT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(.*)", re.IGNORECASE)
@@ -92,8 +92,8 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
             try:
                 if key in kinds:
                     settings[key] = _setting(cell, kinds[key], notation)
-                elif key in figures and str(cell).lower() not in _NOT_MEASURED:
-                    measured[key] = _measurement(cell, key, notation)
+                elif key in figures and str(cell).lower() not in NOT_MEASURED:
+                    measured[key] = measurement(cell, key, notation)
             except ValueError as error:
                 raise InputError(f"{source}: {key}: {error}") from None
         rows.append(Row(source, settings, measured, failed=ERROR_COLUMN in filled))
@@ -112,7 +112,7 @@ def plain_value(value: Any) -> Any:
 def _cells(table: TableLike, scenario: Scenario) -> _Cells:
     if isinstance(table, str | os.PathLike):
         source = os.fspath(table)
-        data = _contents(source)
+        data = contents(source)
         if data.startswith(b"PAR1"):
             return _parquet_cells(data, source)
         grid = delimited.split(data, source, lambda name: bool(_column_key(name, scenario)))
@@ -128,7 +128,8 @@ def _cells(table: TableLike, scenario: Scenario) -> _Cells:
     return _frame_cells(table, "table")
 
 
-def _contents(source: str) -> bytes:
+def contents(source: str) -> bytes:
+    """The bytes of a file or of a bundled table."""
     bundled = catalog.tables()
     path = Path(source)
     try:
@@ -246,7 +247,8 @@ def _setting(cell: Any, kind: str, notation: delimited.Notation) -> Any:
     return float(cell) if re.fullmatch(r"-?\d{1,18}\.\d+", cell) else cell
 
 
-def _measurement(cell: Any, key: str, notation: delimited.Notation) -> float:
+def measurement(cell: Any, key: str, notation: delimited.Notation) -> float:
+    """The number in a result's cell. Raises ValueError if there is none."""
     units = [unit for mark, names in _UNITS.items() if mark in key for unit in names]
     match = _MEASUREMENT.fullmatch(notation.plain(cell) if isinstance(cell, str) else str(cell))
     if not match or match[2] not in ("", *units):

@@ -1,0 +1,31 @@
+"""`nicsim report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import nicsim
+from nicsim.cli.messages import say
+
+
+def report(
+    results: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="RESULTS...",
+            help="The --json output of run, capacity, tune, calibrate or validate; a sweep's CSV "
+            "or Parquet; or a table of measurements.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
+    ],
+    title: Annotated[str, typer.Option(metavar="TEXT", help="Its heading.")] = "nicsim report",
+) -> None:
+    """Draw results in one HTML file that needs no network."""
+    # `nicsim report -o *.json` would otherwise replace the first result.
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise nicsim.InputError(f"{output}: a report is HTML; end the name with .html")
+    nicsim.report(*results, output=output, title=title)
+    say(f"wrote {output}")

@@ -1,0 +1,145 @@
+"""A setting that a table varies: numbers in one unit where they all are, or else categories."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from nicsim import InputError, Scenario, delimited
+
+Floats: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.intp]
+
+_AMOUNT = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([^\d\s.]\S*)?", re.IGNORECASE)
+_LOADS = ("rate", "outstanding")
+# For each kind of parameter: the unit of its axis, and how many of that make the SI unit.
+_UNITS = {
+    "duration": ("µs", 1e6),
+    "rate": ("messages/s", 1.0),
+    "bit_rate": ("bit/s", 1.0),
+    "frequency": ("GHz", 1e-9),
+    "bytes": ("bytes", 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Numeric levels are in order of size, and others as they first appear."""
+
+    key: str
+    codes: Rows
+    """Each row's level."""
+    levels: list[str]
+    """As written. An empty one is the scenario's own value."""
+    numbers: Floats | None
+    unit: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.key}, {self.unit}" if self.unit else self.key
+
+    @property
+    def is_load(self) -> bool:
+        return self.key.startswith("traffic.") and self.key.rpartition(".")[2] in _LOADS
+
+    @property
+    def logarithmic(self) -> bool:
+        """Whether the levels span a decade, and crowd at its low end."""
+        if self.numbers is None or self.numbers[0] <= 0:
+            return False
+        low, high = self.numbers[0], self.numbers[-1]
+        return bool(high >= 10 * low and np.median(self.numbers) < 0.3 * high)
+
+    @property
+    def identities(self) -> list[tuple[float, str] | str]:
+        """For each level, what equal settings share however they are spelled."""
+        amounts = (_amount(self.key, level) for level in self.levels)
+        return [each or text.lower() for each, text in zip(amounts, self.levels, strict=True)]
+
+    def label(self, row: int) -> str:
+        return self.level_label(self.codes[row])
+
+    def brief(self, code: int) -> str:
+        """A level, without the many digits of a sampled one."""
+        match = _AMOUNT.fullmatch(self.levels[code])
+        if self.numbers is None or not match or "." not in match[1]:
+            return self.levels[code] or "default"
+        return f"{float(f'{float(match[1]):.4g}'):.12g}{match[2] or ''}"
+
+    def level_label(self, code: int) -> str:
+        level = self.brief(code)
+        return level if self.key == "variant" else f"{self.key.rpartition('.')[2]}={level}"
+
+    def binned(self, most: int) -> Axis:
+        """Neighbouring numbers joined into at most so many levels, each at its middle one."""
+        if self.numbers is None or len(self.levels) <= most:
+            return self
+        bins = np.arange(len(self.levels)) * most // len(self.levels)
+        middles = [int(np.median(np.flatnonzero(bins == each))) for each in range(most)]
+        levels = [self.levels[each] for each in middles]
+        return Axis(self.key, bins[self.codes], levels, self.numbers[middles], self.unit)
+
+
+def axis_of(key: str, cells: pd.Series[Any], notation: delimited.Notation) -> Axis:
+    """`1ms` and `1000us` become one level."""
+    codes, uniques = pd.factorize(cells)
+    levels = [str(each) for each in uniques]
+    amounts = [_amount(key, _plain(level, notation)) for level in levels]
+    known = [amount for amount in amounts if amount]
+    if len(known) < len(levels) or len({unit for _, unit in known}) != 1:
+        return Axis(key, codes, levels, None)
+    numbers, first, order = np.unique([n for n, _ in known], return_index=True, return_inverse=True)
+    return Axis(key, order[codes], [levels[each] for each in first], numbers, known[0][1])
+
+
+def scenario_key(name: str) -> str | None:
+    """The key that a column's name spells, if it is one of a scenario with no named tables."""
+    try:
+        return _blank().canonical_key("_".join(name.split()))
+    except InputError:
+        return None
+
+
+@functools.cache
+def _blank() -> Scenario:
+    return Scenario.parse('profile = ""')
+
+
+def _plain(cell: str, notation: delimited.Notation) -> str:
+    try:
+        return notation.plain(cell) if "," in cell or " " in cell else cell
+    except ValueError:
+        return cell
+
+
+def _amount(key: str, text: str) -> tuple[float, str] | None:
+    match = _AMOUNT.fullmatch(text)
+    scale = _scale(key, match[2] or "") if match else None
+    return (float(f"{float(match[1]) * scale[0]:.12g}"), scale[1]) if match and scale else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _scale(key: str, unit: str) -> tuple[float, str] | None:
+    """What one of a written unit is on the axis, by the loader's own reading of it."""
+    parts = key.split(".")
+    known = scenario_key(key) or scenario_key(".".join(parts[:-2] + parts[-1:]))
+    kind = _blank().quantity(known).kind if known else ""
+    if kind in ("version", "text", "path", "choice"):
+        return None
+    if not known or kind not in _UNITS:
+        return 1.0, unit
+    name, size = _UNITS["bit_rate" if kind == "rate" and "b" in unit.lower() else kind]
+    for sample in (1, 100, 10_000, 100_000_000):  # One of them is within the key's range.
+        try:
+            number = _blank().with_({known: f"{sample}{unit}"}).quantity(known).number
+        except InputError:
+            continue
+        if number:
+            return number * size / sample, name
+    return 1.0, unit

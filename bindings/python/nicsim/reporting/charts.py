@@ -1,0 +1,248 @@
+"""The few shapes of chart that a report has, as Plotly figures."""
+
+from __future__ import annotations
+
+import html
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from nicsim.cli.display import number
+from nicsim.reporting.page import Chart, Key
+
+Values: TypeAlias = Sequence[float | None]
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and then some more.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#6a4c93", "#8c6d31"),
+    *("#b5bd00", "#7f7f7f", "#9edae5", "#f4b6b0"),
+)
+INK = "#1f2933"
+
+_TITLES = {
+    "offered_pps": "Offered, messages/s",
+    "delivered_pps": "Delivered, messages/s",
+    "delivered_gbps": "Delivered, Gbit/s",
+    "transactions_per_s": "Transactions a second",
+    "loss_pct": "Loss, %",
+    "irqs_per_s": "Interrupts a second",
+    "cpu_busy_pct": "CPU busy, %",
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    """Points, with a band from `low` to `high` if they are joined and with bars if not."""
+
+    key: Key
+    x: Values
+    y: Values
+    hover: Sequence[str]
+    low: Values = ()
+    high: Values = ()
+    hollow: Sequence[bool] = ()
+    joined: bool = True
+
+
+def label(text: str, width: int = 0) -> str:
+    """Text that Plotly shows as it is, where it would read tags, entities and `%{...}`."""
+    lines = textwrap.wrap(text, width, max_lines=6, break_on_hyphens=False) if width else [text]
+    return "<br>".join(html.escape(line, quote=False).replace("%{", "&#37;{") for line in lines)
+
+
+def title_of(figure: str) -> str:
+    """A result key in words, with its unit."""
+    if figure.startswith("latency_us."):
+        return f"{figure.partition('.')[2].replace('_', '.')} latency, µs"
+    return _TITLES.get(figure, figure)
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def scale(title: str, values: Iterable[float | None], log: bool | None = None) -> dict[str, Any]:
+    """A numeric axis. Left to choose, it is logarithmic for positive values far apart."""
+    known = [value for value in _finite(values) if value is not None]
+    low, high = min(known, default=0), max(known, default=0)
+    axis: dict[str, Any] = {"title": {"text": label(title, 48), "standoff": 8}, "type": "linear"}
+    if low > 0 and (high > 30 * low if log is None else log):
+        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else range(1, 10)
+        decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+        ticks = [step * 10.0**decade for decade in decades for step in steps]
+        axis |= {"type": "log", "tickvals": ticks}
+    else:
+        axis["rangemode"] = "tozero"
+    return axis | {"tickformat": "~s" if high >= 10_000 and not 0 < low < 1 else ",~r"}
+
+
+def categories(names: Sequence[str], title: str = "", width: int = 26) -> dict[str, Any]:
+    """An axis with a name at each of 0, 1, 2 and so on. Equal names stay apart."""
+    return {
+        "title": {"text": label(title, 48), "standoff": 8},
+        "tickvals": list(range(len(names))),
+        "ticktext": [label(name, width) for name in names],
+        "zeroline": False,
+    }
+
+
+def plot(
+    title: str, series: Sequence[Series], x: dict[str, Any], y: dict[str, Any], note: str = ""
+) -> Chart:
+    """Lines and points. Series with equal keys share an entry of the legend."""
+    legend = list(dict.fromkeys(each.key for each in series if each.key.text))
+    bands, lines = [], []
+    for each in series:
+        rank = {"legendrank": legend.index(each.key)} if each.key in legend else {}
+        trace = _trace(each) | rank
+        spans = [span for span in _spans(each) if None not in span]
+        if each.joined and len(spans) > 1:
+            bands.append(_band(spans, each.key.colour) | rank)
+        elif spans:
+            trace["error_y"] = _bars(each.y, each.low, each.high, each.key.colour)
+        lines.append(trace)
+    return Chart(title, bands + lines, _layout(x, y), legend if len(legend) > 1 else (), note)
+
+
+def bars(
+    title: str,
+    names: Sequence[str],
+    parts: Mapping[Key, Values],
+    unit: str,
+    note: str = "",
+    spans: tuple[Values, Values] | None = None,
+    most: float | None = None,
+) -> Chart:
+    """A horizontal bar for each name, with its parts end to end."""
+    data = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": label(key.text),
+            "legendrank": rank,
+            "x": _finite(values),
+            "y": list(range(len(names))),
+            "marker": {"color": key.colour},
+            "hoverinfo": "text",
+            "hovertext": [
+                f"{label(name, 60)}<br>{label(key.text or unit)}: {number(value)}"
+                for name, value in zip(names, _finite(values), strict=True)
+            ],
+        }
+        for rank, (key, values) in enumerate(parts.items())
+    ]
+    rows = zip(*map(_finite, parts.values()), strict=True)
+    totals = [sum(value or 0 for value in row) for row in rows]
+    if spans:
+        data[0]["error_x"] = _bars(totals, *spans, INK)
+    elif not most:
+        ends = [number(float(total)).removesuffix(".000") for total in totals]
+        data[-1] |= {"text": ends, "textposition": "outside", "cliponaxis": False}
+    x = scale(unit, totals, log=False) | ({"range": [0, most]} if most else {})
+    y = categories(names) | {"range": [len(names) - 0.5, -0.5], "showgrid": False}
+    layout = _layout(x, y) | {"barmode": "stack", "bargap": 0.3}
+    layout["margin"]["r"] = 56
+    lines = max(text.count("<br>") + 1 for text in y["ticktext"])
+    legend = [key for key in parts if key.text]
+    return Chart(title, data, layout, legend, note, 64 + len(names) * (10 + 15 * lines))
+
+
+def heat_map(
+    title: str, cells: Sequence[Values], x: dict[str, Any], y: dict[str, Any], note: str
+) -> Chart:
+    """`x` and `y` are `categories`. The colours are logarithmic where a scale would be."""
+    values = [_finite(row) for row in cells]
+    shades = scale("", (value for row in values for value in row))
+    bar: dict[str, Any] = {"thickness": 10, "outlinewidth": 0, "xpad": 4}
+    z = values
+    if shades["type"] == "log":
+        z = [[value and math.log10(value) for value in row] for row in values]
+        ticks = shades["tickvals"]
+        bar |= {"tickvals": [*map(math.log10, ticks)], "ticktext": [f"{t:,.9g}" for t in ticks]}
+    trace = {
+        "type": "heatmap",
+        "z": z,
+        "text": [["" if value is None else number(value) for value in row] for row in values],
+        "hoverinfo": "text",
+        "hovertext": [
+            [f"{across}, {down}: {number(v)}" for across, v in zip(x["ticktext"], row, strict=True)]
+            for down, row in zip(y["ticktext"], values, strict=True)
+        ],
+        "colorscale": "Viridis",
+        "colorbar": bar,
+    }
+    if len(values[0]) <= 8 and len(values) <= 12:
+        trace |= {"texttemplate": "%{text}", "xgap": 1, "ygap": 1}
+    return Chart(title, [trace], _layout(_thinned(x, 8), _thinned(y, 12)), (), note, 340)
+
+
+def _thinned(axis: dict[str, Any], most: int) -> dict[str, Any]:
+    step = math.ceil(len(axis["tickvals"]) / most)
+    return axis | {key: axis[key][::step] for key in ("tickvals", "ticktext")} | {"showgrid": False}
+
+
+def _finite(values: Iterable[float | None]) -> list[float | None]:
+    return [None if value is None or not math.isfinite(value) else float(value) for value in values]
+
+
+def _trace(series: Series) -> dict[str, Any]:
+    key = series.key
+    symbol = "diamond" if key.shape == "diamond" else "circle"
+    size = 9 if not series.joined else 6 if len(series.x) <= 40 else 3
+    hollow = [f"{symbol}-open" if each else symbol for each in series.hollow]
+    return {
+        "type": "scatter",
+        "mode": "lines+markers" if series.joined else "markers",
+        "name": label(key.text),
+        "x": _finite(series.x),
+        "y": _finite(series.y),
+        "line": {"color": key.colour, "width": 2, "dash": key.shape if series.joined else "solid"},
+        "marker": {
+            "color": key.colour,
+            "size": size + 3 * any(series.hollow),
+            "symbol": hollow or symbol,
+            "line": {"color": INK, "width": 1.5 if any(series.hollow) else int(not series.joined)},
+        },
+        "hoverinfo": "text",
+        "hovertext": [label(text, 60) for text in series.hover],
+    }
+
+
+def _spans(series: Series) -> Iterable[tuple[float | None, ...]]:
+    return zip(*map(_finite, (series.x, series.low, series.high)), strict=False)
+
+
+def _band(spans: Sequence[tuple[float | None, ...]], fill: str) -> dict[str, Any]:
+    x, low, high = zip(*spans, strict=True)
+    return {
+        "type": "scatter",
+        "mode": "none",
+        "x": [*x, *x[::-1]],
+        "y": [*low, *high[::-1]],
+        "fill": "toself",
+        "fillcolor": fill,
+        "opacity": 0.16,
+        "hoverinfo": "skip",
+    }
+
+
+def _bars(values: Values, low: Values, high: Values, ink: str) -> dict[str, Any]:
+    def reach(ends: Values) -> list[float | None]:
+        pairs = zip(_finite(values), _finite(ends), strict=True)
+        return [None if value is None or end is None else abs(end - value) for value, end in pairs]
+
+    return {"array": reach(high), "arrayminus": reach(low), "color": ink, "thickness": 1.2}
+
+
+def _layout(x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
+    common = {"automargin": True, "gridcolor": "#e9ecef", "zerolinecolor": "#aab2bb"}
+    return {
+        "xaxis": common | x,
+        "yaxis": common | y,
+        "margin": {"l": 10, "r": 14, "t": 12, "b": 10},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "showlegend": False,
+        "hovermode": "closest",
+    }

@@ -1,0 +1,144 @@
+"""Predicted against measured."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+from typing import Any, NamedTuple
+
+from nicsim.cli.display import number, percent
+from nicsim.cli.messages import counted
+from nicsim.reporting import charts
+from nicsim.reporting.page import Chart, Key, Section, Table, Tile, is_out_of_range
+from nicsim.reporting.sources import Document
+from nicsim.sweep_table import cell_text
+
+_ROWS_LISTED = 200
+_POINTS_DRAWN = 2000
+_FIGURES_DRAWN = 12
+
+
+class Pair(NamedTuple):
+    """One figure of one row, both ways."""
+
+    row: str
+    figure: str
+    measured: float
+    predicted: float | None
+    low: float | None
+    high: float | None
+    out_of_range: bool
+
+    @property
+    def error_pct(self) -> float | None:
+        return 100 * ((self.predicted or 0) / self.measured - 1) if self.measured else None
+
+
+def section(document: Document) -> Section:
+    """A validation, or a calibration with the errors on its own rows."""
+    content = document.content
+    fitted = content.get("parameters")
+    title = f"{'Calibration' if fitted else 'Validation'}: {document.name}"
+    found = Section(title, ["simulated", "measured"])
+    warnings = content["warnings"]
+    beyond = {row for text, rows in warnings.items() if is_out_of_range(text) for row in rows}
+    pairs = [
+        Pair(
+            settings_text(row["settings"]) or row["source"],
+            *(row.get(key) for key in ("figure", "measured", "predicted", "low", "high")),
+            row["source"] in beyond,
+        )
+        for row in content["rows"]
+    ]
+    found.answers.append(
+        summary(pairs) + (" These are the fit's own rows: validate on others." if fitted else "")
+    )
+    found.warn(f"{counted(len(rows), 'row')}: {text}" for text, rows in warnings.items())
+    for figure, error in content["figures"].items():
+        plain = error.get("interpolation_median_pct")
+        note = f"median error; worst {percent(error['max_pct'])}"
+        note += "" if plain is None else f"; interpolation's median {percent(plain)}"
+        found.tiles.append(Tile(charts.title_of(figure), percent(error["median_pct"]), note))
+    if coverage := content.get("coverage"):
+        held = f"{number(coverage.get('held'))} of {number(coverage.get('figures'))}"
+        width = f"median width {percent(coverage.get('median_width_pct'))}"
+        found.tiles.append(Tile("Within their 90% interval", held, width))
+    found.add(*comparison(pairs, "Bars are 90% intervals."), _parameters(fitted or []))
+    return found
+
+
+def settings_text(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={cell_text(value)}" for key, value in settings.items())
+
+
+def summary(pairs: Sequence[Pair]) -> str:
+    errors = [abs(error) for pair in pairs if (error := pair.error_pct) is not None]
+    if not errors:
+        return "No measurement is above zero, so there is no relative error."
+    return (
+        f"Over {counted(len(errors), 'measured figure')}, the median error is "
+        f"{percent(median(errors))} and the worst is {percent(max(errors))}."
+    )
+
+
+def comparison(pairs: Sequence[Pair], bars_note: str) -> list[Chart | Table]:
+    """A chart for each figure, and the pairs from the worst down."""
+    ranked = sorted(pairs, key=lambda pair: -abs(pair.error_pct or 0))
+    figures = list(dict.fromkeys(pair.figure for pair in pairs))[:_FIGURES_DRAWN]
+    drawn = [_parity([p for p in ranked if p.figure == figure], bars_note) for figure in figures]
+    rows = [
+        [
+            pair.row + (" (out of range)" if pair.out_of_range else ""),
+            charts.title_of(pair.figure),
+            number(pair.measured),
+            number(pair.predicted),
+            percent(pair.error_pct, signed=True),
+        ]
+        for pair in ranked[:_ROWS_LISTED]
+    ]
+    header = ["Row", "Figure", "Measured", "Predicted", "Error"]
+    note = f"The worst {len(rows)} of {len(pairs):,}." if len(rows) < len(pairs) else ""
+    return [*drawn, Table("Rows, the worst first", header, rows, "<<>>>", note)]
+
+
+def _parity(ranked: Sequence[Pair], bars_note: str) -> Chart:
+    step = -(-len(ranked) // _POINTS_DRAWN)
+    pairs = ranked[::step]
+    rows, figures, measured, predicted, low, high, beyond = zip(*pairs, strict=True)
+    values = [value for value in (*measured, *predicted) if value is not None]
+    ends = [min(values) * 0.9, max(values) * 1.1]
+    hover = [
+        f"{row}: measured {number(real)}, predicted {number(guess)}"
+        for row, real, guess in zip(rows, measured, predicted, strict=True)
+    ]
+    within = ([end * 0.9 for end in ends], [end * 1.1 for end in ends])
+    equal = charts.Series(Key("", "#7b8794", "dash"), ends, ends, [], *within)
+    key = Key("", charts.colour(0))
+    points = charts.Series(key, measured, predicted, hover, low, high, beyond, joined=False)
+    note = "On the line the two are equal, and in the grey they are within 10%."
+    note += f" {bars_note}" if any(high) else ""
+    note += " Hollow points are out of the calibrated range." if any(beyond) else ""
+    note += f" One row in {step} is drawn." if step > 1 else ""
+    x, y = (
+        charts.scale(name, ends) | {"rangemode": "normal"} for name in ("measured", "predicted")
+    )
+    title = f"Predicted against measured: {charts.title_of(figures[0])}"
+    chart = charts.plot(title, [equal, points], x, y, note)
+    chart.data[-2] |= {"mode": "lines", "hoverinfo": "skip"}
+    return replace(chart, height=380)
+
+
+def _parameters(parameters: Sequence[Mapping[str, Any]]) -> Table:
+    def brief(value: object) -> str:
+        return f"{len(value)} bins" if isinstance(value, list) else cell_text(value)
+
+    origins = {"determined": "fitted", "undetermined": "assumed: the data leave it to the prior"}
+    rows = [
+        [
+            each["name"],
+            brief(each.get("prior")),
+            brief(each.get("value")),
+            origins.get(each["verdict"], f"fitted {each['verdict']} with others"),
+        ]
+        for each in parameters
+    ]
+    return Table("Parameters", ["Key", "Prior", "Value", "Origin"], rows, "<<<<")

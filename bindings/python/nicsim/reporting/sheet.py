@@ -1,0 +1,141 @@
+"""A sweep or a table of measurements, column by column, so that 100,000 rows are no burden."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nicsim import InputError, delimited, keys, tables
+from nicsim.reporting.axis import Axis, axis_of, scenario_key
+from nicsim.sweep_table import WARNINGS_COLUMN, cell_text
+from nicsim.tables import ERROR_COLUMN
+
+_TEXTS = (WARNINGS_COLUMN, ERROR_COLUMN, "bottleneck", "fingerprint")
+_SIMULATED_ONLY = ("bottleneck", "fingerprint", "stages_us.", "interval.", keys.CONFIDENCE_GROUP)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`figures`, `texts` and each axis have an entry for each row that ran."""
+
+    name: str
+    measured: bool
+    axes: list[Axis]
+    """The settings that differ among the rows."""
+    fixed: list[Axis]
+    figures: pd.DataFrame
+    texts: pd.DataFrame
+    failures: pd.DataFrame
+    """The settings and the error of each row that did not run."""
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
+    def label(self, row: int) -> str:
+        """A row by its settings."""
+        return ", ".join(axis.label(row) for axis in self.axes) or f"row {row + 1}"
+
+    def row(self, row: int) -> dict[str, Any]:
+        """The figures that a row has."""
+        return {str(key): value for key, value in self.figures.iloc[row].dropna().items()}
+
+
+def from_bytes(data: bytes, source: str, name: str) -> Sheet:
+    """Parquet, or CSV as a sweep or a spreadsheet wrote it."""
+    try:
+        if data.startswith(b"PAR1"):
+            return from_frame(pd.read_parquet(io.BytesIO(data)), name)
+        header = data[: data.find(b"\n")].decode(errors="replace")
+        if header.endswith(f",{WARNINGS_COLUMN},{ERROR_COLUMN}"):
+            return from_frame(_sweep_frame(data, header.split(",")), name)
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"{source}: is not a readable table: {error}") from None
+    grid = delimited.split(data, source, lambda each: bool(_key(each)))
+    frame = pd.DataFrame([cells for _, cells in grid.rows], columns=grid.header, dtype=object)
+    return from_frame(frame, name, grid.delimiter)
+
+
+def from_frame(frame: pd.DataFrame, name: str, delimiter: str = ",") -> Sheet:
+    """A column that is no result key is a setting, whether nicsim knows it or not."""
+    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    frame.columns = pd.Index([_key(str(column)) or str(column) for column in frame.columns])
+    frame = frame.loc[:, frame.columns != ""]
+    if frame.columns.has_duplicates:
+        raise InputError(
+            f"{name}: has two columns '{frame.columns[frame.columns.duplicated()][0]}'"
+        )
+    numeric = [key for key in frame.columns if key not in _TEXTS and keys.result_key(key)]
+    settings = [key for key in frame.columns if key not in _TEXTS and key not in numeric]
+    if not numeric and ERROR_COLUMN not in frame:
+        raise InputError(
+            f"{name}: is not a result; it is not JSON, and has no column such as latency_us.p99"
+        )
+    if frame.empty:
+        raise InputError(f"{name}: has a header but no rows")
+
+    words = pd.DataFrame({key: _words(frame.get(key), frame.index) for key in [*settings, *_TEXTS]})
+    ran = (words[ERROR_COLUMN] == "").to_numpy()
+    written = [key for key in numeric if not pd.api.types.is_numeric_dtype(frame[key])]
+    notation = delimited.Notation(
+        (cell for key in written for cell in set(_words(frame[key], frame.index))), delimiter
+    )
+    figures = pd.DataFrame({key: _numbers(frame[key][ran], notation, name) for key in numeric})
+    axes = [axis_of(key, words[key][ran], notation) for key in settings]
+    simulated = {WARNINGS_COLUMN, ERROR_COLUMN} <= set(frame.columns) or any(
+        key.startswith(_SIMULATED_ONLY) for key in frame.columns
+    )
+    return Sheet(
+        name,
+        measured=not simulated,
+        axes=[axis for axis in axes if len(axis.levels) > 1],
+        fixed=[axis for axis in axes if len(axis.levels) == 1],
+        figures=figures.dropna(axis="columns", how="all").reset_index(drop=True),
+        texts=words.loc[ran, list(_TEXTS)].reset_index(drop=True),
+        failures=words.loc[~ran, [*settings, ERROR_COLUMN]],
+    )
+
+
+def _key(name: str) -> str | None:
+    if name.lower() == ERROR_COLUMN:
+        return ERROR_COLUMN
+    return keys.result_key(name) or scenario_key(name)
+
+
+def _sweep_frame(data: bytes, header: list[str]) -> pd.DataFrame:
+    """A sweep's own CSV has one dialect, which pandas reads far faster than `delimited` can."""
+    texts = [key for key in header if key in _TEXTS or not keys.result_key(key)]
+    frame = pd.read_csv(
+        io.BytesIO(data), dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values=[""]
+    )
+    for key in frame.columns.intersection(texts):
+        frame[key] = frame[key].str.replace(r"^'(\s*[=+@-])", r"\1", regex=True)
+    return frame
+
+
+def _words(column: pd.Series[Any] | None, index: pd.Index[Any]) -> pd.Series[Any]:
+    def text(cell: object) -> str:
+        value = tables.plain_value(cell)
+        whole = isinstance(value, float) and value.is_integer()
+        return "" if value is pd.NA or value == "" else cell_text(int(value) if whole else value)
+
+    cells = [""] * len(index) if column is None else [text(cell) for cell in column.tolist()]
+    return pd.Series(cells, index=index, dtype=object)
+
+
+def _numbers(column: pd.Series[Any], notation: delimited.Notation, name: str) -> pd.Series[float]:
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float).replace([np.inf, -np.inf], np.nan)
+    key, cells = str(column.name), _words(column, column.index)
+    given = [cell for cell in cells.unique() if cell and cell.lower() not in tables.NOT_MEASURED]
+    try:
+        values = {cell: tables.measurement(cell, key, notation) for cell in given}
+    except ValueError as error:
+        raise InputError(f"{name}: {key}: {error}") from None
+    return cells.map(values).astype(float)

@@ -1,0 +1,137 @@
+"""Recognises a result by its content, and checks that it has the form that its command gives."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Protocol, TypeAlias
+
+import pandas as pd
+
+from nicsim import InputError, delimited, tables
+from nicsim.reporting.sheet import Sheet, from_bytes, from_frame
+
+
+class _Result(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+Reportable: TypeAlias = "tables.TableLike | _Result | Mapping[str, Any]"
+
+
+class Kind(Enum):
+    """`capacity` gives a run, and `calibrate` a validation with its parameters."""
+
+    RUN = "run"
+    VALIDATION = "validate"
+    TUNING = "tune"
+
+
+@dataclass(frozen=True)
+class Document:
+    """What a command printed with `--json`."""
+
+    name: str
+    kind: Kind
+    content: Mapping[str, Any]
+
+
+# A form is a type, a list of one form, or a table of forms. `*` is any key; `?` marks an option.
+_NUMBER = int | float
+_MAYBE = int | float | None
+_FIGURES = {"*": _MAYBE}
+_TALLY = {
+    **dict.fromkeys(("offered_pps", "delivered_pps", "loss_pct"), _NUMBER),
+    **dict.fromkeys(("latency_us", "stages_us", "drops"), _FIGURES),
+}
+_CANDIDATE = {"changes": dict, "within_limits": bool, "loads": {"*": _FIGURES}}
+_ERRORS = {"rows": int, "median_pct": _NUMBER, "p90_pct": _NUMBER, "max_pct": _NUMBER}
+_COMPARISON = {"settings": dict, "figure": str, "measured": _NUMBER, "predicted": _MAYBE}
+_FORMS: dict[Kind, dict[str, Any]] = {
+    Kind.RUN: {
+        **_TALLY,
+        **dict.fromkeys(("transactions_per_s", "irqs_per_s", "cpu_busy_pct"), _MAYBE),
+        "cpus": [_FIGURES],
+        "counters": _FIGURES,
+        "streams?": {"*": _TALLY},
+        "bottleneck": str,
+        "warnings": [str],
+    },
+    Kind.VALIDATION: {
+        "figures": {"*": {**_ERRORS, "interpolation_median_pct?": _NUMBER}},
+        "coverage?": _FIGURES,
+        "rows": [{**_COMPARISON, "source": str, "low?": _NUMBER, "high?": _NUMBER}],
+        "warnings": {"*": [str]},
+        "parameters?": [{"name": str, "prior": object, "value": object, "verdict": str}],
+    },
+    Kind.TUNING: {
+        **{key: [str] for key in ("goals", "limits", "unmet", "warnings")},
+        **dict.fromkeys(("before", "best"), _CANDIDATE),
+        "without": {"*": _CANDIDATE},
+        "tradeoffs": [_CANDIDATE],
+        "findings": [{"knob": str, "verdict": str, "reason": str, "best?": _CANDIDATE}],
+        "steps": [{"do": str, "undo": str, "shell": bool}],
+    },
+}
+_TELLTALES = {"bottleneck": Kind.RUN, "worst": Kind.VALIDATION, "tradeoffs": Kind.TUNING}
+
+
+def read(result: Reportable, name: str) -> Document | Sheet:
+    """Raises InputError for anything that no command wrote."""
+    if isinstance(result, str | os.PathLike):
+        source = os.fspath(result)
+        data = tables.contents(source)
+        if not re.match(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[{[]", data):
+            return from_bytes(data, source, name)
+        try:
+            content = json.loads(delimited.decode(data, source))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source}: is neither a table nor whole JSON: {error}") from None
+        return _document(content, source, name)
+    if isinstance(result, pd.DataFrame):
+        return from_frame(result, name)
+    if isinstance(result, list) and all(isinstance(row, Mapping) for row in result):
+        return from_frame(pd.DataFrame(result), name)
+    return _document(result.to_dict() if hasattr(result, "to_dict") else result, name, name)
+
+
+def flatten(node: object, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested figures under dotted keys."""
+    if isinstance(node, Mapping | list):
+        for key, child in node.items() if isinstance(node, Mapping) else enumerate(node):
+            yield from flatten(child, f"{prefix}{key}.")
+    else:
+        yield prefix[:-1], node
+
+
+def _document(content: object, source: str, name: str) -> Document:
+    if isinstance(content, Mapping):
+        for key, kind in _TELLTALES.items():
+            if key in content:
+                _check(
+                    content, _FORMS[kind], f"{source}: is not as `nicsim {kind.value}` wrote it:"
+                )
+                return Document(name, kind, content)
+    raise InputError(
+        f"{source}: is not a result; give the --json output of run, capacity, tune, calibrate or "
+        "validate, a sweep's table, or a table of measurements"
+    )
+
+
+def _check(node: Any, form: Any, place: str) -> None:
+    expected = type(form) if isinstance(form, dict | list) else form
+    if not isinstance(node, expected) or (isinstance(node, _NUMBER) and not abs(node) < 1e300):
+        raise InputError(f"{place.rstrip('.')} is missing or has a wrong value")
+    place += " " if place.endswith(":") else ""
+    if isinstance(form, list):
+        for index, item in enumerate(node):
+            _check(item, form[0], f"{place}{index}.")
+    elif isinstance(form, dict):
+        for pattern, inner in form.items():
+            for key in node if pattern == "*" else [pattern.rstrip("?")]:
+                if node.get(key) is not None or not pattern.endswith("?"):
+                    _check(node.get(key), inner, f"{place}{key}.")

@@ -10,6 +10,16 @@ std::unique_ptr<Sender> make_sender(const Caller& caller) {
   return caller.app.socket == SocketKind::udp ? make_udp_sender(caller) : make_raw_sender(caller);
 }
 
+/// Takes out the requests that a program outside the model answers.
+PacketQueue take_unanswered(PacketQueue& packets) {
+  PacketQueue outside;
+  for (int left = packets.size(); left > 0; --left) {
+    Packet* packet = packets.pop();
+    (packet->flow->traffic->replied ? packets : outside).push(packet);
+  }
+  return outside;
+}
+
 }  // namespace
 
 Worker::Worker(Stack& stack, int app_index, int index, Socket& socket,
@@ -126,7 +136,7 @@ Task<> Worker::send_due(Cpu& cpu) {
     packets.push(machine_.ledger.new_datagram(outbox_.pop()));
   }
   machine_.stamp(packets, Stage::send_wait);
-  co_await cpu.spend_exactly(CpuMode::user, work_time(packets.size()));
+  if (!works_) co_await cpu.spend_exactly(CpuMode::user, work_time(packets.size()));
   machine_.stamp(packets, Stage::work);
   co_await sender_->send(cpu, packets);
 }
@@ -156,6 +166,17 @@ void Worker::turn_round(Packet& packet) {
 }
 
 Task<> Worker::respond(Cpu& cpu, PacketQueue& packets) {
+  if (app_.await_reply > 0s) [[unlikely]] {
+    PacketQueue outside = take_unanswered(packets);
+    finish(outside);
+    // A thread that slept here would pay for a wake-up that no echo has.
+    const Time deadline = machine_.now() + app_.await_reply;
+    while (packets.empty() && !has_work() && machine_.now() < deadline) {
+      socket_.readers.spinners.add(cpu);
+      co_await cpu.spin(machine_.costs.spin.mean, deadline);
+      socket_.readers.spinners.remove(cpu);
+    }
+  }
   Ledger& ledger = machine_.ledger;
   PacketQueue out;
   while (Packet* packet = packets.pop()) {

@@ -64,6 +64,9 @@ struct AppConfig : Section {
 
   // Filled in by settle().
   int nic_index = 0;
+  /// Set by the emulator, where a real program answers some of an echo's streams: how long a thread
+  /// stays on its CPU for that answer.
+  Duration await_reply{};
 
   [[nodiscard]] bool is_tcp() const {
     return socket == SocketKind::tcp || socket == SocketKind::io_uring_zcrx;

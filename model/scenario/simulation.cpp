@@ -10,8 +10,8 @@ namespace nicsim {
 
 class Simulation::Impl {
  public:
-  Impl(const Scenario& scenario, Mode mode)
-      : world(scenario.config(), mode, [this](const TrafficConfig& t) { return open(t); }) {}
+  Impl(Config config, Mode mode)
+      : world(std::move(config), mode, [this](const TrafficConfig& t) { return open(t); }) {}
 
   /// The model cannot be entered twice, and an exception leaves it half-way through a step.
   void require_at_rest(const std::string& call) const {
@@ -39,8 +39,9 @@ class Simulation::Impl {
   }
 };
 
-Simulation::Simulation(const Scenario& scenario, Mode mode)
-    : impl_(std::make_unique<Impl>(scenario, mode)) {}
+Simulation::Simulation(const Scenario& scenario, Mode mode) : Simulation(scenario.config(), mode) {}
+Simulation::Simulation(Config config, Mode mode)
+    : impl_(std::make_unique<Impl>(std::move(config), mode)) {}
 Simulation::Simulation(Simulation&&) noexcept = default;
 Simulation& Simulation::operator=(Simulation&&) noexcept = default;
 Simulation::~Simulation() = default;

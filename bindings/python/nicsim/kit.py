@@ -1,4 +1,4 @@
-"""Finds the probe kit: one static program, which ships inside the package."""
+"""Finds the programs that ship inside the package."""
 
 from pathlib import Path
 
@@ -6,9 +6,18 @@ from nicsim import _core
 
 
 def kit_path() -> Path:
-    """The program. It runs on any Linux host of this architecture, with or without Python."""
+    """The probe kit. It runs on any Linux host of this architecture, with or without Python."""
+    return _program("nicsim-probe", "probe kit; it needs Linux, and NICSIM_PROBE on")
+
+
+def emulator_path() -> Path:
+    """The program behind `nicsim emulate`."""
+    return _program("nicsim-emulator", "emulator; it needs Linux")
+
+
+def _program(name: str, lacking: str) -> Path:
     # Beside the compiled module, which an editable install keeps apart from the sources.
-    path = Path(_core.__file__).with_name("nicsim-probe")
+    path = Path(_core.__file__).with_name(name)
     if not path.is_file():
-        raise RuntimeError("this build has no probe kit; it needs Linux, and NICSIM_PROBE on")
+        raise RuntimeError(f"this build has no {lacking}")
     return path

@@ -10,6 +10,8 @@
 
 namespace nicsim {
 
+struct Config;
+
 /// A message for a stream whose pattern is "injected". Streams count in the scenario's order.
 struct Injection {
   int stream = 0;
@@ -32,6 +34,8 @@ class Simulation {
  public:
   /// Throws InputError.
   explicit Simulation(const Scenario& scenario, Mode mode = Mode::fast);
+  /// For nicsim's own adapters, which adjust what Scenario::config() gave.
+  explicit Simulation(Config config, Mode mode = Mode::fast);
   Simulation(Simulation&&) noexcept;
   Simulation& operator=(Simulation&&) noexcept;
   ~Simulation();

@@ -9,7 +9,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from nicsim import InputError, __version__
-from nicsim.cli import browse, capacity, demo, fitting, importing, probing, simulate, sweeps, tuning
+from nicsim.cli import (
+    browse,
+    capacity,
+    demo,
+    emulating,
+    fitting,
+    importing,
+    probing,
+    simulate,
+    sweeps,
+    tuning,
+)
 from nicsim.cli.messages import say
 
 app = typer.Typer(
@@ -28,6 +39,7 @@ app.command()(fitting.calibrate)
 app.command()(fitting.validate)
 app.command(context_settings=probing.PASS_THROUGH)(probing.probe)
 app.command()(probing.prove)
+app.command()(emulating.emulate)
 app.command()(demo.demo)
 app.command("list")(browse.list_bundled)
 app.command()(browse.explain)

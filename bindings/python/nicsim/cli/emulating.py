@@ -1,0 +1,144 @@
+"""`nicsim emulate`."""
+
+import shlex
+import signal
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nicsim import InputError
+from nicsim.cli.display import Page, number, print_json
+from nicsim.cli.messages import say, warn
+from nicsim.cli.options import JsonOption, ProfileOption, ScenarioArgument, SetOption, assignments
+from nicsim.cli.run_summary import print_summary
+
+if TYPE_CHECKING:
+    from nicsim.emulation import Emulator
+
+_POLL_S = 0.05
+
+
+def _command(end: str) -> Any:
+    return typer.Option(
+        f"--{end}", metavar="COMMAND", help=f"Run this shell command in the {end}'s namespace."
+    )
+
+
+def _device(end: str) -> Any:
+    return typer.Option(
+        metavar="[NETNS/]TAP", help=f"An existing device for the {end}, and no new namespace."
+    )
+
+
+def emulate(
+    scenario: ScenarioArgument,
+    settings: SetOption = None,
+    profile: ProfileOption = None,
+    host: Annotated[str | None, _command("host")] = None,
+    peer: Annotated[str | None, _command("peer")] = None,
+    duration: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Stop after this long, if no command has ended."),
+    ] = None,
+    stream: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The stream that real frames replace. Default: first."),
+    ] = None,
+    host_tap: Annotated[str | None, _device("host")] = None,
+    peer_tap: Annotated[str | None, _device("peer")] = None,
+    buffer: Annotated[
+        int,
+        typer.Option(metavar="MIB", min=1, max=1 << 16, help="For each direction's frames."),
+    ] = 64,
+    spin: Annotated[
+        bool, typer.Option("--spin", help="Never sleep. More punctual, and takes a whole core.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Give real programs a scenario's delay and drops."""
+    from nicsim.emulation import ENDS, Emulator
+
+    taps = {e: tap for e, tap in zip(ENDS, (host_tap, peer_tap), strict=True) if tap is not None}
+    commands = {e: text for e, text in zip(ENDS, (host, peer), strict=True) if text is not None}
+    for end in sorted(taps.keys() & commands.keys()):
+        raise InputError(f"--{end} runs in a new namespace, and --{end}-tap makes none")
+
+    with Emulator(
+        scenario,
+        assignments("--set", settings),
+        profile=profile,
+        stream=stream,
+        duration=duration,
+        taps=taps,
+        buffer_mib=buffer,
+        spin=spin,
+    ) as emulator:
+        failure = _attend(emulator, taps, commands, as_json)
+        result = emulator.stop()
+
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        page = Page()
+        print_summary(page, result)
+        _print_own(page, result["emulator"])
+    for text in result["warnings"]:
+        warn(text)
+    if failure := emulator.failure or failure:
+        raise RuntimeError(failure)
+
+
+def _attend(
+    emulator: "Emulator", taps: Mapping[str, str], commands: Mapping[str, str], as_json: bool
+) -> str | None:
+    """Waits for a signal, the duration or the end of a command. Returns what failed."""
+    from nicsim.emulation import ENDS
+
+    # Here these are the normal way to end, and the report still follows.
+    signals: list[int] = []
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:
+            signal.signal(each, lambda received, _: signals.append(received))
+
+    for end in ENDS:
+        if end in taps:
+            say(f"{end}: {taps[end]}")
+        else:
+            prefix = shlex.join(emulator.enter(end))
+            say(f"{end}: {emulator.address(end)}; run a program there with: {prefix} PROGRAM")
+    say("emulating; Ctrl-C stops and reports")
+
+    output = sys.stderr if as_json else None
+    programs = {
+        end: emulator.start(end, ["sh", "-c", text], output) for end, text in commands.items()
+    }
+    while not signals and not emulator.ended(_POLL_S):
+        for end, program in programs.items():
+            if (status := program.poll()) is not None:
+                return f"the --{end} command ended with status {status}" if status else None
+    return None
+
+
+def _print_own(page: Page, own: Mapping[str, Any]) -> None:
+    page.heading(f"Real frames, in {number(own['elapsed_s'])} s")
+    counts = ("read", "written", "dropped", "in_flight")
+    places = ("tap_queue", "buffer", "write")
+    page.table(
+        ["", "read", "written", "dropped by model", "in flight", *(f"lost: {p}" for p in places)],
+        [
+            [way, *(number(own[way][c]) for c in counts), *map(number, own[way]["lost"].values())]
+            for way in ("to_host", "to_peer")
+        ],
+        "<>>>>>>>",
+    )
+    page.heading("How late the emulator ran, us")
+    page.table(
+        ["", *(name.replace("_", ".") for name in own["late_us"])],
+        [
+            [label, *map(number, own[key].values())]
+            for label, key in (("writing", "late_us"), ("reading, at most", "unread_us"))
+        ],
+        "<>>>>>",
+    )

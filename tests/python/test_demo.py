@@ -23,3 +23,5 @@ def test_demo_calibrates_sweeps_and_checks(cli, monkeypatch):
     for each in nicsim.validate(fitted, "busypoll-ixgbe/check.csv").comparisons:
         assert f"{each.measured:,.0f}" in printed
         assert f"{each.predicted:,.0f}" in printed
+    assert "warning" not in done.stderr
+    assert "Predicted against measured" in Path("new/out/report.html").read_text()

@@ -17,6 +17,7 @@ from nicsim.cli import (
     fitting,
     importing,
     probing,
+    reporting,
     simulate,
     sweeps,
     tuning,
@@ -40,6 +41,7 @@ app.command()(fitting.validate)
 app.command(context_settings=probing.PASS_THROUGH)(probing.probe)
 app.command()(probing.prove)
 app.command()(emulating.emulate)
+app.command()(reporting.report)
 app.command()(demo.demo)
 app.command("list")(browse.list_bundled)
 app.command()(browse.explain)

@@ -18,7 +18,7 @@ def demo(
     ] = "busypoll-ixgbe",
     directory: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="DIR", help="Where the profile and the sweep go."),
+        typer.Option("--output", "-o", metavar="DIR", help="For the profile, sweep and report."),
     ] = Path("out"),
     jobs: JobsOption = None,
 ) -> None:
@@ -29,7 +29,7 @@ def demo(
 
     _check_testbed(testbed)
     fit_table, check_table = f"{testbed}/fit.csv", f"{testbed}/check.csv"
-    profile, swept = _prepare(directory, "profile.toml", "sweep.csv")
+    profile, swept, drawn = _prepare(directory, "profile.toml", "sweep.csv", "report.html")
     page = Page()
 
     page.heading(f"1. nicsim calibrate {testbed} {fit_table} -o {profile}")
@@ -40,16 +40,25 @@ def demo(
     warn_of_rows(calibration.validation.warnings)
     say(f"wrote {profile}")
 
-    page.heading(f"2. nicsim sweep {testbed} --profile {profile} -o {swept}")
-    page.gap()
     scenario = nicsim.Scenario.load(testbed, profile)
-    carry_out(scenario, plan_grid(scenario, scenario.sweep_axes), Method(jobs=jobs), swept, page)
+    # The sweep reaches slower settings than the measured ones, which need longer for their samples.
+    duration = f"{2000 * (scenario.quantity('duration').number or 0):g}ms"
+    longer = scenario.with_({"duration": duration})
+    page.heading(
+        f"2. nicsim sweep {testbed} --profile {profile} --set duration={duration} -o {swept}"
+    )
+    page.gap()
+    carry_out(longer, plan_grid(longer, longer.sweep_axes), Method(jobs=jobs), swept, page)
 
     page.heading(f"3. nicsim validate {testbed} {check_table} --profile {profile}")
     with Meter("validating") as meter:
         validation = nicsim.validate(scenario, check_table, jobs=jobs, progress=meter)
     print_validation(page, validation, "Predicted beside measured, on rows that the fit never saw")
     warn_of_rows(validation.warnings)
+
+    names = [check_table, swept.name, fit_table]
+    nicsim.report(validation, swept, calibration, output=drawn, names=names, title=testbed)
+    say(f"wrote {drawn}")
 
 
 def _check_testbed(name: str) -> None:

@@ -1,6 +1,7 @@
 """One run at a glance. Whatever is zero or absent is left out."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from nicsim import Result
@@ -13,8 +14,10 @@ _CORES_SHOWN = 16
 
 
 def print_summary(page: Page, result: Result) -> None:
-    """Rates and latency first, then where time and packets went, then what limits the run."""
+    """What limits the run, its rates and latency, and then where time and packets went."""
     nested, flat = result.to_dict(), result.flat()
+    page.heading("Bottleneck")
+    page.text(nested["bottleneck"])
     _print_rates(page, nested)
     if nested["latency_us"]["mean"] is not None:
         latency = nested["latency_us"]
@@ -22,16 +25,12 @@ def print_summary(page: Page, result: Result) -> None:
         header = [name.replace("_", ".") for name in latency]
         page.table(header, [[number(value) for value in latency.values()]], ">" * len(latency))
     _print_intervals(page, flat)
+    if len(nested.get("streams", {})) > 1:
+        _print_streams(page, nested["streams"])
     _print_shares(page, "Mean time by stage, us", _group(flat, "stages_us"))
     _print_shares(page, "Drops by place, warm-up included", _group(flat, "drops"))
     _print_cores(page, nested["cpus"])
-    if counters := _group(flat, "counters"):
-        page.heading("Counters")
-        page.table([], [[name, number(count)] for name, count in counters.items()], "<>")
-    if len(nested.get("streams", {})) > 1:
-        _print_streams(page, nested["streams"])
-    page.heading("Bottleneck")
-    page.text(nested["bottleneck"])
+    _print_counters(page, _group(flat, "counters"))
 
 
 def _print_rates(page: Page, figures: Mapping[str, Any]) -> None:
@@ -92,6 +91,16 @@ def _print_cores(page: Page, cores: Sequence[Mapping[str, float]]) -> None:
     )
     if len(busy) > len(shown):
         page.text(f"and {len(busy) - len(shown)} less busy")
+
+
+def _print_counters(page: Page, counters: Mapping[str, float]) -> None:
+    """In two columns, so that the summary fits a screen."""
+    cells = [[name, number(count)] for name, count in counters.items()]
+    if cells:
+        half = (len(cells) + 1) // 2
+        pairs = zip_longest(cells[:half], cells[half:], fillvalue=["", ""])
+        page.heading("Counters")
+        page.table([], [[*left, "", *right] for left, right in pairs], "<><<>")
 
 
 def _print_streams(page: Page, streams: Mapping[str, Mapping[str, Any]]) -> None:

@@ -28,6 +28,7 @@ namespace {
 struct Options {
   int rounds = 5;
   std::vector<Case> cases;
+  std::vector<Case> growth;
 };
 
 /// Delivered packets a second, one entry for each round.
@@ -51,9 +52,11 @@ double median(std::vector<double> values) {
 }
 
 /// Returns the packets delivered. A case that no longer does what its name says is an error.
-double simulate(const Case& c, double length = 1) {
+double simulate(const Case& c, double length = 1, const std::string& variant = "") {
   const std::string name(c.name);
-  const Result result = run(Scenario::parse(c.scenario, name).with("duration", c.seconds * length));
+  const std::string head = str(boost::format("duration = %g\n") % (c.seconds * length));
+  const Scenario scenario = Scenario::parse(head + std::string(c.scenario), name);
+  const Result result = run(variant.empty() ? scenario : scenario.with("variant", variant));
   if (result.number("loss_pct") > 0) throw std::runtime_error(name + " lost packets");
   const double irqs_per_packet = result.number("irqs_per_s") / result.number("delivered_pps");
   if (c.interrupt_per_packet && std::abs(irqs_per_packet - 1) > 0.001) {
@@ -94,7 +97,7 @@ void report_memory(const Options& options) {
 std::string median_ratio(std::vector<double> ours, const std::vector<double>& theirs) {
   if (theirs.empty()) return "-";
   std::ranges::transform(ours, theirs, ours.begin(), std::divides{});
-  return str(boost::format("%.1f") % median(ours));
+  return str(boost::format("%.2f") % median(ours));
 }
 
 void report_speed(const Options& options) {
@@ -123,6 +126,22 @@ void report_speed(const Options& options) {
   if (ns3.wall.empty()) std::cout << "Install libns3-dev and build again to compare with ns-3.\n";
 }
 
+void report_growth(const Options& options) {
+  boost::format row("%-12s %10.0f %10.0f %8s %12s\n");
+  std::cout << "\nWall nanoseconds a packet, with one and with many\n"
+            << row % "" % "one" % "many" % "ratio" % "by CPU time";
+  for (const Case& c : options.growth) {
+    Speeds small;
+    Speeds large;
+    for (int round = 0; round < options.rounds; ++round) {
+      small.measure([&] { return simulate(c, 1, "small"); });
+      large.measure([&] { return simulate(c, 1, "large"); });
+    }
+    std::cout << row % c.name % (1e9 / median(small.wall)) % (1e9 / median(large.wall)) %
+                     median_ratio(small.wall, large.wall) % median_ratio(small.cpu, large.cpu);
+  }
+}
+
 void stay_on_this_cpu() {
   cpu_set_t cpus{};
   CPU_SET(sched_getcpu(), &cpus);
@@ -133,17 +152,24 @@ Options parse(std::span<char*> arguments) {
   Options options;
   for (const std::string_view argument : arguments) {
     const auto* const named = std::ranges::find(kCases, argument, &Case::name);
+    const auto* const grown = std::ranges::find(kGrowth, argument, &Case::name);
     const char* const begin = argument.data();
     const char* const end = begin + argument.size();
     if (named != kCases.end()) {
       options.cases.push_back(*named);
+    } else if (grown != kGrowth.end()) {
+      options.growth.push_back(*grown);
     } else if (std::from_chars(begin, end, options.rounds).ptr != end || options.rounds < 1) {
       std::string usage = "usage: benchmark [ROUNDS] [CASE]...\ncases:";
       for (const Case& c : kCases) usage.append(" ").append(c.name);
+      for (const Case& c : kGrowth) usage.append(" ").append(c.name);
       throw std::invalid_argument(usage);
     }
   }
-  if (options.cases.empty()) options.cases.assign(kCases.begin(), kCases.end());
+  if (options.cases.empty() && options.growth.empty()) {
+    options.cases.assign(kCases.begin(), kCases.end());
+    options.growth.assign(kGrowth.begin(), kGrowth.end());
+  }
   return options;
 }
 
@@ -154,9 +180,12 @@ int main(int argc, char** argv) try {
   using namespace nicsim::benchmark;
   const Options options = parse({argv + 1, argv + argc});
   stay_on_this_cpu();
-  // First, so that the children inherit a process that has not yet run anything.
-  report_memory(options);
-  report_speed(options);
+  if (!options.cases.empty()) {
+    // First, so that the children inherit a process that has not yet run anything.
+    report_memory(options);
+    report_speed(options);
+  }
+  if (!options.growth.empty()) report_growth(options);
 } catch (const std::invalid_argument& usage) {
   std::cerr << usage.what() << '\n';
   return 2;

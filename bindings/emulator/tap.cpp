@@ -19,8 +19,8 @@
 namespace nicsim::emulator {
 namespace {
 
-/// Rides out a pause of a third of a second at 100 kpps.
-constexpr int kQueueLength = 32768;
+/// Rides out a pause of 0.3 s at 100 kpps. Some kernels allow no more than 32767.
+constexpr int kQueueLength = 30000;
 
 int checked(int result, const std::string& what) {
   if (result >= 0) return result;

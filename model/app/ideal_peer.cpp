@@ -31,9 +31,7 @@ IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::
       ack_alarms_(engine, [this](Connection& connection) { on_ack_alarm(connection); }),
       probe_alarms_(engine,
                     [this](Connection& connection) {
-                      connection.probe_alarm_set = false;
-                      connection.endpoint.ack_now();
-                      push(connection);
+                      if (connection.endpoint.on_probe_alarm(engine_.now())) push(connection);
                     }),
       random_(config.run.seed, "peer.work"),
       busy_until_(config.peer.threads),
@@ -76,7 +74,6 @@ void IdealPeer::push(Connection& connection) {
     const int payload = connection.endpoint.sendable(mss);
     if (payload == 0 && !connection.endpoint.must_ack()) return;
     Packet* frame = connection.endpoint.make_packet(ledger_, payload);
-    connection.ack_due = kNever;
     for (const Message* m = frame->messages; m != nullptr; m = m->next) on_sent_(*m);
     ports_[nic].link.to_host.send(frame, engine_.now());
   }
@@ -96,11 +93,7 @@ void IdealPeer::receive(Packet* frame) {
   take_replies(*frame);
   if (tcp == nullptr) return;
   push(*tcp);
-  if (tcp->endpoint.owes_ack() && tcp->ack_due == kNever) {
-    tcp->ack_due = now + config_.host.kernel.tcp_delack;
-    if (!std::exchange(tcp->ack_alarm_set, true))
-      ack_alarms_.add(tcp->ack_due, tcp->flow.index, *tcp);
-  }
+  tcp->endpoint.delay_ack(now + config_.host.kernel.tcp_delack, ack_alarms_, *tcp);
 }
 
 void IdealPeer::take_replies(Packet& frame) {
@@ -119,19 +112,12 @@ void IdealPeer::take_replies(Packet& frame) {
 }
 
 void IdealPeer::on_ack_alarm(Connection& connection) {
-  if (connection.ack_due <= engine_.now()) {
-    connection.endpoint.ack_now();
-    push(connection);
-  }
-  connection.ack_alarm_set = connection.ack_due != kNever;
-  if (connection.ack_alarm_set)
-    ack_alarms_.add(connection.ack_due, connection.flow.index, connection);
+  if (connection.endpoint.on_ack_alarm(engine_.now(), ack_alarms_, connection)) push(connection);
 }
 
 void IdealPeer::on_loss(const Flow& flow) {
   Connection& sender = connection(flow);
-  if (std::exchange(sender.probe_alarm_set, true)) return;
-  probe_alarms_.add(engine_.now() + flow.traffic->retry, flow.index, sender);
+  sender.endpoint.on_loss(engine_.now(), probe_alarms_, sender);
 }
 
 }  // namespace nicsim

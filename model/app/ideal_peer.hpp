@@ -32,9 +32,6 @@ class IdealPeer {
   struct Connection {
     Flow& flow;
     TcpEndpoint endpoint;
-    Time ack_due = kNever;
-    bool ack_alarm_set = false;
-    bool probe_alarm_set = false;
   };
 
   Connection& connection(const Flow& flow) { return connections_[flow.stream][flow.index]; }

@@ -48,6 +48,7 @@ Packet* TcpEndpoint::make_packet(Ledger& ledger, int payload) {
   packet->ack = rcv_acked_ = rcv_nxt_;
   packet->window_end = advertised_end_ = std::max(advertised_end_, window_end());
   ack_now_ = false;
+  ack_due_ = kNever;
   return packet;
 }
 

@@ -4,9 +4,13 @@
 // in a lost segment are dropped, and the receiver steps over the gap.
 #pragma once
 
+#include "engine/alarms.hpp"
 #include "stats/ledger.hpp"
 
 namespace nicsim {
+
+/// An app's buffer for one read.
+inline constexpr int kTcpReadBytes = 128 * 1024;
 
 class TcpEndpoint {
  public:
@@ -30,9 +34,42 @@ class TcpEndpoint {
   void receive(const Packet& packet);
   /// The app has read so much.
   void consume(int bytes);
-  [[nodiscard]] bool owes_ack() const { return rcv_nxt_ > rcv_acked_; }
   [[nodiscard]] bool must_ack() const { return ack_now_; }
   void ack_now() { ack_now_ = true; }
+
+  // Timers. Each rings as an alarm of the owner's, who then asks here whether an ACK must go.
+
+  /// After receive(): whatever is still unacknowledged by `due` gets an ACK of its own.
+  template <class Owner>
+  void delay_ack(Time due, Alarms<Owner>& alarms, Owner& owner) {
+    if (rcv_nxt_ <= rcv_acked_ || ack_due_ != kNever) return;
+    ack_due_ = due;
+    if (!std::exchange(ack_alarm_set_, true)) alarms.add(due, flow_.index, owner);
+  }
+
+  /// Most delayed ACKs leave with a reply, so the alarm is left to ring and may not be wanted.
+  template <class Owner>
+  bool on_ack_alarm(Time now, Alarms<Owner>& alarms, Owner& owner) {
+    const bool due = ack_due_ <= now;
+    ack_now_ = ack_now_ || due;
+    ack_alarm_set_ = !due && ack_due_ != kNever;
+    if (ack_alarm_set_) alarms.add(ack_due_, flow_.index, owner);
+    return due;
+  }
+
+  /// One of its packets was lost. After traffic.retry it tells the other end where it stands.
+  template <class Owner>
+  void on_loss(Time now, Alarms<Owner>& alarms, Owner& owner) {
+    if (probe_due_ != kNever) return;
+    probe_due_ = now + flow_.traffic->retry;
+    alarms.add(probe_due_, flow_.index, owner);
+  }
+
+  bool on_probe_alarm(Time now) {
+    if (probe_due_ > now) return false;
+    probe_due_ = kNever;
+    return ack_now_ = true;
+  }
 
  private:
   /// What each end may send before it has heard the other's window.
@@ -57,6 +94,10 @@ class TcpEndpoint {
   std::int64_t unread_ = 0;
   std::int64_t advertised_end_ = kInitialWindow;
   bool ack_now_ = false;
+
+  Time ack_due_ = kNever;
+  Time probe_due_ = kNever;
+  bool ack_alarm_set_ = false;
 };
 
 }  // namespace nicsim

@@ -5,9 +5,6 @@
 namespace nicsim {
 namespace {
 
-/// The app's buffer for one read.
-constexpr int kReadBytes = 128 * 1024;
-
 /// A real client reads while it writes. Ours has one thread for both, so a window that could close
 /// would deadlock it with a server that is writing too.
 std::int64_t window_for(const KernelConfig& kernel, const AppConfig& app) {
@@ -60,7 +57,6 @@ Task<> TcpSock::push(Cpu& cpu) {
     if (payload == 0 && !endpoint_.must_ack()) break;
 
     Packet* packet = endpoint_.make_packet(machine_.ledger, payload);
-    ack_due_ = kNever;
     packet->queue = tx_queue_;
     if (payload > 0) {
       packet->owner = this;
@@ -89,10 +85,7 @@ Duration TcpSock::on_freed(Cpu& cpu, int truesize) {
 Duration TcpSock::on_packet(Cpu& cpu, const Packet& packet) {
   const Time now = machine_.now();
   endpoint_.receive(packet);
-  if (endpoint_.owes_ack() && ack_due_ == kNever) {
-    ack_due_ = now + machine_.kernel.tcp_delack;
-    if (!std::exchange(ack_alarm_set_, true)) set_.alarms_.add(ack_due_, flow_.index, *this);
-  }
+  endpoint_.delay_ack(now + machine_.kernel.tcp_delack, set_.alarms_, *this);
   if (endpoint_.snd_una() > round_trip_.until_acked && now > round_trip_.since) {
     bytes_per_s_ = static_cast<double>(endpoint_.snd_una() - round_trip_.acked_before) /
                    to_seconds(now - round_trip_.since);
@@ -103,27 +96,13 @@ Duration TcpSock::on_packet(Cpu& cpu, const Packet& packet) {
   return 3 * endpoint_.unacked() <= 2 * set_.sndbuf_ ? time + writers.wake_one(cpu) : time;
 }
 
-void TcpSock::on_loss() {
-  if (probe_due_ != kNever) return;
-  probe_due_ = machine_.now() + flow_.traffic->retry;
-  set_.alarms_.add(probe_due_, flow_.index, *this);
-}
+void TcpSock::on_loss() { endpoint_.on_loss(machine_.now(), set_.alarms_, *this); }
 
-// Most delayed ACKs leave with a reply, so the alarm is left to ring and checks whether it is
-// wanted.
 void TcpSock::on_alarm() {
-  const Time now = machine_.now();
-  if (probe_due_ <= now) {
-    probe_due_ = kNever;
-  } else if (ack_due_ <= now) {
-    ack_alarm_set_ = false;
+  if (!endpoint_.on_probe_alarm(machine_.now())) {
+    if (!endpoint_.on_ack_alarm(machine_.now(), set_.alarms_, *this)) return;
     ++machine_.counters[Counter::tcp_delayed_acks];
-  } else {
-    ack_alarm_set_ = ack_due_ != kNever;
-    if (ack_alarm_set_) set_.alarms_.add(ack_due_, flow_.index, *this);
-    return;
   }
-  endpoint_.ack_now();
   set_.stack_.softnet(set_.cpu_).defer_from_timer(*this);
 }
 
@@ -163,7 +142,7 @@ Duration TcpSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
   TcpSock::Inbox& inbox = *readable_.pop();
   Duration time{};
   int bytes = 0;
-  while (batch > 0 && bytes < kReadBytes && !inbox.packets.empty()) {
+  while (batch > 0 && bytes < kTcpReadBytes && !inbox.packets.empty()) {
     time += cache_penalty(cpu, waiting_--);
     Packet* packet = inbox.packets.pop();
     out.push(packet);

@@ -34,7 +34,7 @@ class TcpSock final : Deferred, PacketOwner {
   }
   /// tcp_write_xmit, and any ACK that is due. Needs bottom halves off.
   Task<> push(Cpu& cpu);
-  /// One of its packets was lost. After traffic.retry it tells the other end where it stands.
+  /// One of its packets was lost.
   void on_loss();
 
  private:
@@ -72,10 +72,6 @@ class TcpSock final : Deferred, PacketOwner {
     std::int64_t acked_before = 0;
     Time since{};
   } round_trip_;
-
-  Time ack_due_ = kNever;
-  Time probe_due_ = kNever;
-  bool ack_alarm_set_ = false;
 };
 
 /// The connections of one thread, as its epoll instance or its io_uring shows them.

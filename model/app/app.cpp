@@ -71,11 +71,10 @@ void App::open_xsk_sockets() {
 
 Worker& App::adopt(Flow& flow) {
   FlowEnd& end = flow.ends[machine_.side];
-  // SO_REUSEPORT has a hash of its own, so its choice is unrelated to RSS's and RPS's.
   const bool hashed =
       config_.reuseport && config_.kind != AppKind::source && config_.kind != AppKind::client;
-  const auto hash = static_cast<std::uint32_t>(mix(flow.hash) >> 32U);
-  end.thread = static_cast<std::int16_t>(hashed ? scale_hash(hash, threads()) : flows_ % threads());
+  end.thread =
+      static_cast<std::int16_t>(hashed ? reuseport_choice(flow, threads()) : flows_ % threads());
   ++flows_;
   Worker& owner = worker(end.thread);
   if (config_.is_tcp()) end.tcp = &dynamic_cast<TcpSockets&>(owner.socket()).connect(flow);

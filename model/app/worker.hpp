@@ -9,6 +9,11 @@
 
 namespace nicsim {
 
+/// SO_REUSEPORT has a hash of its own, so its choice is unrelated to RSS's and RPS's.
+inline std::size_t reuseport_choice(const Flow& flow, std::size_t sockets) {
+  return scale_hash(static_cast<std::uint32_t>(mix(flow.hash) >> 32U), sockets);
+}
+
 class Worker {
  public:
   /// `on_sent` hears of each message that the thread takes from its outbox.
@@ -17,6 +22,9 @@ class Worker {
 
   [[nodiscard]] Cpu& cpu() const { return thread_.cpu(); }
   [[nodiscard]] Socket& socket() const { return socket_; }
+  [[nodiscard]] Thread& thread() { return thread_; }
+  /// Before it has run: replaces the send call of its kind of socket.
+  void send_with(std::unique_ptr<Sender> sender) { sender_ = std::move(sender); }
 
   /// A message is due to be sent.
   void post(Message* message) {

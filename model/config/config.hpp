@@ -43,6 +43,7 @@ struct Config {
   HostConfig host;
   HostConfig mirror;  ///< Used if peer.model is mirror.
   std::vector<std::string> warnings;
+  bool embedded = false;  ///< Another simulator supplies the traffic and opens the IP sockets.
 };
 
 void declare(Schema& schema, RunConfig& run);

@@ -46,6 +46,8 @@ struct TrafficConfig : Section {
   bool host_sends = false;   ///< Its app is a source.
   bool replied = false;      ///< Its app is an echo.
   bool transmitted = false;  ///< The host sends it, replies to it or passes it on.
+  /// In an embedded host, whose TCP has chosen where each segment ends.
+  bool segments_are_messages = false;
 
   [[nodiscard]] bool has_rate() const {
     return pattern == Pattern::constant || pattern == Pattern::poisson || pattern == Pattern::burst;

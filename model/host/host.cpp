@@ -10,7 +10,10 @@ Host::Host(Engine& engine, Ledger& ledger, const Config& config, Side side, std:
               config.run.seed, beside == nullptr ? nullptr : &beside->machine),
       stack(machine, config.link, links, beside == nullptr ? nullptr : &beside->stack) {
   if (beside != nullptr) pair_with(*beside);
-  for (int i = 0; i < std::ssize(machine.config.apps); ++i) apps_.emplace_back(stack, i, on_sent);
+  for (int i = 0; i < std::ssize(machine.config.apps); ++i) {
+    if (!config.embedded || machine.config.apps[i].is_packet())
+      apps_.emplace_back(stack, i, on_sent);
+  }
   const CpuConfig& cpu = machine.config.cpu;
   if (cpu.stall.length > 0s) {
     for (const int id : cpu.stall_cpus) stalls_.emplace_back(machine.cpu(id), cpu.stall);
@@ -47,7 +50,10 @@ int Host::queue_for(const Flow& flow, const Worker* reader, bool fragment) const
 
 void Host::adopt(Flow& flow) {
   const int app = flow.traffic->app_index;
-  const Worker* reader = app < 0 ? nullptr : &apps_[app].adopt(flow);
+  steer(flow, app < 0 ? nullptr : &apps_[app].adopt(flow));
+}
+
+void Host::steer(Flow& flow, const Worker* reader) const {
   FlowEnd& end = flow.ends[machine.side];
   end.queue = static_cast<std::int16_t>(queue_for(flow, reader, false));
   end.fragment_queue = static_cast<std::int16_t>(queue_for(flow, reader, true));

@@ -17,6 +17,8 @@ class Host {
 
   /// Works out a new flow's thread, socket, queue and CPU.
   void adopt(Flow& flow);
+  /// The last two of those, for a flow whose thread is known or that has none.
+  void steer(Flow& flow, const Worker* reader) const;
   /// Hands a message to the thread that sends its flow.
   void send(Message* message);
   /// Works through the arrivals that nothing has looked at.

@@ -23,6 +23,8 @@ class World {
 
   void advance_to(Time time);
   [[nodiscard]] Dispatcher& dispatcher(int stream) const { return *dispatchers_[stream]; }
+  [[nodiscard]] Host& host() { return host_; }
+  [[nodiscard]] Link& link(int nic) { return links_[nic]; }
   [[nodiscard]] Measurement measure() const;
 
  private:

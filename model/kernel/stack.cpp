@@ -48,7 +48,7 @@ Task<> Stack::process(Cpu& cpu, PacketQueue& packets, Stage waited) {
 
     const FlowEnd& end = packet->flow->ends[machine.side];
     if (end.socket == nullptr) {
-      co_await dispose(cpu, packet);
+      co_await without_socket(cpu, packet);
       continue;
     }
     if (packet->fragment) {

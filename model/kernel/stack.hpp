@@ -9,6 +9,15 @@
 
 namespace nicsim {
 
+/// IP and what lies above it, where those are another simulator's.
+class Protocols {
+ public:
+  virtual Task<> receive(Cpu& cpu, Packet* packet) = 0;
+
+ protected:
+  ~Protocols() = default;
+};
+
 class Stack {
  public:
   /// With `beside` it shares that stack's CPUs, and so their softirqs.
@@ -16,6 +25,7 @@ class Stack {
         const Stack* beside = nullptr);
 
   Machine& machine;
+  Protocols* protocols = nullptr;  ///< If set, takes every packet that has no socket here.
 
   [[nodiscard]] Softnet& softnet(const Cpu& cpu) const { return *softnets_[cpu.id()]; }
   [[nodiscard]] NetDevice& device(int index) const { return *devices_[index]; }
@@ -48,6 +58,9 @@ class Stack {
   // These two return whether the packet goes on.
   Task<bool> before_ip(Cpu& cpu, NetDevice& device, Packet* packet);
   Task<bool> reassemble(Cpu& cpu, Packet* fragment);
+  Task<> without_socket(Cpu& cpu, Packet* packet) {
+    return protocols == nullptr ? dispose(cpu, packet) : protocols->receive(cpu, packet);
+  }
   Task<> dispose(Cpu& cpu, Packet* packet);
 
   bool steers_;

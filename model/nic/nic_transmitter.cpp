@@ -64,12 +64,25 @@ void NicTransmitter::start_frame() {
   frame_ = sending_->ready.front();
   if (frame_->segments > 1) frame_ = split_segment(machine_.ledger, *frame_, mss_for(config_.mtu));
   machine_.stamp(*frame_, Stage::tx_ring);
+  if (outside_) [[unlikely]] {
+    hand_over();
+    return;
+  }
   Time end = now + line_.frame_time(frame_->length);
   if (pcie_.limits()) {
     receiver_.catch_up();
     end = std::max(end, pcie_.read(now, frame_->length));
   }
   timer_.set(end);
+}
+
+void NicTransmitter::hand_over() {
+  if (pcie_.limits()) {
+    receiver_.catch_up();
+    fetched_at_ = pcie_.read(machine_.now(), frame_->length);
+  }
+  timer_.set(kUntilTold);
+  outside_(*frame_);
 }
 
 void NicTransmitter::finish_frame(TxRing& ring) {
@@ -94,6 +107,7 @@ void NicTransmitter::emit(Packet& frame) {
     frame.stamp(Stage::wire, now);
     machine_.ledger.deliver(frame, now);
     if (!frame.tcp && !(traffic.host_sends && carries_sources_)) return;
+    if (outside_) return;
   }
   Packet* copy = machine_.ledger.clone(frame);
   copy->messages = std::exchange(frame.messages, nullptr);

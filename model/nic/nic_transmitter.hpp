@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "nic/nic_receiver.hpp"
 
@@ -16,6 +17,11 @@ class NicTransmitter {
 
   /// The peer is a host too, so it must get even the datagrams whose journey ends on the wire.
   void carry_source_datagrams() { carries_sources_ = true; }
+
+  /// The wire is another simulator's. That is given each frame as it starts, and says when it ends.
+  void hand_frames_to(std::function<void(const Packet&)> wire) { outside_ = std::move(wire); }
+  [[nodiscard]] bool awaits_wire() const { return timer_.when() == kUntilTold; }
+  void frame_left(Time when) { timer_.set(std::max(when, fetched_at_)); }
 
   /// TCP fills its pages in order, so even a short segment may lie in two.
   [[nodiscard]] int descriptors_for(const Packet& packet) const {
@@ -31,8 +37,12 @@ class NicTransmitter {
   [[nodiscard]] std::int64_t wire_bytes_sent() const { return wire_bytes_; }
 
  private:
+  /// Keeps the timer armed, which is how a doorbell knows that the port is busy.
+  static constexpr Time kUntilTold = kNever - Duration{1};
+
   [[gnu::flatten]] void on_timer();
   void start_frame();
+  [[gnu::noinline]] void hand_over();
   void finish_frame(TxRing& ring);
   void emit(Packet& frame);
   [[gnu::flatten]] void write_back();
@@ -51,6 +61,8 @@ class NicTransmitter {
   Packet* frame_ = nullptr;  ///< On the wire: the head of that ring, or a segment cut from it.
   std::deque<TxRing*> writebacks_;
   std::int64_t wire_bytes_ = 0;
+  std::function<void(const Packet&)> outside_;
+  Time fetched_at_{};  ///< When PCIe has read the frame that the outside has.
 };
 
 }  // namespace nicsim

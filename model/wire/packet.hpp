@@ -58,6 +58,7 @@ struct Message {
   Place lost_in;
   bool reply;
   EnumArray<Stage, Duration, kStages> stages;
+  std::uint64_t token;  ///< What an embedding simulator knows it by.
 
   /// Puts the time since the last stamp down to `stage`. An earlier `until` changes nothing.
   void stamp(Stage stage, Time until) {

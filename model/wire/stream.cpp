@@ -23,12 +23,21 @@ Tuple made_up_tuple(const TrafficConfig& traffic, unsigned stream, unsigned flow
 
 }  // namespace
 
+std::uint64_t flow_hash_seed(const Config& config) {
+  return Random(config.run.seed, "flow_hash")();
+}
+
+std::uint32_t flow_hash(std::uint64_t seed, const Tuple& tuple) {
+  for (const std::uint8_t byte : tuple.with_ports()) seed = mix(seed + byte);
+  return static_cast<std::uint32_t>(seed >> 32U);
+}
+
 Stream::Stream(const Config& config, int index, Recording recording,
                std::function<void(Flow&)> on_new_flow)
     : traffic(config.traffic[index]),
       index(index),
       schedule(config, traffic, std::move(recording)),
-      hash_seed_(Random(config.run.seed, "flow_hash")()),
+      hash_seed_(flow_hash_seed(config)),
       on_new_flow_(std::move(on_new_flow)) {}
 
 void Stream::add_flow() {
@@ -38,9 +47,7 @@ void Stream::add_flow() {
   flow.index = static_cast<int>(by_number_.size());
   flow.tuple = traffic.pattern == Pattern::pcap ? schedule.recorded_tuple()
                                                 : made_up_tuple(traffic, index, flow.index);
-  std::uint64_t hash = hash_seed_;
-  for (const std::uint8_t byte : flow.tuple.with_ports()) hash = mix(hash + byte);
-  flow.hash = static_cast<std::uint32_t>(hash >> 32U);
+  flow.hash = flow_hash(hash_seed_, flow.tuple);
   by_number_.push_back(&flow);
   on_new_flow_(flow);
 }

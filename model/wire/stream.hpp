@@ -7,6 +7,10 @@
 
 namespace nicsim {
 
+std::uint64_t flow_hash_seed(const Config& config);
+/// The kernel's hash of a flow.
+std::uint32_t flow_hash(std::uint64_t seed, const Tuple& tuple);
+
 /// One [traffic] table: its flows and its schedule.
 class Stream {
  public:

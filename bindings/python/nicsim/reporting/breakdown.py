@@ -82,6 +82,13 @@ def stages(points: Sequence[Point], note: str = "") -> Chart | None:
         for group in groups:
             group["others"] = sum(group.pop(name) for name in [*group] if name not in kept)
     order = [key.removeprefix("stages_us.") for point in points for key in point.figures]
+    means = [sum(group.values()) for group in groups]
+    if 0 < 10 * min(means) < max(means):  # The short bars would be too thin to read.
+        rows = list(zip(points, groups, means, strict=True))
+        points = [Point(f"{p.name} ({number(mean)} µs)", p.figures) for p, _, mean in rows]
+        groups = [{name: 100 * us / mean for name, us in group.items()} for _, group, mean in rows]
+        note = f"In the order of the path, as shares of the mean latency. {note}"
+        return _parts("Mean time by stage", points, groups, [*order, "others"], "%", note)
     note = f"In the order of the path. They add up to the mean latency. {note}"
     return _parts("Mean time by stage", points, groups, [*order, "others"], "µs", note)
 
@@ -125,7 +132,7 @@ def cpu_time(points: Sequence[Point], each_core: bool, note: str = "") -> Chart 
         for index, mode in enumerate(_MODES)
         if any(mode in modes for _, modes in bars)
     }
-    note = f"{'The busiest cores' if each_core else 'The busiest core of each'}. {note}"
+    note = f"{'The busiest cores' if each_core else 'The busiest core of each'}; the rest is idle. {note}"
     return charts.bars("CPU time", [name for name, _ in bars], parts, "% of a core", note, most=100)
 
 
@@ -148,4 +155,5 @@ def _parts(
         Key(name, charts.colour(index), "box"): [group.get(name, 0) for group in groups]
         for index, name in enumerate(names)
     }
-    return charts.bars(title, [point.name for point in points], parts, unit, note)
+    most = 100 if unit == "%" else None
+    return charts.bars(title, [point.name for point in points], parts, unit, note, most=most)

@@ -22,8 +22,8 @@ COLOURS = (
 INK = "#1f2933"
 
 _TITLES = {
-    "offered_pps": "Offered, messages/s",
-    "delivered_pps": "Delivered, messages/s",
+    "offered_pps": "Offered a second",
+    "delivered_pps": "Delivered a second",
     "delivered_gbps": "Delivered, Gbit/s",
     "transactions_per_s": "Transactions a second",
     "loss_pct": "Loss, %",
@@ -138,7 +138,7 @@ def bars(
     if spans:
         data[0]["error_x"] = _bars(totals, *spans, INK)
     elif not most:
-        ends = [number(float(total)).removesuffix(".000") for total in totals]
+        ends = [number(round(total) if total == round(total) else total) for total in totals]
         data[-1] |= {"text": ends, "textposition": "outside", "cliponaxis": False}
     x = scale(unit, totals, log=False) | ({"range": [0, most]} if most else {})
     y = categories(names) | {"range": [len(names) - 0.5, -0.5], "showgrid": False}
@@ -146,7 +146,7 @@ def bars(
     layout["margin"]["r"] = 56
     lines = max(text.count("<br>") + 1 for text in y["ticktext"])
     legend = [key for key in parts if key.text]
-    return Chart(title, data, layout, legend, note, 64 + len(names) * (10 + 15 * lines))
+    return Chart(title, data, layout, legend, note, max(130, 64 + len(names) * (10 + 15 * lines)))
 
 
 def heat_map(
@@ -170,15 +170,16 @@ def heat_map(
             [f"{across}, {down}: {number(v)}" for across, v in zip(x["ticktext"], row, strict=True)]
             for down, row in zip(y["ticktext"], values, strict=True)
         ],
-        "colorscale": "Viridis",
+        "colorscale": [[0, "#fff7e0"], [0.5, "#f5a04c"], [1, "#7f1d0e"]],
         "colorbar": bar,
     }
     if len(values[0]) <= 8 and len(values) <= 12:
         trace |= {"texttemplate": "%{text}", "xgap": 1, "ygap": 1}
-    return Chart(title, [trace], _layout(_thinned(x, 8), _thinned(y, 12)), (), note, 340)
+    return Chart(title, [trace], _layout(thinned(x, 8), thinned(y, 12)), (), note, 340)
 
 
-def _thinned(axis: dict[str, Any], most: int) -> dict[str, Any]:
+def thinned(axis: dict[str, Any], most: int) -> dict[str, Any]:
+    """`categories` with at most so many of them named."""
     step = math.ceil(len(axis["tickvals"]) / most)
     return axis | {key: axis[key][::step] for key in ("tickvals", "ticktext")} | {"showgrid": False}
 
@@ -194,6 +195,7 @@ def _trace(series: Series) -> dict[str, Any]:
     hollow = [f"{symbol}-open" if each else symbol for each in series.hollow]
     return {
         "type": "scatter",
+        "cliponaxis": False,
         "mode": "lines+markers" if series.joined else "markers",
         "name": label(key.text),
         "x": _finite(series.x),
@@ -237,10 +239,11 @@ def _bars(values: Values, low: Values, high: Values, ink: str) -> dict[str, Any]
 
 
 def _layout(x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
-    common = {"automargin": True, "gridcolor": "#e9ecef", "zerolinecolor": "#aab2bb"}
+    common = {"automargin": True, "ticklabelstandoff": 4}
+    lines = {"gridcolor": "#e9ecef", "zerolinecolor": "#aab2bb"}
     return {
-        "xaxis": common | x,
-        "yaxis": common | y,
+        "xaxis": common | lines | x,
+        "yaxis": common | lines | y,
         "margin": {"l": 10, "r": 14, "t": 12, "b": 10},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "showlegend": False,

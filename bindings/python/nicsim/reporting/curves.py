@@ -72,7 +72,8 @@ class Curves:
         """Two figures over two settings, or one over each pair of the first three."""
         axes = self._settings[:3]
         side = max(4, min(_MOST_CELLS, math.isqrt(len(self._sheet) // 3)))
-        for pair in combinations(axes, 2):
+        pairs = list(combinations(axes, 2))
+        for pair in pairs[:1] + [p for p in pairs[1:] if all(len(a.levels) > 2 for a in p)]:
             cells = math.prod(len(axis.levels) for axis in pair)
             x, y = (
                 axis.binned(_MOST_CELLS if cells <= len(self._sheet) else side) for axis in pair
@@ -89,14 +90,14 @@ class Curves:
     def _bars(self, figure: str) -> Chart:
         sheet = self._sheet
         low, high, note = spans(sheet, figure)
+        names, legend = sheet.names(range(len(sheet)))
         names = [
-            sheet.label(row) + (" (out of range)" if self._beyond[row] else "")
-            for row in range(len(sheet))
+            n + " (out of range)" * int(far) for n, far in zip(names, self._beyond, strict=True)
         ]
         parts = {Key("", charts.colour(2 * sheet.measured)): sheet.figures[figure].tolist()}
         title = charts.title_of(figure)
         ends = (low.tolist(), high.tolist()) if note else None
-        return charts.bars(title, names, parts, title, note, ends)
+        return charts.bars(title, names, parts, title, f"{legend} {note}", ends)
 
     def _exact(self, figure: str, x: Axis) -> Chart:
         sheet, values = self._sheet, self._sheet.figures[figure].to_numpy()
@@ -134,7 +135,7 @@ class Curves:
         return Key(name, charts.colour(index))
 
     def _medians(self, figure: str, axis: Axis) -> Chart:
-        x = axis.binned(max(4, min(_MOST_CELLS, len(self._sheet) // 24)))
+        x = axis.binned(max(8, min(_MOST_CELLS, len(self._sheet) // 24)))
         few = (a for a in self._settings if a is not axis and len(a.levels) <= 8)
         split = next(few, None)
         values = self._sheet.figures[figure]
@@ -149,8 +150,9 @@ class Curves:
                 for level, value in zip(middle.index, middle, strict=True)
             ]
             places = _places(x)[middle.index].tolist()
-            series.append(charts.Series(key, places, [*middle], hover, [*low], [*high]))
-        note = "Medians of the rows at or near each value; a band holds their middle 80%."
+            joined = x.numbers is not None
+            series.append(charts.Series(key, places, [*middle], hover, [*low], [*high], (), joined))
+        note = "Medians of the rows at or near each value; bands and bars hold their middle 80%."
         return _plot(figure, x, series, note)
 
     def _heat_map(self, figure: str, x: Axis, y: Axis, pooled: bool) -> Chart:
@@ -179,6 +181,7 @@ def _places(axis: Axis) -> Floats:
 def _plot(figure: str, x: Axis, series: Sequence[charts.Series], note: str) -> Chart:
     if x.numbers is None:
         across = charts.categories([x.brief(code) for code in range(len(x.levels))], x.key, 16)
+        across = charts.thinned(across, 16) | {"range": [-0.5, len(x.levels) - 0.5]}
     else:
         places = (place for each in series for place in each.x)
         across = charts.scale(x.title, places, x.logarithmic) | {"rangemode": "normal"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +40,13 @@ class Sheet:
     def label(self, row: int) -> str:
         """A row by its settings."""
         return ", ".join(axis.label(row) for axis in self.axes) or f"row {row + 1}"
+
+    def names(self, rows: Iterable[int]) -> tuple[list[str], str]:
+        """Labels short enough for an axis, and a note that says how to read them."""
+        if len(self.axes) < 2:
+            return [self.label(row) for row in rows], ""
+        names = [", ".join(axis.brief(axis.codes[row]) for axis in self.axes) for row in rows]
+        return names, f"Labels give {', '.join(axis.key for axis in self.axes)}."
 
     def row(self, row: int) -> dict[str, Any]:
         """The figures that a row has."""

@@ -13,10 +13,11 @@ from nicsim import keys
 from nicsim.cli.display import number
 from nicsim.cli.messages import counted
 from nicsim.reporting import breakdown, charts, fits
+from nicsim.reporting.axis import Rows
 from nicsim.reporting.breakdown import Point
 from nicsim.reporting.curves import Curves, spans
 from nicsim.reporting.overlay import Overlay, obstacle
-from nicsim.reporting.page import Notice, Section, Table, is_out_of_range
+from nicsim.reporting.page import Notice, Section, Table, Tile, is_out_of_range
 from nicsim.reporting.sheet import Sheet
 
 _PREFERRED = (
@@ -40,14 +41,15 @@ def section(sheet: Sheet, tables: Sequence[Sheet]) -> Section:
         return found
 
     figures = _figures(sheet)
-    found.answers.append(_answer(sheet, figures))
+    found.answers.append(_answer(sheet))
+    found.tiles = _extremes(sheet, figures[0]) if figures and len(sheet) > 1 else []
     found.warn(_warnings(sheet))
     if not sheet.measured and not any(key.startswith("interval.") for key in sheet.figures):
         found.doubt_costs()
     overlays = []
     for table in tables:
         if reason := obstacle(sheet, table):
-            text = f"{table.name} is shown apart, as {reason}. `nicsim validate` can compare it."
+            text = f"{table.name} is shown apart, as {reason}. Use nicsim validate."
             found.notices.append(Notice("note", text))
         else:
             overlays.append(Overlay(sheet, table))
@@ -64,7 +66,7 @@ def section(sheet: Sheet, tables: Sequence[Sheet]) -> Section:
         breakdown.quantiles(*_sample(sheet, _DISTRIBUTIONS_DRAWN)),
         breakdown.stages(points, note),
         breakdown.cpu_time(points, each_core=False, note=note),
-        breakdown.drops(points, note),
+        breakdown.drops(*_lossiest(sheet)),
         breakdown.drop_counters(_worst_drops(sheet)),
         _failures(sheet),
         _rows(sheet, figures),
@@ -85,20 +87,22 @@ def _figures(sheet: Sheet) -> list[str]:
     return [key for key in given if columns[key].min() < 0.99 * columns[key].max()] or given[:1]
 
 
-def _answer(sheet: Sheet, figures: Sequence[str]) -> str:
+def _answer(sheet: Sheet) -> str:
     text = counted(len(sheet), "row")
     text += f" over {', '.join(axis.key for axis in sheet.axes)}." if sheet.axes else "."
-    if figures and len(sheet) > 1:
-        values = sheet.figures[figures[0]].to_numpy()
-        low, high = (
-            f"{number(values[row])} ({sheet.label(int(row))})"
-            for row in (np.nanargmin(values), np.nanargmax(values))
-        )
-        text += f" {charts.title_of(figures[0])}: from {low} to {high}."
     if "loss_pct" in sheet.figures:
         lossy = int((sheet.figures["loss_pct"] > 0).sum())
         text += f" Packets are lost in {lossy:,} of them." if lossy else " None loses a packet."
     return text
+
+
+def _extremes(sheet: Sheet, figure: str) -> list[Tile]:
+    values = sheet.figures[figure].to_numpy()
+    ends = {"Lowest": int(np.nanargmin(values)), "Highest": int(np.nanargmax(values))}
+    return [
+        Tile(f"{end}: {charts.title_of(figure)}", number(values[row]), sheet.label(row))
+        for end, row in ends.items()
+    ]
 
 
 def _warnings(sheet: Sheet) -> list[str]:
@@ -143,7 +147,19 @@ def _sample(sheet: Sheet, most: int) -> tuple[list[Point], str]:
         if (means := sheet.figures.get("latency_us.mean")) is not None:
             rows, note = np.argsort(means.to_numpy(), kind="stable"), f"{note} by mean latency"
         rows, note = rows[np.linspace(0, len(rows) - 1, most).round().astype(int)], f"{note}."
-    return [Point(sheet.label(row), sheet.row(row)) for row in rows], note
+    return _points(sheet, rows, note)
+
+
+def _lossiest(sheet: Sheet) -> tuple[list[Point], str]:
+    totals = sheet.figures.filter(regex=r"^drops\.").sum(axis="columns").to_numpy()
+    lossy = np.count_nonzero(totals)
+    rows = np.argsort(-totals, kind="stable")[: min(lossy, _ROWS_DRAWN)]
+    return _points(sheet, rows, f"{len(rows)} of the {lossy:,} rows with drops, the worst first.")
+
+
+def _points(sheet: Sheet, rows: Rows, note: str) -> tuple[list[Point], str]:
+    names, legend = sheet.names(rows.tolist())
+    return list(map(Point, names, map(sheet.row, rows.tolist()))), f"{note} {legend}"
 
 
 def _worst_drops(sheet: Sheet) -> list[Point]:

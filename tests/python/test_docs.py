@@ -12,7 +12,15 @@ from swept_scenarios import ROOT
 
 from nicsim.cli import app
 
-PAGES = sorted(ROOT.glob("docs/tutorials/*.md"))
+# Pages are listed once they are marked, since the Python of some could change the machine.
+MANUAL = (
+    "calibrating embedding import probe qdiscs reports scenarios sweeps testbeds transmit tuning"
+)
+PAGES = [
+    ROOT / "README.md",
+    *(ROOT / f"docs/{name}.md" for name in MANUAL.split()),
+    *sorted(ROOT.glob("docs/tutorials/*.md")),
+]
 
 # Whatever else a page shows may need root, or change the machine that the tests run on.
 TOOLS = {"cat", "cp", "cut", "grep", "head", "ls", "tail"}
@@ -22,9 +30,9 @@ NETWORKED = {"emulate", "probe", "--lab", "--drive", "--scheduler"}
 class Reader:
     """Does what a page says, in order."""
 
-    def __init__(self, cli, capsys):
+    def __init__(self, cli, capsys, monkeypatch):
         self.cli, self.capsys = cli, capsys
-        self.names = {"__name__": "__main__"}
+        self.names = {"__name__": "__main__", "monkeypatch": monkeypatch}
         self.printed = ""
 
     def follow(self, text, source):
@@ -63,7 +71,9 @@ class Reader:
             f"the tests do not run `{shlex.join(words)}`; put <!-- not run: REASON --> above it"
         )
         if words[0] == "nicsim":
-            done = self.cli(*words[1:], *more)
+            pairs = zip(more[::2], more[1::2], strict=True)
+            taken = [word for pair in pairs if pair[0] in options_of(words[1]) for word in pair]
+            done = self.cli(*words[1:], *taken)
         else:
             done = subprocess.run(words, capture_output=True, text=True, check=False)
         assert done.returncode == 0, f"{shlex.join(words)}\n{done.stderr}"
@@ -72,24 +82,27 @@ class Reader:
         return ("" if target else done.stdout) + done.stderr
 
 
+def options_of(name):
+    command = typer.main.get_command(app).commands[name]
+    return {option for each in command.params for option in each.opts + each.secondary_opts}
+
+
 def check_usage(words):
     """A command that is not run must at least exist, with every option that it is given."""
     program, *arguments = words[1:] if words[0] == "sudo" else words
     if program == "nicsim" and not arguments[0].startswith("-"):
-        command = typer.main.get_command(app).commands[arguments[0]]
-        options = {name for each in command.params for name in each.opts + each.secondary_opts}
         given = {word.partition("=")[0] for word in arguments if word.startswith("-")}
-        assert command.context_settings.get("ignore_unknown_options") or given <= options
+        assert given <= options_of(arguments[0]) or arguments[0] == "probe"  # Its kit has them.
 
 
 @pytest.fixture
 def reader(cli, capsys, workdir, monkeypatch):
     """Its folder is like the root of a clone."""
     Path("sink.toml").unlink()
-    for name in ("calibration", "docs", "scenarios"):
+    for name in ("calibration", "docs", "scenarios", "tests"):
         Path(name).symlink_to(ROOT / name)
     monkeypatch.syspath_prepend(workdir)
-    return Reader(cli, capsys)
+    return Reader(cli, capsys, monkeypatch)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

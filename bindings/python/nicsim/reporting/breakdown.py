@@ -107,9 +107,9 @@ def drop_counters(points: Sequence[Point]) -> Table:
         for place, count in point.group("drops.").items():
             known = WHERE_LINUX_COUNTS.get(place, {"-": "the other host"})
             for counter in [name for name in known if name in counters] or known:
-                rows.append([point.name, place, number(round(count)), counter, known[counter]])
-    header = ["Of", "Place", "Dropped", "Counter", "Shown by"]
-    return Table("Where Linux shows these drops", header, rows, "<<><<")
+                rows.append([place, counter, known[counter], number(round(count)), point.name])
+    header = ["Place", "Counter", "Shown by", "Dropped there", "In"]
+    return Table("Where Linux shows these drops", header, rows, "<<<><")
 
 
 def cpu_time(points: Sequence[Point], each_core: bool, note: str = "") -> Chart | None:

@@ -143,7 +143,7 @@ def bars(
     x = scale(unit, totals, log=False) | ({"range": [0, most]} if most else {})
     y = categories(names) | {"range": [len(names) - 0.5, -0.5], "showgrid": False}
     layout = _layout(x, y) | {"barmode": "stack", "bargap": 0.3}
-    layout["margin"]["r"] = 56
+    layout["margin"]["r"] = 14 if most else 50
     lines = max(text.count("<br>") + 1 for text in y["ticktext"])
     legend = [key for key in parts if key.text]
     return Chart(title, data, layout, legend, note, max(130, 64 + len(names) * (10 + 15 * lines)))

@@ -19,15 +19,20 @@ def section(runs: Sequence[Document]) -> Section:
     """The bottleneck and the warnings, the headline figures, and then the breakdown."""
     several = len(runs) > 1
     found = Section("Runs compared" if several else f"Run: {runs[0].name}", ["simulated"])
-    points, streams, warnings = [], [], []
+    points, streams = [], []
+    warned: dict[str, list[str]] = {}
     for run in runs:
         prefix = f"{run.name}: " if several else ""
         found.answers.append(prefix + run.content["bottleneck"])
-        warnings += [prefix + text for text in run.content["warnings"]]
+        for text in run.content["warnings"]:
+            warned.setdefault(text, []).append(run.name)
         points.append(Point(run.name, dict(flatten(run.content))))
         if len(named := run.content.get("streams") or {}) > 1:
             streams += [Point(prefix + name, dict(flatten(each))) for name, each in named.items()]
-    found.warn(warnings)
+    found.warn(
+        text if len(names) == len(runs) else f"{', '.join(names)}: {text}"
+        for text, names in warned.items()
+    )
     if not all("interval" in run.content for run in runs):
         found.doubt_costs()
 

@@ -77,6 +77,7 @@ int emulate(std::span<char*> arguments) {
   Scenario scenario = Scenario::load(given["--scenario"], given["--profile"]);
   for (const auto& [key, value] : settings) scenario = scenario.with(key, value, "--set");
   RelayOptions options{.buffer_bytes = std::stoull(given["--buffer"]),
+                       .margin = std::stoi(given["--margin"]) * 1us,
                        .spin = given.contains("--spin")};
   if (given.contains("--duration")) {
     options.duration =

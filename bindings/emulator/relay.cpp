@@ -96,7 +96,8 @@ void Relay::on_fate(const Fate& fate) {
     if (fate.stream != way.route.stream) continue;
     auto entry = way.in_model.extract(fate.sequence);
     if (fate.dropped_at.empty()) {
-      way.due.emplace_back(fate.time + way.route.last_link, std::move(entry.mapped()));
+      way.due.emplace_back(fate.time + way.route.last_link + options_.margin,
+                           std::move(entry.mapped()));
     } else {
       ++way.dropped;
       way.bytes_held -= entry.mapped().size() + kFrameOverhead;
@@ -183,6 +184,7 @@ Result Relay::result() const {
     result.figures.push_back({"emulator." + key, std::move(value)});
   };
   add("elapsed_s", to_seconds(stopped_ - Time{}));
+  add("margin_us", to_us(options_.margin));
   for (const auto& [name, times] : {std::pair{"late_us.", &late_}, {"unread_us.", &unread_}}) {
     for (const auto& [quantile, share] :
          {std::pair{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99_9", 0.999}}) {

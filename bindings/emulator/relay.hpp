@@ -20,7 +20,9 @@ namespace nicsim::emulator {
 struct RelayOptions {
   Duration duration = std::chrono::days(30);  ///< The longest that a simulation can last.
   std::size_t buffer_bytes = 0;               ///< For the frames of each direction.
-  bool spin = false;                          ///< Never sleep.
+  /// Added to every delay. Simulating a frame fits inside it, and so takes no time that varies.
+  Duration margin{};
+  bool spin = false;  ///< Never sleep.
 };
 
 class Relay {

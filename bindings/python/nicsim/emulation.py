@@ -8,12 +8,14 @@ import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from typing import IO, Any, Self
+from typing import Any, Self
 
 from nicsim import InputError, Result
 from nicsim.kit import emulator_path
 
 ENDS = ("host", "peer")
+BUFFER_MIB = 64
+MARGIN_US = 25
 _GRACE_S = 0.4
 
 
@@ -32,7 +34,8 @@ class Emulator:
         stream: str | None = None,
         duration: str | None = None,
         taps: Mapping[str, str] | None = None,
-        buffer_mib: int = 64,
+        buffer_mib: int = BUFFER_MIB,
+        margin_us: int = MARGIN_US,
         spin: bool = False,
     ) -> None:
         options = [
@@ -41,6 +44,7 @@ class Emulator:
             ("stream", stream),
             ("duration", duration),
             ("buffer", buffer_mib << 20),
+            ("margin", margin_us),
             ("spin", spin or None),
             *((f"{end}-tap", device) for end, device in (taps or {}).items()),
             *(("set", f"{key}={value}") for key, value in settings),
@@ -88,7 +92,7 @@ class Emulator:
         return ["nsenter", f"--net={self._ready[f'{end}.namespace']}"]
 
     def start(
-        self, end: str, command: Sequence[str], stdout: int | IO[Any] | None = None
+        self, end: str, command: Sequence[str], stdout: int | None = None
     ) -> subprocess.Popen[bytes]:
         """Starts a program there, in a process group of its own."""
         program = subprocess.Popen(

@@ -2,9 +2,8 @@
 
 import shlex
 import signal
-import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,11 +12,10 @@ from nicsim.cli.display import Page, number, print_json
 from nicsim.cli.messages import say, warn
 from nicsim.cli.options import JsonOption, ProfileOption, ScenarioArgument, SetOption, assignments
 from nicsim.cli.run_summary import print_summary
-
-if TYPE_CHECKING:
-    from nicsim.emulation import Emulator
+from nicsim.emulation import BUFFER_MIB, ENDS, MARGIN_US, Emulator
 
 _POLL_S = 0.05
+_STDERR = 2
 
 
 def _command(end: str) -> Any:
@@ -51,15 +49,17 @@ def emulate(
     buffer: Annotated[
         int,
         typer.Option(metavar="MIB", min=1, max=1 << 16, help="For each direction's frames."),
-    ] = 64,
+    ] = BUFFER_MIB,
+    margin: Annotated[
+        int,
+        typer.Option(metavar="US", min=0, max=10**6, help="Added each way, to hide its own work."),
+    ] = MARGIN_US,
     spin: Annotated[
         bool, typer.Option("--spin", help="Never sleep. More punctual, and takes a whole core.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Give real programs a scenario's delay and drops."""
-    from nicsim.emulation import ENDS, Emulator
-
     taps = {e: tap for e, tap in zip(ENDS, (host_tap, peer_tap), strict=True) if tap is not None}
     commands = {e: text for e, text in zip(ENDS, (host, peer), strict=True) if text is not None}
     for end in sorted(taps.keys() & commands.keys()):
@@ -73,6 +73,7 @@ def emulate(
         duration=duration,
         taps=taps,
         buffer_mib=buffer,
+        margin_us=margin,
         spin=spin,
     ) as emulator:
         failure = _attend(emulator, taps, commands, as_json)
@@ -91,11 +92,9 @@ def emulate(
 
 
 def _attend(
-    emulator: "Emulator", taps: Mapping[str, str], commands: Mapping[str, str], as_json: bool
+    emulator: Emulator, taps: Mapping[str, str], commands: Mapping[str, str], as_json: bool
 ) -> str | None:
     """Waits for a signal, the duration or the end of a command. Returns what failed."""
-    from nicsim.emulation import ENDS
-
     # Here these are the normal way to end, and the report still follows.
     signals: list[int] = []
     for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -110,7 +109,7 @@ def _attend(
             say(f"{end}: {emulator.address(end)}; run a program there with: {prefix} PROGRAM")
     say("emulating; Ctrl-C stops and reports")
 
-    output = sys.stderr if as_json else None
+    output = _STDERR if as_json else None
     programs = {
         end: emulator.start(end, ["sh", "-c", text], output) for end, text in commands.items()
     }
@@ -133,7 +132,7 @@ def _print_own(page: Page, own: Mapping[str, Any]) -> None:
         ],
         "<>>>>>>>",
     )
-    page.heading("How late the emulator ran, us")
+    page.heading(f"How late the emulator ran, us, beyond its margin of {own['margin_us']:g}")
     page.table(
         ["", *(name.replace("_", ".") for name in own["late_us"])],
         [

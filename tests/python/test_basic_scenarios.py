@@ -50,3 +50,11 @@ def test_overload():
     assert runs["line"]["drops.nic"] > runs["line"]["drops.socket"]
     assert runs["line"]["latency_us.p50"] > runs["1Mpps"]["latency_us.p50"] + 200
     assert runs["line"]["delivered_pps"] == approx(runs["1Mpps"]["delivered_pps"], rel=0.1)
+
+
+def test_cluster_node():
+    mean = figures("cluster-node", "latency_us.mean")
+    assert mean["coalescing", 8] - mean["interrupts", 8] == approx(2 * 50, rel=0.1)
+    assert mean["busy_polling", 8] < 0.8 * mean["interrupts", 8]
+    growth = {size: mean["coalescing", size] / mean["interrupts", size] for size in (8, "64KiB")}
+    assert growth[8] > 2 * growth["64KiB"]

@@ -1,0 +1,62 @@
+#include <xbt/log.h>
+
+#include <simgrid/kernel/resource/NetworkModelIntf.hpp>
+#include <simgrid/s4u/Engine.hpp>
+#include <simgrid/s4u/Host.hpp>
+#include <simgrid/s4u/Link.hpp>
+#include <simgrid/s4u/NetZone.hpp>
+
+#include "nicsim/simgrid.hpp"
+
+XBT_LOG_NEW_DEFAULT_CATEGORY(nicsim, "Hosts that nicsim has timed");
+
+namespace nicsim {
+namespace {
+
+namespace s4u = simgrid::s4u;
+
+/// Only a unit: SimGrid multiplies a route's latency by the factor for the message's size.
+constexpr double kRouteLatencyS = 1e-6;
+
+void check_hosts(int hosts) {
+  if (hosts < 2) throw InputError("create_simgrid_cluster: a cluster needs at least 2 hosts");
+  if (!s4u::Engine::has_instance() || s4u::Engine::get_instance()->get_netzone_root() != nullptr) {
+    throw InputError("create_simgrid_cluster: needs an engine that has no platform yet");
+  }
+}
+
+}  // namespace
+
+s4u::NetZone* create_simgrid_cluster(const MessageCurve& curve, int hosts) {
+  check_hosts(hosts);
+  if (curve.pieces.empty()) throw InputError("create_simgrid_cluster: the curve has no pieces");
+  // The curve already holds TCP's window and its ACKs.
+  s4u::Engine::set_config("network/TCP-gamma", 1e30);
+  s4u::Engine::set_config("network/crosstraffic", false);
+
+  s4u::NetZone* zone = s4u::create_star_zone("nicsim");
+  zone->get_network_model()->set_lat_factor_cb(
+      [curve](double size, auto&&...) { return curve.at(size).latency_s / kRouteLatencyS; });
+  zone->get_network_model()->set_bw_factor_cb([curve](double size, auto&&...) {
+    return curve.at(size).bytes_per_s / curve.link_bytes_per_s;
+  });
+  for (int i = 0; i < hosts; ++i) {
+    const std::string number = std::to_string(i);
+    s4u::Host* host = zone->create_host("host-" + number, curve.clock_hz);
+    host->set_core_count(curve.cores)->seal();
+    s4u::Link* link = zone->create_split_duplex_link("link-" + number, curve.link_bytes_per_s);
+    link->set_latency(kRouteLatencyS / 2)->seal();
+    zone->add_route(host->get_netpoint(), nullptr, nullptr, nullptr,
+                    {{link, s4u::LinkInRoute::Direction::UP}}, true);
+  }
+  return zone->seal();
+}
+
+s4u::NetZone* create_simgrid_cluster(const Scenario& scenario, int hosts) {
+  check_hosts(hosts);
+  const MessageCurve curve = measure_curve(scenario);
+  for (const std::string& warning : curve.warnings) XBT_WARN("%s", warning.c_str());
+  return create_simgrid_cluster(curve, hosts);
+}
+
+}  // namespace nicsim

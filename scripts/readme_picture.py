@@ -23,7 +23,8 @@ def picture(rows: list[Comparison]) -> str:
     """A line for each row, from the slowest down."""
     bottom = TOP + ROW * len(rows)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" viewBox="0 0 {WIDTH} {bottom + 42}">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" '
+        f'viewBox="0 0 {WIDTH} {bottom + 42}">',
         f"<style>{STYLE}</style>",
         _dot(LEFT - 40, 16, "real"),
         _text(LEFT - 28, 16, "measured"),

@@ -132,7 +132,7 @@ def cpu_time(points: Sequence[Point], each_core: bool, note: str = "") -> Chart 
         for index, mode in enumerate(_MODES)
         if any(mode in modes for _, modes in bars)
     }
-    note = f"{'The busiest cores' if each_core else 'The busiest core of each'}; the rest is idle. {note}"
+    note = f"The busiest {'cores' if each_core else 'core of each'}; the rest is idle. {note}"
     return charts.bars("CPU time", [name for name, _ in bars], parts, "% of a core", note, most=100)
 
 

@@ -141,8 +141,9 @@ def bars(
         ends = [number(round(total) if total == round(total) else total) for total in totals]
         data[-1] |= {"text": ends, "textposition": "outside", "cliponaxis": False}
     x = scale(unit, totals, log=False) | ({"range": [0, most]} if most else {})
-    y = categories(names) | {"range": [len(names) - 0.5, -0.5], "showgrid": False}
-    layout = _layout(x, y) | {"barmode": "stack", "bargap": 0.3}
+    y: dict[str, Any] = categories(names) | {"range": [len(names) - 0.5, -0.5], "showgrid": False}
+    layout = _layout(x, y)
+    layout |= {"barmode": "stack", "bargap": 0.3}
     layout["margin"]["r"] = 14 if most else 50
     lines = max(text.count("<br>") + 1 for text in y["ticktext"])
     legend = [key for key in parts if key.text]
@@ -161,7 +162,7 @@ def heat_map(
         z = [[value and math.log10(value) for value in row] for row in values]
         ticks = shades["tickvals"]
         bar |= {"tickvals": [*map(math.log10, ticks)], "ticktext": [f"{t:,.9g}" for t in ticks]}
-    trace = {
+    trace: dict[str, Any] = {
         "type": "heatmap",
         "z": z,
         "text": [["" if value is None else number(value) for value in row] for row in values],

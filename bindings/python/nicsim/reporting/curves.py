@@ -164,8 +164,8 @@ class Curves:
         return charts.heat_map(
             f"Heat map: {charts.title_of(figure)}",
             medians.loc[down, across].to_numpy().tolist(),
-            charts.categories([x.brief(code) for code in across], x.key, 16),
-            charts.categories([y.brief(code) for code in down], y.key, 16),
+            charts.categories([x.brief(int(code)) for code in across], x.key, 16),
+            charts.categories([y.brief(int(code)) for code in down], y.key, 16),
             note,
         )
 

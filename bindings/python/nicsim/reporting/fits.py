@@ -44,7 +44,11 @@ def section(document: Document) -> Section:
     pairs = [
         Pair(
             settings_text(row["settings"]) or row["source"],
-            *(row.get(key) for key in ("figure", "measured", "predicted", "low", "high")),
+            row["figure"],
+            row["measured"],
+            row.get("predicted"),
+            row.get("low"),
+            row.get("high"),
             row["source"] in beyond,
         )
         for row in content["rows"]

@@ -54,7 +54,7 @@ class Overlay:
         others = [key for key in self._keys if key != x.key]
         swept, measured = _places(self.sweep, others), _places(self.table, others)
         values = self.table.figures[figure].to_numpy()
-        usable = np.flatnonzero(np.isfinite(values + along))
+        usable = np.flatnonzero(np.isfinite(values + along)).tolist()
         for members, line in zip(lines, drawn, strict=False):
             if rows := [row for row in usable if measured[row] == swept[members[0]]]:
                 yield charts.Series(

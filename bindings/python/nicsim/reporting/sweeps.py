@@ -44,7 +44,7 @@ def section(sheet: Sheet, tables: Sequence[Sheet]) -> Section:
     found.answers.append(_answer(sheet))
     found.tiles = _extremes(sheet, figures[0]) if figures and len(sheet) > 1 else []
     found.warn(_warnings(sheet))
-    if not sheet.measured and not any(key.startswith("interval.") for key in sheet.figures):
+    if not sheet.measured and sheet.figures.filter(regex=r"^interval\.").empty:
         found.doubt_costs()
     overlays = []
     for table in tables:

@@ -85,7 +85,7 @@ def stages(points: Sequence[Point], note: str = "") -> Chart | None:
     means = [sum(group.values()) for group in groups]
     if 0 < 10 * min(means) < max(means):  # The short bars would be too thin to read.
         rows = list(zip(points, groups, means, strict=True))
-        points = [Point(f"{p.name} ({number(mean)} µs)", p.figures) for p, _, mean in rows]
+        points = [Point(f"{p.name} ({number(mean)}\xa0µs)", p.figures) for p, _, mean in rows]
         groups = [{name: 100 * us / mean for name, us in group.items()} for _, group, mean in rows]
         note = f"In the order of the path, as shares of the mean latency. {note}"
         return _parts("Mean time by stage", points, groups, [*order, "others"], "%", note)
@@ -124,7 +124,7 @@ def cpu_time(points: Sequence[Point], each_core: bool, note: str = "") -> Chart 
         most = max(1, _CORES_SHOWN // len(points)) if each_core else 1
         busiest = sorted(loads, key=loads.__getitem__, reverse=True)[:most]
         prefix = f"{point.name}: " if len(points) > 1 else ""
-        bars += [(f"{prefix}CPU {core}", cores[core]) for core in sorted(busiest, key=int)]
+        bars += [(f"{prefix}CPU\xa0{core}", cores[core]) for core in sorted(busiest, key=int)]
     if not bars:
         return None
     parts = {

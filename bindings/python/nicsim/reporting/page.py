@@ -6,7 +6,7 @@ import base64
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib import resources
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
@@ -109,7 +109,7 @@ def is_out_of_range(warning: str) -> bool:
 
 def render(title: str, sections: Sequence[Section]) -> str:
     """The page's policy lets its own two scripts run, and nothing load."""
-    assets = resources.files(__package__)
+    assets = Path(__file__).parent
     scripts = [get_plotlyjs(), (assets / "page.js").read_text("utf-8")]
     digests = (base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)

@@ -59,6 +59,9 @@ void declare_interrupts(Schema& s, NicConfig& c, const DriverRules& driver) {
                  "How it chooses; ice is net_dim with that driver's table. Auto: the driver's."})) {
     c.adaptive_rule = driver.adaptive_rule;
   }
+  s.text(c.policy.name, {"policy", kNoPolicy,
+                         "A moderation policy of your own, in the place of adaptive_rx. "
+                         "[policy.NAME] sets its parameters."});
 }
 
 void declare_offloads(Schema& s, NicConfig& c) {

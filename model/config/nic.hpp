@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/policy.hpp"
 #include "config/schema.hpp"
 #include "config/section.hpp"
 
@@ -53,6 +54,7 @@ struct NicConfig : Section {
   int tx_frames = 0;
   bool adaptive_rx = false;
   AdaptiveRule adaptive_rule{};
+  PolicyChoice<ModerationPolicy> policy;
 
   // Offloads
   bool gro = true;

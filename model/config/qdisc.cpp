@@ -8,6 +8,10 @@ void declare(Schema& s, QdiscConfig& c) {
   s.choice(c.kind, {"noqueue", "pfifo", "pfifo_fast", "mq", "fq_codel", "fq", "tbf", "htb"},
            {"kind", "pfifo_fast", "The qdisc of every NIC. mq has a pfifo_fast on each queue.",
             "tc qdisc replace"});
+  s.text(c.policy.name,
+         {"policy", kNoPolicy,
+          "A qdisc of your own, in the place of kind. [policy.NAME] sets its parameters."});
+  if (c.policy.chosen()) c.kind = QdiscKind::policy;
   if (!s.flag(c.mq, {"mq", kAuto,
                      "One qdisc on each transmit queue, and not one for all. Auto: yes, except "
                      "for tbf and htb.",

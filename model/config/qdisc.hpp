@@ -6,11 +6,13 @@
 
 namespace nicsim {
 
-enum class QdiscKind { noqueue, pfifo, pfifo_fast, mq, fq_codel, fq, tbf, htb };
+/// `policy` follows from the key of that name.
+enum class QdiscKind { noqueue, pfifo, pfifo_fast, mq, fq_codel, fq, tbf, htb, policy };
 
 /// An automatic value is negative, or a rate of zero: the qdisc then takes tc's default.
 struct QdiscConfig : Section {
   QdiscKind kind{};
+  PolicyChoice<QdiscPolicy> policy;
   bool mq = false;
   bool bypass = true;
   std::int64_t limit = kAutoCount;

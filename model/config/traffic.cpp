@@ -6,10 +6,11 @@ namespace nicsim {
 namespace {
 
 void declare_arrivals(Schema& s, TrafficConfig& c) {
-  s.choice(c.pattern, {"constant", "poisson", "burst", "closed_loop", "pcap", "injected"},
+  s.choice(c.pattern, {"constant", "poisson", "burst", "closed_loop", "pcap", "array", "injected"},
            {"pattern", "constant",
-            "closed_loop: a message is due when an earlier one is delivered. injected: a program "
-            "that embeds the model supplies the packets."});
+            "closed_loop: a message is due when an earlier one is delivered. array: Python or C++ "
+            "gives each message's time. injected: a program that embeds the model supplies the "
+            "packets."});
   s.rate(c.rate, {"rate", "100kpps",
                   "Of all flows together. A bit rate counts frames, preambles and gaps."});
   s.sizes(c.frame, {64, 16018}, {"frame", "64", "The frame, with FCS; or a mix of sizes."});

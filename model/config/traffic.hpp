@@ -1,12 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "config/nic.hpp"
+#include "nicsim/arrivals.hpp"
 
 namespace nicsim {
 
-enum class Pattern { constant, poisson, burst, closed_loop, pcap, injected };
+enum class Pattern { constant, poisson, burst, closed_loop, pcap, array, injected };
 
 /// What the host does with a stream's packets.
 enum class Action { deliver, xdp_pass, xdp_drop, xdp_tx, xdp_redirect, filter_drop, ip_forward };
@@ -23,6 +25,8 @@ struct TrafficConfig : Section {
   Duration start{};
   std::string capture;
   double speedup = 1;
+  std::shared_ptr<const Arrivals> arrivals;  ///< For Pattern::array.
+  SizeMix array_payloads;                    ///< The least and the most of those, if they have any.
 
   int flows = 1;
   int sources = kAutoCount;

@@ -28,7 +28,7 @@ struct Context {
 class Thread : public Context {
  public:
   /// A priority above zero is SCHED_FIFO.
-  Thread(Cpu& cpu, int priority, std::string name = "app");
+  Thread(Cpu& cpu, int priority, std::string name);
 
   [[nodiscard]] Cpu& cpu() const { return cpu_; }
   [[nodiscard]] const std::string& name() const { return name_; }

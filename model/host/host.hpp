@@ -15,6 +15,8 @@ class Host {
   Machine machine;
   Stack stack;
 
+  [[nodiscard]] const std::deque<App>& apps() const { return apps_; }
+
   /// Works out a new flow's thread, socket, queue and CPU.
   void adopt(Flow& flow);
   /// The last two of those, for a flow whose thread is known or that has none.

@@ -26,6 +26,10 @@ class World {
   [[nodiscard]] Host& host() { return host_; }
   [[nodiscard]] Link& link(int nic) { return links_[nic]; }
   [[nodiscard]] Measurement measure() const;
+  /// The host, and any mirror.
+  [[nodiscard]] std::vector<Host*> hosts() {
+    return mirror_ ? std::vector{&host_, &*mirror_} : std::vector{&host_};
+  }
 
  private:
   void add_stream(int index);

@@ -4,6 +4,16 @@
 #include "kernel/stack.hpp"
 
 namespace nicsim {
+namespace {
+
+std::unique_ptr<Qdisc> qdisc_for(const Machine& machine, const NicConfig& nic, int queue) {
+  const HostConfig& host = machine.config;
+  if (host.qdisc.kind != QdiscKind::policy) return make_qdisc(host.qdisc, host.htb_classes, nic);
+  Random seeds = machine.random("qdisc." + nic.name + '.' + std::to_string(queue));
+  return make_user_qdisc(host.qdisc, seeds(), queue);
+}
+
+}  // namespace
 
 int queue_near(const NicConfig& nic, int cpu) {
   const auto found = std::ranges::find(nic.irq_cpus, cpu);
@@ -21,9 +31,8 @@ NetDevice::NetDevice(Stack& stack, const NicConfig& config, const LinkConfig& li
     napis_.push_back(std::make_unique<Napi>(stack, nic, queue));
     if (host.qdisc.kind == QdiscKind::noqueue) continue;
     if (one_each || i == 0) {
-      qdiscs_.push_back(std::make_unique<QdiscRunner>(
-          stack, *this, make_qdisc(host.qdisc, host.htb_classes, config),
-          one_each ? &queue : nullptr));
+      qdiscs_.push_back(std::make_unique<QdiscRunner>(stack, *this, qdisc_for(machine_, config, i),
+                                                      one_each ? &queue : nullptr));
     }
     queue.qdisc = qdiscs_.back().get();
   }

@@ -9,13 +9,9 @@
 #pragma once
 
 #include "config/nic.hpp"
+#include "nicsim/policy.hpp"
 
 namespace nicsim {
-
-struct Coalescing {
-  Duration usecs{};
-  int frames = 0;
-};
 
 struct CoalescingPair {
   Coalescing rx;

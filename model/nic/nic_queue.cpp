@@ -6,7 +6,12 @@
 namespace nicsim {
 namespace {
 
-std::unique_ptr<AdaptiveModeration> make_adaptive(const NicConfig& nic) {
+std::unique_ptr<AdaptiveModeration> make_adaptive(const Machine& machine, const NicConfig& nic,
+                                                  int queue) {
+  if (nic.policy.chosen()) {
+    Random seeds = machine.random("moderation." + nic.name + '.' + std::to_string(queue));
+    return make_user_moderation(nic, seeds(), queue);
+  }
   if (!nic.adaptive_rx) return nullptr;
   if (nic.adaptive_rule == AdaptiveRule::ixgbe) return make_ixgbe_itr(nic);
   if (nic.adaptive_rule == AdaptiveRule::i40e) return make_i40e_itr(nic);
@@ -29,7 +34,7 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
       machine_(machine),
       config_(config),
       receiver_(receiver),
-      adaptive_(make_adaptive(config)),
+      adaptive_(make_adaptive(machine, config, index)),
       moderator_(config),
       lro_(config.lro),
       timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicQueue::on_timer>{}) {

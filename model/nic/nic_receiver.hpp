@@ -26,6 +26,9 @@ class NicReceiver {
     if (next_step_ <= machine_.now()) advance();
   }
 
+  /// When catch_up() will next have something to do.
+  [[nodiscard]] Time next_step() const { return next_step_; }
+
   /// The driver's tail write.
   void refill(RxRing& ring, int descriptors);
   void count_listener(bool listening);

@@ -9,6 +9,7 @@ std::unique_ptr<Qdisc> make_qdisc(const QdiscConfig& config,
                                   const NicConfig& nic) {
   switch (config.kind) {
     case QdiscKind::noqueue:
+    case QdiscKind::policy:
       break;
     case QdiscKind::pfifo:
       return make_pfifo(config, nic);

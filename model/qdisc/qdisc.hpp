@@ -31,7 +31,10 @@ class Qdisc {
   [[nodiscard]] virtual int largest_packet() const { return INT32_MAX; }
 };
 
-/// Null for noqueue.
+/// The one that qdisc.policy names.
+std::unique_ptr<Qdisc> make_user_qdisc(const QdiscConfig& config, std::uint64_t seed, int queue);
+
+/// A built-in one. Null for noqueue.
 std::unique_ptr<Qdisc> make_qdisc(const QdiscConfig& config,
                                   std::span<const HtbClassConfig> htb_classes,
                                   const NicConfig& nic);

@@ -128,6 +128,7 @@ std::vector<Table> record_all() {
   all.push_back(record<TrafficConfig>("traffic", !kOfHost, one_unless_listed));
   all.push_back(record<PeerConfig>("peer"));
   all.push_back(record<CostConfig>("costs", kOfHost));
+  all.push_back({.name = "policy", .any = Rule{}});
   return all;
 }
 

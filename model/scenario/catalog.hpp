@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,6 +28,8 @@ struct Table {
   bool of_host = false;  ///< Whether `peer.NAME` exists too.
   std::vector<Rule> rules;
   std::map<std::string, std::size_t, std::less<>> index;
+  /// Only in [policy], where it stands for any NAME.PARAMETER. Each policy has the real rules.
+  std::optional<Rule> any;
 
   [[nodiscard]] bool has_names() const { return count != Count::one; }
   /// `key` is folded.

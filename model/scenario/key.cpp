@@ -153,6 +153,16 @@ Key parse_key(std::string_view text, std::string_view source) {
   std::string_view rest = text;
   Key key{take_scope(rest)};
   key.rule = key.table->find(folded(rest));
+  if (key.table->any) {
+    if (const auto [name, parameter] = split(rest);
+        !is_plain_name(name) || !is_plain_name(parameter)) {
+      refuse(source, text,
+             "unknown key. policy.NAME.PARAMETER sets a policy's parameter, and nic.policy or "
+             "qdisc.policy chooses the policy.");
+    }
+    key.name = folded(rest);
+    key.rule = &*key.table->any;
+  }
   if (const auto [head, tail] = split(rest); key.rule == nullptr && key.table->has_names() &&
                                              !head.empty() &&
                                              !key.table->starts_key(folded(head))) {
@@ -172,15 +182,19 @@ Key parse_key(std::string_view text, std::string_view source) {
 void check_table(std::string_view text, std::string_view source) {
   std::string_view rest = text;
   const Table& table = *take_scope(rest).table;
-  if (rest.empty() || same_name(text, "variants")) return;
+  if (rest.empty() || same_name(text, "variants") || (table.any && is_plain_name(rest))) return;
   if (table.find(folded(rest)) != nullptr) refuse(source, text, "a key, not a table.");
   if (!table.starts_key(folded(rest))) refuse_unknown(text, source);
 }
 
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.size() <= kLongestName && is_letter(name.front()) &&
+         std::ranges::all_of(name, is_word_character);
+}
+
 void check_table_name(const Table& table, const std::string& name, std::string_view source) {
   const std::string key = table.name + ".name";
-  if (name.empty() || name.size() > kLongestName || !is_letter(name.front()) ||
-      !std::ranges::all_of(name, is_word_character)) {
+  if (!is_plain_name(name)) {
     refuse(source, key,
            shown(name) + " is not valid. Allowed: a letter, then letters, digits, - and _, up to " +
                std::to_string(kLongestName) + " in all.");

@@ -1,4 +1,4 @@
-// Dotted keys: [variants.NAME.][peer.][TABLE.][NAME.]KEY
+// Dotted keys: [variants.NAME.][peer.][TABLE.][NAME.]KEY, or [variants.NAME.]policy.NAME.PARAMETER
 #pragma once
 
 #include <string>
@@ -21,6 +21,8 @@ struct Key : Scope {
   std::string name;  ///< Of one named table. Empty means all of them.
   const Rule* rule = nullptr;
 
+  /// Then `name` is "NAME.PARAMETER", folded, and `rule` says nothing.
+  [[nodiscard]] bool of_policy() const { return table->any.has_value(); }
   [[nodiscard]] std::string text() const;
   /// Whether this is the top-level key `top`, outside any variant.
   [[nodiscard]] bool is(std::string_view top) const;
@@ -36,6 +38,8 @@ Key parse_key(std::string_view text, std::string_view source);
 /// Refuses `text` unless some key starts with it.
 void check_table(std::string_view text, std::string_view source);
 
+/// A letter, then letters, digits, - and _, and not too many.
+bool is_plain_name(std::string_view name);
 /// Refuses a name that could not be told from a key of `table`.
 void check_table_name(const Table& table, const std::string& name, std::string_view source);
 void check_variant_name(const std::string& name, std::string_view source);

@@ -25,6 +25,7 @@ void refuse_newer_format(const Entry& entry) {
 
 Entry make_entry(Key key, Value written, std::string source, const Directory& directory) {
   Entry entry{.key = std::move(key), .written = std::move(written), .source = std::move(source)};
+  if (entry.key.of_policy()) return entry;  // Its policy may not be loaded yet.
   try {
     entry.parsed = read_value(*entry.key.rule, entry.written);
   } catch (const InputError& error) {

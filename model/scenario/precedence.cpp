@@ -22,7 +22,7 @@ class DeclaredNames {
   }
 
   const std::string& spelling(const Key& key, std::string_view source) {
-    if (key.name.empty()) return key.name;
+    if (key.name.empty() || key.of_policy()) return key.name;
     const auto& names = by_table_[key.table];
     if (const auto found = names.find(folded(key.name)); found != names.end()) return found->second;
     if (same_name(key.name, key.table->name)) return key.table->name;
@@ -185,6 +185,22 @@ std::vector<Filled> Stack::fill(const Table& table, bool of_peer) const {
   apply(false);
   if (of_peer) apply(true);
   return filled;
+}
+
+std::vector<Placed> Stack::policy_entries() const {
+  std::vector<Placed> found;
+  for (const Placed& placed : entries_) {
+    if (placed.entry->key.of_policy()) found.push_back(placed);
+  }
+  return found;
+}
+
+const Entry* Stack::policy_entry(std::string_view name) const {
+  const Entry* last = nullptr;
+  for (const Placed& placed : policy_entries()) {
+    if (placed.entry->key.name == name) last = placed.entry;
+  }
+  return last;
 }
 
 bool Stack::user_describes_peer() const {

@@ -54,6 +54,10 @@ class Stack {
 
   /// One element, or one for each name. The peer has the host's entries with its own on top.
   [[nodiscard]] std::vector<Filled> fill(const Table& table, bool of_peer) const;
+  /// Those of [policy], in rising precedence.
+  [[nodiscard]] std::vector<Placed> policy_entries() const;
+  /// The one that decides the folded "NAME.PARAMETER", if any.
+  [[nodiscard]] const Entry* policy_entry(std::string_view name) const;
   /// Whether the scenario or an override, rather than a profile, describes the peer's host.
   [[nodiscard]] bool user_describes_peer() const;
 

@@ -49,6 +49,7 @@ const Entry* entry_in_effect(const scenario::Filled& filled, const Key& key) {
 const Entry* deciding_entry(const Layers& layers, const Key& key, std::string_view source) {
   if (key.is("variant")) return layers.variant_entry();
   const Stack stack(layers, key.variant.empty() ? layers.chosen_variant() : key.variant);
+  if (key.of_policy()) return stack.policy_entry(key.name);
   std::vector<std::string> names;
   for (const scenario::Filled& filled : stack.fill(*key.table, key.of_peer)) {
     if (key.name.empty() || scenario::same_name(key.name, filled.name)) {
@@ -108,6 +109,7 @@ Scenario Scenario::with(std::string_view key, const Value& value, const std::str
   known.variant = impl.layers.known_variant(known.variant, source);
   const Directory directory = directory_for(*impl.plan, known, value);
   Entry entry = make_entry(std::move(known), value, source, directory);
+  if (entry.key.of_policy()) impl.policies.check(entry);
   if (entry.key.is("profile")) {
     impl.layers.profile = load_profile(std::get<std::string>(entry.parsed), directory,
                                        source.empty() ? "profile" : source + ": profile");
@@ -138,8 +140,39 @@ Scenario Scenario::with_profile_value(std::string_view key, const Value& value) 
   return Scenario(std::move(impl));
 }
 
+Scenario Scenario::with_policy(const std::string& name, MakeModerationPolicy make,
+                               const PolicyParameters& defaults) const {
+  Impl impl = *impl_;
+  impl.policies.add(name, std::move(make), defaults);
+  return Scenario(std::move(impl));
+}
+
+Scenario Scenario::with_policy(const std::string& name, MakeQdiscPolicy make,
+                               const PolicyParameters& defaults) const {
+  Impl impl = *impl_;
+  impl.policies.add(name, std::move(make), defaults);
+  return Scenario(std::move(impl));
+}
+
+Scenario Scenario::with_arrivals(Arrivals arrivals, const std::string& stream) const {
+  const std::string key = scenario::dotted("traffic", stream) + ".pattern";
+  Impl impl = *with(key, "array", "with_arrivals").impl_;
+  impl.arrivals.add(stream, std::move(arrivals));
+  return Scenario(std::move(impl));
+}
+
+Scenario Scenario::with_extensions_of(const Scenario& other) const {
+  Impl impl = *impl_;
+  impl.policies = other.impl_->policies;
+  impl.arrivals = other.impl_->arrivals;
+  return Scenario(std::move(impl));
+}
+
 Config Scenario::config() const {
-  Config config = assign(Stack(impl_->layers, impl_->layers.chosen_variant()), source());
+  const Stack stack(impl_->layers, impl_->layers.chosen_variant());
+  Config config = assign(stack, source());
+  impl_->policies.bind(config, stack);
+  impl_->arrivals.bind(config);
   settle(config);
   return config;
 }
@@ -156,12 +189,19 @@ Value Scenario::value(std::string_view key) const {
   const Key known = known_key(impl_->layers, key, "");
   if (known.is("profile")) return profile_name();
   const Entry* entry = deciding_entry(impl_->layers, known, source());
-  return entry != nullptr ? entry->written : default_value(*known.rule);
+  if (entry != nullptr) return entry->written;
+  return known.of_policy() ? impl_->policies.default_of(known, source())
+                           : default_value(*known.rule);
 }
 
 Quantity Scenario::quantity(std::string_view key) const {
   const Key known = known_key(impl_->layers, key, "");
   const Entry* entry = deciding_entry(impl_->layers, known, source());
+  if (known.of_policy()) {
+    const scenario::Rule& rule = impl_->policies.known_rule(known, source());
+    return to_quantity(rule,
+                       entry != nullptr ? impl_->policies.read(*entry) : rule.parsed_fallback);
+  }
   return to_quantity(*known.rule, entry != nullptr ? entry->parsed : known.rule->parsed_fallback);
 }
 

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "nicsim/scenario.hpp"
+#include "scenario/arrivals.hpp"
 #include "scenario/files.hpp"
+#include "scenario/policies.hpp"
 #include "scenario/precedence.hpp"
 
 namespace nicsim {
@@ -27,6 +29,8 @@ struct Scenario::Impl {
   scenario::Layers layers;
   /// Whether the profile's last layer holds what with_profile_value() set.
   bool profile_edited = false;
+  scenario::Policies policies;
+  scenario::GivenArrivals arrivals;
 
   static Impl read(std::string_view bytes, const scenario::File& file,
                    const scenario::Directory& directory, const std::string& profile);

@@ -5,6 +5,8 @@
 #include "host/world.hpp"
 #include "nicsim/scenario.hpp"
 #include "scenario/capture.hpp"
+#include "trace/recorder.hpp"
+#include "trace/tracer.hpp"
 
 namespace nicsim {
 
@@ -110,14 +112,23 @@ Result run(const Scenario& scenario, const RunOptions& options) {
   using Wall = std::chrono::steady_clock;
   Simulation simulation(scenario, options.mode);
   const Time end = simulation.end();
+  std::optional<Tracer> tracer;
+  if (options.trace.write) tracer.emplace(simulation.impl_->world, options.trace, end);
+  std::optional<MessageRecorder> recorder;
+  if (options.records != nullptr) recorder.emplace(simulation.impl_->world);
+  const auto advance_to = [&](Time time) {
+    if (tracer) tracer->follow_to(time);
+    simulation.advance_to(time);
+  };
   // Where the slices end changes no result, so they can follow the wall clock.
   for (Duration slice = 100us; options.progress && simulation.now() < end;) {
     const Wall::time_point start = Wall::now();
-    simulation.advance_to(std::min(simulation.now() + slice, end));
+    advance_to(std::min(simulation.now() + slice, end));
     slice = std::clamp<Duration>(Wall::now() - start < 4ms ? slice * 2 : slice / 2, 1us, 20ms);
     options.progress(to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{}));
   }
-  simulation.advance_to(end);
+  advance_to(end);
+  if (recorder) *options.records = std::move(*recorder).take();
   return simulation.result();
 }
 

@@ -79,8 +79,9 @@ class Advice {
   }
 
   void on_nic(const NicConfig& nic, int index) {
-    idle(nic.adaptive_rx && nic.rx_usecs != 1us, nic, {"rx_usecs", "rx_frames"},
-         "adaptive_rx is on");
+    idle(nic.policy.chosen() && nic.adaptive_rx, nic, {"adaptive_rx"}, "a policy takes its place");
+    idle(!nic.policy.chosen() && nic.adaptive_rx && nic.rx_usecs != 1us, nic,
+         {"rx_usecs", "rx_frames"}, "adaptive_rx is on");
     idle(nic.queues == 1, nic, {"rss_key", "rss_table", "udp_hash", "tcp_hash"},
          "it has one queue");
     const bool tcp =
@@ -151,8 +152,27 @@ class Advice {
     const bool pcap = traffic.pattern == Pattern::pcap;
     idle(!traffic.has_rate(), traffic, {"rate"}, "this pattern has no rate");
     idle(traffic.pattern != Pattern::burst, traffic, {"burst"}, "the pattern is not burst");
-    idle(!pcap, traffic, {"file", "speedup"}, "the pattern is not pcap");
+    idle(!pcap, traffic, {"file"}, "the pattern is not pcap");
+    idle(!pcap && !traffic.arrivals, traffic, {"speedup"}, "the pattern is not pcap or array");
+    if (traffic.arrivals) on_arrivals(traffic, *traffic.arrivals);
     idle(pcap, traffic, {"frame", "payload", "flows"}, "the capture has its own");
+  }
+
+  void on_arrivals(const TrafficConfig& traffic, const Arrivals& arrivals) {
+    idle(!arrivals.payloads.empty(), traffic, {"frame", "payload"}, "the arrivals have their own");
+    idle(!arrivals.flows.empty(), traffic, {"flows"}, "the arrivals have their own");
+    const auto due_s = [&](Duration time) {
+      return to_seconds(traffic.start) + (to_seconds(time) / traffic.speedup);
+    };
+    const RunConfig& run = config_.run;
+    const auto late =
+        arrivals.times.end() -
+        std::ranges::upper_bound(arrivals.times, to_seconds(run.warmup + run.duration), {}, due_s);
+    if (late > 0 && traffic.count == 0) {
+      warn(std::to_string(late) + " of " + traffic.name + "'s " +
+           std::to_string(arrivals.times.size()) +
+           " arrivals fall after the run's end; raise duration");
+    }
   }
 
   Config& config_;

@@ -15,8 +15,8 @@ using Warnings = std::vector<std::string>;
 using Classes = std::span<const HtbClassConfig>;
 
 std::string name_of(QdiscKind kind) {
-  static constexpr std::array kNames{"noqueue",  "pfifo", "pfifo_fast", "mq",
-                                     "fq_codel", "fq",    "tbf",        "htb"};
+  static constexpr std::array kNames{"noqueue", "pfifo", "pfifo_fast", "mq",      "fq_codel",
+                                     "fq",      "tbf",   "htb",        "a policy"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -39,8 +39,11 @@ void warn_of_other_kinds(const QdiscConfig& qdisc, Warnings& warnings) {
               warnings);
   };
   using enum QdiscKind;
-  only_for({pfifo, pfifo_fast, mq, fq_codel, fq, tbf, htb}, {"limit", "mq"});
-  only_for({pfifo, pfifo_fast, mq, fq_codel}, {"bypass"});
+  only_for({pfifo, pfifo_fast, mq, fq_codel, fq, tbf, htb}, {"limit"});
+  if (qdisc.kind != policy) {
+    only_for({pfifo, pfifo_fast, mq, fq_codel, fq, tbf, htb}, {"mq"});
+    only_for({pfifo, pfifo_fast, mq, fq_codel}, {"bypass"});
+  }
   only_for({fq_codel, fq, htb}, {"quantum"});
   only_for({tbf, htb}, {"rate", "burst"});
   only_for({tbf}, {"latency"});

@@ -118,6 +118,7 @@ void settle_sizes(TrafficConfig& traffic, const Config& config) {
     if (traffic.replied) check_payload(app, "reply", app.reply, traffic);
   }
   check_payload(traffic, "payload", traffic.payload, traffic);
+  check_payload(traffic, "pattern", traffic.array_payloads, traffic);
 }
 
 void settle_pattern(TrafficConfig& traffic, const NicConfig& nic) {

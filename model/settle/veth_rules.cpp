@@ -27,7 +27,8 @@ void strip_hardware(NicConfig& nic) {
                                    {"tx_usecs", nic.tx_usecs > 0s},
                                    {"rx_frames", nic.rx_frames > 0},
                                    {"tx_frames", nic.tx_frames > 0},
-                                   {"adaptive_rx", nic.adaptive_rx}}) {
+                                   {"adaptive_rx", nic.adaptive_rx},
+                                   {"policy", nic.policy.chosen()}}) {
     if (asked && nic.sets(key)) {
       nic.refuse(key, "veth has no interrupt to moderate; see kernel.napi_defer_hard_irqs");
     }
@@ -36,6 +37,7 @@ void strip_hardware(NicConfig& nic) {
   nic.rx_ring = kVethRing + 1;  // Unlike a NIC's, this ring keeps no slot empty.
   nic.rx_refill = kPtrRingBatch;
   nic.rx_usecs = 0s;
+  nic.policy = {};
   nic.adaptive_rx = nic.tso = nic.xps = nic.recycle = false;
   nic.ddio_cache = 0;
 }
@@ -125,7 +127,9 @@ void settle_veth(Config& config) {
     }
     end->costs.refill = {};
     end->kernel.bql = false;
-    if (!end->qdisc.given.contains("kind")) end->qdisc.kind = QdiscKind::noqueue;
+    if (!end->qdisc.given.contains("kind") && !end->qdisc.policy.chosen()) {
+      end->qdisc.kind = QdiscKind::noqueue;
+    }
   }
   // Linux would move an unpinned NAPI thread away from the busy sender.
   if (host.kernel.napi_cpus.empty()) host.kernel.napi_cpus = {host.cpu.cores - 1};

@@ -83,12 +83,26 @@ void Schedule::advance() {
     case Pattern::pcap:
       advance_recording();
       return;
+    case Pattern::array:
+      advance_array(static_cast<std::size_t>(index));
+      return;
     case Pattern::closed_loop:
     case Pattern::injected:
       return;
   }
   next_.at = after(traffic_.start, elapsed_ps_);
   next_.payload = draw_payload();
+}
+
+void Schedule::advance_array(std::size_t index) {
+  const auto& [times, payloads, flows] = *traffic_.arrivals;
+  if (index >= times.size()) {
+    next_.at = kNever;
+    return;
+  }
+  next_.at = after(traffic_.start, static_cast<double>(times[index].count()) / traffic_.speedup);
+  next_.payload = payloads.empty() ? draw_payload() : payloads[index];
+  if (!flows.empty()) next_.flow = flows[index];
 }
 
 void Schedule::advance_recording() {

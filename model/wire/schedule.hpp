@@ -46,6 +46,7 @@ class Schedule {
 
  private:
   [[gnu::noinline]] void advance_recording();
+  [[gnu::noinline]] void advance_array(std::size_t index);
 
   const TrafficConfig& traffic_;
   double gap_ps_;

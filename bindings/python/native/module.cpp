@@ -7,10 +7,12 @@
 #include <cstring>
 #include <exception>
 
+#include "arrays.hpp"
 #include "convert.hpp"
 #include "nicsim/bundle.hpp"
 #include "nicsim/run.hpp"
 #include "nicsim/scenario.hpp"
+#include "policies.hpp"
 
 namespace nicsim::python {
 namespace {
@@ -20,27 +22,58 @@ using namespace nb::literals;
 /// Taking the GIL back can wait for another thread's turn to end, so it is done sparingly.
 constexpr auto kProgressPeriod = std::chrono::milliseconds(50);
 
-nb::dict run_scenario(const Scenario& scenario, bool plain, const nb::object& progress) {
+/// From (write, start_ps, end_ps, max_events, on_cut). The tuple must outlive the run.
+TraceOptions to_trace(const nb::tuple& fields) {
+  const nb::handle write = fields[0];
+  const nb::handle on_cut = fields[4];
+  TraceOptions trace{.max_events = nb::cast<std::int64_t>(fields[3])};
+  if (!fields[1].is_none()) trace.start = Time{Duration{nb::cast<std::int64_t>(fields[1])}};
+  if (!fields[2].is_none()) trace.end = Time{Duration{nb::cast<std::int64_t>(fields[2])}};
+  trace.write = [write](std::string_view text) {
+    const nb::gil_scoped_acquire gil;
+    write(nb::bytes(text.data(), text.size()));
+  };
+  trace.on_cut = [on_cut](Time time) {
+    const nb::gil_scoped_acquire gil;
+    on_cut(to_us(time - Time{}));
+  };
+  return trace;
+}
+
+/// A run that calls Python for each packet keeps the GIL, since it would wait for it each time.
+nb::tuple run_scenario(const Scenario& scenario, bool plain, const nb::object& progress,
+                       bool keep_gil, const std::optional<nb::tuple>& trace, bool keep_records) {
   using Clock = std::chrono::steady_clock;
   auto due = Clock::now() + kProgressPeriod;
   const auto report = [&](double done) {
     if (Clock::now() < due) return;
+    if (keep_gil) {
+      const nb::gil_scoped_release for_other_threads;
+    }
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (!progress.is_none()) progress(done);
     due = Clock::now() + kProgressPeriod;
   };
 
+  Records records;
+  const RunOptions options{.mode = plain ? Mode::plain : Mode::fast,
+                           .progress = report,
+                           .trace = trace ? to_trace(*trace) : TraceOptions{},
+                           .records = keep_records ? &records : nullptr};
   Result result;
-  {
-    const nb::gil_scoped_release released;
-    result = run(scenario, {plain ? Mode::plain : Mode::fast, report});
+  try {
+    std::optional<nb::gil_scoped_release> released;
+    if (!keep_gil) released.emplace();
+    result = run(scenario, options);
+  } catch (const Interruption& interruption) {
+    std::rethrow_exception(interruption.error);
   }
   if (!progress.is_none()) progress(1.0);
 
   nb::dict figures;
   for (const auto& [key, value] : result.figures) figures[from_text(key)] = from_value(value);
-  return figures;
+  return nb::make_tuple(figures, keep_records ? from_records(std::move(records)) : nb::dict());
 }
 
 void bind_input_error(nb::module_& module) {
@@ -55,7 +88,9 @@ void bind_input_error(nb::module_& module) {
           // A message must be printable, even if it quotes a file name that is not UTF-8.
           const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
           const nb::object text = nb::steal(PyUnicode_DecodeUTF8(error.what(), size, "replace"));
-          PyErr_SetObject(static_cast<PyObject*>(python_type), text.ptr());
+          const nb::object raised = nb::handle(static_cast<PyObject*>(python_type))(text);
+          if (const nb::object cause = python_cause(error)) raised.attr("__cause__") = cause;
+          PyErr_SetObject(static_cast<PyObject*>(python_type), raised.ptr());
         }
       },
       type.inc_ref().ptr());
@@ -73,6 +108,7 @@ void bind_making(nb::class_<Scenario>& type) {
       .def_static(
           "restore",
           [](nb::handle snapshot) { return Scenario::restore(to_value(snapshot, "pickle")); })
+      .def("with_extensions_of", &Scenario::with_extensions_of)
       .def("snapshot", [](const Scenario& self) { return from_value(self.snapshot()); })
       .def(
           "with_value",
@@ -154,7 +190,10 @@ void bind(nb::module_& module) {
   nb::class_<Scenario> scenario(module, "Scenario", nb::is_final());
   bind_making(scenario);
   bind_reading(scenario);
-  module.def("run", run_scenario, "scenario"_a, "plain"_a, "progress"_a.none());
+  bind_policies(scenario);
+  bind_arrivals(scenario);
+  module.def("run", run_scenario, "scenario"_a, "plain"_a, "progress"_a.none(), "keep_gil"_a,
+             "trace"_a.none(), "keep_records"_a);
   module.def("parameters", [] { return list_of(parameters(), from_parameter); });
   module.def(
       "bundled_files",

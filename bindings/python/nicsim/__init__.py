@@ -4,13 +4,18 @@ import importlib
 from typing import TYPE_CHECKING
 
 from nicsim._core import InputError, __version__, bundled_files, bundled_text
+from nicsim.policy import ModerationPolicy, QdiscPolicy, QueueActivity, QueuedPacket
 from nicsim.result import Result, run
 from nicsim.scenario import Parameter, Quantity, Scenario, Setting, Term, parameters
 
 __all__ = [
     "InputError",
+    "ModerationPolicy",
     "Parameter",
+    "QdiscPolicy",
     "Quantity",
+    "QueueActivity",
+    "QueuedPacket",
     "Result",
     "Scenario",
     "Setting",

@@ -4,19 +4,33 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Any
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
 
 from nicsim import _core, intervals
 from nicsim.scenario import PathOrName, Scenario
+
+if TYPE_CHECKING:
+    from nicsim.arrays import Records
+
+TRACE_EVENTS = 500_000
 
 
 class Result:
     """The figures of one run, under dotted keys such as `latency_us.p50`."""
 
-    __slots__ = ("_figures",)
+    __slots__ = ("_figures", "_records")
 
-    def __init__(self, figures: Mapping[str, Any]) -> None:
+    def __init__(self, figures: Mapping[str, Any], records: Records | None = None) -> None:
         self._figures = dict(figures)
+        self._records = records
+
+    @property
+    def records(self) -> Records:
+        """Columns, as `pandas.DataFrame` takes them, with a row for each message that ended."""
+        if self._records is None:
+            raise _core.InputError("this run kept no records; give nicsim.run records=True")
+        return self._records
 
     def flat(self) -> dict[str, Any]:
         """Every figure under its dotted key, in a stable order."""
@@ -72,6 +86,10 @@ def run(
     plain: bool = False,
     interval: bool | list[str] = False,
     progress: Callable[[float], object] | None = None,
+    records: bool = False,
+    trace: PathOrName | None = None,
+    trace_window: str | None = None,
+    trace_events: int = TRACE_EVENTS,
 ) -> Result:
     """Simulate a scenario. Other Python threads go on meanwhile, and Ctrl-C stops it.
 
@@ -79,18 +97,40 @@ def run(
     share done, up to 20 times a second and at the end; an exception from it stops the run.
     `interval` adds `interval.FIGURE.low` and `.high` for the headline figures, or for those that
     it lists. That takes a run for each fit of the profile's ensemble.
+
+    `records` keeps `Result.records`. `trace` is a file for a timeline that Perfetto opens. That
+    covers `trace_window`, such as `"10ms..12ms"`, or else the measured time, and ends early with
+    a warning once it has `trace_events`.
     """
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
     scenarios = [scenario, *(intervals.members(scenario) if interval else ())]
 
-    def simulate(index: int) -> dict[str, Any]:
-        report = progress and (lambda share: progress((index + share) / len(scenarios)))
-        return _core.run(scenarios[index]._native, plain, report)
+    keep_gil = any(each.calls_python for each in scenario._attachments)
 
-    figures, *others = map(simulate, range(len(scenarios)))
+    def simulate(
+        index: int, sink: tuple[object, ...] | None = None, keep_records: bool = False
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        report = progress and (lambda share: progress((index + share) / len(scenarios)))
+        return _core.run(scenarios[index]._native, plain, report, keep_gil, sink, keep_records)
+
+    if trace is None and (trace_window is not None or trace_events != TRACE_EVENTS):
+        raise _core.InputError("trace: a window or a limit on events needs a file to trace to")
+    if trace is not None:
+        from nicsim.tracing import tracing
+    with (
+        nullcontext()
+        if trace is None
+        else tracing(scenario, trace, trace_window, trace_events) as sink
+    ):
+        figures, columns = simulate(0, sink, records)
+    others = [simulate(index)[0] for index in range(1, len(scenarios))]
     figures["warnings"] += intervals.range_warnings(scenario)
     if interval:
         wanted = interval if isinstance(interval, list) else []
         figures = intervals.with_intervals(scenario, figures, others, wanted)
-    return Result(figures)
+    if not records:
+        return Result(figures)
+    from nicsim.arrays import to_records
+
+    return Result(figures, to_records(columns))

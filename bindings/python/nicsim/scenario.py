@@ -4,12 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from nicsim import _core
 from nicsim.calibrated import Calibrated, read_calibrated
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from nicsim.policy import ModerationPolicy, QdiscPolicy
+
 PathOrName = str | os.PathLike[str]
+
+
+class Attachment(Protocol):
+    """What a scenario carries beside its settings: a policy or arrivals. Picklable."""
+
+    calls_python: bool
+
+    def attach(self, native: _core.Scenario) -> _core.Scenario:
+        """The result is valid only while the attachment lives."""
+
+    def digest(self) -> str:
+        """Differs whenever a run's result might."""
 
 
 class Parameter(NamedTuple):
@@ -68,17 +85,25 @@ class Scenario:
     come in; combinations are checked by `check` and by a run.
     """
 
-    __slots__ = ("_calibrated", "_native")
+    __slots__ = ("_attachments", "_calibrated", "_native")
 
-    def __init__(self, native: _core.Scenario, calibrated: Calibrated | None) -> None:
+    def __init__(
+        self,
+        native: _core.Scenario,
+        calibrated: Calibrated | None,
+        attachments: tuple[Attachment, ...] = (),
+    ) -> None:
         """Use `load` or `parse`."""
         self._native = native
         self._calibrated = calibrated
+        self._attachments = attachments
 
     @classmethod
-    def _with_new_profile(cls, native: _core.Scenario) -> Scenario:
+    def _with_new_profile(
+        cls, native: _core.Scenario, attachments: tuple[Attachment, ...] = ()
+    ) -> Scenario:
         # Read now, as the settings were: the file may have changed by the time of a run.
-        return cls(native, read_calibrated(native.profile_name()))
+        return cls(native, read_calibrated(native.profile_name()), attachments)
 
     @classmethod
     def load(cls, path_or_name: PathOrName, profile: PathOrName | None = None) -> Scenario:
@@ -98,23 +123,61 @@ class Scenario:
         for key, value in settings.items():
             native = native.with_value(key, value, source)
         if native.profile_name() != self.profile_name:
-            return self._with_new_profile(native)
-        return Scenario(native, self._calibrated)
+            return self._with_new_profile(native, self._attachments)
+        return Scenario(native, self._calibrated, self._attachments)
 
     def with_profile(self, profile: PathOrName) -> Scenario:
         """Replace the profile by a file or a bundled one."""
-        return self._with_new_profile(self._native.with_profile(os.fspath(profile)))
+        return self._with_new_profile(
+            self._native.with_profile(os.fspath(profile)), self._attachments
+        )
 
     def with_profile_values(self, settings: Mapping[str, object]) -> Scenario:
         """Change the profile's layer. A key may start with `variants.NAME.`."""
         native = self._native
         for key, value in settings.items():
             native = native.with_profile_value(key, value)
-        return Scenario(native, self._calibrated)
+        return Scenario(native, self._calibrated, self._attachments)
 
     def with_calibrated(self, calibrated: Calibrated | None) -> Scenario:
         """Replace the profile's ensemble, errors and calibrated ranges."""
-        return Scenario(self._native, calibrated)
+        return Scenario(self._native, calibrated, self._attachments)
+
+    def with_policy(self, name: str, policy: type[ModerationPolicy | QdiscPolicy]) -> Scenario:
+        """Make a class known by a name, for `nic.policy` or `qdisc.policy` to select."""
+        from nicsim.policy_adapter import PolicyAdapter
+
+        return self._with_attached(PolicyAdapter(name, policy))
+
+    def with_plugin(self, path_or_module: PathOrName) -> Scenario:
+        """Run a Python file or import a module, and take each policy in its `POLICIES`."""
+        from nicsim.plugins import load_plugin
+
+        scenario = self
+        for name, policy in load_plugin(os.fspath(path_or_module)).items():
+            scenario = scenario.with_policy(name, policy)
+        return scenario
+
+    def with_arrivals(
+        self,
+        times_us: ArrayLike,
+        payloads: ArrayLike | None = None,
+        flows: ArrayLike | None = None,
+        *,
+        stream: str = "",
+    ) -> Scenario:
+        """Give a stream, or every stream, these messages, and set its pattern to `array`.
+
+        Times count from the start of the warm-up. Without `payloads` (bytes) or `flows` (from
+        zero), the stream's own keys decide those. The arrays are copied.
+        """
+        from nicsim.arrays import Arrivals
+
+        return self._with_attached(Arrivals.checked(times_us, payloads, flows, stream))
+
+    def _with_attached(self, attachment: Attachment) -> Scenario:
+        native = attachment.attach(self._native)
+        return Scenario(native, self._calibrated, (*self._attachments, attachment))
 
     def check(self) -> list[str]:
         """Refuse what a run would refuse, without simulating, and return the warnings."""
@@ -141,8 +204,8 @@ class Scenario:
         return str(quantity.terms or self.value(key)).lower()
 
     def snapshot(self) -> object:
-        """Every layer as plain lists, numbers and strings, in no documented form."""
-        return self._native.snapshot()
+        """All that it holds, or hashes of that, as lists, numbers and strings in no set form."""
+        return [self._native.snapshot(), [each.digest() for each in self._attachments]]
 
     def profile_settings(self) -> list[Setting]:
         """What the profile and its bases set, variants included, each key once."""
@@ -174,11 +237,17 @@ class Scenario:
         return self._native.fit()
 
     def __reduce__(self) -> tuple[Callable[..., Scenario], tuple[object, ...]]:
-        return _restore, (self.snapshot(), self._calibrated)
+        return _restore, (self._native.snapshot(), self._calibrated, self._attachments)
 
     def __repr__(self) -> str:
         return f"<Scenario {self.source!r} with profile {self.profile_name!r}>"
 
 
-def _restore(snapshot: object, calibrated: Calibrated | None) -> Scenario:
-    return Scenario(_core.Scenario.restore(snapshot), calibrated)
+def _restore(
+    snapshot: object, calibrated: Calibrated | None, attachments: tuple[Attachment, ...] = ()
+) -> Scenario:
+    native = extended = _core.Scenario.restore(snapshot)
+    for attachment in attachments:
+        extended = attachment.attach(extended)
+    # Attaching arrivals sets a pattern, which the snapshot may have changed since.
+    return Scenario(native.with_extensions_of(extended), calibrated, attachments)

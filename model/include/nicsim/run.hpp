@@ -2,7 +2,9 @@
 
 #include <functional>
 
+#include "nicsim/records.hpp"
 #include "nicsim/result.hpp"
+#include "nicsim/trace.hpp"
 
 namespace nicsim {
 
@@ -16,6 +18,9 @@ struct RunOptions {
   Mode mode = Mode::fast;
   /// Called every few milliseconds of work with the share done. Throw from it to stop the run.
   std::function<void(double)> progress;
+  // Neither of these changes the result.
+  TraceOptions trace;
+  Records* records = nullptr;  ///< If not null, the run fills it.
 };
 
 /// Simulates the warm-up and the measured time. Throws InputError. Runs share no state, so any

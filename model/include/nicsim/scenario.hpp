@@ -6,8 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "nicsim/arrivals.hpp"
 #include "nicsim/error.hpp"
 #include "nicsim/parameters.hpp"
+#include "nicsim/policy.hpp"
 #include "nicsim/value.hpp"
 
 namespace nicsim {
@@ -57,6 +59,15 @@ class Scenario {
   /// `variants.NAME.`, which creates that variant if need be.
   [[nodiscard]] Scenario with_profile_value(std::string_view key, const Value& value) const;
 
+  /// Makes a policy known by a name, for nic.policy or qdisc.policy to select. `defaults` declares
+  /// its parameters.
+  [[nodiscard]] Scenario with_policy(const std::string& name, MakeModerationPolicy make,
+                                     const PolicyParameters& defaults = {}) const;
+  [[nodiscard]] Scenario with_policy(const std::string& name, MakeQdiscPolicy make,
+                                     const PolicyParameters& defaults = {}) const;
+  /// Gives a stream these messages, and sets its pattern to "array". No name means every stream.
+  [[nodiscard]] Scenario with_arrivals(Arrivals arrivals, const std::string& stream = {}) const;
+
   /// Resolves the layers into what the model runs.
   [[nodiscard]] Config config() const;
   /// Refuses what a run would refuse, without simulating. Returns the warnings.
@@ -79,10 +90,13 @@ class Scenario {
   [[nodiscard]] const std::vector<SweepAxis>& sweep() const;
   [[nodiscard]] const std::vector<FitEntry>& fit() const;
 
-  /// The whole content, for another process with the same build. It is not a file format.
+  /// All but its policies and arrivals, for another process with the same build. It is not a file
+  /// format.
   [[nodiscard]] Value snapshot() const;
   /// The inverse of snapshot(). Reads no file.
   static Scenario restore(const Value& snapshot);
+  /// Takes the other's policies and arrivals in place of its own, and changes no key.
+  [[nodiscard]] Scenario with_extensions_of(const Scenario& other) const;
 
  private:
   struct Impl;

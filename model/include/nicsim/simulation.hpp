@@ -60,6 +60,8 @@ class Simulation {
   [[nodiscard]] Result result() const;
 
  private:
+  friend Result run(const Scenario& scenario, const RunOptions& options);
+
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -8,6 +8,7 @@ from nicsim.cli.display import Page, number, print_json
 from nicsim.cli.messages import Meter, warn
 from nicsim.cli.options import (
     JsonOption,
+    PluginOption,
     ProfileOption,
     ScenarioArgument,
     SetOption,
@@ -21,6 +22,7 @@ def capacity(
     scenario: ScenarioArgument,
     settings: SetOption = None,
     profile: ProfileOption = None,
+    plugins: PluginOption = None,
     loss: Annotated[str, typer.Option(metavar="PERCENT", help="The most loss allowed.")] = "0%",
     p99: Annotated[
         str | None, typer.Option("--p99", metavar="TIME", help="The highest p99 latency allowed.")
@@ -40,7 +42,7 @@ def capacity(
     """Find the highest rate within limits on loss and latency."""
     from nicsim import tuning
 
-    loaded = load_scenario(scenario, profile, settings)
+    loaded = load_scenario(scenario, profile, settings, plugins)
     limits = {name.rstrip("< "): bound for name, bound in assignments("--limit", limit)}
     with Meter("searching") as meter:
         found = tuning.capacity(

@@ -15,6 +15,7 @@ from nicsim.cli.options import (
     IntervalOption,
     JobsOption,
     JsonOption,
+    PluginOption,
     ProfileOption,
     ScenarioArgument,
     SetOption,
@@ -43,6 +44,7 @@ def calibrate(
     ] = None,
     settings: SetOption = None,
     profile: ProfileOption = None,
+    plugins: PluginOption = None,
     figures: FigureOption = None,
     where: WhereOption = None,
     noise: Annotated[
@@ -85,7 +87,7 @@ def calibrate(
     else:
         if profile is None and _awaits_profile(Path(scenario), output):
             profile = "generic"
-        loaded = load_scenario(scenario, profile, settings)
+        loaded = load_scenario(scenario, profile, settings, plugins)
         with Meter("calibrating") as meter:
             calibration = nicsim.calibrate(
                 loaded,
@@ -114,6 +116,7 @@ def validate(
     table: Annotated[str, typer.Argument(metavar="TABLE", help=_TABLE_HELP)],
     settings: SetOption = None,
     profile: ProfileOption = None,
+    plugins: PluginOption = None,
     fit_table: Annotated[
         str | None,
         typer.Option(
@@ -131,7 +134,7 @@ def validate(
     """Print predicted beside measured."""
     from nicsim.cli.fit_summary import print_validation
 
-    loaded = load_scenario(scenario, profile, settings)
+    loaded = load_scenario(scenario, profile, settings, plugins)
     with Meter("validating") as meter:
         validation = nicsim.validate(
             loaded,

@@ -35,6 +35,14 @@ ProfileOption = Annotated[
         autocompletion=completion.profile_names,
     ),
 ]
+PluginOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        help="Run this Python file or module, for its policies. May be repeated.",
+    ),
+]
 JobsOption = Annotated[
     int | None,
     typer.Option("--jobs", "-j", metavar="N", help="Runs at a time. The default is one per core."),
@@ -56,9 +64,16 @@ WhereOption = Annotated[
 ]
 
 
-def load_scenario(name: str, profile: str | None, settings: Sequence[str] | None) -> Scenario:
-    """The scenario under `--profile` and `--set`."""
+def load_scenario(
+    name: str,
+    profile: str | None,
+    settings: Sequence[str] | None,
+    plugins: Sequence[str] | None = None,
+) -> Scenario:
+    """The scenario under `--profile`, `--plugin` and `--set`."""
     scenario = Scenario.load(name, profile)
+    for plugin in plugins or ():
+        scenario = scenario.with_plugin(plugin)
     for key, value in assignments("--set", settings):
         scenario = scenario.with_({key: value}, "--set")
     return scenario

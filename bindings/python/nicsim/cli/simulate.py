@@ -1,40 +1,71 @@
 """`nicsim run`."""
 
+import warnings
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import nicsim
 from nicsim.cli.display import Page, print_json
-from nicsim.cli.messages import Meter, warn
+from nicsim.cli.messages import Meter, say, warn
 from nicsim.cli.options import (
     IntervalOption,
     JsonOption,
+    PluginOption,
     ProfileOption,
     ScenarioArgument,
     SetOption,
     load_scenario,
 )
 from nicsim.cli.run_summary import print_summary
+from nicsim.output import check_destination
+from nicsim.result import TRACE_EVENTS
 
 
 def run(
     scenario: ScenarioArgument,
     settings: SetOption = None,
     profile: ProfileOption = None,
+    plugins: PluginOption = None,
     as_json: JsonOption = False,
     plain: Annotated[
         bool, typer.Option("--plain", help="Skip nothing. Slower, with the same result.")
     ] = False,
     interval: IntervalOption = False,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a timeline that Perfetto opens.")
+    ] = None,
+    trace_window: Annotated[
+        str | None,
+        typer.Option(
+            metavar="START..END", help="Trace 10ms..12ms, say, and not all measured time."
+        ),
+    ] = None,
+    trace_events: Annotated[
+        int, typer.Option(metavar="N", help="Cut the trace after so many events.")
+    ] = TRACE_EVENTS,
 ) -> None:
     """Simulate one scenario."""
-    loaded = load_scenario(scenario, profile, settings)
-    with Meter("simulating") as meter:
-        result = nicsim.run(loaded, plain=plain, interval=interval, progress=meter)
+    loaded = load_scenario(scenario, profile, settings, plugins)
+    if trace:
+        check_destination(trace, plugins or ())
+    with Meter("simulating") as meter, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default", UserWarning)
+        result = nicsim.run(
+            loaded,
+            plain=plain,
+            interval=interval,
+            progress=meter,
+            trace=trace,
+            trace_window=trace_window,
+            trace_events=trace_events,
+        )
     if as_json:
         print_json(result.to_dict())
     else:
         print_summary(Page(), result)
-    for text in result["warnings"]:
+    for text in [*result["warnings"], *(str(each.message) for each in caught)]:
         warn(text)
+    if trace:
+        say(f"wrote {trace}; open it at https://ui.perfetto.dev")

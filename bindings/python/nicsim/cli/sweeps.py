@@ -17,6 +17,7 @@ from nicsim.cli.messages import Meter, counted, say, warn, warn_of_many
 from nicsim.cli.options import (
     IntervalOption,
     JobsOption,
+    PluginOption,
     ProfileOption,
     ScenarioArgument,
     SetOption,
@@ -48,6 +49,7 @@ def sweep(
     scenario: ScenarioArgument,
     settings: SetOption = None,
     profile: ProfileOption = None,
+    plugins: PluginOption = None,
     vary: Annotated[
         list[str] | None,
         typer.Option(
@@ -89,10 +91,10 @@ def sweep(
     from nicsim.sweep_table import check_format
     from nicsim.sweeping import Method, make_plan
 
-    loaded = load_scenario(scenario, profile, settings)
+    loaded = load_scenario(scenario, profile, settings, plugins)
     if output:
         check_format(output)
-        check_destination(output, [scenario, loaded.profile_name, points])
+        check_destination(output, [scenario, loaded.profile_name, points, *(plugins or ())])
     axes = _axes(loaded, settings, vary) if points is None or vary else None
     if axes == {}:
         warn(f"{scenario} has no [sweep] table and --points is not given, so one point runs")

@@ -10,6 +10,7 @@ from nicsim.cli.messages import Meter, warn
 from nicsim.cli.options import (
     JobsOption,
     JsonOption,
+    PluginOption,
     ProfileOption,
     ScenarioArgument,
     SetOption,
@@ -22,6 +23,7 @@ def tune(
     scenario: ScenarioArgument,
     settings: SetOption = None,
     profile: ProfileOption = None,
+    plugins: PluginOption = None,
     goal: Annotated[
         list[str] | None,
         typer.Option(
@@ -79,7 +81,7 @@ def tune(
     from nicsim import tuning
     from nicsim.cli.tune_summary import print_tuning
 
-    loaded = load_scenario(scenario, profile, settings)
+    loaded = load_scenario(scenario, profile, settings, plugins)
     with Meter("tuning") as meter:
         found = tuning.tune(
             loaded,

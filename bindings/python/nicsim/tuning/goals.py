@@ -112,7 +112,7 @@ class Aim:
         settings: dict[str, object]
         if name == AS_GIVEN:
             settings = {}
-        elif pattern in ("pcap", "injected"):
+        elif pattern in ("pcap", "array", "injected"):
             raise InputError(f"load {name}: traffic.pattern {pattern} has no rate to set")
         elif name != PEAK:
             settings = {"traffic.rate": name}

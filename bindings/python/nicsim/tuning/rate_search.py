@@ -116,7 +116,7 @@ class _Bench:
         self._key = f"traffic.{stream}." if len(names) > 1 else "traffic."
         self._bounds = bounds
         pattern = scenario.comparable(f"{self._key}pattern")
-        if pattern in ("pcap", "injected"):
+        if pattern in ("pcap", "array", "injected"):
             raise InputError(f"{scenario.source}: traffic.pattern {pattern} has no rate to search")
         if pattern == "closed_loop":
             self.notes.append("a closed loop has no rate, so arrivals are Poisson here")

@@ -70,3 +70,15 @@ def test_the_command_prints_the_highest_passing_run(cli, worker):
 def test_failures(cli, options, status, message):
     done = cli("capacity", "sink.toml", *options)
     assert (done.returncode, done.stdout, message in done.stderr) == (status, "", True)
+
+
+def test_a_failure_at_the_scenarios_own_lower_rate_is_noted():
+    bursts = nicsim.Scenario.parse(
+        'duration = "20ms"\nnic = { rx_usecs = 100, driver = "ixgbe" }\n'
+        '[traffic]\npattern = "burst"\nburst = 400\npayload = 1400\n'
+        'rate = "100kpps"'
+    )
+    found = nicsim.capacity(bursts)
+    assert found.rate_pps > 500_000
+    assert "a lower rate fails: at the scenario's own 100,000" in found.notes[0]
+    assert nicsim.capacity(bursts.with_({"traffic.burst": 4})).notes == []

@@ -1,5 +1,6 @@
 """The highest offered rate within limits on loss and latency, in the manner of RFC 2544."""
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -91,6 +92,13 @@ def capacity(
         rate = _rounded(math.sqrt(best.rate_pps * failed.rate_pps))
         trial = attempt(rate)
         best, failed = (best, trial) if trial.failure else (trial, failed)
+    # Bursts that find the CPUs asleep can fail at a mean rate far below the highest that passes.
+    lighter = 0 < bench.own_rate < best.rate_pps and attempt(bench.own_rate)
+    if lighter and lighter.failure:
+        bench.notes.append(
+            f"a lower rate fails: at the scenario's own {lighter.rate_pps:,.0f} a second, "
+            f"{lighter.failure}"
+        )
     reason = failed.failure if failed else "the link is full"
     return Capacity(best.rate_pps, best.result, reason, trials, bench.notes)
 
@@ -118,10 +126,16 @@ class _Bench:
         pattern = scenario.comparable(f"{self._key}pattern")
         if pattern in ("pcap", "array", "injected"):
             raise InputError(f"{scenario.source}: traffic.pattern {pattern} has no rate to search")
-        if pattern == "closed_loop":
+        self._closed = pattern == "closed_loop"
+        if self._closed:
             self.notes.append("a closed loop has no rate, so arrivals are Poisson here")
             scenario = scenario.with_({f"{self._key}pattern": "poisson"})
         self._scenario = scenario.with_({f"{self._key}count": 0})
+
+    @functools.cached_property
+    def own_rate(self) -> float:
+        """What the stream offers as the scenario has it; zero for a closed loop."""
+        return 0.0 if self._closed else float(self._figures(run(self._scenario))["offered_pps"])
 
     def trial(self, rate: float | str) -> Trial:
         scenario = self._scenario.with_({f"{self._key}rate": rate})

@@ -44,7 +44,7 @@ class Arrivals:
     def digest(self) -> str:
         """Covers every number."""
         columns = (self.times_ps, self.payloads, self.flows)
-        hashed = hashlib.sha256(repr((self.stream, *map(len, columns))).encode())
+        hashed = hashlib.sha256(repr((self.stream, [column.size for column in columns])).encode())
         for column in columns:
             hashed.update(column.data)
         return hashed.hexdigest()

@@ -13,9 +13,10 @@ from swept_scenarios import ROOT
 from nicsim.cli import app
 
 # Pages are listed once they are marked, since the Python of some could change the machine.
-MANUAL = (
-    "calibrating embedding import probe qdiscs reports scenarios sweeps testbeds transmit tuning"
-)
+MANUAL = """
+calibrating embedding extending import probe qdiscs reports scenarios sweeps testbeds traces
+transmit tuning
+"""
 PAGES = [
     ROOT / "README.md",
     *(ROOT / f"docs/{name}.md" for name in MANUAL.split()),

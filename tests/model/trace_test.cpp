@@ -101,7 +101,8 @@ TEST_CASE("A trace changes no result, nests, and has the result's CPU times") {
     const auto [text, result] = traced(scenario);
     CHECK(same(result, run(scenario)));
     Viewer viewer(text);
-    CHECK(viewer.faults == std::vector<std::string>{});
+    CAPTURE(viewer.faults);
+    CHECK(viewer.faults.empty());
     for (auto& [thread, cpu] : viewer.cpus) {
       CHECK(cpu.open.empty());
       double total_us = 0;

@@ -5,7 +5,7 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/convert.cpp native/module.cpp native/policies.cpp)
+  native/arrays.cpp native/convert.cpp native/curve.cpp native/module.cpp native/policies.cpp)
 target_link_libraries(_core PRIVATE nicsim::nicsim)
 target_compile_definitions(_core PRIVATE NICSIM_VERSION="${PROJECT_VERSION}")
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <queue>
+#include <map>
 #include <set>
 
 #include "ping_pong.hpp"
@@ -13,13 +13,17 @@
 namespace nicsim {
 namespace {
 
+constexpr int kLargestInDetail = 1 << 20;
 constexpr int kLargest = 4 << 20;
 /// Up to here, each further segment can change the ACKs and the interrupts.
 constexpr int kSegmentsTried = 48;
-/// Neighbouring samples that disagree by more than this share get another between them.
+/// Neighbours that disagree by this share get a sample between them, down to this share of their
+/// size.
 constexpr double kSplitAbove = 0.02;
-/// A step is located to this share of its size, or to the byte.
-constexpr double kNarrowest = 1.0 / 4096;
+constexpr double kNarrowest = 1.0 / 200;
+/// The same for a step, which is located more closely.
+constexpr double kStepAbove = 0.035;
+constexpr double kNarrowestStep = 1.0 / 2048;
 constexpr std::size_t kMostSamples = 1500;
 /// A piece takes in further samples while it is this near their times, and their times on the link.
 constexpr double kMergeWithin = 0.005;
@@ -29,24 +33,14 @@ struct Sample {
   int size = 0;
   double one_way_s = 0;
   double on_link_s = 0;
-};
-
-/// Two neighbouring samples. The gap that could mislead most is split first.
-struct Gap {
-  double weight = 0;
-  Sample low;
-  Sample high;
-
-  bool operator<(const Gap& other) const {
-    return std::tie(weight, low.size) < std::tie(other.weight, other.low.size);
-  }
+  bool patient = false;
 };
 
 std::set<int> first_sizes(int mss) {
   std::set<int> sizes;
-  for (double size = 1; size < kLargest;) {
+  for (double size = 1; size < kLargestInDetail;) {
     sizes.insert(static_cast<int>(size));
-    size *= size < 1024 || size > (1 << 20) ? 1.2 : 1.04;
+    size *= size < 1024 ? 1.2 : 1.02;
   }
   for (int i = 1; i <= kSegmentsTried; ++i) sizes.insert({i * mss, (i * mss) + 1});
   for (int size = 1; size <= kLargest; size *= 2) sizes.insert(size);
@@ -61,10 +55,9 @@ class Sampler {
         stream_bytes_per_s_(ping_pong_.stream_bytes_per_s()) {}
 
   MessageCurve measure() {
-    for (const int size : first_sizes(mss_for(ping_pong_.nic().mtu))) sample(size);
+    for (const int size : first_sizes(mss_for(ping_pong_.nic().mtu))) sample(size, false);
     if (samples_.empty()) throw InputError("this host loses TCP messages of every size");
     const bool resolved = refine();
-    std::ranges::sort(samples_, {}, &Sample::size);
 
     MessageCurve curve{.pieces = pieces(),
                        .link_bytes_per_s = ping_pong_.nic().speed.bits_per_s / 8,
@@ -75,9 +68,9 @@ class Sampler {
       curve.warnings.push_back("the round trip jumps about so much that " +
                                std::to_string(kMostSamples) + " sizes do not find every step");
     }
-    if (smallest_lost_ <= kLargest) {
+    if (!lost_.empty()) {
       curve.warnings.push_back(
-          "this host loses some messages of " + std::to_string(smallest_lost_) +
+          "this host loses some messages of " + std::to_string(*lost_.begin()) +
           " bytes or more; SimGrid has no drops, and times them as if none was "
           "lost. A larger nic.rx_ring or a smaller kernel.tcp_cwnd may help");
     }
@@ -89,18 +82,20 @@ class Sampler {
     if (options_.progress) options_.progress(static_cast<double>(tried_) / kMostSamples);
   }
 
-  std::optional<Sample> sample(int size) {
-    const std::optional<double> one_way_s = ping_pong_.one_way_s(size);
+  void sample(int size, bool patiently) {
+    const std::optional<double> one_way_s = ping_pong_.one_way_s(size, patiently);
     ++tried_;
     if (!one_way_s) {
-      smallest_lost_ = std::min(smallest_lost_, size);
-      return std::nullopt;
+      lost_.insert(size);
+      return;
     }
     // Messages contend for the wire, or for the host if that streams more slowly.
     const NicConfig& nic = ping_pong_.nic();
     double on_link_s = to_seconds(nic.speed.time_for(message_wire_bytes(size, true, nic.mtu)));
     if (stream_bytes_per_s_) on_link_s = std::max(on_link_s, size / *stream_bytes_per_s_);
-    return samples_.emplace_back(Sample{size, *one_way_s, std::min(on_link_s, *one_way_s)});
+    std::erase_if(samples_, [&](const Sample& old) { return old.size == size; });
+    samples_.insert(std::ranges::upper_bound(samples_, size, {}, &Sample::size),
+                    {size, *one_way_s, std::min(on_link_s, *one_way_s), patiently});
   }
 
   [[nodiscard]] MessageCurve::Piece piece_through(const Sample& sample) const {
@@ -118,24 +113,47 @@ class Sampler {
     return std::abs((seconds / other.one_way_s) - 1);
   }
 
-  /// False if the samples run out first.
-  bool refine() {
-    std::priority_queue<Gap> gaps;
-    const auto consider = [&](const Sample& low, const Sample& high) {
-      const double width = static_cast<double>(high.size - low.size - 1) / high.size;
-      const double error = std::max(miss(low, high), miss(high, low));
-      if (width > kNarrowest && error > kSplitAbove) gaps.push({error * width, low, high});
-    };
-    for (std::size_t i = 1; i < samples_.size(); ++i) consider(samples_[i - 1], samples_[i]);
-    while (!gaps.empty() && tried_ < kMostSamples) {
-      const Gap gap = gaps.top();
-      gaps.pop();
-      if (const std::optional<Sample> middle = sample((gap.low.size + gap.high.size) / 2)) {
-        consider(gap.low, *middle);
-        consider(*middle, gap.high);
+  /// Adds the sizes that the gap before sample `i` needs, and whether to time them patiently.
+  void plan(std::size_t i, std::map<int, bool>& wanted) const {
+    const Sample& low = samples_[i - 1];
+    const Sample& high = samples_[i];
+    const double error = std::max(miss(low, high), miss(high, low));
+    const double width = high.size - low.size - 1;
+    const int middle = (low.size + high.size) / 2;
+    if (error > kStepAbove && !(low.patient && high.patient)) {
+      for (const Sample* end : {&low, &high}) {
+        if (!end->patient) wanted[end->size] = true;
+      }
+    } else if (error > kStepAbove) {
+      if (width > kNarrowestStep * high.size) wanted[middle] = true;
+    } else if (width > kNarrowest * high.size) {
+      // Beside a step, a frame races an interrupt and may win and lose by turns.
+      if (is_narrowed(i - 1, width) || is_narrowed(i + 1, width)) {
+        wanted[middle] = true;
+      } else if (error > kSplitAbove) {
+        wanted[middle] = false;
       }
     }
-    return gaps.empty();
+  }
+
+  /// Whether the gap before sample `i` was narrowed to well under `width` in search of a step.
+  [[nodiscard]] bool is_narrowed(std::size_t i, double width) const {
+    return i > 0 && i < samples_.size() && samples_[i - 1].patient && samples_[i].patient &&
+           2.5 * (samples_[i].size - samples_[i - 1].size) < width;
+  }
+
+  /// False if the samples run out first.
+  bool refine() {
+    for (;;) {
+      std::map<int, bool> wanted;
+      for (std::size_t i = 1; i < samples_.size(); ++i) plan(i, wanted);
+      std::erase_if(wanted, [&](const auto& entry) { return lost_.contains(entry.first); });
+      if (wanted.empty()) return true;
+      for (const auto& [size, patiently] : wanted) {
+        if (tried_ >= kMostSamples) return false;
+        sample(size, patiently);
+      }
+    }
   }
 
   [[nodiscard]] std::vector<MessageCurve::Piece> pieces() const {
@@ -153,11 +171,11 @@ class Sampler {
   }
 
   const CurveOptions& options_;
+  std::vector<Sample> samples_;  ///< In order of size.
+  std::set<int> lost_;
   std::size_t tried_ = 0;
-  int smallest_lost_ = kLargest + 1;
   PingPong ping_pong_;
   std::optional<double> stream_bytes_per_s_;
-  std::vector<Sample> samples_;
 };
 
 }  // namespace

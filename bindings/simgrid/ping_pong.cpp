@@ -38,11 +38,12 @@ constexpr std::array kOverrides{
 constexpr int kWarmRounds = 12;
 /// The mean is wanted to this share of itself, if the rounds and bytes below allow.
 constexpr double kStandardError = 0.003;
-constexpr int kFewestRounds = 8;
-constexpr int kUsualRounds = 48;
+constexpr int kFewestRounds = 6;
+constexpr int kUsualRounds = 24;
+constexpr int kPatientRounds = 128;
 constexpr int kMostRounds = 4000;
-constexpr int kUsualBytes = 4 << 20;
-constexpr int kMostBytes = 32 << 20;
+constexpr int kUsualBytes = 1 << 20;
+constexpr int kMostBytes = 16 << 20;
 
 /// Calls `more` with each delivered message until it says no. False if one is lost first.
 bool follow(Config config, const std::function<void()>& on_step,
@@ -90,16 +91,17 @@ PingPong::PingPong(const Scenario& scenario, std::function<void()> on_step)
 
 const NicConfig& PingPong::nic() const { return host().nics[config_.traffic[0].nic_index]; }
 
-std::optional<double> PingPong::one_way_s(int size) const {
+std::optional<double> PingPong::one_way_s(int size, bool patiently) const {
   Config config = config_;
   config.traffic[0].payload = only(size);
-  const int fewest = std::clamp(kUsualBytes / size, kFewestRounds, kUsualRounds);
-  const int most = std::clamp(kMostBytes / size, fewest, kMostRounds);
+  const int most = std::clamp(kMostBytes / size, kFewestRounds, kMostRounds);
+  const int fewest = patiently ? std::min(kPatientRounds, most)
+                               : std::clamp(kUsualBytes / size, kFewestRounds, kUsualRounds);
   const int warm_rounds = std::min(kWarmRounds, fewest / 2);
   // Adaptive moderation settles by the clock, and not by rounds.
-  const bool adapts =
-      nic().adaptive_rx || config.mirror.nics[config.traffic[0].nic_index].adaptive_rx;
-  const Time warm{adapts ? config.run.warmup : Duration{}};
+  const int port = config.traffic[0].nic_index;
+  const bool adapts = nic().adaptive_rx || config.mirror.nics[port].adaptive_rx;
+  const Time warm{adapts || patiently ? config.run.warmup : Duration{}};
 
   int rounds = 0;
   double sum = 0;

@@ -16,8 +16,9 @@ class PingPong {
   /// `on_step` is called now and then during a measurement.
   PingPong(const Scenario& scenario, std::function<void()> on_step);
 
-  /// Half the mean round trip. Nothing if the model loses a message of this size.
-  [[nodiscard]] std::optional<double> one_way_s(int size) const;
+  /// Half the mean round trip. Nothing if the model loses a message of this size. Near a step the
+  /// exchange can stay in one of two rhythms for many rounds, so it must be timed `patiently`.
+  [[nodiscard]] std::optional<double> one_way_s(int size, bool patiently) const;
   /// The rate of a stream of large messages. Nothing if the model loses one.
   [[nodiscard]] std::optional<double> stream_bytes_per_s() const;
 

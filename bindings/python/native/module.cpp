@@ -9,6 +9,7 @@
 
 #include "arrays.hpp"
 #include "convert.hpp"
+#include "curve.hpp"
 #include "nicsim/bundle.hpp"
 #include "nicsim/run.hpp"
 #include "nicsim/scenario.hpp"
@@ -190,6 +191,7 @@ void bind(nb::module_& module) {
   nb::class_<Scenario> scenario(module, "Scenario", nb::is_final());
   bind_making(scenario);
   bind_reading(scenario);
+  bind_curve(module);
   bind_policies(scenario);
   bind_arrivals(scenario);
   module.def("run", run_scenario, "scenario"_a, "plain"_a, "progress"_a.none(), "keep_gil"_a,

@@ -25,6 +25,7 @@ __all__ = [
     "bundled_text",
     "calibrate",
     "capacity",
+    "export_simgrid",
     "import_files",
     "parameters",
     "report",
@@ -37,12 +38,14 @@ __all__ = [
 if TYPE_CHECKING:
     from nicsim.importing import import_files
     from nicsim.reporting import report
+    from nicsim.simgrid import export_simgrid
     from nicsim.sweeping import sweep
     from nicsim.tuning import capacity, tune
     from nicsim_calibration import calibrate, validate
 else:
     # These need pandas and SciPy, which take longer to import than a short run takes.
     _LAZY = {
+        "export_simgrid": "nicsim.simgrid",
         "import_files": "nicsim.importing",
         "report": "nicsim.reporting",
         "sweep": "nicsim.sweeping",

@@ -1,0 +1,34 @@
+"""`nicsim export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nicsim.cli.messages import Meter, counted, say, warn
+from nicsim.cli.options import ProfileOption, ScenarioArgument, SetOption, load_scenario
+
+app = typer.Typer(
+    help="Hand a host to another simulator.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command()
+def simgrid(
+    scenario: ScenarioArgument,
+    hosts: Annotated[int, typer.Option(metavar="N", help="Hosts, all on one switch.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="PLATFORM.xml", help="The file to write.")
+    ],
+    settings: SetOption = None,
+    profile: ProfileOption = None,
+) -> None:
+    """Write a platform file for smpirun."""
+    from nicsim.simgrid import export_simgrid
+
+    loaded = load_scenario(scenario, profile, settings)
+    with Meter("timing messages") as meter:
+        warnings = export_simgrid(loaded, output, hosts=hosts, progress=meter)
+    for text in warnings:
+        warn(text)
+    say(f"wrote {output}: {counted(hosts, 'host')}, timed by a TCP ping-pong between two of them")

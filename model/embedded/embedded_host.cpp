@@ -137,9 +137,8 @@ EmbeddedHost::~EmbeddedHost() = default;
 
 Time EmbeddedHost::now() const { return impl_->world.engine.now(); }
 
-// What it does while it holds no token concerns nobody, and is caught up with later.
 Time EmbeddedHost::next_deadline() const {
-  const Time time = std::max(impl_->world.engine.next_deadline(), impl_->stack.holding_since());
+  const Time time = impl_->stack.next_callback();
   return time > kLatest ? kNever : time;
 }
 
@@ -171,9 +170,9 @@ EmbeddedHost::SocketId EmbeddedHost::open(Protocol protocol, std::string_view ap
   return impl_->stack.open(protocol == Protocol::tcp, static_cast<int>(found - apps.begin()));
 }
 
-void EmbeddedHost::bind(SocketId socket, std::uint16_t port) {
+void EmbeddedHost::bind(SocketId socket, std::uint16_t port, bool ipv6) {
   require(!impl_->is_tcp(socket), "bind: the socket must be UDP");
-  impl_->stack.bind(socket, port);
+  impl_->stack.bind(socket, port, ipv6);
 }
 
 void EmbeddedHost::deliver(SocketId socket, int bytes, Token data) {

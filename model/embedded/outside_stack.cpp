@@ -114,13 +114,30 @@ OutsideStack::OutsideStack(World& world, std::vector<TrafficConfig> rules,
 
 OutsideStack::~OutsideStack() = default;
 
-void OutsideStack::hold(Time at) {
-  if (held_++ == 0 || at < holding_since_) holding_since_ = at;
+void OutsideStack::hold(Held& held, Time at) {
+  if (held.count++ == 0 || at < held.since) held.since = at;
 }
 
 OutsideStack::Token OutsideStack::release(const Message& message) {
-  --held_;
+  --(message.flow->stream == kTx ? sending_ : others_).count;
   return message.token;
+}
+
+// The outside pays for each deadline, so steps that cannot lead to a callback yet are left to be
+// caught up with: all of them while no token is held, and most of a send, thanks to the time
+// between a doorbell and the first bit.
+Time OutsideStack::next_callback() const {
+  constexpr int kTooFewToDrop = 4;
+  const Time step = world_.engine.next_deadline();
+  Time time = others_.count > 0 ? std::max(step, others_.since) : kNever;
+  if (sending_.count == 0) return time;
+  const Time next = std::max(step, sending_.since);
+  if (sending_.count > kTooFewToDrop) return std::min(time, next);
+  for (int port = 0; const NicConfig& nic : machine_.config.nics) {
+    time = std::min(time, host_.stack.device(port++).nic.tx.next_start());
+    if (next < time - nic.tx_latency) time = next + nic.tx_latency;
+  }
+  return time;
 }
 
 int OutsideStack::open(bool tcp, int app) {
@@ -137,11 +154,11 @@ int OutsideStack::open(bool tcp, int app) {
   return sockets() - 1;
 }
 
-void OutsideStack::bind(int socket, std::uint16_t port) {
+void OutsideStack::bind(int socket, std::uint16_t port, bool ipv6) {
   Endpoint& endpoint = endpoints_[socket];
-  const auto old = bound_.find(std::exchange(endpoint.port, port));
+  const auto old = bound_.find(std::exchange(endpoint.bound, {port, ipv6}));
   if (old != bound_.end() && old->second == &endpoint) bound_.erase(old);
-  if (port != 0) bound_[port] = &endpoint;
+  if (port != 0) bound_[endpoint.bound] = &endpoint;
 }
 
 const TrafficConfig& OutsideStack::traffic_for(const Route& route) {
@@ -194,7 +211,7 @@ void OutsideStack::assign(Connection& connection, const Endpoint* endpoint) {
 }
 
 Packet* OutsideStack::new_packet(Time at, Flow& flow, const Frame& frame) {
-  hold(at);
+  hold(flow.stream == kTx ? sending_ : others_, at);
   Packet* packet = ledger_.new_datagram(ledger_.open(flow, frame.payload, at, at));
   packet->messages->token = frame.token;
   packet->messages->end_seq = std::int64_t{frame.seq} + frame.payload;
@@ -209,8 +226,9 @@ Packet* OutsideStack::new_packet(Time at, Flow& flow, const Frame& frame) {
 void OutsideStack::arrive(Time at, const Frame& frame) {
   Connection& connection = connection_of(frame, false);
   const Endpoint* endpoint = frame.transit ? nullptr : connection.endpoint;
-  if (const Tuple& tuple = connection.in.tuple; tuple.has_ports && !tuple.tcp && !frame.transit) {
-    const auto found = bound_.find(frame.destination_port);
+  const bool datagram = connection.in.tuple.has_ports && !connection.in.tuple.tcp && !frame.transit;
+  if (datagram && (endpoint == nullptr || endpoint->bound.first != frame.destination_port)) {
+    const auto found = bound_.find({frame.destination_port, frame.ipv6});
     endpoint = found == bound_.end() ? nullptr : found->second;
   }
   if (std::exchange(connection.transit, frame.transit) != frame.transit ||
@@ -280,7 +298,7 @@ void OutsideStack::deliver(int socket, int bytes, Token token) {
   if (message == nullptr) message = ledger_.open(connection.in, bytes, now, now);
   message->payload = bytes;
   message->token = token;
-  hold(now);
+  hold(others_, now);
 
   if (!endpoint.tcp || delivered_.empty() || delivered_.back().first != connection.share) {
     Packet* data = ledger_.clone(received);
@@ -325,18 +343,26 @@ void OutsideStack::send(Time at, const Frame& frame) {
     packet->queue = cause->queue;
   }
 
-  const NicConfig& nic = machine_.config.nics[frame.port];
-  Packet* last = connection.output.back();
-  if (last != nullptr && (nic.tso || nic.gso) && can_merge(*last, *packet)) {
-    merge(ledger_, *last, packet);
-  } else {
-    connection.output.push(packet);
-  }
-
+  packet->time = at;
+  connection.later.push(packet);
   if (context_.to_push == nullptr) {
-    if (last == nullptr) submit({.at = at, .connection = &connection});
-  } else if (!std::exchange(connection.entry.listed, true)) {
-    context_.to_push->push(&connection.entry);
+    submit({.at = at, .connection = &connection});
+    return;
+  }
+  queue_output(connection, kNever);  // What was sent earlier goes first, whatever its time.
+  if (!std::exchange(connection.entry.listed, true)) context_.to_push->push(&connection.entry);
+}
+
+void OutsideStack::queue_output(Connection& connection, Time until) {
+  const NicConfig& nic = machine_.config.nics[connection.port];
+  while (!connection.later.empty() && connection.later.front()->time <= until) {
+    Packet* packet = connection.later.pop();
+    Packet* last = connection.output.back();
+    if (last != nullptr && (nic.tso || nic.gso) && can_merge(*last, *packet)) {
+      merge(ledger_, *last, packet);
+    } else {
+      connection.output.push(packet);
+    }
   }
 }
 
@@ -388,7 +414,7 @@ void OutsideStack::send_datagram(Time at, int socket, const Frame& frame) {
 }
 
 void OutsideStack::write(Time at, int socket, int bytes, Token token) {
-  hold(at);
+  hold(others_, at);
   Message* message = writes_.take();
   *message = {.flow = &no_flow_, .sequence = socket, .payload = bytes};
   message->token = token;
@@ -440,6 +466,8 @@ void OutsideStack::apply(const Input& input) {
     return;
   }
   Connection& connection = *input.connection;
+  queue_output(connection, machine_.now());
+  if (connection.output.empty()) return;
   const int queue = connection.in.ends[Side::host].queue;
   const Cpu& cpu = connection.share != nullptr
                        ? connection.share->thread.worker.cpu()

@@ -27,7 +27,7 @@ class OutsideStack final : Protocols {
 
   // EmbeddedHost's calls, with their arguments checked.
   int open(bool tcp, int app);
-  void bind(int socket, std::uint16_t port);
+  void bind(int socket, std::uint16_t port, bool ipv6);
   void deliver(int socket, int bytes, Token token);
   void arrive(Time at, const Frame& frame);
   void send(Time at, const Frame& frame);
@@ -37,8 +37,7 @@ class OutsideStack final : Protocols {
   [[nodiscard]] int sockets() const { return static_cast<int>(endpoints_.size()); }
   [[nodiscard]] bool is_tcp(int socket) const { return endpoints_[socket].tcp; }
   [[nodiscard]] bool in_protocol() const { return context_.received != nullptr; }
-  /// Since when it has held tokens without a break, or kNever.
-  [[nodiscard]] Time holding_since() const { return held_ > 0 ? holding_since_ : kNever; }
+  [[nodiscard]] Time next_callback() const;
 
  private:
   class Calls;
@@ -52,10 +51,12 @@ class OutsideStack final : Protocols {
     ThreadSockets::Inbox inbox;
   };
 
+  using Binding = std::pair<std::uint16_t, bool>;  ///< A local port, and whether it is IPv6's.
+
   struct Endpoint {
     bool tcp = false;
     int app = 0;
-    std::uint16_t port = 0;
+    Binding bound;
     std::vector<Share*> shares;  ///< With SO_REUSEPORT, one for each thread.
   };
 
@@ -78,6 +79,7 @@ class OutsideStack final : Protocols {
     Share* share = nullptr;
     bool transit = false;
     PacketQueue output;
+    PacketQueue later;  ///< Each joins `output` at its `time`.
     bool pushing = false;
     std::int16_t tcp_queue = -1;  ///< Kept, so that segments stay in order.
     Entry entry{this};
@@ -99,6 +101,12 @@ class OutsideStack final : Protocols {
     AppThread* thread;
     Packet* call;
     Connection* connection;
+  };
+
+  /// Tokens of one kind.
+  struct Held {
+    std::int64_t count = 0;
+    Time since{};  ///< None of them came before this.
   };
 
   struct Route {
@@ -123,10 +131,11 @@ class OutsideStack final : Protocols {
   const TrafficConfig& traffic_for(const Route& route);
   Packet* new_packet(Time at, Flow& flow, const Frame& frame);
   Packet* new_output(Time at, Connection& connection, const Frame& frame, bool forwarded);
+  void queue_output(Connection& connection, Time until);
   void submit(Input input);
   void apply(const Input& input);
   void on_timer();
-  void hold(Time at);
+  static void hold(Held& held, Time at);
   Token release(const Message& message);
 
   World& world_;
@@ -141,7 +150,7 @@ class OutsideStack final : Protocols {
   std::vector<std::size_t> sockets_dealt_;                        ///< By app.
   std::deque<Share> shares_;
   std::deque<Endpoint> endpoints_;
-  std::map<std::uint16_t, const Endpoint*> bound_;
+  std::map<Binding, const Endpoint*> bound_;
   std::deque<Connection> connections_;
   std::map<std::pair<int, Tuple>, Connection*> by_tuple_;
   std::map<Route, TrafficConfig> routes_;
@@ -154,8 +163,8 @@ class OutsideStack final : Protocols {
   Pool<Input> input_pool_;
   Fifo<Input> inputs_;
   Timer timer_;
-  std::int64_t held_ = 0;
-  Time holding_since_{};
+  Held sending_;  ///< Frames on their way out.
+  Held others_;
 };
 
 }  // namespace nicsim

@@ -21,6 +21,11 @@ class NicTransmitter {
   /// The wire is another simulator's. That is given each frame as it starts, and says when it ends.
   void hand_frames_to(std::function<void(const Packet&)> wire) { outside_ = std::move(wire); }
   [[nodiscard]] bool awaits_wire() const { return timer_.when() == kUntilTold; }
+  /// Of the frames that doorbells have announced, none starts before this.
+  [[nodiscard]] Time next_start() const {
+    const bool more = sending_ != nullptr && frame_ != sending_->ready.back();
+    return more || !active_.empty() ? timer_.when() : kNever;
+  }
   void frame_left(Time when) { timer_.set(std::max(when, fetched_at_)); }
 
   /// TCP fills its pages in order, so even a short segment may lie in two.

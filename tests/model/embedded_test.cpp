@@ -208,6 +208,17 @@ TEST_CASE("an embedded host that holds nothing needs no waking, even while it sp
   CHECK(outside.host.next_deadline() == kNever);
 }
 
+TEST_CASE("an embedded host's deadlines pass over a send's steps, but not over its first bit") {
+  Simulator outside(scenario_of(
+      "nic.tx_latency=5us costs.syscall=1us costs.send=1us costs.udp_tx=1us costs.doorbell=1us"));
+  outside.host.send_datagram(Time{1ms}, outside.host.open(Protocol::udp), datagram(1, 100));
+  CHECK(outside.host.next_deadline() == Time{1005us});
+  outside.host.advance_to(Time{1005us});
+  CHECK(outside.host.next_deadline() == Time{1009us});
+  outside.run();
+  CHECK(outside.sent == Times{{1, 1009}});
+}
+
 TEST_CASE("an embedded host refuses bad input and goes on") {
   using Catch::Contains;
   Simulator outside(scenario_of(""));

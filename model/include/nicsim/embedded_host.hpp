@@ -60,7 +60,8 @@ class EmbeddedHost {
     virtual void on_written(Token data) = 0;
     /// The frame's first bit is ready to leave. The port then waits for transmitted().
     virtual void on_transmit(Token frame) = 0;
-    /// `place` is a key of `drops`.
+    /// `place` is a key of `drops`. While at most four frames are on their way out, one's drop may
+    /// come up to `nic.tx_latency` before next_deadline().
     virtual void on_drop(Token token, std::string_view place) = 0;
 
    protected:
@@ -84,8 +85,8 @@ class EmbeddedHost {
 
   /// Gives a UDP or TCP socket to the next thread of the scenario's app of that name, or its first.
   SocketId open(Protocol protocol, std::string_view app = {});
-  /// Datagrams for this local port probably go to this UDP socket. Zero: none do.
-  void bind(SocketId socket, std::uint16_t port);
+  /// Datagrams for this local port go to this UDP socket, whose costs they then pay. Zero: none do.
+  void bind(SocketId socket, std::uint16_t port, bool ipv6 = false);
   /// From on_protocol(): queues a datagram, or so many bytes of a stream, for the socket's thread.
   void deliver(SocketId socket, int bytes, Token data);
 

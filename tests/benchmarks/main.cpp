@@ -29,6 +29,7 @@ struct Options {
   int rounds = 5;
   std::vector<Case> cases;
   std::vector<Case> growth;
+  bool in_ns3 = false;
 };
 
 /// Delivered packets a second, one entry for each round.
@@ -142,6 +143,30 @@ void report_growth(const Options& options) {
   }
 }
 
+void report_in_ns3([[maybe_unused]] const Options& options) {
+#ifdef NICSIM_HAVE_NS3
+  boost::format row("%-12s %6s %10.1f %10.1f %8s %12s\n");
+  std::cout << "\nWall microseconds a packet in ns-3, on two nodes with one link\n"
+            << row % "" % "hosts" % "stock" % "with them" % "ratio" % "by CPU time";
+  for (const auto& [name, load] : kNs3Loads) {
+    std::array<Speeds, 3> by_hosts;
+    for (int round = 0; round < options.rounds; ++round) {
+      for (int hosts = 0; hosts <= 2; ++hosts) {
+        by_hosts[hosts].measure([load = load, hosts] { return run_ns3_load(load, hosts); });
+      }
+    }
+    const Speeds& stock = by_hosts[0];
+    for (int hosts = 1; hosts <= 2; ++hosts) {
+      const Speeds& ours = by_hosts[hosts];
+      std::cout << row % name % hosts % (1e6 / median(stock.wall)) % (1e6 / median(ours.wall)) %
+                       median_ratio(stock.wall, ours.wall) % median_ratio(stock.cpu, ours.cpu);
+    }
+  }
+#else
+  std::cout << "\nInstall libns3-dev and build again to time the host model in ns-3.\n";
+#endif
+}
+
 void stay_on_this_cpu() {
   cpu_set_t cpus{};
   CPU_SET(sched_getcpu(), &cpus);
@@ -159,14 +184,17 @@ Options parse(std::span<char*> arguments) {
       options.cases.push_back(*named);
     } else if (grown != kGrowth.end()) {
       options.growth.push_back(*grown);
+    } else if (argument == "in_ns3") {
+      options.in_ns3 = true;
     } else if (std::from_chars(begin, end, options.rounds).ptr != end || options.rounds < 1) {
       std::string usage = "usage: benchmark [ROUNDS] [CASE]...\ncases:";
       for (const Case& c : kCases) usage.append(" ").append(c.name);
       for (const Case& c : kGrowth) usage.append(" ").append(c.name);
-      throw std::invalid_argument(usage);
+      throw std::invalid_argument(usage + " in_ns3");
     }
   }
-  if (options.cases.empty() && options.growth.empty()) {
+  if (options.cases.empty() && options.growth.empty() && !options.in_ns3) {
+    options.in_ns3 = true;
     options.cases.assign(kCases.begin(), kCases.end());
     options.growth.assign(kGrowth.begin(), kGrowth.end());
   }
@@ -186,6 +214,7 @@ int main(int argc, char** argv) try {
     report_speed(options);
   }
   if (!options.growth.empty()) report_growth(options);
+  if (options.in_ns3) report_in_ns3(options);
 } catch (const std::invalid_argument& usage) {
   std::cerr << usage.what() << '\n';
   return 2;

@@ -1,39 +1,39 @@
 #include "ns3_flow.hpp"
 
-#include <ns3/internet-stack-helper.h>
-#include <ns3/ipv4-address-helper.h>
-#include <ns3/point-to-point-helper.h>
-#include <ns3/simulator.h>
-#include <ns3/string.h>
-#include <ns3/udp-client-server-helper.h>
-#include <ns3/uinteger.h>
+#include "../ns3/network.hpp"
 
 namespace nicsim::benchmark {
 
 double run_ns3_flow(int packets) {
-  constexpr std::uint16_t kPort = 5001;
-  ns3::NodeContainer nodes;
-  nodes.Create(2);
-  ns3::InternetStackHelper().Install(nodes);
-
-  ns3::PointToPointHelper link;
-  link.SetDeviceAttribute("DataRate", ns3::StringValue("10Gbps"));
-  link.SetChannelAttribute("Delay", ns3::StringValue("500ns"));
-  const ns3::Ipv4InterfaceContainer interfaces =
-      ns3::Ipv4AddressHelper("10.0.0.0", "255.255.255.0").Assign(link.Install(nodes));
-
-  ns3::UdpServerHelper server(kPort);
-  server.Install(nodes.Get(1));
-  ns3::UdpClientHelper client(interfaces.GetAddress(1), kPort);
-  client.SetAttribute("MaxPackets", ns3::UintegerValue(packets));
-  client.SetAttribute("Interval", ns3::StringValue("1us"));
-  client.SetAttribute("PacketSize", ns3::UintegerValue(18));
-  client.Install(nodes.Get(0));
-
+  const ns3::test::Chain chain({"10Gbps"});
+  ns3::UdpServerHelper server(ns3::test::kPort);
+  server.Install(chain.far());
+  chain.add_udp_client(chain.far_address, packets, 18, "1us");
   ns3::Simulator::Run();
-  const auto delivered = static_cast<double>(server.GetServer()->GetReceived());
-  ns3::Simulator::Destroy();
-  return delivered;
+  return static_cast<double>(server.GetServer()->GetReceived());
+}
+
+double run_ns3_load(Ns3Load load, int hosts) {
+  constexpr unsigned kPackets = 20'000;
+  constexpr unsigned kSegment = 1448;
+  ns3::Config::SetDefault("ns3::TcpSocket::SegmentSize", ns3::UintegerValue(kSegment));
+  const bool tcp = load == Ns3Load::tcp;
+  const ns3::test::Chain chain({"10Gbps"}, "10us");
+  const ns3::NicsimHelper model = ns3::test::Chain::helper("kernel.rmem_default=4MiB");
+  if (hosts > 0) model.Install(chain.far());
+  if (hosts > 1) model.Install(chain.near());
+  const auto sink = chain.add_sink(tcp ? ns3::test::kTcp : ns3::test::kUdp);
+  if (tcp) {
+    chain.add_bulk_send(kPackets * kSegment, 8 * kSegment);
+  } else {
+    chain.add_udp_client(chain.far_address, kPackets, kSegment,
+                         load == Ns3Load::udp ? "3us" : "50us");
+  }
+  ns3::Simulator::Run();
+  if (sink->GetTotalRx() != std::uint64_t{kPackets} * kSegment) {
+    throw std::runtime_error("a flow in ns-3 lost data");
+  }
+  return kPackets;
 }
 
 }  // namespace nicsim::benchmark

@@ -1,0 +1,6 @@
+include(${CMAKE_CURRENT_LIST_DIR}/find-ns3.cmake)
+if(TARGET nicsim::ns3_libraries)
+  include(${CMAKE_CURRENT_LIST_DIR}/nicsim-ns3-targets.cmake)
+else()
+  set(nicsim_ns3_NOT_FOUND_MESSAGE "ns-3 was not found (on Debian, install libns3-dev)")
+endif()

@@ -19,6 +19,7 @@ struct CostConfig : Section {
   Cost softirq;
   Cost wakeup;
   Cost context_switch;
+  Cost idle_entry;
   Cost cold_cache;
   Cost remote_core;
   Cost remote_node;
@@ -35,6 +36,7 @@ struct CostConfig : Section {
   Cost skb_free;
   Cost skb_free_remote;
   Cost skb_recycle;
+  Cost cold_stack;
   Cost gro;
   Cost backlog;
 

@@ -22,6 +22,9 @@ struct DriverRules {
   int max_queues = 512;
   int rss_entries = 512;
   int rss_queues = 512;
+  /// At a fixed rx_usecs below this, transmit descriptors are written back one by one.
+  Duration single_writeback_under{};
+  bool maps_before_refill = false;  ///< The NIC must map new buffers, and a poll see that it has.
   bool takes_frames = true;
   bool takes_tx_usecs = true;
   bool usecs_1_is_adaptive = false;

@@ -101,6 +101,7 @@ void Cpu::dispatch() {
     if (run_queue_.current() == nullptr) break;
     if (!run(*run_queue_.current())) return;
   }
+  if (!pay_remaining(overhead_)) return;
   running_ = nullptr;
   idle_ = true;
   idle_since_ = engine_.now();
@@ -183,6 +184,10 @@ Pause Cpu::sleep() {
   run_queue_.current()->asleep_ = true;
   run_queue_.dequeue_current(engine_.now());
   need_resched_ = !run_queue_.runnable().empty();
+  if (!need_resched_) {
+    overhead_.remaining = draw(machine_.costs.idle_entry);
+    times_[CpuMode::kernel] += overhead_.remaining;
+  }
   return yield();
 }
 

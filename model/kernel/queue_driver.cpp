@@ -1,5 +1,6 @@
 #include "kernel/queue_driver.hpp"
 
+#include "config/drivers.hpp"
 #include "kernel/skb.hpp"
 #include "kernel/stack.hpp"
 #include "kernel/veth.hpp"
@@ -8,6 +9,14 @@ namespace nicsim {
 namespace {
 
 constexpr int kTxWorkLimit = 256;
+
+/// The timer that closes LRO's merges under a masked interrupt is left out, so where the interrupt
+/// can stay masked, a poll takes merges as they stand.
+bool polls_follow_interrupts(const HostConfig& host) {
+  return host.kernel.napi_defer_hard_irqs == 0 &&
+         host.kernel.napi != NapiMode::threaded_busy_poll &&
+         std::ranges::none_of(host.apps, &AppConfig::busy_polls);
+}
 
 }  // namespace
 
@@ -21,7 +30,9 @@ QueueDriver::QueueDriver(Stack& stack, Nic& nic, TxQueue& tx_queue)
       config_(nic.config),
       tx_queue_(tx_queue),
       native_xdp_(config_.xdp && config_.xdp_mode == XdpMode::native),
-      to_backlog_(machine_.kernel.napi == NapiMode::off) {}
+      to_backlog_(machine_.kernel.napi == NapiMode::off),
+      waits_for_merges_(config_.lro && polls_follow_interrupts(machine_.config)),
+      maps_before_refill_(rules_of(config_.driver).maps_before_refill) {}
 
 bool QueueDriver::has_work() {
   nic_.rx.catch_up();
@@ -30,11 +41,12 @@ bool QueueDriver::has_work() {
          (ring.used >= config_.rx_refill && ring.refillable() > 0);
 }
 
-Duration QueueDriver::refill(Cpu& cpu) {
-  const int descriptors = queue.rx.refillable();
-  starved_ = descriptors < queue.rx.used;
+Duration QueueDriver::refill(Cpu& cpu, int held_back) {
+  const int refillable = queue.rx.refillable();
+  const int descriptors = std::min(refillable, queue.rx.used - held_back);
+  starved_ = refillable < queue.rx.used;
   machine_.counters[Counter::xsk_rx_fill_ring_empty_descs] += static_cast<int>(starved_);
-  if (descriptors == 0) return 0s;
+  if (descriptors <= 0) return 0s;
   nic_.rx.refill(queue.rx, descriptors);
   if (veth != nullptr) veth->on_refill(cpu);
   return cpu.draw(machine_.costs.refill);
@@ -63,10 +75,12 @@ Task<int> QueueDriver::clean_rx(Cpu& cpu, int budget) {
   const CostConfig& costs = machine_.costs;
   RxRing& ring = queue.rx;
   int work = 0;
+  Duration cold = cpu.draw(costs.cold_stack);
   starved_ = false;
   while (work < budget) {
     if (config_.rx_refill > 0 && ring.used >= config_.rx_refill) co_await cpu.spend(refill(cpu));
     nic_.rx.catch_up();
+    if (waits_for_merges_ && merge_is_open()) break;
     Packet* packet = ring.done.pop();
     if (packet == nullptr) break;
     ++work;
@@ -78,6 +92,7 @@ Task<int> QueueDriver::clean_rx(Cpu& cpu, int budget) {
       if (!xdp.run(cpu, packet)) continue;
     }
     if (veth == nullptr) time += alloc_skb(cpu, *packet, config_.recycle);
+    time += std::exchange(cold, 0s);
     if (to_backlog_) {
       co_await cpu.spend(time + cpu.draw(costs.backlog));
       co_await cpu.spend(stack_.netif_rx(cpu, packet));
@@ -88,7 +103,12 @@ Task<int> QueueDriver::clean_rx(Cpu& cpu, int budget) {
     gro.receive(packet);
     if (gro.take_full_batch()) co_await stack_.receive(cpu, gro.output);
   }
-  if (config_.rx_refill == 0 && ring.used > 0) co_await cpu.spend(refill(cpu));
+  if (config_.rx_refill == 0 && ring.used > 0) {
+    // mlx5e_post_rx_mpwqes: the buffers that this poll has the NIC map are posted by the next. One
+    // that ends early is taken to wait for them.
+    const int unmapped = maps_before_refill_ && work == budget ? work : 0;
+    co_await cpu.spend(refill(cpu, unmapped));
+  }
   if (native_xdp_ && xdp.needs_flush()) co_await xdp.flush(cpu);
   co_return work;
 }

@@ -39,7 +39,12 @@ class QueueDriver {
   [[nodiscard]] bool can_send_xsk() const {
     return !xsk_tx.empty() && queue.xdp_tx.free >= nic_.tx.descriptors_for(*xsk_tx.front());
   }
-  Duration refill(Cpu& cpu);
+  /// The NIC is still adding to the next packet, and hands it over at its next interrupt.
+  [[nodiscard]] bool merge_is_open() const {
+    const Packet* next = queue.rx.done.front();
+    return next != nullptr && next->tcp && next->payload > 0 && next->time > queue.interrupted_at();
+  }
+  Duration refill(Cpu& cpu, int held_back = 0);
   Duration read_descriptor(Cpu& cpu, const Packet& frame);
   [[gnu::flatten]] Duration retire(Cpu& cpu, Packet* packet);
 
@@ -50,6 +55,8 @@ class QueueDriver {
   TxQueue& tx_queue_;
   bool native_xdp_;
   bool to_backlog_;  ///< A driver from before NAPI.
+  bool waits_for_merges_;
+  bool maps_before_refill_;
   bool starved_ = false;
 };
 

@@ -32,6 +32,9 @@ class Moderator {
   /// Takes effect at the next unmask().
   void set(const CoalescingPair& setting);
 
+  /// The throttle's last interrupt was at this time, before the run.
+  void resume_from(Time fired_at) { fired_at_ = fired_at; }
+
   void on_rx(Time now) { complete(rx_, now); }
   void on_tx(Time now) { complete(tx_, now); }
   /// Software asks for an interrupt.

@@ -1,5 +1,6 @@
 #include "nic/nic_queue.hpp"
 
+#include "config/drivers.hpp"
 #include "nic/nic_receiver.hpp"
 #include "wire/framing.hpp"
 
@@ -37,8 +38,17 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
       adaptive_(make_adaptive(machine, config, index)),
       moderator_(config),
       lro_(config.lro),
-      timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicQueue::on_timer>{}) {
+      timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicQueue::on_timer>{}),
+      writes_back_singly_(!config.adaptive_rx &&
+                          config.rx_usecs < rules_of(config.driver).single_writeback_under),
+      first_descriptors_(machine.engine, [](NicQueue& self) { self.on_tx_done(); }) {
   moderator_.set(setting());
+  // Busy throttles keep their phase for ever, and a real NIC's have long since drifted apart.
+  if (const Duration period = setting().rx.usecs;
+      config.queues > 1 && !machine.ledger.measures(Time{period})) {
+    Random random = machine.random(config.prefix + "phase." + std::to_string(index));
+    moderator_.resume_from(Time{-scaled(period, random.uniform())});
+  }
   sync();
 }
 
@@ -84,6 +94,13 @@ void NicQueue::on_tx_done() {
   receiver_.catch_up();
   moderator_.on_tx(machine_.now());
   on_completion();
+}
+
+// Of tx_latency's two reads, the first fetches the descriptors. Writing one back is a cause for an
+// interrupt, though the driver will find nothing to clean.
+void NicQueue::write_back_first_descriptor() {
+  const Time fetched = machine_.now() + (config_.tx_latency / 2);
+  first_descriptors_.add(fetched + config_.writeback_latency, 0, *this);
 }
 
 // LRO, for the newest packet only: flows that interleave frame by frame are not merged.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "cpu/waiting.hpp"
+#include "engine/alarms.hpp"
 #include "nic/adaptive.hpp"
 #include "nic/rings.hpp"
 
@@ -45,11 +46,15 @@ class NicQueue {
     if (listening_) on_completion();
   }
   [[gnu::flatten]] void on_tx_done();
+  void on_doorbell(const Packet& first) {
+    if (writes_back_singly_ && first.descriptors > 1) write_back_first_descriptor();
+  }
 
  private:
   [[gnu::noinline]] bool merge_with_last(Packet* frame);
   [[nodiscard]] CoalescingPair setting() const;
   [[gnu::noinline]] void adapt();
+  [[gnu::noinline]] void write_back_first_descriptor();
   void on_completion();
   void sync();
   void listen(bool listening);
@@ -62,6 +67,8 @@ class NicQueue {
   Moderator moderator_;
   bool lro_;
   Timer timer_;
+  bool writes_back_singly_;
+  Alarms<NicQueue> first_descriptors_;
   Irq* handler_ = nullptr;
   Time interrupted_at_{};
   Spinners spinners_;

@@ -34,6 +34,7 @@ void NicTransmitter::doorbell(TxRing& ring) {
     packet->time = ready;
     packet->stamp(machine_.own(Stage::dma), ready);
   }
+  ring.queue->on_doorbell(*ring.posted.front());
   if (ring.ready.empty()) active_.push(&ring);
   ring.ready.splice(ring.posted);
   if (!timer_.armed()) timer_.set(ready);

@@ -67,7 +67,8 @@ class Writer {
     table("[costs]");
     // Round costs without noise make events tie, which is where the two modes could part.
     maybe("noise", {"0"}, 0.5);
-    for (const char* key : {"spin", "irq", "udp_rx", "driver_rx", "recv", "wakeup", "driver_tx"}) {
+    for (const char* key : {"spin", "irq", "udp_rx", "driver_rx", "recv", "wakeup", "driver_tx",
+                            "idle_entry", "cold_stack"}) {
       maybe(key, {"100ns", "200ns", "1us", "[[\"100ns\", 3], [\"900ns\", 1]]"}, 0.3);
     }
   }
@@ -120,14 +121,18 @@ class Writer {
       return;
     }
     if (chance(0.3)) set("irq_cpus", cpus(queues_));
-    maybe("rx_ring", {"16", "64"}, 0.4);
-    maybe("tx_ring", {"32", "64"}, 0.4);
+    maybe("tx_descriptors", {"3"});
+    const std::string driver = chance(0.2) ? pick({"ixgbe", "mlx5"}) : "generic";
+    const bool generic = driver == "generic";
+    set("driver", driver);
+    maybe("rx_ring", {generic ? "16" : "128", "64"}, 0.4);
+    maybe("tx_ring", {generic ? "32" : "128", "64"}, 0.4);
     maybe("rx_refill", {"0", "1", "8"});
     maybe("moderation", {"throttle", "cqe"}, 0.6);
     const std::string usecs = pick({"0", "2", "20", "100"});
     set("rx_usecs", usecs);
-    if (usecs != "0") maybe("rx_frames", {"1", "8"});
-    maybe("tx_usecs", {"0", "30"});
+    if (usecs != "0" && driver != "ixgbe") maybe("rx_frames", {"1", "8"});
+    if (driver != "ixgbe") maybe("tx_usecs", {"0", "30"});
     maybe("adaptive_rx", {"true"});
     maybe("adaptive_rule", {"i40e", "net_dim", "ice"}, 0.7);
     for (const char* key : {"gro", "tso", "gso", "xps", "sg"}) maybe(key, {"false"}, 0.2);

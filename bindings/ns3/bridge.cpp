@@ -265,6 +265,7 @@ void Bridge::on_protocol(Token frame) {
 }
 
 void Bridge::send(const Ptr<NetDevice>& device, const Ptr<QueueDiscItem>& outgoing) {
+  if (!node_) return;  // Applications and routing protocols close sockets as they are disposed of.
   const auto port = std::ranges::find(ports_, device, &Port::device);
   if (port == ports_.end()) {
     traffic_control_->Send(device, outgoing);
@@ -331,7 +332,7 @@ int Bridge::id_of(SocketEnd& end) {
 }
 
 void Bridge::bind(SocketEnd& end, bool open) {
-  if (!open && end.id < 0) return;
+  if (!node_ || (!open && end.id < 0)) return;
   Address local;
   if (open) end.socket().GetSockName(local);
   const int socket = id_of(end);

@@ -82,7 +82,7 @@ class Bridge final : nicsim::EmbeddedHost::Outside {
     Address from;
     Address to;
     std::uint16_t protocol = 0;
-    NetDevice::PacketType type{};
+    NetDevice::PacketType type = NetDevice::PACKET_HOST;
     Port* port = nullptr;
     SocketEnd* end = nullptr;
     Ptr<Socket> keep_alive;

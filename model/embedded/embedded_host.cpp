@@ -47,8 +47,9 @@ void fit_app(AppConfig& app) {
 
 std::vector<TrafficConfig> first_stream_of_each_app(const Config& config) {
   std::vector<TrafficConfig> rules(config.host.apps.size());
-  for (auto each = config.traffic.rbegin(); each != config.traffic.rend(); ++each) {
-    if (each->app_index >= 0) rules[each->app_index] = *each;
+  for (int app = 0; app < std::ssize(rules); ++app) {
+    const auto first = std::ranges::find(config.traffic, app, &TrafficConfig::app_index);
+    if (first != config.traffic.end()) rules[app] = *first;
   }
   return rules;
 }

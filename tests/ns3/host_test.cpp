@@ -388,6 +388,27 @@ TEST_CASE_METHOD(Fresh,
   CHECK(figure(chain.far(), "cpus.2.user_pct") == Approx(0.01));
 }
 
+TEST_CASE_METHOD(Fresh, "a UDP socket's options reach IP, and it may be closed after the end") {
+  const Chain chain({"1Gbps"});
+  chain.model("");
+  const auto reader = Socket::CreateSocket(chain.far(), TypeId::LookupByName(kUdp));
+  reader->Bind(InetSocketAddress(Ipv4Address::GetAny(), kPort));
+  reader->SetIpRecvTos(true);
+  const auto writer = Socket::CreateSocket(chain.near(), TypeId::LookupByName(kUdp));
+  CHECK(writer->Send(Create<Packet>(100)) == -1);
+  CHECK(writer->GetErrno() == Socket::ERROR_NOTCONN);
+  writer->Connect(InetSocketAddress(chain.far_address, kPort));
+  writer->SetIpTos(0x10);
+  Simulator::Schedule(MilliSeconds(1), [&] { writer->Send(Create<Packet>(100)); });
+  Simulator::Run();
+  REQUIRE(reader->GetRxAvailable() == 100);
+  SocketIpTosTag tag;
+  CHECK(reader->Recv()->PeekPacketTag(tag));
+  CHECK(tag.GetTos() == 0x10);
+  Simulator::Destroy();
+  CHECK(reader->Close() == 0);
+}
+
 TEST_CASE_METHOD(Fresh, "each host's seed follows the run number, and its node or its stream") {
   const Chain chain({"1Gbps"});
   chain.model("");

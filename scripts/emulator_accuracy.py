@@ -95,7 +95,7 @@ def output_of(emulator: Emulator, command: str) -> str:
 
 
 def ping_us(emulator: Emulator) -> float:
-    options = f"-n -c {PROBES_PER_S} -i {1 / PROBES_PER_S} -s {PAYLOAD}"
+    options = f"-n -c 200 -i {1 / PROBES_PER_S} -s {PAYLOAD}"
     text = output_of(emulator, f"ping {options} {emulator.address('host')}")
     return 1e3 * statistics.median(map(float, re.findall(r"time=([\d.]+) ms", text)))
 
@@ -147,7 +147,7 @@ def row(
     return met
 
 
-def delays(tool: str, measure: Callable[[Emulator], float]) -> Iterator[bool]:
+def delays(tool: str, measure: Callable[[Emulator], float], passes: int) -> Iterator[bool]:
     def floor() -> float:
         with emulating(IDEAL) as emulator:
             return measure(emulator)
@@ -155,13 +155,16 @@ def delays(tool: str, measure: Callable[[Emulator], float]) -> Iterator[bool]:
     print(f"{tool}: median round trip in us, less the mean of the floors before and after")
     floors = [floor()]
     for name, settings in DELAYS.items():
-        with emulating(settings) as emulator:
-            measured = measure(emulator)
-            own = emulator.stop()["emulator"]
-        floors.append(floor())
-        beyond = measured - statistics.mean(floors[-2:])
+        runs = []
+        for _ in range(passes):
+            with emulating(settings) as emulator:
+                measured = measure(emulator)
+                own = emulator.stop()["emulator"]
+            floors.append(floor())
+            runs.append((measured - statistics.mean(floors[-2:]), own))
+        beyond, own = sorted(runs, key=lambda run: run[0])[passes // 2]
         yield row(name, predict_round_trip_us(settings), beyond, 10, own)
-    print("  floors:", ", ".join(f"{each:.1f}" for each in floors))
+    print(f"  floor {statistics.median(floors):.1f}, from {min(floors):.1f} to {max(floors):.1f}")
 
 
 def rates() -> Iterator[bool]:
@@ -191,7 +194,7 @@ def main() -> int:
         sys.exit("this needs root, to make network namespaces")
     os.setpriority(os.PRIO_PROCESS, 0, -20)
     print(f"{'':36}{'predicted':>10}{'measured':>10}{'error':>8}{'late p99':>10}{'lost':>7}")
-    met = [*delays("ping", ping_us), *delays("sockperf", sockperf_us), *rates(), carries()]
+    met = [*delays("ping", ping_us, 5), *delays("sockperf", sockperf_us, 1), *rates(), carries()]
     print(f"{sum(met)} of {len(met)} targets met: delays within 10%, rates within 5%, and 100 kpps")
     return 0 if all(met) else 1
 

@@ -6,7 +6,13 @@ from typing import Annotated
 import typer
 
 from nicsim.cli.messages import Meter, counted, say, warn
-from nicsim.cli.options import ProfileOption, ScenarioArgument, SetOption, load_scenario
+from nicsim.cli.options import (
+    PluginOption,
+    ProfileOption,
+    ScenarioArgument,
+    SetOption,
+    load_scenario,
+)
 
 app = typer.Typer(
     help="Hand a host to another simulator.", no_args_is_help=True, rich_markup_mode=None
@@ -22,11 +28,14 @@ def simgrid(
     ],
     settings: SetOption = None,
     profile: ProfileOption = None,
+    plugins: PluginOption = None,
 ) -> None:
     """Write a platform file for smpirun."""
+    from nicsim.output import check_destination
     from nicsim.simgrid import export_simgrid
 
-    loaded = load_scenario(scenario, profile, settings)
+    loaded = load_scenario(scenario, profile, settings, plugins)
+    check_destination(output, plugins or ())
     with Meter("timing messages") as meter:
         warnings = export_simgrid(loaded, output, hosts=hosts, progress=meter)
     for text in warnings:

@@ -11,6 +11,7 @@ add_executable(nicsim_tests ${sources})
 target_precompile_headers(nicsim_tests PRIVATE <catch2/catch.hpp>)
 target_link_libraries(nicsim_tests PRIVATE nicsim_internal nicsim_test_main)
 add_test(NAME model COMMAND nicsim_tests)
+add_subdirectory(fuzz)
 add_subdirectory(ns3)
 
 # A program outside this build could not link a library that needs the sanitizers' runtime.

@@ -7,7 +7,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(nicsim_probe LANGUAGES C)
 
-add_executable(nicsim-probe
+add_library(nicsim_probe_parts STATIC
   base/error.c
   base/json.c
   base/samples.c
@@ -40,14 +40,15 @@ add_executable(nicsim-probe
   session/remote.c
   session/series.c
   session/trace.c
-  main.c
   options.c)
-set_target_properties(nicsim-probe PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)
-target_include_directories(nicsim-probe PRIVATE .)
-target_compile_definitions(nicsim-probe PRIVATE _GNU_SOURCE)
+add_executable(nicsim-probe main.c)
+set_target_properties(nicsim_probe_parts nicsim-probe PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)
+target_include_directories(nicsim_probe_parts PUBLIC .)
+target_compile_definitions(nicsim_probe_parts PUBLIC _GNU_SOURCE)
 # Optimised in every build type: its own loops are part of what it measures.
-target_compile_options(nicsim-probe PRIVATE -O2 -Wall -Wextra -Wshadow -Wconversion)
-target_link_libraries(nicsim-probe PRIVATE m)
+target_compile_options(nicsim_probe_parts PUBLIC -O2 -Wall -Wextra -Wshadow -Wconversion)
+target_link_libraries(nicsim_probe_parts PUBLIC m)
+target_link_libraries(nicsim-probe PRIVATE nicsim_probe_parts)
 
 include(CheckLinkerFlag)
 check_linker_flag(C -static NICSIM_STATIC_LIBC)

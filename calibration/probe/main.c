@@ -124,6 +124,9 @@ int main(int argc, char** argv) {
   }
   struct end end = {.control.fd = -1, .device.fd = -1, .changes.undo_fd = -1, .cpu = options.cpu};
   enum status status = dispatch(&end, &options, &error);
+  if (status == kSuccess && (fflush(stdout) != 0 || ferror(stdout))) {
+    status = status_of(fail_errno(&error, "cannot write to standard output"));
+  }
   if (status != kSuccess) say("%s", error.text);
   // Every path comes through here, so no setting is left changed.
   if (!changes_end(&end.changes, &error)) {

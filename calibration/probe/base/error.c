@@ -34,5 +34,9 @@ void say(const char* format, ...) {
   va_start(arguments, format);
   vsnprintf(line, sizeof line, format, arguments);
   va_end(arguments);
+  // A file or the other end may have supplied some of it, and must not steer the terminal.
+  for (char* c = line; *c; c++) {
+    if ((unsigned char)*c < ' ' || *c == 0x7f) *c = '?';
+  }
   fprintf(stderr, "nicsim-probe: %s\n", line);
 }

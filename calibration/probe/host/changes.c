@@ -86,7 +86,7 @@ bool changes_end(struct changes* changes, struct error* error) {
   return true;
 }
 
-static bool parse_knobs(char* lines, struct wanted* original, struct error* error) {
+bool changes_parse(char* lines, struct wanted* original, struct error* error) {
   // A last line with no newline was being written, so its change was never made.
   for (char* end = NULL; (end = strchr(lines, '\n')); lines = end + 1) {
     *end = '\0';
@@ -118,7 +118,7 @@ bool changes_load(struct changes* changes, struct device* device, const char* un
   }
   struct changes loaded = {
       .device = device, .allowed = true, .undo_path = undo_path, .undo_fd = -1};
-  if (!parse_knobs(newline + 1, &loaded.original, error)) return false;
+  if (!changes_parse(newline + 1, &loaded.original, error)) return false;
   *changes = loaded;
   return true;
 }

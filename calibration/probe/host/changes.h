@@ -29,6 +29,9 @@ bool changes_apply(struct changes* changes, const struct wanted* wanted, struct 
 /// Restores every setting. The undo file is removed only if that worked. May be called twice.
 bool changes_end(struct changes* changes, struct error* error);
 
+/// Reads the lines of an undo file that follow the first.
+bool changes_parse(char* lines, struct wanted* original, struct error* error);
+
 /// Takes over the undo file of a run that was killed, and opens `device`, ready for changes_end().
 bool changes_load(struct changes* changes, struct device* device, const char* undo_path,
                   struct error* error);

@@ -88,24 +88,36 @@ static bool add(struct plan* plan, const char* line, struct error* error) {
   return trial_parse(&plan->trials[plan->count++], line, error);
 }
 
-static bool load_file(struct plan* plan, const char* path, struct error* error) {
-  FILE* file = fopen(path, "re");
-  if (!file) return fail_errno(error, "cannot read %s", path);
+bool plan_read(struct plan* plan, FILE* file, const char* path, struct error* error) {
+  static const char kByteOrderMark[] = "\xEF\xBB\xBF";
+  plan->count = 0;
   char line[kTrialTextSize];
   bool ok = true;
   for (int number = 1; ok && fgets(line, sizeof line, file); number++) {
-    if (strlen(line) == sizeof line - 1) ok = fail(error, "the line is too long");
-    line[strcspn(line, "#")] = '\0';
-    if (ok && line[strspn(line, " \t\r\n")] != '\0') ok = add(plan, line, error);
+    if (strlen(line) == sizeof line - 1) {
+      ok = fail(error, "the line is too long");
+    } else if (!strchr(line, '\n') && !feof(file)) {
+      ok = fail(error, "this is not text in UTF-8");
+    } else if (number > kMaxLines) {
+      ok = fail(error, "a plan holds at most %d lines", kMaxLines);
+    }
+    char* text = line + (strncmp(line, kByteOrderMark, 3) == 0 ? 3 : 0);
+    text[strcspn(text, "#")] = '\0';
+    if (ok && text[strspn(text, " \t\r\n")] != '\0') ok = add(plan, text, error);
     if (!ok) fail(error, "%s:%d: %s", path, number, error->text);
   }
-  fclose(file);
   return ok && (plan->count > 0 || fail(error, "%s holds no trial", path));
 }
 
 bool plan_load(struct plan* plan, const char* path, struct error* error) {
+  if (path) {
+    FILE* file = fopen(path, "re");
+    if (!file) return fail_errno(error, "cannot read %s", path);
+    const bool ok = plan_read(plan, file, path, error);
+    fclose(file);
+    return ok;
+  }
   plan->count = 0;
-  if (path) return load_file(plan, path, error);
   for (size_t i = 0; i < COUNT_OF(kBuiltIn); i++) {
     if (!add(plan, kBuiltIn[i], error)) return false;
   }

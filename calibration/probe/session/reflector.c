@@ -85,22 +85,28 @@ static bool measure(struct reflector* self, struct receiver* receiver, struct er
   return ok;
 }
 
-static bool serve_trial(struct reflector* self, char* request, struct error* error) {
-  struct trial trial;
+bool reflector_parse_request(char* request, struct run* run, struct trial* trial,
+                             struct error* error) {
   int64_t cookie = 0;
   int64_t one_clock = 0;
   if (!parse_integer(control_word(&request), &cookie) ||
       !parse_integer(control_word(&request), &one_clock)) {
     return fail(error, "the driver sent a malformed trial");
   }
-  if (!trial_parse(&trial, request, error)) return false;
+  *run = (struct run){run->end, trial, (uint32_t)cookie, one_clock != 0};
+  return trial_parse(trial, request, error);
+}
+
+static bool serve_trial(struct reflector* self, char* request, struct error* error) {
+  struct trial trial = {0};
+  struct run run = {.end = self->end};
+  if (!reflector_parse_request(request, &run, &trial, error)) return false;
 
   struct control* control = &self->end->control;
   struct error reason;
   if (!prepare_host(self, &trial, &reason)) {
     return control_send(control, error, "skip %s", reason.text);
   }
-  const struct run run = {self->end, &trial, (uint32_t)cookie, one_clock != 0};
   struct receiver receiver;
   const bool ok = receiver_open(&receiver, &run, &reason)
                       ? measure(self, &receiver, error)

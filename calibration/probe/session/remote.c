@@ -6,6 +6,9 @@
 #include "base/util.h"
 #include "run/sender.h"
 
+/// Beyond any count or time of a run, and small enough to take percentages of.
+static const int64_t kLargestFigure = INT64_MAX / 1000;
+
 static bool malformed(struct error* error) {
   return fail(error, "the reflector sent a malformed answer");
 }
@@ -57,18 +60,24 @@ static enum run_status start(const struct run* run, struct error* error) {
   return kRunFailed;
 }
 
-static bool collect(struct control* control, struct outcome* outcome, struct json* json,
-                    struct error* error) {
-  if (!control_pending(control) && !control_send(control, error, "stop")) return false;
-  char* answer = control_expect(control, "result", error);
-  if (!answer) return false;
+bool remote_parse_result(char* answer, struct outcome* outcome, struct json* json,
+                         struct error* error) {
   int64_t* const numbers[] = {&outcome->packets,        &outcome->measured,
                               &outcome->p50_ns,         &outcome->noise.before_ns,
                               &outcome->noise.after_ns, &outcome->noise.taken_pct};
   for (size_t i = 0; i < COUNT_OF(numbers); i++) {
     if (!parse_integer(control_word(&answer), numbers[i])) return malformed(error);
+    if (*numbers[i] < -kLargestFigure || *numbers[i] > kLargestFigure) return malformed(error);
   }
+  if (outcome->measured < 0 || outcome->measured > INT32_MAX) return malformed(error);
   return embed(json, "reflector", answer, error);
+}
+
+static bool collect(struct control* control, struct outcome* outcome, struct json* json,
+                    struct error* error) {
+  if (!control_pending(control) && !control_send(control, error, "stop")) return false;
+  char* answer = control_expect(control, "result", error);
+  return answer && remote_parse_result(answer, outcome, json, error);
 }
 
 static bool measure(struct sender* sender, struct sample* sample, struct json* json,

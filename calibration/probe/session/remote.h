@@ -17,5 +17,9 @@ enum run_status { kRunDone, kRunSkipped, kRunFailed };
 enum run_status remote_run(const struct run* run, struct sample* sample, struct json* json,
                            struct error* error);
 
+/// Reads what follows the verb `result`.
+bool remote_parse_result(char* answer, struct outcome* outcome, struct json* json,
+                         struct error* error);
+
 /// Returns once the reflector has restored its settings.
 bool remote_bye(struct control* control, struct error* error);

@@ -1,0 +1,33 @@
+// Captures: the input as one frame of each link layer, then as a pcap or pcapng file.
+#include "scenario/capture.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "entry.h"
+#include "nicsim/error.hpp"
+#include "scenario/dissect.hpp"
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace nicsim;
+  for (const LinkLayer link : {LinkLayer::ethernet, LinkLayer::cooked_v1, LinkLayer::cooked_v2,
+                               LinkLayer::raw_ip, LinkLayer::loopback}) {
+    if (tuple_of(link, {data, size}).with_ports().size() > size) std::abort();
+  }
+
+  static const int kFile = memfd_create("capture", 0);
+  if (ftruncate(kFile, 0) != 0 || pwrite(kFile, data, size, 0) < 0) std::abort();
+  try {
+    Capture capture("/proc/self/fd/" + std::to_string(kFile));
+    Duration last{};
+    for (Capture::Frame frame; capture.next(frame); last = frame.at) {
+      if (frame.at < last || frame.length < kEthernetHeader) std::abort();
+    }
+  } catch (const InputError& error) {
+    if (*error.what() == '\0') std::abort();
+  }
+  return 0;
+}

@@ -1,6 +1,7 @@
 // A scenario with every layer applied and every value parsed.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,8 @@ struct Config {
   HostConfig mirror;  ///< Used if peer.model is mirror.
   std::vector<std::string> warnings;
   bool embedded = false;  ///< Another simulator supplies the traffic and opens the IP sockets.
+  /// Called now and then in long work that passes no simulated time. It may throw, to stop that.
+  std::function<void()> check_in = [] {};
 };
 
 void declare(Schema& schema, RunConfig& run);

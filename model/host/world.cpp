@@ -5,6 +5,9 @@
 namespace nicsim {
 namespace {
 
+constexpr int kFlowsPerCheckIn = 1024;
+constexpr int kMessagesPerCheckIn = 65536;
+
 std::deque<Link> make_links(Ledger& ledger, const Config& config) {
   std::deque<Link> links;
   for (const NicConfig& nic : config.host.nics) {
@@ -39,8 +42,10 @@ Recording World::recording_of(const TrafficConfig& traffic) const {
 }
 
 void World::add_stream(int index) {
+  config.check_in();
   const TrafficConfig& traffic = config.traffic[index];
   Stream& stream = streams_.emplace_back(config, index, recording_of(traffic), [this](Flow& flow) {
+    if (flow.index % kFlowsPerCheckIn == kFlowsPerCheckIn - 1) config.check_in();
     host_.adopt(flow);
     if (mirror_) mirror_->adopt(flow);
     if (ideal_peer_) ideal_peer_->adopt(flow);
@@ -113,6 +118,7 @@ Usage World::usage() const {
 void World::add_unsent(Tally& tally, const Stream& stream) const {
   for (Schedule again(config, stream.traffic, recording_of(stream.traffic));
        again.next().at <= engine.now(); again.advance()) {
+    if (again.taken() % kMessagesPerCheckIn == 0) config.check_in();
     if (again.taken() < stream.schedule.taken()) continue;
     ++tally.whole.offered;
     tally.measured.offered += static_cast<int>(ledger.measures(again.next().at));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -81,6 +82,10 @@ class Capture::Reader {
 
   /// Not by name, as libpcap would take "-" for standard input.
   void open() {
+    std::error_code ignored;
+    if (std::filesystem::is_other(path_, ignored)) {
+      fail("it is not a regular file, and may have to be read twice; save it to one first");
+    }
     std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path_.c_str(), "rb"),
                                                          std::fclose);
     const int first_byte = file ? std::fgetc(file.get()) : EOF;

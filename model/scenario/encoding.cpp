@@ -48,6 +48,10 @@ std::string decoded(std::string_view bytes, std::string_view source) {
   if (!text || text->find('\0') != std::string::npos) {
     refuse(source, "", "not text in UTF-8, UTF-16 or Windows-1252.");
   }
+  // A CR alone ends a line too, though TOML does not take it.
+  for (std::size_t at = 0; (at = text->find('\r', at)) != std::string::npos; ++at) {
+    if ((*text)[at + 1] != '\n') (*text)[at] = '\n';
+  }
   return text->starts_with(kMark) ? text->substr(kMark.size()) : *text;
 }
 

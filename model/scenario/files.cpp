@@ -2,8 +2,9 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
+#include <memory>
 #include <system_error>
 #include <vector>
 
@@ -63,14 +64,17 @@ std::string File::identity() const {
 
 std::string File::read() const {
   if (bundled) return std::string(bundled_files()[*bundled].text);
-  std::ifstream stream(path, std::ios::binary);
+  // Unlike a stream, this gives up a wait on a pipe when a signal such as Ctrl-C's comes.
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
+                                                             std::fclose);
   std::string bytes;
   std::array<char, 16384> block{};
-  while (stream && bytes.size() <= kLargestFile) {
-    stream.read(block.data(), block.size());
-    bytes.append(block.data(), static_cast<std::size_t>(stream.gcount()));
+  for (std::size_t got = block.size();
+       file && got == block.size() && bytes.size() <= kLargestFile;) {
+    got = std::fread(block.data(), 1, block.size(), file.get());
+    bytes.append(block.data(), got);
   }
-  if (!stream && !stream.eof()) {
+  if (!file || std::ferror(file.get()) != 0) {
     refuse(path, "", "cannot be read: " + std::generic_category().message(errno) + '.');
   }
   return bytes;

@@ -108,9 +108,41 @@ Result Simulation::result() const {
   return report(impl_->world.measure(), warnings);
 }
 
+namespace {
+
+/// A quiet spell lengthens the slices, and the next may be as busy as the links and cores allow.
+Duration longest_slice(const Config& config) {
+  constexpr double kMostEvents = 1e6;
+  constexpr double kBitsPerSmallestFrame = 672;
+  constexpr double kEventsPerCoreSecond = 5e6;
+  double per_second = kEventsPerCoreSecond * config.host.cpu.cores;
+  for (const NicConfig& nic : config.host.nics) {
+    per_second += nic.speed.bits_per_s / kBitsPerSmallestFrame;
+  }
+  const std::chrono::duration<double> longest{kMostEvents / per_second};
+  return std::clamp<Duration>(std::chrono::duration_cast<Duration>(longest), 1us, 20ms);
+}
+
+/// A queue's limit costs nothing until it fills, so only a run shows that memory would run out.
+void limit_in_flight(const World& world) {
+  constexpr std::int64_t kMostInFlight = 4'000'000;
+  if (std::max(world.ledger.messages_alive(), world.ledger.packets_alive()) > kMostInFlight) {
+    throw InputError(world.config.run.file + ": more than the limit of " +
+                     std::to_string(kMostInFlight) +
+                     " messages or packets are in flight; lower the queues' limits, the link's "
+                     "delay or the rate");
+  }
+}
+
+}  // namespace
+
 Result run(const Scenario& scenario, const RunOptions& options) {
   using Wall = std::chrono::steady_clock;
-  Simulation simulation(scenario, options.mode);
+  double done = 0;
+  Config config = scenario.config();
+  if (options.progress) config.check_in = [&] { options.progress(done); };
+  const Duration longest = longest_slice(config);
+  Simulation simulation(std::move(config), options.mode);
   const Time end = simulation.end();
   std::optional<Tracer> tracer;
   if (options.trace.write) tracer.emplace(simulation.impl_->world, options.trace, end);
@@ -121,11 +153,19 @@ Result run(const Scenario& scenario, const RunOptions& options) {
     simulation.advance_to(time);
   };
   // Where the slices end changes no result, so they can follow the wall clock.
-  for (Duration slice = 100us; options.progress && simulation.now() < end;) {
+  Duration slice = options.progress ? 1us : longest;
+  // The limit is checked at fixed times, so that whether a run is refused does not follow it.
+  for (Time check = Time{longest}; simulation.now() < end;) {
     const Wall::time_point start = Wall::now();
-    advance_to(std::min(simulation.now() + slice, end));
-    slice = std::clamp<Duration>(Wall::now() - start < 4ms ? slice * 2 : slice / 2, 1us, 20ms);
-    options.progress(to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{}));
+    advance_to(std::min({simulation.now() + slice, check, end}));
+    if (simulation.now() == check) {
+      limit_in_flight(simulation.impl_->world);
+      check += longest;
+    }
+    if (!options.progress) continue;
+    slice = std::clamp<Duration>(Wall::now() - start < 4ms ? slice * 2 : slice / 2, 1us, longest);
+    done = to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{});
+    options.progress(done);
   }
   advance_to(end);
   if (recorder) *options.records = std::move(*recorder).take();

@@ -136,6 +136,9 @@ std::string_view line_of(std::string_view text, std::size_t number) {
 
 /// The commonest slip is `rx_usecs = 50us`, which `--set` allows and TOML does not.
 std::string quoting_hint(std::string_view line) {
+  const auto holds = [&](std::string_view part) { return line.find(part) != std::string::npos; };
+  if (holds("\u00A0")) return " The line holds a no-break space; type a plain one.";
+  if (holds("\u201C") || holds("\u201D")) return " The line holds curly quotes; type plain ones.";
   const auto equals = line.find('=');
   if (equals == std::string_view::npos) return "";
   const std::string_view value = trimmed(line.substr(equals + 1, line.find('#') - equals - 1));

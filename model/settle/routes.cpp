@@ -7,7 +7,6 @@
 namespace nicsim {
 namespace {
 
-constexpr std::int64_t kMaxOutstanding = 2'000'000;
 constexpr double kMaxOverLineRate = 100;
 
 template <class Table>
@@ -125,9 +124,6 @@ void settle_pattern(TrafficConfig& traffic, const NicConfig& nic) {
   if (traffic.sources == kAutoCount) traffic.sources = traffic.flows;
   if (traffic.pattern == Pattern::closed_loop) {
     if (traffic.outstanding == kAutoCount) traffic.outstanding = 1;
-    if (std::int64_t{traffic.flows} * traffic.outstanding > kMaxOutstanding) {
-      traffic.refuse("outstanding", "flows times outstanding must be at most 2000000");
-    }
   } else if (traffic.pattern == Pattern::pcap) {
     if (traffic.capture.empty()) traffic.refuse("pattern", "pcap needs " + traffic.prefix + "file");
     if (traffic.tcp) {

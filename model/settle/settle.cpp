@@ -20,6 +20,7 @@ void settle(Config& config) {
     settle_qdisc(config.mirror, traffic, repeats);
   }
   if (veth) leave_qdisc_to_sender(config);
+  check_totals(config);
   warn_of_idle_settings(config);
 }
 

@@ -18,6 +18,8 @@ void settle_host(HostConfig& host, const Config& config);
 /// Refuses features that are newer than the kernel.
 void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& traffic);
 void leave_qdisc_to_sender(Config& config);
+/// Refuses queues, threads and flows that are too many together.
+void check_totals(const Config& config);
 void warn_of_idle_settings(Config& config);
 
 /// Whether [peer.*] sets this key, which the mirror otherwise inherits.

@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from nicsim import Scenario
+from nicsim import Scenario, formats
 from nicsim.identity import identity, settings_identity
-from nicsim.output import check_destination
+from nicsim.journal import LONGEST_LINE, header_line, read_header
+from nicsim.output import check_destination, writing_to
 from nicsim_calibration.loss import Vector
 from nicsim_calibration.measurements import Measurements
+
+_KIND = "fit"
 
 
 def journal_beside(profile: Path) -> Path:
@@ -39,10 +42,8 @@ class Journal:
         check_destination(path, [scenario.source, *measurements.sources])
         rows = measurements.rows
         self._inputs = identity(scenario, rows, settings_identity(row.settings for row in rows))
-        for line in path.read_bytes().splitlines() if path.exists() else ():
-            with suppress(ValueError, TypeError):  # A killed run may leave half a line.
-                key, residuals = json.loads(line)
-                self._earlier[key] = np.array(residuals, dtype=float)
+        if path.exists():
+            self._read(path)
 
     def find(self, values: Mapping[str, Any]) -> Vector | None:
         """The residuals at these values of the profile, if they are known."""
@@ -57,8 +58,18 @@ class Journal:
         key = self._key(values)
         self._known[key] = residuals
         if self._path:
-            with self._path.open("a") as file:
-                file.write("\n" + json.dumps([key, residuals.tolist()]))
+            with writing_to(self._path), self._path.open("ab") as file:
+                start = b"\n" if file.tell() else header_line(_KIND, formats.FIT_JOURNAL)
+                file.write(start + json.dumps([key, residuals.tolist()]).encode())
+
+    def _read(self, path: Path) -> None:
+        with path.open("rb") as file:
+            read_header(file, _KIND, formats.FIT_JOURNAL, path)
+            while line := file.readline(LONGEST_LINE):
+                # A killed run may leave half a line.
+                with suppress(ValueError, TypeError, OverflowError, RecursionError):
+                    key, residuals = json.loads(line)
+                    self._earlier[key] = np.array([float(each) for each in residuals])
 
     def _key(self, values: Mapping[str, Any]) -> str:
         return settings_identity([values], self._inputs)

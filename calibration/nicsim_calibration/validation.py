@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nicsim import Scenario, catalog
+from nicsim import Scenario, catalog, formats
 from nicsim.intervals import GROUP
 from nicsim.parallel import Progress, Workers
 from nicsim.scenario import PathOrName
@@ -112,6 +112,7 @@ class Validation:
     def to_dict(self) -> dict[str, Any]:
         """What `nicsim validate --json` prints."""
         return {
+            formats.KEY: formats.RESULT,
             "figures": {figure: asdict(error) for figure, error in self.figures.items()},
             "ordering": (ordering := self.ordering) and asdict(ordering),
             "coverage": (coverage := self.coverage) and asdict(coverage),

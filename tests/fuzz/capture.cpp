@@ -1,4 +1,4 @@
-// Captures: the input as one frame of each link layer, then as a pcap or pcapng file.
+// The input as a frame of each link layer, as one that the emulator reads, and as a capture file.
 #include "scenario/capture.hpp"
 
 #include <sys/mman.h>
@@ -8,6 +8,7 @@
 #include <string>
 
 #include "entry.h"
+#include "flows.hpp"
 #include "nicsim/error.hpp"
 #include "scenario/dissect.hpp"
 
@@ -15,8 +16,11 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace nicsim;
   for (const LinkLayer link : {LinkLayer::ethernet, LinkLayer::cooked_v1, LinkLayer::cooked_v2,
                                LinkLayer::raw_ip, LinkLayer::loopback}) {
-    if (tuple_of(link, {data, size}).with_ports().size() > size) std::abort();
+    const Tuple tuple = tuple_of(link, {data, size});
+    if (tuple.with_ports().size() > tuple.bytes.size()) std::abort();
   }
+  emulator::FlowTable flows;
+  if (flows.number_of({data, size}).value_or(0) != 0) std::abort();
 
   static const int kFile = memfd_create("capture", 0);
   if (ftruncate(kFile, 0) != 0 || pwrite(kFile, data, size, 0) < 0) std::abort();

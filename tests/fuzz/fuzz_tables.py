@@ -1,12 +1,14 @@
-"""Tables, and the ranges and lists of `--vary`. The first byte chooses which."""
+"""Tables, saved results, `--vary` and `--trace-window`. The first byte chooses which."""
 
 import math
 from contextlib import suppress
 
 from nicsim import InputError, Scenario
 from nicsim.cli.options import varied
+from nicsim.reporting import sources
 from nicsim.sweep_plan import plan_grid
 from nicsim.tables import read_table
+from nicsim.tracing import _read_window
 
 SCENARIO = Scenario.parse('profile = ""\n[[nic]]\nname = "eth0"\n[variants.a.cpu]\ncores = 4')
 
@@ -16,6 +18,12 @@ def check(data, scratch):
     with suppress(InputError):
         if data.startswith(b"v"):
             as_axes(data[1:].decode(errors="surrogateescape").splitlines())
+        elif data.startswith(b"w"):
+            start_ps, _ = _read_window(data[1:].decode(errors="surrogateescape"))
+            assert start_ps >= 0
+        elif data.startswith(b"r"):
+            (scratch / "result").write_bytes(data[1:])
+            sources.read(scratch / "result", "result")
         else:
             as_table(data[1:], scratch / "table.csv")
 

@@ -1,5 +1,5 @@
-// Scenarios, profiles and `--set`: encodings, TOML, keys, values, layers and the rules between keys.
-// Only InputError may escape, and what is accepted must survive a snapshot.
+// Scenarios, profiles and `--set`: encodings, TOML, keys, values, layers and the rules between
+// keys. Only InputError may escape, and what is accepted must survive a snapshot.
 #include "nicsim/scenario.hpp"
 
 #include <cstdlib>

@@ -35,7 +35,8 @@ def test_each_row_equals_a_run_of_its_point(sink):
     ]
     figures = nicsim.run(sink.with_({"nic.rx_usecs": 50, "nic.gro": False})).flat()
     scalars = {key: value for key, value in figures.items() if not isinstance(value, list)}
-    assert list(frame.columns) == ["nic.rx_usecs", "nic.gro", *scalars, "warnings", "error"]
+    last = ["format", "warnings", "error"]
+    assert list(frame.columns) == ["nic.rx_usecs", "nic.gro", *scalars, *last]
     assert frame.iloc[3][list(scalars)].dropna().to_dict() == {
         key: value for key, value in scalars.items() if value is not None
     }
@@ -105,7 +106,7 @@ def test_warnings_are_kept_and_formulas_stay_text(workdir):
         table.write(Path("out.csv"))
         assert table.warnings == {"a": 1, "b": 1}
     assert read_rows("out.csv") == [
-        {"variant": "'=1+1", "loss_pct": "0.0", "warnings": "a | b", "error": ""}
+        {"variant": "'=1+1", "loss_pct": "0.0", "format": "1", "warnings": "a | b", "error": ""}
     ]
 
 

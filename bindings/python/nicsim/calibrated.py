@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nicsim._core import InputError, bundled_text
+from nicsim.inputs import decode
 
 
 class Error(NamedTuple):
@@ -69,13 +70,13 @@ def parse_calibrated(table: object, source: str) -> Calibrated:
 
 def profile_documents(name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """The TOML of a profile and of each base in turn. The loader has already accepted them."""
-    from nicsim import catalog, delimited
+    from nicsim import catalog
 
     directory = Path()
     while name:
         path = directory / name
         if path.is_file():
-            text = delimited.decode(path.read_bytes(), name)
+            text = decode(path.read_bytes(), name)
         elif bundled := catalog.profiles().get(name.lower(), _bundled_path(path)):
             path, text = Path(bundled), bundled_text(bundled)
         else:
@@ -96,7 +97,15 @@ def _bundled_path(path: Path) -> str:
 
 @functools.lru_cache(maxsize=16)
 def _parsed(text: str) -> Mapping[str, Any]:
-    return tomllib.loads(text)
+    """The loader takes the names of tables in any letter case."""
+    document = _lowered(tomllib.loads(text))
+    if isinstance(document.get("calibration"), dict):
+        document["calibration"] = _lowered(document["calibration"])
+    return document
+
+
+def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.lower(): value for name, value in table.items()}
 
 
 def _has_keys(table: object, *names: str) -> bool:

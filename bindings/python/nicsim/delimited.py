@@ -1,26 +1,29 @@
 """Splits CSV into cells as people and spreadsheets save it. It knows nothing of their meaning."""
 
-import codecs
 import csv
-import io
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from nicsim import InputError
+from nicsim.inputs import decode, require_count
+
+MAX_LINES = 2_000_000
+MAX_COLUMNS = 65_536
+MAX_CELLS = 25_000_000
 
 _DELIMITERS = ",;\t|"
+# The header is looked for in so many lines, by so many cells of each, and so many names in all.
 _HEADER_WITHIN = 1000
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
-_FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
+_NAMES_PER_LINE = 64
+_NAMES_TRIED = 4000
+_LONGEST_NAME = 300
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
+# A spreadsheet that is set to another separator starts a cell after that too.
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=['\" ]*+[=+@-])")
+FORMULA_GUARD = re.compile(r"(?:^|(?<=[;\t\r\n]))'(?=['\" ]*+[=+@-])")
 
 _NUMBER = re.compile(r"([+-]?)((?:\d{1,3}(?:[\s'\u2019_]\d{3}(?!\d))+)?[\d.,]*)(.*)", re.DOTALL)
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -42,10 +45,15 @@ class Grid:
 
 def split(data: bytes, source: str, is_column: Callable[[str], bool]) -> Grid:
     """Finds the encoding, the delimiter and the header: the line with most column names."""
-    lines = io.StringIO(decode(data, source).translate(_INVISIBLE), newline=None).readlines()
+    lines = _lines(data, source)
     start, delimiter = _find_header(lines, source, is_column)
+    require_shape(len(lines) - start - 1, lines[start].count(delimiter) + 1, source)
+    widest = max(line.count(delimiter) for line in islice(lines, start, None))
+    require_count(widest + 1, MAX_COLUMNS, "columns", source)
     records = _records(lines, start, delimiter, source)
-    header_line, header = next(records)
+    header_line, header = next(records, (0, []))
+    if not header:
+        raise _empty(source)
     rows = []
     for line, cells in records:
         if any(cells[len(header) :]):
@@ -57,6 +65,18 @@ def split(data: bytes, source: str, is_column: Callable[[str], bool]) -> Grid:
         if cells != header:
             rows.append((line, (cells + [""] * len(header))[: len(header)]))
     return Grid(header, header_line, rows, delimiter)
+
+
+def require_shape(lines: int, columns: int, source: str) -> None:
+    """Raises InputError for a table that is too long, too wide, or both together."""
+    require_count(lines, MAX_LINES, "lines", source)
+    require_count(columns, MAX_COLUMNS, "columns", source)
+    require_count(lines * columns, MAX_CELLS, "cells", source)
+
+
+def guarded(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula. `split` removes it."""
+    return _FORMULA.sub("'", text)
 
 
 class Notation:
@@ -106,19 +126,16 @@ def _decimal_mark(digits: str) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def decode(data: bytes, source: str) -> str:
-    """UTF-8, UTF-16, UTF-32 or, failing those, Windows-1252."""
-    encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
-    if not encodings and 0 in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text
-    raise InputError(f"{source}: is neither text nor Parquet; save the table as CSV")
+def _lines(data: bytes, source: str) -> list[str]:
+    text = decode(data, source, "is neither text nor Parquet; save the table as CSV")
+    require_count(text.count("\n"), MAX_LINES, "lines", source)
+    for character in _INVISIBLE:
+        text = text.replace(character, "")
+    return text.removesuffix("\n").split("\n")
+
+
+def _empty(source: str) -> InputError:
+    return InputError(f"{source}: is empty; a table needs a header and at least one row")
 
 
 def _is_remark(line: str) -> bool:
@@ -129,22 +146,28 @@ def _find_header(
     lines: list[str], source: str, is_column: Callable[[str], bool]
 ) -> tuple[int, str]:
     best: tuple[tuple[int, int], int, str] | None = None
+    is_known = functools.cache(is_column)
     candidates = (index for index, line in enumerate(lines) if not _is_remark(line))
     for index in islice(candidates, _HEADER_WITHIN):
         for delimiter in _DELIMITERS:
-            names = [name for cell in lines[index].split(delimiter) if (name := cell.strip())]
-            known = sum(is_column(name.strip('" ')) for name in names)
+            cells = lines[index].split(delimiter, _NAMES_PER_LINE)[:_NAMES_PER_LINE]
+            names = [name for cell in cells if (name := cell.strip()[:_LONGEST_NAME])]
+            known = sum(is_known(name.strip('" ')) for name in names)
             if known == len(names) > 1:
                 return index, delimiter
             # With no known name anywhere, the widest line is the one to complain about.
             score = (known, 0 if known else len(names))
             if best is None or score > best[0]:
                 best = (score, index, delimiter)
-        if best and best[0][0] > 1:
+        if (best and best[0][0] > 1) or is_known.cache_info().currsize > _NAMES_TRIED:
             break
     if best is None:
-        raise InputError(f"{source}: is empty; a table needs a header and at least one row")
+        raise _empty(source)
     return best[1], best[2]
+
+
+def _unguarded(cell: str) -> str:
+    return FORMULA_GUARD.sub("", cell) if "'" in cell else cell
 
 
 def _records(
@@ -152,11 +175,11 @@ def _records(
 ) -> Iterator[tuple[int, list[str]]]:
     line = start + 1
     # A remark may hold a lone quote, so it must not reach the CSV reader.
-    text = ("\n" if each.lstrip().startswith("#") else each for each in lines[start:])
+    text = ("\n" if each.lstrip().startswith("#") else each + "\n" for each in lines[start:])
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     try:
         for record in reader:
-            cells = [_FORMULA_GUARD.sub("", cell.strip()) for cell in record]
+            cells = [_unguarded(cell.strip()) for cell in record]
             if any(cells) and not cells[0].startswith("#"):
                 yield line, cells
             line = start + reader.line_num + 1

@@ -69,7 +69,8 @@ def nearest(name: str, valid: Iterable[str]) -> str | None:
     names = list(valid)
     spellings = {key.rpartition(".")[2]: key for key in reversed(names)}
     spellings |= {key: key for key in names}
-    matches = difflib.get_close_matches(name.lower().replace("-", "_"), spellings, n=1, cutoff=0.65)
+    wanted = name[:300].lower().replace("-", "_")
+    matches = difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.65)
     return spellings[matches[0]] if matches else None
 
 

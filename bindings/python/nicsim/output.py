@@ -36,18 +36,27 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     target = _behind_links(path)
     draft = target.with_name(f".nicsim-{secrets.token_hex(6)}.tmp")
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        # The draft's name would mean nothing to the user.
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        with writing_to(path, draft):
+            with draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(name: object, draft: Path | None = None) -> Iterator[None]:
+    """Puts a name that the user knows on an OSError that has none, such as a full disk's."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is not None and str(error.filename) != str(draft):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(name)) from error
 
 
 def _behind_links(path: Path) -> Path:

@@ -7,10 +7,11 @@ from typing import Any
 
 from nicsim import InputError, Scenario
 
-MAX_VALUES = 10_000_000
+MAX_VALUES = 1_000_000
+"""On all the axes of a sweep together."""
 
 _END = r"(\d+(?:\.\d+)?(?:[eE][+-]?\d+)?) ?([^\d\s.:][^\s.:]*)?"
-_RANGE = re.compile(rf"{_END} ?\.\. ?{_END}((?: ?: ?[^:]+)*)")
+_RANGE = re.compile(rf"{_END} ?\.\. ?{_END}( ?:.*|)")
 _WHOLE_KINDS = ("count", "bytes", "sizes")
 _KINDS = (*_WHOLE_KINDS, "number", "duration", "bit_rate", "frequency", "rate", "cost")
 _FORM = "write LOW..HIGH, with :step=X or :n=N, and :log for equal ratios"
@@ -39,20 +40,22 @@ class Span:
         return f"{plain}{self.unit}" if self.unit else plain
 
 
-def expand(scenario: Scenario, key: str, value: Any) -> list[Any] | Span:
-    """The values that a range stands for, or its span if it has no steps. Others stay as one."""
+def expand(scenario: Scenario, key: str, value: Any, room: int = MAX_VALUES) -> list[Any] | Span:
+    """A range's values, at most `room`, or its span if it has no steps. Others stay as one."""
     if not isinstance(value, str) or ".." not in value:
         return [value]
     kind = scenario.quantity(key).kind
     if kind not in _KINDS:
         return [value]
     try:
-        return _expand(scenario, key, kind, value.strip())
+        return _expand(scenario, key, kind, value.strip(), room)
+    except ArithmeticError:
+        raise InputError(f"sweep: {key} = {value}: a number is too large or too small") from None
     except ValueError as error:
         raise InputError(f"sweep: {key} = {value}: {error}") from None
 
 
-def _expand(scenario: Scenario, key: str, kind: str, text: str) -> list[Any] | Span:
+def _expand(scenario: Scenario, key: str, kind: str, text: str, room: int) -> list[Any] | Span:
     match = _RANGE.fullmatch(text)
     if not match:
         raise ValueError(_FORM)
@@ -81,6 +84,8 @@ def _expand(scenario: Scenario, key: str, kind: str, text: str) -> list[Any] | S
         raise ValueError("the low end must be below the high one")
     if "log" in options and not low:
         raise ValueError("a logarithmic range cannot start at 0")
+    if "log" in options and high / low == math.inf:
+        raise OverflowError
     # A bare duration is in Linux's unit, of which Linux takes only whole numbers.
     bare = kind == "duration" and not unit and "." not in match[1] + match[3]
     span = Span(low, high, unit, kind in _WHOLE_KINDS or bare, "log" in options)
@@ -89,21 +94,21 @@ def _expand(scenario: Scenario, key: str, kind: str, text: str) -> list[Any] | S
         if not step or not float(step[1]):
             raise ValueError("the step must be a number above 0")
         stride = size(step[1], step[2] or unit)
-        count = _count(math.floor(min((high - low) / stride + 1e-9, MAX_VALUES)) + 1)
+        count = _count(math.floor(min((high - low) / stride + 1e-9, MAX_VALUES)) + 1, room)
         values = [span.written(low + index * stride) for index in range(count)]
     elif "n" in options:
         if not options["n"].isdecimal() or int(options["n"]) < 2:
             raise ValueError("n must be a whole number of at least 2")
-        count = _count(int(options["n"]))
+        count = _count(int(options["n"]), room)
         values = [span.at(index / (count - 1)) for index in range(count)]
     else:
         return span
     return list(dict.fromkeys(values))
 
 
-def _count(count: int) -> int:
-    if count > MAX_VALUES:
-        raise ValueError(f"has more than the limit of {MAX_VALUES:,} values")
+def _count(count: int, room: int) -> int:
+    if count > room:
+        raise ValueError(f"the axes have more than the limit of {MAX_VALUES:,} values")
     return count
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from nicsim import _core, intervals
+from nicsim import _core, formats, intervals
 from nicsim.scenario import PathOrName, Scenario
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Result:
             node[leaf] = value
         nested = {key: _with_lists(node) for key, node in root.items()}
         nested.setdefault("streams", {})
-        return nested
+        return {formats.KEY: formats.RESULT} | nested
 
     def __getitem__(self, key: str) -> Any:
         """One figure, or a group of them such as `latency_us`."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from nicsim import InputError, Scenario
-from nicsim.ranges import Span, expand
+from nicsim.ranges import MAX_VALUES, Span, expand
 from nicsim.tables import TableLike, plain_value, read_table
 
 Axes: TypeAlias = Mapping[str, Iterable[object]]
@@ -98,14 +98,22 @@ def _plan(scenario: Scenario, keys: list[str], size: int, rows: Iterable[Iterabl
 
 def _expanded(scenario: Scenario, axes: Axes) -> dict[str, list[Any] | Span]:
     found: dict[str, list[Any] | Span] = {}
+    room = MAX_VALUES
     for name, axis in axes.items():
         key = scenario.canonical_key(name)
         if key in found:
             raise InputError(f"sweep: {key} is given twice")
         if isinstance(axis, str):
             axis = [axis] if ".." in axis else []
-        items = axis if isinstance(axis, Iterable) else []
-        parts = [expand(scenario, key, plain_value(item)) for item in items]
+        items = list(itertools.islice(axis, room + 1)) if isinstance(axis, Iterable) else []
+        parts = []
+        for item in items:
+            if room < len(items) - len(parts):
+                raise InputError(
+                    f"sweep: {key}: the axes have more than the limit of {MAX_VALUES:,} values"
+                )
+            parts.append(part := expand(scenario, key, plain_value(item), room))
+            room -= len(part) if isinstance(part, list) else 1
         if not parts:
             raise InputError(f"sweep: {key} needs a list of at least one value, or a range")
         lists = [part for part in parts if isinstance(part, list)]

@@ -5,6 +5,7 @@ The columns are known only at the end, since a later point may have more cores o
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import json
@@ -12,13 +13,15 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
-from nicsim import InputError
-from nicsim.output import replacing
+from nicsim import InputError, formats
+from nicsim.delimited import guarded
+from nicsim.output import replacing, writing_to
 from nicsim.tables import ERROR_COLUMN
 
 if TYPE_CHECKING:
@@ -55,40 +58,47 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
+def csv_cell(value: object) -> str:
+    """The same, but text that a spreadsheet would run as a formula stays text."""
+    return guarded(cell_text(value)) if isinstance(value, str | list) else cell_text(value)
+
+
 class SweepTable:
     """Memory does not grow with the rows, which wait in a temporary file in `directory`."""
 
     def __init__(self, varied: Sequence[str], directory: Path | None = None) -> None:
-        self.varied = list(varied)
+        self.varied = [key for key in varied if key != formats.KEY]
         self.failures = 0
         self.first_error: Exception | None = None
         self.warnings: Counter[str] = Counter()
         """How many points gave each of the first few warnings."""
         self._figures: list[str] = []
         self._types: dict[str, set[type]] = {key: set() for key in varied}
-        self._types |= {WARNINGS_COLUMN: {str}, ERROR_COLUMN: {str}}
+        self._types |= {formats.KEY: {int}, WARNINGS_COLUMN: {str}, ERROR_COLUMN: {str}}
         self._size = 0
+        self._directory = directory or tempfile.gettempdir()
         self._spool = tempfile.TemporaryFile(dir=directory)  # noqa: SIM115 (closed by __exit__)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.close()
+        with suppress(OSError):  # A failed write was reported, and would only fail again.
+            self._spool.close()
 
     def __len__(self) -> int:
         return self._size
 
     @property
     def columns(self) -> list[str]:
-        """The varied keys, each scalar result key of any point, `warnings` and `error`."""
-        return [*self.varied, *self._figures, WARNINGS_COLUMN, ERROR_COLUMN]
+        """The varied keys, any point's scalar result keys, `format`, `warnings` and `error`."""
+        return [*self.varied, *self._figures, formats.KEY, WARNINGS_COLUMN, ERROR_COLUMN]
 
     def add(self, outcome: Outcome) -> None:
         """Appends a row."""
         scalars = {k: v for k, v in outcome.figures.items() if not isinstance(v, list)}
         self._admit(list(scalars))
-        row = outcome.settings | scalars
+        row = outcome.settings | scalars | {formats.KEY: formats.TABLE}
         if warnings := outcome.figures.get(WARNINGS_COLUMN):
             row[WARNINGS_COLUMN] = " | ".join(warnings)
             room = len(self.warnings) < _WARNINGS_COUNTED
@@ -101,8 +111,10 @@ class SweepTable:
             if value is not None:
                 too_wide = isinstance(value, int) and value.bit_length() > 63
                 self._types[key].add(str if too_wide else type(value))
-        self._spool.seek(0, io.SEEK_END)
-        pickle.dump(row, self._spool)
+        with writing_to(self._directory):
+            self._spool.seek(0, io.SEEK_END)
+            pickle.dump(row, self._spool)
+            self._spool.flush()
         self._size += 1
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -129,19 +141,24 @@ class SweepTable:
 
     def _admit(self, figures: list[str]) -> None:
         """Puts each new key after the one that precedes it in this result."""
-        for index, key in enumerate(figures):
-            if key not in self._types:
-                place = self._figures.index(figures[index - 1]) + 1 if index else 0
-                self._figures.insert(place, key)
+        followers: dict[str | None, list[str]] = {}
+        known = None
+        for key in figures:
+            if key in self._types:
+                known = key
+            else:
+                followers.setdefault(known, []).append(key)
                 self._types[key] = set()
+        if followers:
+            self._figures = followers.get(None, []) + [
+                each for key in self._figures for each in (key, *followers.get(key, ()))
+            ]
 
     def _write_csv(self, file: BinaryIO) -> None:
-        text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
-        writer = csv.writer(text, lineterminator="\n")
+        writer = csv.writer(codecs.getwriter("utf-8")(file, "replace"), lineterminator="\n")
         writer.writerow(columns := self.columns)
         for row in self.rows():
-            writer.writerow(_csv_cell(row.get(key)) for key in columns)
-        text.detach()
+            writer.writerow(csv_cell(row.get(key)) for key in columns)
 
     def _write_parquet(self, file: BinaryIO) -> None:
         import pyarrow.parquet as pq
@@ -172,10 +189,3 @@ class SweepTable:
             for row in batch:
                 row.update({key: cell_text(row[key]) for key in texts if row.get(key) is not None})
             yield pa.RecordBatch.from_pylist(batch, schema)
-
-
-def _csv_cell(value: object) -> str:
-    # A spreadsheet would run such text as a formula; the apostrophe keeps it text.
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return cell_text(value)

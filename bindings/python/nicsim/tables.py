@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 import os
 import re
@@ -11,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from nicsim import InputError, Scenario, bundled_text, catalog, delimited, keys, parameters
+from nicsim import InputError, Scenario, bundled_text, catalog, delimited, formats, keys, parameters
+from nicsim.inputs import read_within
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,8 @@ MAX_BYTES = 256 * 2**20
 NOT_MEASURED = {"-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "none", "null"}
 # In other kinds of setting a comma may part a list, and a point a version.
 _NUMERIC_KINDS = {"count", "number", "bytes", "duration", "bit_rate", "frequency", "rate", "cost"}
-_MEASUREMENT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(.*)", re.IGNORECASE)
+_MEASUREMENT = re.compile(r"(?is)([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(.*)")
+_NOTES = re.compile(r"(?i)(note|comment|remark)s?")
 _UNITS = {"_us": ("us", "µs", "μs"), "_pct": ("%",), "_pps": ("pps",)}
 
 
@@ -66,6 +67,10 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
     Columns and measurements are checked here, and settings when a row is applied to a scenario.
     """
     cells = _cells(table, scenario)
+    # A newer table may have columns that this release lacks, so its version is checked first.
+    for index, name in enumerate(cells.header):
+        if name.lower() == formats.KEY:
+            formats.check_column((row[index] for _, row in cells.rows), cells.source)
     columns = _columns(cells, scenario)
     if not cells.rows:
         raise InputError(f"{cells.source}: has a header but no rows")
@@ -75,7 +80,9 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
         for key in columns
         if key != ERROR_COLUMN and not keys.result_key(key)
     }
-    figures = [key for key in columns if keys.result_key(key) and keys.is_measurable(key)]
+    figures = dict.fromkeys(
+        key for key in columns if keys.result_key(key) and keys.is_measurable(key)
+    )
     numeric = [
         columns[key] for key in columns if key in figures or kinds.get(key) in _NUMERIC_KINDS
     ]
@@ -97,7 +104,7 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
             except ValueError as error:
                 raise InputError(f"{source}: {key}: {error}") from None
         rows.append(Row(source, settings, measured, failed=ERROR_COLUMN in filled))
-    return Table(cells.source, list(kinds), figures, rows)
+    return Table(cells.source, list(kinds), list(figures), rows)
 
 
 def plain_value(value: Any) -> Any:
@@ -114,7 +121,9 @@ def _cells(table: TableLike, scenario: Scenario) -> _Cells:
         source = os.fspath(table)
         data = contents(source)
         if data.startswith(b"PAR1"):
-            return _parquet_cells(data, source)
+            from nicsim.parquet import read_frame
+
+            return _frame_cells(read_frame(data, source), source)
         grid = delimited.split(data, source, lambda name: bool(_column_key(name, scenario)))
         rows = [(f"{source}:{line}", cells) for line, cells in grid.rows]
         return _Cells(source, grid.header, f"{source}:{grid.header_line}", rows, grid.delimiter)
@@ -134,7 +143,7 @@ def contents(source: str) -> bytes:
     path = Path(source)
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return read_within(file, MAX_BYTES, source)
     except (FileNotFoundError, NotADirectoryError):
         if source in bundled:
             return bundled_text(bundled[source]).encode()
@@ -143,20 +152,6 @@ def contents(source: str) -> bytes:
         raise InputError(f"{source}: no such file or bundled table{hint}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{source}: is larger than the limit of {MAX_BYTES >> 20} MiB")
-    return data
-
-
-def _parquet_cells(data: bytes, source: str) -> _Cells:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        frame = pq.ParquetFile(io.BytesIO(data)).read().to_pandas(integer_object_nulls=True)
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise InputError(f"{source}: is not a readable Parquet file: {error}") from None
-    return _frame_cells(frame, source)
 
 
 def _record_cells(records: Sequence[Any]) -> _Cells:
@@ -195,12 +190,14 @@ def _columns(cells: _Cells, scenario: Scenario) -> dict[str, int]:
         if not name:
             _check_nameless(cells, index)
             continue
+        if name.lower() == formats.KEY or _NOTES.fullmatch(name):
+            continue
         key = _column_key(name, scenario)
         if key is None:
             valid = [*(parameter.key for parameter in parameters()), *keys.result_sample()]
             raise InputError(
-                f"{cells.header_source}: unknown column '{name}': a column is a scenario key or "
-                f"a result key{keys.suggestion(name, valid)}"
+                f"{cells.header_source}: unknown column '{name[:80]}': a column is a scenario key, "
+                f"a result key or 'notes'{keys.suggestion(name, valid)}"
             )
         if key in columns:
             raise InputError(

@@ -5,13 +5,13 @@ from __future__ import annotations
 import statistics
 import subprocess
 import tempfile
-import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from nicsim import InputError, Result, Scenario, run
+from nicsim.calibrated import profile_documents
 from nicsim.kit import kit_path
 from nicsim.scenario import PathOrName
 from nicsim_calibration.traces import rows
@@ -169,10 +169,11 @@ class Prover:
 def _trace_record(profile: Path) -> tuple[list[int], list[str]]:
     """The machine's speed during the calibration, and the configurations that it measured."""
     try:
-        record = lookup(tomllib.loads(profile.read_text("utf-8")), "calibration.trace")
+        _, document = next(profile_documents(str(profile)), ("", {}))
+        record = lookup(document, "calibration.trace")
         driver, reflector = (max(int(time), 1) for time in record["yardstick_ns"])
         return [driver, reflector], list(record["configurations"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError):
         raise InputError(
             f"{profile}: was not fitted to a trace; `nicsim calibrate TRACE_DIR` makes one that is"
         ) from None

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import gzip
 import json
-import math
 import statistics
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from nicsim import InputError
+from nicsim import InputError, formats
+from nicsim.inputs import decode, read_within, require_count, require_size
 from nicsim.scenario import PathOrName
-from nicsim_calibration.traces.trial import Trial
+from nicsim_calibration.traces.trial import KEEP, Trial
 
-FORMAT = 1
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 128 * 2**20
+MAX_LINES = 1_000_000
+MAX_LINE_BYTES = 2**20
+
+_AT_LEAST_ONE = ("count", "duration_ms", "batch", "send_batch")
 
 Record: TypeAlias = dict[str, Any]
 
@@ -32,7 +35,7 @@ def lookup(record: Any, path: str) -> Any:
 def number(record: Any, path: str) -> float | None:
     """The same, but None too for what is no number, such as a facility that was skipped."""
     value = lookup(record, path)
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
+    return value if isinstance(value, int | float) and abs(value) < 2**63 else None
 
 
 @dataclass(frozen=True)
@@ -106,10 +109,12 @@ def read_trace(directory: PathOrName) -> Trace:
     """Reads a finished trace, or what a killed run had written."""
     path = _find(Path(directory))
     records = _Records()
-    for line_number, line in enumerate(_whole_lines(path), start=1):
+    for line_number, line in enumerate(_lines(path), start=1):
+        if not line.strip():
+            continue
         try:
             record = json.loads(line)
-            if line_number == 1:
+            if not records.single:
                 _check_header(record, path)
             records.add(record)
         except InputError:
@@ -120,7 +125,7 @@ def read_trace(directory: PathOrName) -> Trace:
         raise InputError(f"{path}: ends before its first round of runs did; probe again")
     try:
         return _assemble(path, records)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{path}: its last verdict is damaged: {_cause(error)}") from None
 
 
@@ -131,35 +136,46 @@ def _find(directory: Path) -> Path:
     raise InputError(f"{directory}: holds no trace.jsonl; `nicsim probe -o DIR` writes one")
 
 
-def _whole_lines(path: Path) -> Iterator[bytes]:
+def _lines(path: Path) -> list[str]:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            text = decode(read_within(file, MAX_BYTES, path), str(path))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 20} MiB")
-    # What follows the last newline was being written when the kit was killed.
-    yield from data.split(b"\n")[:-1]
+    require_count(text.count("\n"), MAX_LINES, "lines", path)
+    lines = text.split("\n")
+    require_size(max(map(len, lines)), MAX_LINE_BYTES, f"{path}, in one line")
+    try:
+        json.loads(lines[-1])
+    except (ValueError, RecursionError):
+        lines.pop()  # It was being written when the kit was killed.
+    return lines
 
 
 def _check_header(record: Any, path: Path) -> None:
     if lookup(record, "record") != "header":
         raise InputError(f"{path}: is not a trace: it does not start with a header")
-    if record.get("format") != FORMAT:
-        raise InputError(f"{path}: has format {record.get('format')}; this release reads {FORMAT}")
+    formats.check(record[formats.KEY], formats.TRACE, str(path))
 
 
 def _trial(record: Record) -> Trial:
     values = {each.name: record[each.name] for each in fields(Trial)}
     for each in fields(Trial):
-        if type(values[each.name]).__name__ != each.type:
-            raise ValueError(f"{each.name} cannot be {values[each.name]!r}")
+        value = values[each.name]
+        least = 1 if each.name in _AT_LEAST_ONE else KEEP if each.default == KEEP else 0
+        if type(value).__name__ != each.type or (each.type == "int" and not least <= value < 2**31):
+            raise ValueError(f"{each.name} cannot be {value!r}")
     return Trial(**values)
 
 
 def _cause(error: Exception) -> str:
-    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+    if not isinstance(error, KeyError):
+        return str(error)
+    key = error.args[0]
+    kind = (
+        "" if isinstance(key, str) else "trial and round " if isinstance(key, tuple) else "trial "
+    )
+    return f"{kind}{error} is missing"
 
 
 def _assemble(path: Path, records: _Records) -> Trace:

@@ -1,7 +1,5 @@
 """The `nicsim` command. Each command imports what is slow to load only when it runs."""
 
-import io
-import os
 import signal
 import sys
 from typing import Annotated, NoReturn
@@ -19,6 +17,7 @@ from nicsim.cli import (
     probing,
     reporting,
     simulate,
+    streams,
     sweeps,
     tuning,
 )
@@ -65,8 +64,7 @@ def _options(
 
 def main() -> None:
     """Exits with 0 on success, 2 for bad input, 130 after Ctrl-C and 1 for any other failure."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    streams.prepare()
     # Unwinding, unlike the default action, removes a half-written output's draft.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -77,21 +75,16 @@ def main() -> None:
     except InputError as error:
         _fail(str(error), status=2)
     except BrokenPipeError:
-        _abandon_output()
+        streams.abandon_output()
         sys.exit(1)
     except OSError as error:
-        _abandon_output()
+        streams.abandon_output()
         reason = error.strerror or str(error)
         _fail(f"{error.filename}: {reason}" if error.filename else reason, status=1)
     except MemoryError:
         _fail("out of memory", status=1)
     except RuntimeError as error:
         _fail(str(error), status=1)
-
-
-def _abandon_output() -> None:
-    """Keeps Python from failing again as it flushes standard output on its way out."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -106,7 +106,7 @@ def _peers_key(topic: str, scenario: Scenario) -> list[Parameter]:
 
 def _explain_file(page: Page, name: str, profile: str | None) -> bool:
     """False if there is no such scenario or profile. A testbed's name is that of both."""
-    from nicsim.delimited import decode
+    from nicsim.inputs import decode
 
     if Path(name).is_file() or name.endswith(".toml"):
         try:

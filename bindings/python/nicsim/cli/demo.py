@@ -1,5 +1,6 @@
 """`nicsim demo`: the whole workflow on published measurements."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def demo(
     profile, swept, drawn = _prepare(directory, "profile.toml", "sweep.csv", "report.html")
     page = Page()
 
-    page.heading(f"1. nicsim calibrate {testbed} {fit_table} -o {profile}")
+    page.heading(f"1. nicsim calibrate {testbed} {fit_table} -o {_word(profile)}")
     with Meter("calibrating") as meter:
         calibration = nicsim.calibrate(testbed, fit_table, jobs=jobs, progress=meter)
     calibration.save(profile)
@@ -45,12 +46,13 @@ def demo(
     duration = f"{2000 * (scenario.quantity('duration').number or 0):g}ms"
     longer = scenario.with_({"duration": duration})
     page.heading(
-        f"2. nicsim sweep {testbed} --profile {profile} --set duration={duration} -o {swept}"
+        f"2. nicsim sweep {testbed} --profile {_word(profile)} --set duration={duration} "
+        f"-o {_word(swept)}"
     )
     page.gap()
     carry_out(longer, plan_grid(longer, longer.sweep_axes), Method(jobs=jobs), swept, page)
 
-    page.heading(f"3. nicsim validate {testbed} {check_table} --profile {profile}")
+    page.heading(f"3. nicsim validate {testbed} {check_table} --profile {_word(profile)}")
     with Meter("validating") as meter:
         validation = nicsim.validate(scenario, check_table, jobs=jobs, progress=meter)
     print_validation(page, validation, "Predicted beside measured, on rows that the fit never saw")
@@ -59,6 +61,11 @@ def demo(
     names = [check_table, swept.name, fit_table]
     nicsim.report(validation, swept, calibration, output=drawn, names=names, title=testbed)
     say(f"wrote {drawn}")
+
+
+def _word(path: Path) -> str:
+    """As a shell would take it."""
+    return shlex.quote(str(path))
 
 
 def _check_testbed(name: str) -> None:

@@ -155,7 +155,7 @@ def validate(
 
 def _awaits_profile(scenario: Path, output: Path) -> bool:
     """Whether the scenario names the very profile that its first calibration is to create."""
-    from nicsim.delimited import decode
+    from nicsim.inputs import decode
 
     if output.exists() or not scenario.is_file():
         return False

@@ -206,6 +206,9 @@ def read_json(document: Any, _: Section) -> Reading | None:
     fields = document[0] if isinstance(document, list) and len(document) == 1 else document
     if not isinstance(fields, dict) or not isinstance(name := fields.get("ifname"), str):
         return None
+    if not name:
+        raise UnreadableError("ethtool's JSON names no interface")
+    fields = {label: _json_value(value) for label, value in fields.items()} | {"ifname": name}
     if any(label.startswith("rss-") for label in fields):
         key = fields.get("rss-hash-key")
         values = {
@@ -234,6 +237,15 @@ def read_json(document: Any, _: Section) -> Reading | None:
     if "rx-max" in fields:
         return _rings(fields, name) if _is_rings(fields) else _channels(fields, name)
     return None
+
+
+def _json_value(value: object) -> object:
+    """A tool that the JSON went through may have made 512 into "512" or 512.0."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str) and (value == "n/a" or _value(value) is not None):
+        return _value(value)
+    return value
 
 
 def _is_rings(fields: Mapping[str, Any]) -> bool:

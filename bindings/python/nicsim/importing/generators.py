@@ -6,6 +6,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
+from nicsim.delimited import Notation
 from nicsim.importing.reading import (
     Layout,
     Reading,
@@ -19,7 +20,7 @@ _FCS_BYTES = 4
 _SOCKET = r"sock(\d+)@(\S+):(\d+) (\w+) ?(xdp-\w+)?"
 _APPS = {"rxdrop": "sink", "txonly": "source", "l2fwd": "forward"}
 _CELL = r'"?(\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)"?'
-_BIN = rf"{_CELL} ?[,;]+ ?{_CELL}[,;]*$"
+_BIN = rf"(?:{_CELL} ?[,;]+|(\d+,\d+) ?;) ?{_CELL}[,;]*$"
 _PERMILLES = {"p50": 500, "p90": 900, "p99": 990, "p99_9": 999}
 
 
@@ -117,9 +118,21 @@ def _latencies(values: dict[str, Any], tool: str) -> Reading:
     return Reading(tool, values | {"unit": "ns"}, measured=figures)
 
 
+def without_tabs(lines: list[str]) -> list[str]:
+    """Among other output, two numbers and a tab could be anything. Alone, they are a histogram."""
+    if not all(re.fullmatch(r"([\d.,]+\t\d+)?", line.strip()) for line in lines):
+        return lines
+    return [line.strip().replace("\t", ";" if "," in line else ",") for line in lines]
+
+
 def _read_histogram(section: Section) -> Reading:
     rows = [re.match(_BIN, line) for line in section.lines]
-    bins = [(float(row[1]), round(float(row[2]))) for row in rows if row]
+    cells = [(row[1] or row[2], row[3]) for row in rows if row]
+    notation = Notation((time for time, _ in cells), ";" if ";" in section.lines[0] else ",")
+    try:
+        bins = [(float(notation.plain(time)), round(float(count))) for time, count in cells]
+    except ValueError as error:
+        raise UnreadableError(str(error)) from None
     times = [time for time, _ in bins]
     if len(bins) < max(len(rows), 2) or times != sorted(set(times)):
         raise UnreadableError("is not a MoonGen histogram, whose lines are `ns,count`, ascending")

@@ -10,8 +10,13 @@ from nicsim.importing.interrupts import PCI_ADDRESS
 from nicsim.importing.reading import Reading, Settings
 from nicsim.importing.tc import QDISCS
 
+MAX_INTERFACES = 64
+
 _NAMELESS = re.compile(rf"virtio\d+|mlx5|{PCI_ADDRESS}|")
 _SHARED_OPTIONS = ("qdisc.limit", "qdisc.quantum", "qdisc.mq")
+
+_Buses = dict[str | None, str | None]
+"""The PCI address of each NIC, or of the one that has no name."""
 
 
 @dataclass
@@ -49,6 +54,8 @@ class Host:
 def join(readings: Sequence[Reading], interface: str | None) -> Host:
     """Raises InputError where two files disagree and no run lies between them."""
     nics = _nics(readings, interface)
+    names: Sequence[str | None] = nics if nics else (None,)
+    buses = {nic: _bus_of(nic, readings, alone=len(nics) < 2) for nic in names}
     host = Host()
     hints: dict[str, tuple[Any, str]] = {}
     unknown: set[str] = set()
@@ -56,7 +63,7 @@ def join(readings: Sequence[Reading], interface: str | None) -> Host:
     for position, reading in enumerate(readings):
         if reading.measured:
             continue
-        for key, value, certain in _facts(reading, readings, nics, host.notes):
+        for key, value, certain in _facts(reading, buses, nics, host.notes):
             if value is None:
                 unknown.add(key)
             elif not certain:
@@ -81,6 +88,11 @@ def join(readings: Sequence[Reading], interface: str | None) -> Host:
 def _nics(readings: Sequence[Reading], interface: str | None) -> list[str]:
     named = list(dict.fromkeys(each.interface for each in readings if each.interface))
     if interface is None:
+        if len(named) > MAX_INTERFACES:
+            raise InputError(
+                f"the files have more than the limit of {MAX_INTERFACES} interfaces; "
+                "choose one with --interface"
+            )
         return named
     listed = [name for each in readings for name in each.devices if not _NAMELESS.fullmatch(name)]
     if (present := dict.fromkeys(named + listed)) and interface not in present:
@@ -88,8 +100,13 @@ def _nics(readings: Sequence[Reading], interface: str | None) -> list[str]:
     return [interface]
 
 
+def _bus_of(nic: str | None, readings: Sequence[Reading], alone: bool) -> str | None:
+    about = (each for each in readings if each.interface == nic or (alone and not each.interface))
+    return next(filter(None, (each.values.get("bus_info") for each in about)), None)
+
+
 def _facts(
-    reading: Reading, readings: Sequence[Reading], nics: list[str], notes: list[str]
+    reading: Reading, buses: _Buses, nics: list[str], notes: list[str]
 ) -> Iterator[tuple[str, Any, bool]]:
     """Each key under its full name, its value, and whether that was stated outright."""
     if reading.interface and reading.interface not in nics:
@@ -98,7 +115,7 @@ def _facts(
         (reading.interface, reading.settings, True),
         (reading.interface, reading.hints, False),
     ]
-    for nic, device in _wanted_devices(reading, readings, nics, notes):
+    for nic, device in _wanted_devices(reading, buses, nics, notes):
         # Drivers may hold interrupts for more queues than are in use.
         groups.append((nic, reading.devices[device], reading.tool != "/proc/interrupts"))
         if reading.devices[device].get("nic.irq_cpus", []) is None:
@@ -123,20 +140,13 @@ def _table_name(interface: str) -> str:
 
 
 def _wanted_devices(
-    reading: Reading, readings: Sequence[Reading], nics: list[str], notes: list[str]
+    reading: Reading, buses: _Buses, nics: list[str], notes: list[str]
 ) -> list[tuple[str | None, str]]:
     """The devices of a listing that are the scenario's NICs, each after its NIC's name."""
     devices = list(reading.devices)
     addresses = reading.values.get("addresses", {})
     pairs: list[tuple[str | None, str]] = []
-    names: Sequence[str | None] = nics if nics else (None,)
-    for nic in names:
-        about = (
-            each
-            for each in readings
-            if each.interface == nic or (not each.interface and len(nics) < 2)
-        )
-        bus = next(filter(None, (each.values.get("bus_info") for each in about)), None)
+    for nic, bus in buses.items():
         found = [name for name in devices if name == nic or (bus and addresses.get(name) == bus)]
         if not found and len(nics) < 2:
             possible = [name for name in devices if not (bus and addresses.get(name))]

@@ -17,7 +17,7 @@ from nicsim.importing.scenario_file import accepted, to_toml
 from nicsim.importing.transcript import read_file
 from nicsim.output import check_destination, replacing
 from nicsim.scenario import PathOrName
-from nicsim.sweep_table import cell_text
+from nicsim.sweep_table import csv_cell
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ class Imported:
             check_destination(path, {reading.file for reading in self.readings})
         with ExitStack() as stack:
             for path, text in texts:
-                stack.enter_context(replacing(path)).write(text.encode())
+                file = stack.enter_context(replacing(path))
+                file.write(text.encode())
+                file.flush()  # A full disk must show before either file is replaced.
 
     def _csv(self) -> str:
         columns = [key for run in self.runs for key in run.settings]
@@ -86,7 +88,7 @@ class Imported:
         text = io.StringIO()
         writer = csv.DictWriter(text, list(dict.fromkeys(columns)), lineterminator="\n")
         writer.writeheader()
-        writer.writerows({key: cell_text(cell) for key, cell in row.items()} for row in self.table)
+        writer.writerows({key: csv_cell(cell) for key, cell in row.items()} for row in self.table)
         return text.getvalue()
 
 

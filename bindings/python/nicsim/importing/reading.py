@@ -10,6 +10,7 @@ Settings = dict[str, Any]
 
 # A percentile needs this many samples, or it is just the maximum.
 _SAMPLES_NEEDED = {"p90": 10, "p99": 100, "p99_9": 1000}
+_LISTS = ("nic.rss_table", "nic.irq_cpus")
 
 
 class UnreadableError(Exception):
@@ -76,6 +77,13 @@ class Reading:
         self.settings, self.hints = known(self.settings), known(self.hints)
         self.measured = {key: _tidy(value) for key, value in known(self.measured).items()}
 
+    def check(self) -> None:
+        """JSON may hold anything where a number belongs. Raises UnreadableError if it did."""
+        for settings in (self.settings, self.hints, *self.devices.values()):
+            for key, value in known(settings).items():
+                if not all(map(_is_plain, value)) if key in _LISTS else not _is_plain(value, str):
+                    raise UnreadableError(f"{key} cannot be {str(value)[:40]}")
+
     @property
     def source(self) -> str:
         return f"{self.file}:{self.line}"
@@ -121,6 +129,10 @@ def latency_figures(microseconds: Mapping[str, Any], samples: int | None = None)
         for name in ("min", "mean", "p50", "p90", "p99", "p99_9", "max")
         if samples is None or samples >= _SAMPLES_NEEDED.get(name, 1)
     }
+
+
+def _is_plain(value: object, *others: type) -> bool:
+    return abs(value) < 1e18 if isinstance(value, int | float) else isinstance(value, others)
 
 
 def _tidy(number: float) -> float:

@@ -10,6 +10,7 @@ from nicsim.importing.reading import Settings
 
 # What other keys are checked against comes first.
 _FIRST = ("version", "hz", "cores", "driver", "queues", "kind", "socket", "pattern")
+_QDISC = ("qdisc.", "htb_class.")
 _OPENING = """\
 # How does this host behave?
 #
@@ -51,20 +52,27 @@ def accepted(settings: Settings, notes: list[str], base: Settings | None = None)
     if not _refusal(base | settings):
         return settings
     kept: Settings = {}
-    for group in _groups(list(settings)):
-        more = {key: settings[key] for key in group}
-        if reason := _refusal(base | kept | more):
-            notes.append(f"left out {', '.join(group)}, as the model refuses: {reason}")
+
+    def admit(groups: list[list[str]]) -> None:
+        """By halves, since few are refused and each trial reads all that are kept."""
+        more = {key: settings[key] for group in groups for key in group}
+        if not (reason := _refusal(base | kept | more)):
+            kept.update(more)
+        elif len(groups) > 1:
+            admit(groups[: len(groups) // 2])
+            admit(groups[len(groups) // 2 :])
         else:
-            kept |= more
+            notes.append(f"left out {', '.join(more)}, as the model refuses: {reason}")
+
+    admit(_groups(list(settings)))
     return {key: value for key, value in settings.items() if key in kept}
 
 
 def _groups(keys: Sequence[str]) -> list[list[str]]:
     """A qdisc is valid only as a whole."""
-    qdisc = [key for key in keys if key.startswith(("qdisc.", "htb_class."))]
+    qdisc = [key for key in keys if key.startswith(_QDISC)]
     ranks = {leaf: rank for rank, leaf in enumerate(_FIRST)}
-    rest = [key for key in keys if key not in qdisc]
+    rest = [key for key in keys if not key.startswith(_QDISC)]
     rest.sort(key=lambda key: ranks.get(key.rpartition(".")[2], len(ranks)))
     return [[key] for key in rest] + ([qdisc] if qdisc else [])
 

@@ -111,23 +111,21 @@ def _json_node(entry: dict[str, Any], section: Section) -> _Node:
     return _Node(
         entry.get("kind") or entry["class"],
         entry["handle"],
-        entry.get("dev") or section.option("dev") or "",
+        str(entry.get("dev") or section.option("dev") or ""),
         entry.get("parent"),
         known(options),
         {name: counters[name] for name in _COUNTERS if name in counters},
     )
 
 
-def _device(root: _Node, nodes: list[_Node], notes: list[str]) -> tuple[dict[str, Any], Settings]:
+def _major(handle: str) -> str:
+    return handle.partition(":")[0].lstrip("0")
+
+
+def _device(
+    root: _Node, children: list[_Node], notes: list[str]
+) -> tuple[dict[str, Any], Settings]:
     """One device's values and settings."""
-    major = root.handle.partition(":")[0].lstrip("0")
-    children = [
-        node
-        for node in nodes
-        if node.device == root.device
-        and node.parent
-        and node.parent.split(":")[0].lstrip("0") == major
-    ]
     values, served = root.values, [root]
     name = root.device or "the device"
     if root.kind == "mq":
@@ -158,8 +156,13 @@ def _device(root: _Node, nodes: list[_Node], notes: list[str]) -> tuple[dict[str
 
 def _qdiscs(nodes: list[_Node]) -> Reading:
     reading = Reading("tc qdisc", {"devices": {}})
-    for root in (node for node in nodes if node.parent is None):
-        values, settings = _device(root, nodes, reading.notes)
+    children: dict[tuple[str, str], list[_Node]] = {}
+    for node in nodes:
+        if node.parent:
+            children.setdefault((node.device, _major(node.parent)), []).append(node)
+    for root in {node.device: node for node in nodes if node.parent is None}.values():
+        below = children.get((root.device, _major(root.handle)), [])
+        values, settings = _device(root, below, reading.notes)
         reading.values["devices"][root.device] = values
         if root.device != "lo":
             reading.devices[root.device] = settings
@@ -170,7 +173,7 @@ def _qdiscs(nodes: list[_Node]) -> Reading:
 
 def _classes(nodes: list[_Node]) -> Reading:
     def name(handle: str) -> str:
-        return "c" + handle.replace(":", "_")
+        return "c" + re.sub("[^0-9a-z]", "_", handle.lower())
 
     reading = Reading("tc class", {})
     for node in sorted((node for node in nodes if node.kind == "htb"), key=lambda n: n.handle):

@@ -8,12 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nicsim import InputError, delimited
+from nicsim import InputError
 from nicsim.importing import ethtool, generators, interrupts, iperf3, netperf, sockperf, system, tc
 from nicsim.importing.reading import Layout, Reading, Section, UnreadableError
+from nicsim.inputs import decode, read_within, require_count
 
 MAX_BYTES = 64 * 2**20
+MAX_LINES = 2_000_000
+MAX_OUTPUTS = 10_000
 
+_LONGEST_COMMAND = 4096
 _READERS = (ethtool, tc, interrupts, netperf, sockperf, iperf3, generators, system)
 _LAYOUTS: list[Layout] = [layout for reader in _READERS for layout in reader.LAYOUTS]
 _MARKS = [
@@ -28,13 +32,14 @@ _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b-\u200f\ufeff]")
 _TOOLS = "ethtool|tc|sysctl|netperf|sockperf|iperf3?|cat|grep|uname|lscpu|ip|xdpsock|taskset"
 _COMMAND = rf"(?:sudo )?(?:\S*/)?(?:{_TOOLS})(?: .*|$)"
 _PROMPT = re.compile(
-    r"(?:\([\w.-]+\) ?)?(?:\[[^\]]*[@ ~][^\]]*\]|[\w.-]+@[\w.-]+[^$#%]{0,200}?|PS \S+|\w*sh-[\d.]+)"
-    rf" ?[$#%>](?: (.*))?|\$(?: (.*))?|(?:[\w.:~/-]* ?[#$%>+]+|=+|-{{3,}}|\u276f) ({_COMMAND})"
-    rf"|((?:sudo )?(?:ethtool|tc|sysctl|netperf|iperf3) -.*)|==> .* <=="
+    r"(?:\([\w.-]+\) ?)?(?:\[[^\]@ ~]*[@ ~][^\]]*\]|[\w.-]+@[\w.-]++[^$#%]{0,200}?|PS \S+"
+    rf"|\w*sh-[\d.]+) ?[$#%>](?: (.*))?|\$(?: (.*))?|(?:[\w.:~/-]* ?[#$%>+]+|=+|-{{3,}}|\u276f)"
+    rf" ({_COMMAND})|((?:sudo )?(?:ethtool|tc|sysctl|netperf|iperf3) -.*)|==> .* <=="
 )
 _REMARK = re.compile(r"#(?![A-Z/0]+[!?]?[,;])|```|~~~|Script (started|done) on |[-=_*,; ]+$")
 _JSON = re.compile(r"\{|\[ ?(\{|$)")
 _CHANGE = re.compile(r"\bethtool (-[CGLKX]|--set-\w+|--coalesce)\b|\bqdisc (add|replace|change)\b")
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, StopIteration)
 _ERRORS = {
     r"ethtool: bad command line|.*JSON output not available": (
         "ethtool refused its arguments; older versions have no JSON form of most options, "
@@ -68,7 +73,9 @@ def read_file(path: str) -> Transcript:
     """Raises InputError unless the file holds at least one usable output."""
     found = Transcript()
     failures, strays = [], []
-    for piece in _pieces(_lines(path)):
+    pieces = _pieces(_lines(path), path)
+    require_count(sum(bool(piece.section.lines) for piece in pieces), MAX_OUTPUTS, "outputs", path)
+    for piece in pieces:
         section = piece.section
         if _CHANGE.search(section.command):
             found.notes.append(
@@ -78,11 +85,12 @@ def read_file(path: str) -> Transcript:
             continue
         try:
             reading = piece.read(section)
+            reading.check()
         except UnreadableError as error:
             failures.append(f"{path}:{section.line}: {error}")
         except _UnknownError:
             strays.append(f"{path}:{section.line}: not recognised, and skipped")
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+        except _DAMAGE:
             failures.append(f"{path}:{section.line}: this output is cut short or damaged")
         else:
             reading.file, reading.line = path, section.line
@@ -105,23 +113,19 @@ class _UnknownError(Exception):
 def _lines(path: str) -> list[str]:
     try:
         with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = read_within(file, MAX_BYTES, path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 20} MiB")
-    try:
-        text = delimited.decode(data, path)
-    except InputError:
-        raise InputError(f"{path}: is not text; save the tool's output as it prints it") from None
-    text = _INVISIBLE.sub("", _ESCAPES.sub("", text))
-    lines = [" ".join(line.split()) for line in re.split(r"\r*\n|\r", text)]
+    text = decode(data, path, "is not text; save the tool's output as it prints it")
+    require_count(text.count("\n"), MAX_LINES, "lines", path)
+    lines = [_INVISIBLE.sub("", _ESCAPES.sub("", line)) for line in text.split("\n")]
+    lines = [" ".join(line.split()) for line in generators.without_tabs(lines)]
     if not any(lines):
         raise InputError(f"{path}: is empty; the tool may have written an error to standard error")
     return lines
 
 
-def _pieces(lines: list[str]) -> list[_Piece]:
+def _pieces(lines: list[str], path: str) -> list[_Piece]:
     current = _Piece(Section(1), _read_unmarked)
     pieces = [current]
 
@@ -131,13 +135,15 @@ def _pieces(lines: list[str]) -> list[_Piece]:
             current.section.command = ""
         return pieces[-1]
 
-    for number, line, document in _items(lines):
-        if document is not None:
-            begin(number, partial(_read_json, document), None).section.lines.append(line)
-            current = begin(number, _read_unmarked, None)
-        elif prompt := _PROMPT.fullmatch(line):
-            command = next(filter(None, prompt.groups()), "")
+    for number, line, found in _items(lines):
+        # Stops early at a count that is far past the limit, even with prompts and empty pieces.
+        require_count(len(pieces) // 10, MAX_OUTPUTS, "outputs", path)
+        if isinstance(found, re.Match):
+            command = next(filter(None, found.groups()), "")
             pieces.append(current := _Piece(Section(number, command), _read_unmarked))
+        elif found is not None:
+            begin(number, partial(_read_json, found), None).section.lines.append(line)
+            current = begin(number, _read_unmarked, None)
         elif reason := _error_in(line):
             # Standard error may land in the middle of an output, which then goes on.
             pieces.append(_Piece(Section(number, lines=[line]), partial(_refuse, reason)))
@@ -151,32 +157,35 @@ def _pieces(lines: list[str]) -> list[_Piece]:
 
 
 def _items(lines: list[str]) -> Iterator[tuple[int, str, object]]:
-    """Each line with its number, but a whole JSON document at once."""
+    """Each line with its number, and a prompt's match or a JSON document that starts there."""
+    start = 0
+    for index, line in enumerate(lines):
+        if prompt := len(line) <= _LONGEST_COMMAND and _PROMPT.fullmatch(line):
+            yield from _output_items(lines[start:index], start + 1)
+            yield index + 1, line, prompt
+            start = index + 1
+    yield from _output_items(lines[start:], start + 1)
+
+
+def _output_items(lines: list[str], first: int) -> Iterator[tuple[int, str, object]]:
     text, offset, resume = "\n".join(lines), 0, 0
     decoder = json.JSONDecoder(object_pairs_hook=_keeping_repeats)
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(lines, start=first):
         start, offset = offset, offset + len(line) + 1
         if not line or start < resume:
             continue
         document: object = None
         if _JSON.match(line):
+            resume = len(text)
             try:
                 document, resume = decoder.raw_decode(text, start)
             except json.JSONDecodeError as error:
                 document = UnreadableError(
-                    f"the JSON is cut short or damaged at line {error.lineno}"
+                    f"the JSON is cut short or damaged at line {first + error.lineno - 1}"
                 )
-                resume = _next_prompt(lines, number, offset)
             except (RecursionError, ValueError):
-                document, resume = UnreadableError("the JSON is damaged"), len(text)
+                document = UnreadableError("the JSON is damaged")
         yield number, line, document
-
-
-def _next_prompt(lines: list[str], index: int, offset: int) -> int:
-    while index < len(lines) and not _PROMPT.fullmatch(lines[index]):
-        offset += len(lines[index]) + 1
-        index += 1
-    return offset
 
 
 def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

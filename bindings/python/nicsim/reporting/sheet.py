@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from nicsim import InputError, delimited, keys, tables
+from nicsim import InputError, delimited, formats, keys, tables
+from nicsim.parquet import read_frame
 from nicsim.reporting.axis import Axis, axis_of, scenario_key
 from nicsim.sweep_table import WARNINGS_COLUMN, cell_text
 from nicsim.tables import ERROR_COLUMN
@@ -55,15 +55,16 @@ class Sheet:
 
 def from_bytes(data: bytes, source: str, name: str) -> Sheet:
     """Parquet, or CSV as a sweep or a spreadsheet wrote it."""
+    if data.startswith(b"PAR1"):
+        return from_frame(read_frame(data, source).infer_objects(), name)
     try:
-        if data.startswith(b"PAR1"):
-            return from_frame(pd.read_parquet(io.BytesIO(data)), name)
         header = data[: data.find(b"\n")].decode(errors="replace")
         if header.endswith(f",{WARNINGS_COLUMN},{ERROR_COLUMN}"):
+            delimited.require_shape(data.count(b"\n") - 1, header.count(",") + 1, source)
             return from_frame(_sweep_frame(data, header.split(",")), name)
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except ValueError as error:
         raise InputError(f"{source}: is not a readable table: {error}") from None
     grid = delimited.split(data, source, lambda each: bool(_key(each)))
     frame = pd.DataFrame([cells for _, cells in grid.rows], columns=grid.header, dtype=object)
@@ -79,6 +80,8 @@ def from_frame(frame: pd.DataFrame, name: str, delimiter: str = ",") -> Sheet:
         raise InputError(
             f"{name}: has two columns '{frame.columns[frame.columns.duplicated()][0]}'"
         )
+    if formats.KEY in frame:
+        formats.check_column(frame.pop(formats.KEY).dropna().tolist(), name)
     numeric = [key for key in frame.columns if key not in _TEXTS and keys.result_key(key)]
     settings = [key for key in frame.columns if key not in _TEXTS and key not in numeric]
     if not numeric and ERROR_COLUMN not in frame:
@@ -123,7 +126,7 @@ def _sweep_frame(data: bytes, header: list[str]) -> pd.DataFrame:
         io.BytesIO(data), dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values=[""]
     )
     for key in frame.columns.intersection(texts):
-        frame[key] = frame[key].str.replace(r"^'(\s*[=+@-])", r"\1", regex=True)
+        frame[key] = frame[key].str.replace(delimited.FORMULA_GUARD, "", regex=True)
     return frame
 
 

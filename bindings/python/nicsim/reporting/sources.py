@@ -12,8 +12,11 @@ from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 
-from nicsim import InputError, delimited, tables
+from nicsim import InputError, formats, tables
+from nicsim.inputs import decode, require_size
 from nicsim.reporting.sheet import Sheet, from_bytes, from_frame
+
+MAX_JSON_BYTES = 64 * 2**20
 
 
 class _Result(Protocol):
@@ -87,8 +90,10 @@ def read(result: Reportable, name: str) -> Document | Sheet:
         data = tables.contents(source)
         if not re.match(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[{[]", data):
             return from_bytes(data, source, name)
+        require_size(len(data), MAX_JSON_BYTES, source)
+        text = decode(data, source)
         try:
-            content = json.loads(delimited.decode(data, source))
+            content = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{source}: is neither a table nor whole JSON: {error}") from None
         return _document(content, source, name)
@@ -110,6 +115,7 @@ def flatten(node: object, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 def _document(content: object, source: str, name: str) -> Document:
     if isinstance(content, Mapping):
+        formats.check(content.get(formats.KEY, 1), formats.RESULT, source)
         for key, kind in _TELLTALES.items():
             if key in content:
                 _check(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from nicsim import InputError, Scenario
+from nicsim import InputError, Scenario, formats
 from nicsim.parallel import Progress, Workers
 from nicsim.scenario import PathOrName
 from nicsim.sweep_plan import Axes
@@ -72,6 +72,7 @@ class Tuning:
             return {"changes": dict(candidate.changes), "within_limits": within, "loads": loads}
 
         return {
+            formats.KEY: formats.RESULT,
             "goals": [str(term) for term in self.aim.goals],
             "limits": [str(term) for term in self.aim.limits],
             "unmet": self.unmet,

@@ -207,7 +207,7 @@ def test_every_place_of_drop_names_counters_that_exist(sink):
         (b"a,b\n1,2\n", "has no column such as"),
         (b"latency_us.p99\nfast\n", "'fast' is not a number"),
         (b"loss_pct,warnings,error\n", "no rows"),
-        (b"PAR1 cut short", "not a readable table"),
+        (b"PAR1 cut short", "not a readable Parquet file"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_lost(cli, content, words):

@@ -92,7 +92,8 @@ def test_a_result_nests_at_the_dots():
     figures = {"a.b": 1, "warnings": ["w"]} | {f"cpus.{i}.idle_pct": i for i in range(11)}
     result = Result(figures)
     cpus = [{"idle_pct": i} for i in range(11)]
-    assert result.to_dict() == {"a": {"b": 1}, "warnings": ["w"], "cpus": cpus, "streams": {}}
+    nested = {"a": {"b": 1}, "warnings": ["w"], "cpus": cpus, "streams": {}}
+    assert result.to_dict() == {"format": 1, **nested}
     assert result.flat() == figures
     assert (result["a.b"], result["cpus.10"]) == (1, {"idle_pct": 10})
     assert pickle.loads(pickle.dumps(result)) == result

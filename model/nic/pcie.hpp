@@ -14,11 +14,10 @@ class Pcie {
   explicit Pcie(const NicConfig& nic)
       : speed_(nic.pcie_speed),
         write_time_(nic.pcie_transaction),
-        read_time_(nic.pcie_tx_transaction) {}
+        read_time_(nic.pcie_tx_transaction),
+        limits_(speed_.bits_per_s > 0 || write_time_ + read_time_ > 0s) {}
 
-  [[nodiscard]] bool limits() const {
-    return speed_.bits_per_s > 0 || write_time_ + read_time_ > 0s;
-  }
+  [[nodiscard]] bool limits() const { return limits_; }
 
   /// These book a frame's DMA and return when it ends.
   Time write(Time now, int length) { return transfer(write_free_, write_time_, now, length); }
@@ -42,6 +41,7 @@ class Pcie {
   BitRate speed_;
   Duration write_time_;
   Duration read_time_;
+  bool limits_;
   Time engine_free_{};
   Time write_free_{};
   Time read_free_{};

@@ -85,12 +85,15 @@ void Ledger::settle(Message* message, Time now) {
     fate += 1 + static_cast<std::uint64_t>(message->lost_in);
   } else {
     ++tally.whole.delivered;
-    if (measures(when)) record(account, *message, when);
+    if (measures(when)) [[likely]]
+      record(account, *message, when);
   }
   fingerprint_ += mix(mix((static_cast<std::uint64_t>(message->sequence) << 20U) + fate) +
                       static_cast<std::uint64_t>(when.time_since_epoch().count()));
-  if (observer_) observer_(*message, when, lost);
-  if (account.observer) account.observer(*message, when, lost);
+  if (observer_) [[unlikely]]
+    observer_(*message, when, lost);
+  if (account.observer) [[unlikely]]
+    account.observer(*message, when, lost);
   messages_.give_back(message);
 }
 

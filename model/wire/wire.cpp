@@ -9,86 +9,95 @@ Wire::Wire(Ledger& ledger, const NicConfig& nic, Duration delay)
 
 void Wire::add_open_loop(Stream& stream) {
   open_loop_.push_back(&stream);
+  earliest_ = &stream;
+  find_earliest();
   changed();
 }
 
 void Wire::send(Packet* frame, Time now) {
-  while (earliest_ != nullptr && std::max(earliest_->schedule.next().at, free_at_) <= now) {
-    make_open_loop_message();
-    refresh();
-  }
-  serialize(frame, now);
+  while (std::max(due_, free_at_) <= now) queue_datagram();
+  serialize(*frame, now);
+  in_flight_.push(frame);
   changed();
 }
 
 void Wire::carry(Packet* frame, Time now) {
-  launch(frame, now);
+  launch(*frame, now);
+  in_flight_.push(frame);
   changed();
 }
 
 Packet* Wire::take() {
-  if (in_flight_.empty()) make_open_loop_message();
-  Packet* frame = in_flight_.pop();
+  Packet* frame = nullptr;
+  if (in_flight_.empty() && earliest_->schedule.next().payload <= max_datagram_for(mtu_))
+      [[likely]] {
+    const Time due = due_;
+    frame = make_datagram();
+    serialize(*frame, due);
+  } else {
+    if (in_flight_.empty()) queue_datagram();
+    frame = in_flight_.pop();
+  }
   refresh();
   return frame;
 }
 
-void Wire::make_open_loop_message() {
+Packet* Wire::make_datagram() {
   const Schedule::Due due = earliest_->schedule.next();
   Flow& flow = earliest_->flow(due.flow);
   earliest_->schedule.advance();
+  find_earliest();
   const Time offered = in_flight_.empty() ? next_arrival_ : std::max(due.at, free_at_);
-  Packet* datagram = ledger_.new_datagram(ledger_.open(flow, due.payload, due.at, offered));
-  if (due.payload <= max_datagram_for(mtu_)) [[likely]] {
-    serialize(datagram, due.at);
-  } else {
-    serialize_in_fragments(datagram, due.at);
-  }
+  return ledger_.new_datagram(ledger_.open(flow, due.payload, due.at, offered));
 }
 
-void Wire::serialize_in_fragments(Packet* datagram, Time ready) {
+void Wire::queue_datagram() {
+  const Time due = due_;
   PacketQueue frames;
-  fragment(ledger_, datagram, mtu_, frames);
-  while (Packet* frame = frames.pop()) serialize(frame, ready);
+  fragment(ledger_, make_datagram(), mtu_, frames);
+  while (Packet* frame = frames.pop()) {
+    serialize(*frame, due);
+    in_flight_.push(frame);
+  }
+  refresh();
 }
 
-void Wire::serialize(Packet* frame, Time ready) {
+void Wire::serialize(Packet& frame, Time ready) {
   const Time start = std::max(ready, free_at_);
-  if (frame->flow->traffic->replied) frame->stamp(Stage::peer, start);
-  free_at_ = start + line_.frame_time(frame->length);
+  if (frame.flow->traffic->replied) frame.stamp(Stage::peer, start);
+  free_at_ = start + line_.frame_time(frame.length);
   launch(frame, free_at_);
 }
 
-void Wire::launch(Packet* frame, Time last_bit) {
-  frame->time = last_bit + delay_;
-  frame->length = std::max(frame->length, kMinLength);
-  if (frame->flow->traffic->replied) {
-    frame->stamp(Stage::wire, frame->time);
+void Wire::launch(Packet& frame, Time last_bit) const {
+  frame.time = last_bit + delay_;
+  frame.length = std::max(frame.length, kMinLength);
+  if (frame.flow->traffic->replied) {
+    frame.stamp(Stage::wire, frame.time);
   } else {
     // The latency of a one-way message starts at the host's port.
-    for (Message* m = frame->messages; m != nullptr; m = m->next) {
-      m->origin = m->stamped = frame->time;
+    for (Message* m = frame.messages; m != nullptr; m = m->next) {
+      m->origin = m->stamped = frame.time;
       m->stages[Stage::peer] = {};
     }
   }
-  in_flight_.push(frame);
+}
+
+void Wire::find_earliest() {
+  const auto due = [](const Stream* stream) { return stream->schedule.next().at; };
+  if (open_loop_.size() > 1) [[unlikely]]
+    earliest_ = std::ranges::min(open_loop_, {}, due);
+  due_ = due(earliest_);
 }
 
 void Wire::refresh() {
-  earliest_ = nullptr;
-  Time due = kNever;
-  for (Stream* stream : open_loop_) {
-    if (stream->schedule.next().at >= due) continue;
-    earliest_ = stream;
-    due = stream->schedule.next().at;
-  }
   if (!in_flight_.empty()) {
     next_arrival_ = in_flight_.front()->time;
-  } else if (earliest_ == nullptr) {
+  } else if (due_ == kNever) {
     next_arrival_ = kNever;
   } else {
     const int length = first_fragment_length(earliest_->schedule.next().payload, mtu_);
-    next_arrival_ = std::max(due, free_at_) + line_.frame_time(length) + delay_;
+    next_arrival_ = std::max(due_, free_at_) + line_.frame_time(length) + delay_;
   }
 }
 

@@ -17,13 +17,20 @@ class LineRate {
  public:
   explicit LineRate(BitRate speed) : ps_per_byte_(8e12 / speed.bits_per_s) {}
 
-  [[nodiscard]] Duration frame_time(int length) const {
-    // NOLINTNEXTLINE(*-incorrect-roundings): never negative, and llround would be a call.
-    return Duration{static_cast<std::int64_t>((ps_per_byte_ * wire_bytes(length)) + 0.5)};
+  /// Most frames are as long as the one before.
+  Duration frame_time(int length) {
+    if (length != last_length_) [[unlikely]] {
+      last_length_ = length;
+      // NOLINTNEXTLINE(*-incorrect-roundings): never negative, and llround would be a call.
+      last_time_ = Duration{static_cast<std::int64_t>((ps_per_byte_ * wire_bytes(length)) + 0.5)};
+    }
+    return last_time_;
   }
 
  private:
   double ps_per_byte_;
+  int last_length_ = -1;
+  Duration last_time_{};
 };
 
 class Wire {
@@ -48,10 +55,11 @@ class Wire {
   Packet* take();
 
  private:
-  void make_open_loop_message();
-  void serialize(Packet* frame, Time ready);
-  [[gnu::noinline]] void serialize_in_fragments(Packet* datagram, Time ready);
-  void launch(Packet* frame, Time last_bit);
+  Packet* make_datagram();
+  [[gnu::noinline]] void queue_datagram();
+  void serialize(Packet& frame, Time ready);
+  void launch(Packet& frame, Time last_bit) const;
+  void find_earliest();
   void refresh();
   void changed();
 
@@ -63,6 +71,7 @@ class Wire {
   std::function<void()> on_change_;
   std::vector<Stream*> open_loop_;
   Stream* earliest_ = nullptr;  ///< The open-loop stream that is due next.
+  Time due_ = kNever;           ///< Of its next message.
   PacketQueue in_flight_;
   Time free_at_{};
   Time next_arrival_ = kNever;

@@ -39,9 +39,8 @@ IdleGovernor::IdleGovernor(const CpuConfig& config) {
 }
 
 CState IdleGovernor::deepest_for(std::int64_t predicted_ns) const {
-  int state = kCStates - 1;
-  while (from_ns_[state] > predicted_ns) --state;
-  return static_cast<CState>(state);
+  const auto fit = [&](std::int64_t from) { return from <= predicted_ns; };
+  return static_cast<CState>(std::count_if(from_ns_.begin() + 1, from_ns_.end(), fit));
 }
 
 // The mean of the history if it is steady, with up to two long outliers set aside.

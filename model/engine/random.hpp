@@ -6,6 +6,8 @@
 
 namespace nicsim {
 
+inline constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15ULL;  ///< In units of 2^-64.
+
 /// The output function of SplitMix64 (Steele, Lea and Flood, 2014), which is also a good hash.
 constexpr std::uint64_t mix(std::uint64_t x) {
   x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9ULL;
@@ -24,12 +26,12 @@ class Random {
   using result_type = std::uint64_t;
 
   Random(std::int64_t seed, std::string_view name) : state_(mix(static_cast<result_type>(seed))) {
-    for (const char c : name) state_ = mix(state_ + kGamma + static_cast<unsigned char>(c));
+    for (const char c : name) state_ = mix(state_ + kGoldenRatio + static_cast<unsigned char>(c));
   }
 
   static constexpr result_type min() { return 0; }
   static constexpr result_type max() { return UINT64_MAX; }
-  result_type operator()() { return mix(state_ += kGamma); }
+  result_type operator()() { return mix(state_ += kGoldenRatio); }
 
   /// In [0, 1).
   double uniform() {
@@ -40,7 +42,6 @@ class Random {
   }
 
  private:
-  static constexpr result_type kGamma = 0x9e3779b97f4a7c15ULL;
   result_type state_;
 };
 

@@ -41,7 +41,7 @@ Task<> Stack::process(Cpu& cpu, PacketQueue& packets, Stage waited) {
     machine.stamp(*packet, waited);
     NetDevice& input = device(packet->flow->traffic->nic_index);
     const NicConfig& nic = input.nic.config;
-    if (!input.taps.empty() || (nic.xdp && nic.xdp_mode == XdpMode::generic)) {
+    if (!input.taps.empty() || (nic.xdp && nic.xdp_mode == XdpMode::generic)) [[unlikely]] {
       const bool goes_on = co_await before_ip(cpu, input, packet);
       if (!goes_on) continue;
     }
@@ -51,7 +51,7 @@ Task<> Stack::process(Cpu& cpu, PacketQueue& packets, Stage waited) {
       co_await without_socket(cpu, packet);
       continue;
     }
-    if (packet->fragment) {
+    if (packet->fragment) [[unlikely]] {
       const bool whole = co_await reassemble(cpu, packet);
       if (!whole) continue;
     }

@@ -35,8 +35,9 @@ Duration Xdp::cost(Cpu& cpu, const Packet& frame) const {
 
 bool Xdp::run(Cpu& cpu, Packet* frame) {
   Machine& machine = cpu.machine();
-  machine.stamp(*frame, Stage::driver);
-  switch (verdict(*frame)) {
+  const Verdict chosen = verdict(*frame);
+  if (chosen != Verdict::socket) machine.stamp(*frame, Stage::driver);  // The socket does its own.
+  switch (chosen) {
     case Verdict::pass:
       ++machine.counters[Counter::xdp_pass];
       return true;

@@ -21,7 +21,7 @@ class Xdp {
   }
 
   /// Of the program and its verdict, to be spent before run().
-  Duration cost(Cpu& cpu, const Packet& frame) const;
+  [[gnu::flatten]] Duration cost(Cpu& cpu, const Packet& frame) const;
   /// Returns whether the frame goes on to the stack.
   bool run(Cpu& cpu, Packet* frame);
 

@@ -7,6 +7,7 @@ namespace nicsim {
 UdpSocket::UdpSocket(Machine& machine, const AppConfig& app)
     : Socket(machine, false),
       rcvbuf_(effective_rcvbuf(machine.kernel, app)),
+      most_owed_(rcvbuf_ / 4),
       lazy_(machine.kernel.udp_returns_memory_lazily()),
       counts_the_arrival_(machine.kernel.udp_counts_the_arrival()) {
   follows_napi_ = app.wait == Wait::epoll;  // An unconnected socket keeps the first.
@@ -51,7 +52,7 @@ Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
     time += cpu.fetch_from(packet->cpu);
     time += release_skb(cpu, *packet);
     owed_ += packet->truesize;
-    if (!lazy_ || owed_ >= rcvbuf_ / 4 || reader_queue_.empty()) {
+    if (!lazy_ || owed_ >= most_owed_ || reader_queue_.empty()) {
       rmem_alloc_ -= std::exchange(owed_, 0);
     }
   }

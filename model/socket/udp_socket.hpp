@@ -20,6 +20,7 @@ class UdpSocket final : public Socket {
   [[nodiscard]] bool has_room(const Packet& packet) const;
 
   std::int64_t rcvbuf_;
+  std::int64_t most_owed_;
   bool lazy_;
   bool counts_the_arrival_;
   std::int64_t rmem_alloc_ = 0;

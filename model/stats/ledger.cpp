@@ -88,8 +88,8 @@ void Ledger::settle(Message* message, Time now) {
     if (measures(when)) [[likely]]
       record(account, *message, when);
   }
-  fingerprint_ += mix(mix((static_cast<std::uint64_t>(message->sequence) << 20U) + fate) +
-                      static_cast<std::uint64_t>(when.time_since_epoch().count()));
+  const std::uint64_t which = (static_cast<std::uint64_t>(message->sequence) << 20U) + fate;
+  fingerprint_ += mix((which * kGoldenRatio) + when.time_since_epoch().count());
   if (observer_) [[unlikely]]
     observer_(*message, when, lost);
   if (account.observer) [[unlikely]]

@@ -93,8 +93,11 @@ class Ledger {
   void deliver(Packet& packet, Time now) {
     while (Message* message = packet.messages) {
       packet.messages = message->next;
-      if (message->holders == 1) message->stamp(Stage::stack, now);  // If fragments overtook.
-      if (--message->holders == 0) settle(message, now);
+      if (--message->holders > 0) [[unlikely]]
+        continue;
+      if (message->stamped < now) [[unlikely]]
+        message->stamp(Stage::stack, now);  // Fragments overtook each other.
+      settle(message, now);
     }
   }
 

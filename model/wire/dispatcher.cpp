@@ -33,9 +33,7 @@ void Dispatcher::on_timer() {
   }
   while (behind() && unsent_ < (from_call_ ? kMaxUnsentFromCall : kMaxUnsent)) {
     const Schedule::Due due = stream_.schedule.next();
-    Flow& flow = stream_.flow(due.flow);
-    stream_.schedule.advance();
-    offer(flow, due.payload, due.at);
+    offer(stream_.take(), due.payload, due.at);
   }
   if (!behind()) timer_.set(stream_.schedule.next().at);
 }

@@ -57,69 +57,57 @@ Schedule::Schedule(const Config& config, const TrafficConfig& traffic, Recording
       flows_(config.run.seed, "traffic." + traffic.name + ".flows"),
       sizes_(config.run.seed, "traffic." + traffic.name + ".sizes"),
       recording_(std::move(recording)) {
-  advance();
+  draw_batch();
 }
 
-void Schedule::advance() {
-  const std::int64_t index = made_++;
-  if (index == traffic_.count && traffic_.count > 0) {
-    next_.at = kNever;
-    return;
-  }
-  next_.flow = turn_;
+void Schedule::draw_batch() {
+  // Only the latest frame of a capture is kept.
+  cursor_ = traffic_.pattern == Pattern::pcap ? batch_.size() - 1 : 0;
+  for (Due& due : std::span(batch_).subspan(cursor_)) due = draw(made_++);
+}
+
+Schedule::Due Schedule::draw(std::int64_t index) {
+  if (index >= traffic_.count && traffic_.count > 0) return {};
+  int flow = turn_;
   if (++turn_ == traffic_.flows) turn_ = 0;
   // Half a picosecond makes the truncation round.
-  switch (traffic_.pattern) {
-    case Pattern::constant:
-      elapsed_ps_ = (static_cast<double>(index) * gap_ps_) + 0.5;
-      break;
-    case Pattern::burst:
-      elapsed_ps_ = (static_cast<double>(index - (index % traffic_.burst)) * gap_ps_) + 0.5;
-      break;
-    case Pattern::poisson:
-      elapsed_ps_ += gap_ps_ * boost::random::exponential_distribution<>()(gaps_);
-      if (traffic_.flows > 1) next_.flow = static_cast<int>(flows_.below(traffic_.flows));
-      break;
-    case Pattern::pcap:
-      advance_recording();
-      return;
-    case Pattern::array:
-      advance_array(static_cast<std::size_t>(index));
-      return;
-    case Pattern::closed_loop:
-    case Pattern::injected:
-      return;
-  }
-  next_.at = after(traffic_.start, elapsed_ps_);
-  next_.payload = draw_payload();
-}
-
-void Schedule::advance_array(std::size_t index) {
-  const auto& [times, payloads, flows] = *traffic_.arrivals;
-  if (index >= times.size()) {
-    next_.at = kNever;
-    return;
-  }
-  next_.at = after(traffic_.start, static_cast<double>(times[index].count()) / traffic_.speedup);
-  next_.payload = payloads.empty() ? draw_payload() : payloads[index];
-  if (!flows.empty()) next_.flow = flows[index];
-}
-
-void Schedule::advance_recording() {
-  if (!recording_(frame_)) {
-    next_.at = kNever;
-    return;
-  }
-  next_.at = after(traffic_.start, static_cast<double>(frame_.at.count()) / traffic_.speedup);
-  next_.payload = std::clamp(frame_.length - kUdpHeaders, 0, traffic_.max_payload);
-  if (const auto known = recorded_flows_.find(frame_.tuple); known != recorded_flows_.end()) {
-    next_.flow = known->second;
-  } else if (recorded_flows_.size() < kMaxRecordedFlows) {
-    next_.flow = static_cast<int>(recorded_flows_.size());
-    recorded_flows_.emplace(frame_.tuple, next_.flow);
+  if (traffic_.pattern == Pattern::poisson) {
+    elapsed_ps_ += gap_ps_ * boost::random::exponential_distribution<>()(gaps_);
+    if (traffic_.flows > 1) flow = static_cast<int>(flows_.below(traffic_.flows));
+  } else if (traffic_.pattern == Pattern::constant) {
+    elapsed_ps_ = (static_cast<double>(index) * gap_ps_) + 0.5;
+  } else if (traffic_.pattern == Pattern::burst) {
+    elapsed_ps_ = (static_cast<double>(index - (index % traffic_.burst)) * gap_ps_) + 0.5;
+  } else if (traffic_.pattern == Pattern::pcap) {
+    return read_recording();
+  } else if (traffic_.pattern == Pattern::array) {
+    return read_array(static_cast<std::size_t>(index), flow);
   } else {
-    next_.flow = static_cast<int>(flows_.below(kMaxRecordedFlows));
+    return {};
   }
+  return {after(traffic_.start, elapsed_ps_), flow, draw_payload()};
+}
+
+Schedule::Due Schedule::read_array(std::size_t index, int flow) {
+  const auto& [times, payloads, flows] = *traffic_.arrivals;
+  if (index >= times.size()) return {};
+  return {after(traffic_.start, static_cast<double>(times[index].count()) / traffic_.speedup),
+          flows.empty() ? flow : flows[index], payloads.empty() ? draw_payload() : payloads[index]};
+}
+
+Schedule::Due Schedule::read_recording() {
+  if (!recording_(frame_)) return {};
+  Due due{.at = after(traffic_.start, static_cast<double>(frame_.at.count()) / traffic_.speedup),
+          .payload = std::clamp(frame_.length - kUdpHeaders, 0, traffic_.max_payload)};
+  if (const auto known = recorded_flows_.find(frame_.tuple); known != recorded_flows_.end()) {
+    due.flow = known->second;
+  } else if (recorded_flows_.size() < kMaxRecordedFlows) {
+    due.flow = static_cast<int>(recorded_flows_.size());
+    recorded_flows_.emplace(frame_.tuple, due.flow);
+  } else {
+    due.flow = static_cast<int>(flows_.below(kMaxRecordedFlows));
+  }
+  return due;
 }
 
 }  // namespace nicsim

@@ -2,8 +2,10 @@
 // two runs that differ in a host setting see the same arrivals.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
+#include <span>
 
 #include "config/config.hpp"
 #include "engine/random.hpp"
@@ -36,17 +38,27 @@ class Schedule {
 
   Schedule(const Config& config, const TrafficConfig& traffic, Recording recording);
 
-  [[nodiscard]] const Due& next() const { return next_; }
+  [[nodiscard]] const Due& next() const { return batch_[cursor_]; }
+  /// The next message, and the few after it that have been drawn.
+  [[nodiscard]] std::span<const Due> ahead() const { return std::span(batch_).subspan(cursor_); }
   /// Of the next message's flow, in a capture.
   [[nodiscard]] const Tuple& recorded_tuple() const { return frame_.tuple; }
-  [[nodiscard]] std::int64_t taken() const { return made_ - 1; }
-  void advance();
+  [[nodiscard]] std::int64_t taken() const { return made_ - std::ssize(ahead()); }
+  /// Returns whether it has drawn more.
+  bool advance() {
+    if (++cursor_ < batch_.size()) [[likely]]
+      return false;
+    draw_batch();
+    return true;
+  }
 
   int draw_payload() { return draw_size(traffic_.payload, sizes_); }
 
  private:
-  [[gnu::noinline]] void advance_recording();
-  [[gnu::noinline]] void advance_array(std::size_t index);
+  [[gnu::flatten, gnu::noinline]] void draw_batch();
+  Due draw(std::int64_t index);
+  [[gnu::noinline]] Due read_recording();
+  [[gnu::noinline]] Due read_array(std::size_t index, int flow);
 
   const TrafficConfig& traffic_;
   double gap_ps_;
@@ -59,7 +71,9 @@ class Schedule {
   std::int64_t made_ = 0;
   double elapsed_ps_ = 0;
   int turn_ = 0;
-  Due next_;
+  /// Drawing many at once is faster, and leaves time to fetch their flows from memory.
+  std::array<Due, 32> batch_;
+  std::size_t cursor_ = 0;
 };
 
 }  // namespace nicsim

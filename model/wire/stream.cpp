@@ -40,6 +40,16 @@ Stream::Stream(const Config& config, int index, Recording recording,
       hash_seed_(flow_hash_seed(config)),
       on_new_flow_(std::move(on_new_flow)) {}
 
+void Stream::prefetch_flows() const {
+  constexpr std::size_t kFitInCache = 256;
+  if (by_number_.size() <= kFitInCache) return;
+  for (const Schedule::Due& due : schedule.ahead()) {
+    if (due.flow >= std::ssize(by_number_)) continue;
+    __builtin_prefetch(by_number_[due.flow]);
+    __builtin_prefetch(&by_number_[due.flow]->ends[Side::peer]);
+  }
+}
+
 void Stream::add_flow() {
   Flow& flow = flows_.emplace_back();
   flow.traffic = &traffic;

@@ -27,8 +27,16 @@ class Stream {
     return *by_number_[number];
   }
 
+  /// Moves past the next message, and returns its flow.
+  Flow& take() {
+    Flow& taken = flow(schedule.next().flow);
+    if (schedule.advance()) prefetch_flows();
+    return taken;
+  }
+
  private:
   [[gnu::cold, gnu::noinline]] void add_flow();
+  [[gnu::noinline]] void prefetch_flows() const;
 
   std::uint64_t hash_seed_;
   std::function<void(Flow&)> on_new_flow_;

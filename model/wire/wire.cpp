@@ -44,8 +44,7 @@ Packet* Wire::take() {
 
 Packet* Wire::make_datagram() {
   const Schedule::Due due = earliest_->schedule.next();
-  Flow& flow = earliest_->flow(due.flow);
-  earliest_->schedule.advance();
+  Flow& flow = earliest_->take();
   find_earliest();
   const Time offered = in_flight_.empty() ? next_arrival_ : std::max(due.at, free_at_);
   return ledger_.new_datagram(ledger_.open(flow, due.payload, due.at, offered));

@@ -1,5 +1,6 @@
 """Finds the programs that ship inside the package."""
 
+import os
 from pathlib import Path
 
 from nicsim import _core
@@ -7,6 +8,8 @@ from nicsim import _core
 
 def kit_path() -> Path:
     """The probe kit. It runs on any Linux host of this architecture, with or without Python."""
+    if other := os.environ.get("NICSIM_KIT"):  # The tests' way to run a build with sanitizers.
+        return Path(other)
     return _program("nicsim-probe", "probe kit; it needs Linux, and NICSIM_PROBE on")
 
 

@@ -127,6 +127,10 @@ def _decimal_mark(digits: str) -> str | None:
 
 
 def _lines(data: bytes, source: str) -> list[str]:
+    # Counting the bytes refuses most of what is too large before any copy is made of it.
+    require_count(data.count(b"\n"), MAX_LINES, "lines", source)
+    for delimiter in _DELIMITERS.encode():
+        require_count(data.count(delimiter), MAX_CELLS, "cells", source)
     text = decode(data, source, "is neither text nor Parquet; save the table as CSV")
     require_count(text.count("\n"), MAX_LINES, "lines", source)
     for character in _INVISIBLE:

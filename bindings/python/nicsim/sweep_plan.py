@@ -106,7 +106,7 @@ def _expanded(scenario: Scenario, axes: Axes) -> dict[str, list[Any] | Span]:
         if isinstance(axis, str):
             axis = [axis] if ".." in axis else []
         items = list(itertools.islice(axis, room + 1)) if isinstance(axis, Iterable) else []
-        parts = []
+        parts: list[list[Any] | Span] = []
         for item in items:
             if room < len(items) - len(parts):
                 raise InputError(

@@ -239,7 +239,7 @@ def read_json(document: Any, _: Section) -> Reading | None:
     return None
 
 
-def _json_value(value: object) -> object:
+def _json_value(value: Any) -> Any:
     """A tool that the JSON went through may have made 512 into "512" or 512.0."""
     if isinstance(value, float) and value.is_integer():
         return int(value)

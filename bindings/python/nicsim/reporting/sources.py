@@ -136,7 +136,7 @@ def _check(node: Any, form: Any, place: str) -> None:
     if isinstance(form, list):
         for index, item in enumerate(node):
             _check(item, form[0], f"{place}{index}.")
-    elif isinstance(form, dict):
+    elif isinstance(form, dict) and isinstance(node, dict):
         for pattern, inner in form.items():
             for key in node if pattern == "*" else [pattern.rstrip("?")]:
                 if node.get(key) is not None or not pattern.endswith("?"):

@@ -99,6 +99,7 @@ def test_a_signal_ends_the_wait_for_a_pipe():
         ("out.csv", ("sweep", "sink.toml", "--vary", "seed=1,2", "-o")),
         ("out.json", ("run", "sink.toml", "--trace")),
         ("out.toml", ("import", "saved.txt", "-o")),
+        ("out.xml", ("export", "simgrid", "sink.toml", "--hosts", "2", "-o")),
         ("out.html", ("report", RESULT, "-o")),
     ],
 )

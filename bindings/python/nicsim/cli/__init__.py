@@ -12,6 +12,7 @@ from nicsim.cli import (
     capacity,
     demo,
     emulating,
+    exporting,
     fitting,
     importing,
     probing,
@@ -40,6 +41,7 @@ app.command()(fitting.validate)
 app.command(context_settings=probing.PASS_THROUGH)(probing.probe)
 app.command()(probing.prove)
 app.command()(emulating.emulate)
+app.add_typer(exporting.app, name="export")
 app.command()(reporting.report)
 app.command()(demo.demo)
 app.command("list")(browse.list_bundled)

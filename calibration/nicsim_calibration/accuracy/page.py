@@ -25,8 +25,8 @@ _METHOD = """\
 Each testbed is a published set of measurements of real hardware, split into fit rows and check
 rows. One model serves them all. A testbed has a scenario, which states its assumptions, and a
 profile that is [fitted](calibrating.md) to its fit rows alone. Every figure here is from the check
-rows. They set no number, but the model's mechanisms were chosen with them in view, so expect
-somewhat larger errors on new rows.
+rows. No fit used them, but the model's mechanisms and some of the scenarios' assumptions were
+chosen with them in view, so expect somewhat larger errors on new rows.
 
 Error is |predicted / measured - 1|, in percent. Interpolation is what one would do without a
 simulator: linear between the fit rows, and the nearest row outside them.

@@ -37,7 +37,7 @@ QueueDriver::QueueDriver(Stack& stack, Nic& nic, TxQueue& tx_queue)
 bool QueueDriver::has_work() {
   nic_.rx.catch_up();
   const RxRing& ring = queue.rx;
-  return !ring.done.empty() || has_tx_work() ||
+  return !ring.done.empty() || has_tx_work() || gro.holds_packets() ||
          (ring.used >= config_.rx_refill && ring.refillable() > 0);
 }
 
@@ -60,12 +60,15 @@ Duration QueueDriver::read_descriptor(Cpu& cpu, const Packet& frame) {
                  Lap{Stage::irq, first_polled_at});
 
   Duration time = cpu.draw(machine_.costs.driver_rx);
-  if (cpu.node() != config_.numa_node) time += cpu.draw(machine_.costs.remote_node);
+  if (cpu.node() != config_.numa_node) [[unlikely]]
+    time += cpu.draw(machine_.costs.remote_node);
+  if (config_.ddio_cache == 0) [[likely]]
+    return time;
   if (const double evicted = nic_.rx.eviction(frame); evicted > 0) {
     ++machine_.counters[Counter::ddio_misses];
     time += scaled(cpu.draw(machine_.costs.ddio_miss), evicted);
   }
-  if (config_.ddio_cache > 0 && frame.flow->traffic->transmitted) {
+  if (frame.flow->traffic->transmitted) {
     time += scaled(cpu.draw(machine_.costs.ddio_miss_tx), nic_.rx.buffer_eviction(frame));
   }
   return time;

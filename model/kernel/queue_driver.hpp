@@ -45,7 +45,7 @@ class QueueDriver {
     return next != nullptr && next->tcp && next->payload > 0 && next->time > queue.interrupted_at();
   }
   Duration refill(Cpu& cpu, int held_back = 0);
-  Duration read_descriptor(Cpu& cpu, const Packet& frame);
+  [[gnu::always_inline]] inline Duration read_descriptor(Cpu& cpu, const Packet& frame);
   [[gnu::flatten]] Duration retire(Cpu& cpu, Packet* packet);
 
   Stack& stack_;

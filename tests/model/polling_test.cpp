@@ -166,6 +166,17 @@ TEST_CASE("GRO merges a flow's segments within a poll", "[polling]") {
   CHECK(ideal(bulk + "traffic.payload=2896 traffic.count=4")["counters.gro_merged"] == 4);
 }
 
+TEST_CASE("A busy poller flushes what GRO was holding for the timer", "[polling]") {
+  // While the app works, the timer's polls leave a window of segments in GRO. The sender can add
+  // nothing, and once the app spins again the timer finds the queue taken.
+  const Outcome run = ideal(
+      "kernel.napi_defer_hard_irqs=100 kernel.gro_flush_timeout=10us kernel.tcp_cwnd=2 "
+      "kernel.tcp_delack=200us link.delay=5us app.socket=tcp app.wait=spin app.busy_poll=5us "
+      "app.work=300us traffic.pattern=closed_loop traffic.payload=4000 traffic.flows=2 "
+      "traffic.count=5");
+  CHECK(run["packets.delivered"] == 5);
+}
+
 TEST_CASE("UDP is not merged, but waits for a batch of eight", "[polling]") {
   const std::string twelve = "costs.driver_rx=1us" + waiting(12);
   const Outcome run = slow_link(twelve);

@@ -52,6 +52,9 @@ target_compile_options(nicsim_path PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inli
 target_compile_options(nicsim_path PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 # The rest runs once a scenario, and is not worth twice the time to compile.
 target_compile_options(nicsim PRIVATE $<$<CONFIG:Release>:-O1>)
+if(NICSIM_SANITIZE)
+  target_compile_options(nicsim_path PRIVATE -O1)
+endif()
 target_link_libraries(nicsim PRIVATE Threads::Threads)
 
 # For tests and benchmarks, which see the private headers.

@@ -4,13 +4,20 @@ find_package(Catch2 2.13 CONFIG REQUIRED)
 add_library(nicsim_test_main OBJECT main.cpp)
 target_compile_features(nicsim_test_main PUBLIC cxx_std_20)
 target_compile_options(nicsim_test_main PUBLIC -O0)
+target_compile_options(nicsim_test_main PRIVATE -fno-sanitize=all)
 target_link_libraries(nicsim_test_main PUBLIC Catch2::Catch2)
 
 file(GLOB sources CONFIGURE_DEPENDS model/*.cpp)
 add_executable(nicsim_tests ${sources})
 target_precompile_headers(nicsim_tests PRIVATE <catch2/catch.hpp>)
 target_link_libraries(nicsim_tests PRIVATE nicsim_internal nicsim_test_main)
-add_test(NAME model COMMAND nicsim_tests)
+# The random scenarios take as long as the rest, so they run beside it.
+add_test(NAME model COMMAND nicsim_tests --filenames-as-tags "~[#random_test]~[memory]")
+add_test(NAME random COMMAND nicsim_tests --filenames-as-tags "[#random_test]")
+# A sanitizer holds on to freed memory.
+if(NOT NICSIM_SANITIZE)
+  add_test(NAME memory COMMAND nicsim_tests "[memory]")
+endif()
 add_subdirectory(fuzz)
 add_subdirectory(ns3)
 

@@ -39,6 +39,17 @@ def test_a_run_imports_nothing_heavy(spawn):
     assert not loaded & {"numpy", "pandas", "pyarrow", "scipy", "rich.console"}
 
 
+def test_help_cuts_no_summary_short(cli):
+    listed = cli("--help").stdout.partition("Commands:")[2]
+    assert "explain" in listed
+    assert "..." not in listed
+
+
+def test_a_setting_that_an_axis_hides_draws_a_warning(cli):
+    done = cli("sweep", "sink.toml", "--vary", "nic.rx_usecs=0,5", "--set", "nic.rx-usecs=9")
+    assert "--set nic.rx_usecs has no effect" in done.stderr
+
+
 def test_version_list_and_explain(cli):
     assert cli("--version").stdout == f"nicsim {nicsim.__version__}\n"
     listed = cli("list").stdout
@@ -56,6 +67,10 @@ def test_version_list_and_explain(cli):
         ("run sink.toml --set seed", ["KEY=VALUE"]),
         ("run sink.toml --profile generc", ["generic"]),
         ("explain nic.rx_usec", ["nic.rx_usecs"]),
+        ("explain latency_us.p99", ["is a result", "results.md"]),
+        ("explain UdpRcvbufErrors", ["counters.UdpRcvbufErrors", "is a result"]),
+        ("report sink.toml -o page.html", ["is a scenario", "--json"]),
+        ("calibrate trace --plugin mine.py -o out.toml", ["--plugin", "TABLE"]),
         ("sweep sink.toml -o out.xlsx", ["out.xlsx", ".csv", ".parquet"]),
         ("sweep sink.toml -o nowhere/out.csv", ["nowhere", "does not exist"]),
         ("sweep sink.toml --points t.csv -o ./t.csv", ["t.csv", "is an input"]),

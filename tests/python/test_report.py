@@ -217,3 +217,9 @@ def test_bad_input_is_named_and_nothing_is_lost(cli, content, words):
     assert (done.returncode, Path("r.html").read_text()) == (2, "earlier")
     assert done.stderr.startswith("error: in: ")
     assert words in done.stderr
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_frame_with_a_named_index(sink):
+    _, charts = written(nicsim.sweep(sink, GRID).set_index(list(GRID)))
+    assert charts == written(nicsim.sweep(sink, GRID))[1]

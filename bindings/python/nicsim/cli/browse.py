@@ -25,7 +25,7 @@ def list_bundled(
         Kind | None, typer.Argument(help="The default is all but the parameters.")
     ] = None,
 ) -> None:
-    """List the bundled scenarios, profiles and measurements, or the parameters."""
+    """List scenarios, profiles, measurements or parameters."""
     page = Page()
     if kind in (None, Kind.SCENARIOS):
         groups: dict[str, list[list[str]]] = {}
@@ -63,7 +63,7 @@ def explain(
     ],
     profile: ProfileOption = None,
 ) -> None:
-    """Say what a key means, list a table's keys, or describe a scenario or a profile."""
+    """Describe a key, a table of keys, a scenario or a profile."""
     scenario = Scenario.parse("")
     if profile:
         scenario = scenario.with_profile(profile)
@@ -92,8 +92,11 @@ def _is_linux_name(wanted: str, parameter: Parameter) -> bool:
 
 def _peers_key(topic: str, scenario: Scenario) -> list[Parameter]:
     """The loader accepts the peer's copy of a key, and names the nearest key to a wrong one."""
-    from nicsim.keys import suggestion
+    from nicsim.keys import result_key, result_sample, suggestion
 
+    for figure in (result_key(topic), result_key(f"counters.{topic}")):
+        if figure in result_sample():
+            raise InputError(f"{figure}: is a result and not a setting; see docs/results.md")
     if "." in topic:
         own = scenario.canonical_key(topic).removeprefix("peer.")
         if matches := [each for each in parameters() if each.key == own]:

@@ -117,7 +117,10 @@ def _axes(
 ) -> dict[str, list[Any]]:
     pinned = {scenario.canonical_key(key): [value] for key, value in assignments("--set", settings)}
     own = {key: pinned.get(key, values) for key, values in scenario.sweep_axes.items()}
-    return varied(scenario, vary) or own
+    axes = varied(scenario, vary)
+    for key in sorted(axes.keys() & pinned.keys()):
+        warn(f"--set {key} has no effect: --vary gives that key its values")
+    return axes or own
 
 
 def carry_out(

@@ -73,7 +73,9 @@ def from_bytes(data: bytes, source: str, name: str) -> Sheet:
 
 def from_frame(frame: pd.DataFrame, name: str, delimiter: str = ",") -> Sheet:
     """A column that is no result key is a setting, whether nicsim knows it or not."""
-    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    # Unlike reset_index, this does not warn of a wide frame that was built column by column.
+    labels = [frame.index.to_frame()] if any(frame.index.names) else []
+    frame = pd.concat([part.reset_index(drop=True) for part in (*labels, frame)], axis="columns")
     frame.columns = pd.Index([_key(str(column)) or str(column) for column in frame.columns])
     frame = frame.loc[:, frame.columns != ""]
     if frame.columns.has_duplicates:

@@ -87,6 +87,11 @@ def read(result: Reportable, name: str) -> Document | Sheet:
     """Raises InputError for anything that no command wrote."""
     if isinstance(result, str | os.PathLike):
         source = os.fspath(result)
+        if source.lower().endswith(".toml"):
+            raise InputError(
+                f"{source}: is a scenario or a profile, not a result; "
+                "save one with `nicsim run SCENARIO --json` or `nicsim sweep SCENARIO -o FILE.csv`"
+            )
         data = tables.contents(source)
         if not re.match(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[{[]", data):
             return from_bytes(data, source, name)

@@ -1,21 +1,25 @@
 """Runs the commands and the Python of the manual, each page in a folder of its own."""
 
+import re
 import shlex
 import subprocess
 import tomllib
+from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 import typer
 from doc_pages import blocks, missing_line
+from markdown_it import MarkdownIt
 from swept_scenarios import ROOT
 
 from nicsim.cli import app
 
 # Pages are listed once they are marked, since the Python of some could change the machine.
 MANUAL = """
-calibrating embedding extending import probe qdiscs reports scenarios sweeps testbeds traces
-transmit tuning
+calibrating compatibility embedding extending import limits ns3 probe qdiscs reports results
+scenarios simgrid sweeps testbeds traces transmit tuning
 """
 PAGES = [
     ROOT / "README.md",
@@ -109,6 +113,40 @@ def reader(cli, capsys, workdir, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_page(page, reader):
     reader.follow(page.read_text(), str(page))
+
+
+def headings(page):
+    """Their anchors, as GitHub makes them."""
+    tokens = MarkdownIt().parse(page.read_text())
+    found = []
+    for opening, inline in pairwise(tokens):
+        if opening.type == "heading_open":
+            text = "".join(child.content for child in inline.children)
+            found.append(re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-"))
+    return {f"{a}-{n}" if (n := found[:i].count(a)) else a for i, a in enumerate(found)}
+
+
+def broken_links(page):
+    for token in MarkdownIt().enable("table").parse(page.read_text()):
+        for child in token.children or ():
+            link = child.attrs.get("href") or child.attrs.get("src")
+            if link and not urlsplit(link).scheme:
+                name, _, anchor = unquote(link).partition("#")
+                target = page.parent / name if name else page
+                if not target.exists() or (anchor and anchor not in headings(target)):
+                    yield link
+
+
+def test_every_link_resolves():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
+    assert set(PAGES) <= set(pages)
+    assert [f"{page.name}: {link}" for page in pages for link in broken_links(page)] == []
+
+
+def test_a_broken_link_is_found(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text("# The `x` key\n[a](#the-x-key) [b](a.md#other) ![c](c.svg) [d](https://d/e)")
+    assert list(broken_links(page)) == ["a.md#other", "c.svg"]
 
 
 RUN = """\

@@ -14,7 +14,8 @@ import numpy as np
 from nicsim import InputError, Scenario, Setting
 from nicsim.calibrated import Error, parse_calibrated
 from nicsim.output import check_destination, replacing
-from nicsim.parallel import Progress, Workers
+from nicsim.parallel import Workers
+from nicsim.result import Progress
 from nicsim.scenario import PathOrName
 from nicsim.sweep_table import cell_text
 from nicsim.tables import TableLike
@@ -78,15 +79,15 @@ class Calibration:
     """The measurement that would help most next."""
     resumed: int = 0
     """How many evaluations came from the journal of an interrupted fit."""
-    journal: Path | None = None
+    _journal: Path | None = field(default=None, repr=False)
 
     def save(self, path: PathOrName) -> None:
         """Writes the profile, then removes the journal. A failure leaves both as they were."""
         check_destination(Path(path), self.inputs)
         with replacing(Path(path)) as file:
             file.write(self.profile.encode())
-        if self.journal:
-            self.journal.unlink(missing_ok=True)
+        if self._journal:
+            self._journal.unlink(missing_ok=True)
 
     def to_dict(self) -> dict[str, Any]:
         """What `nicsim calibrate --json` prints."""
@@ -109,24 +110,24 @@ def calibrate(
     fit: FitRequest = (),
     figures: Sequence[str] = (),
     where: Mapping[str, object] | None = None,
-    noise_pct: float | None = None,
+    noise: float | None = None,
     evaluations: int | None = None,
     seed: int | None = None,
     suggestion: bool = True,
-    journal: PathOrName | None = None,
+    checkpoint: PathOrName | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Calibration:
     """Fits the keys in `fit`, else in the scenario's `[fit]`, else each cost that the rows feel.
 
-    `figures` and `where` select columns and rows. `noise_pct` is the error to expect of a good
-    fit. An evaluation simulates every row once. `seed` steers the search alone, and the result
-    does not depend on `jobs`. `[fit]` may hold these settings too. With a `journal` file, the
+    `figures` and `where` select columns and rows. `noise` is the error to expect of a good fit, in
+    percent. An evaluation simulates every row once. `seed` steers the search alone, and the result
+    does not depend on `jobs`. `[fit]` may hold these settings too. With a `checkpoint` file, the
     same call after an interruption takes up where it stopped.
     """
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
-    settings = read_settings(scenario, noise=noise_pct, evaluations=evaluations, seed=seed)
+    settings = read_settings(scenario, noise=noise, evaluations=evaluations, seed=seed)
     provenance = read_provenance(scenario)
     targets = requested_targets(scenario, fit)
     measurements = read_measurements(tables, scenario, figures, where, list(settings.weights))
@@ -134,7 +135,7 @@ def calibrate(
     if "profile" in measurements.varied:
         raise InputError(f"{names}: a fit makes one profile, so remove the 'profile' column")
 
-    journal = None if journal is None else Path(journal)
+    journal = None if checkpoint is None else Path(checkpoint)
     log = Journal(journal, scenario, measurements)
 
     with Workers(jobs) as workers:
@@ -191,7 +192,7 @@ def calibrate(
         errors=calibrated.errors,
         suggestion=suggested,
         resumed=log.resumed,
-        journal=journal,
+        _journal=journal,
     )
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from nicsim import InputError, Scenario
-from nicsim.parallel import Progress, Workers
+from nicsim.parallel import Workers
+from nicsim.result import Progress
 from nicsim.sweep_table import cell_text
 from nicsim_calibration.journal import Journal
 from nicsim_calibration.loss import Problem, Vector

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from nicsim.parallel import Progress
+from nicsim.result import Progress
 from nicsim_calibration.loss import Problem, Vector
 
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from nicsim import Scenario, catalog, formats
 from nicsim.intervals import GROUP
-from nicsim.parallel import Progress, Workers
+from nicsim.parallel import Workers
+from nicsim.result import Progress
 from nicsim.scenario import PathOrName
 from nicsim.tables import Row, TableLike
 from nicsim_calibration.interpolation import Position, interpolate

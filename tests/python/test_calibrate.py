@@ -57,7 +57,7 @@ def test_recovers_a_cost_from_a_sweeps_own_output(cli, start):
 
 def test_the_clock_separates_cycles_from_time(start):
     rows = nicsim.sweep(start.with_({"costs.irq": "3000cycles + 300ns"}), AXES)
-    fit = nicsim.calibrate(start, rows, fit=["costs.irq.cycles", "costs.irq.time"], noise_pct=0.2)
+    fit = nicsim.calibrate(start, rows, fit=["costs.irq.cycles", "costs.irq.time"], noise=0.2)
     fitted = term(fit.scenario, "costs.irq")
     assert (fitted.cycles, fitted.seconds) == pytest.approx((3000, 300e-9), rel=0.02)
 

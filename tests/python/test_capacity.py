@@ -80,5 +80,5 @@ def test_a_failure_at_the_scenarios_own_lower_rate_is_noted():
     )
     found = nicsim.capacity(bursts)
     assert found.rate_pps > 500_000
-    assert "a lower rate fails: at the scenario's own 100,000" in found.notes[0]
-    assert nicsim.capacity(bursts.with_({"traffic.burst": 4})).notes == []
+    assert "a lower rate fails: at the scenario's own 100,000" in found.warnings[0]
+    assert nicsim.capacity(bursts.with_({"traffic.burst": 4})).warnings == []

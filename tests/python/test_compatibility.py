@@ -12,7 +12,10 @@ import typer
 import nicsim
 from nicsim import InputError, Scenario, formats, keys
 from nicsim.cli import app
+from nicsim.importing import Imported
 from nicsim.tables import read_table
+from nicsim.tuning import Capacity, Tuning
+from nicsim_calibration import Calibration, Validation
 from nicsim_calibration.journal import Journal as FitJournal
 from nicsim_calibration.measurements import read_measurements
 from nicsim_calibration.profile_file import read_provenance
@@ -148,38 +151,94 @@ def test_what_is_saved_now_carries_its_format(cli):
     assert json.loads(validation.stdout)["format"] == formats.RESULT
 
 
+# docs/compatibility.md leaves these out of the promise.
+NOT_PUBLIC = {"Scenario.calibrated", "Scenario.snapshot", "Scenario.with_calibrated"}
+# Of what the functions return, only what the manual names is promised.
+DOCUMENTED = {
+    Calibration: "parameters save scenario to_dict",
+    Capacity: "rate_pps result to_dict trials",
+    Imported: "notes readings save scenario table to_dict",
+    Tuning: "changes findings scenario steps to_dict tradeoffs",
+    Validation: "figures to_dict",
+}
+
+
+def members_of(kind):
+    return {name for name in (*vars(kind), *inspect.get_annotations(kind)) if name[0] != "_"}
+
+
+def described(parameter, place):
+    """All that a caller may rely on, so that a change to any of it changes the line."""
+    text = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
+    text += parameter.name
+    if parameter.default is not parameter.empty:
+        text += f"={parameter.default!r}"
+    return f"({text})" + ("" if parameter.kind is parameter.KEYWORD_ONLY else f" at {place}")
+
+
 def python_names(name, thing):
+    if name in NOT_PUBLIC:
+        return
     yield f"python {name}"
     if inspect.isfunction(thing) or inspect.ismethod(thing):
-        for place, each in enumerate(inspect.signature(thing).parameters.values()):
-            yield f"python {name}({each.name})"
-            if each.kind is each.POSITIONAL_OR_KEYWORD:
-                yield f"python {name}({each.name}) at {place}"
+        parameters = [p for p in inspect.signature(thing).parameters.values() if p.name != "self"]
+        for place, each in enumerate(parameters):
+            yield f"python {name}{described(each, place)}"
     elif inspect.isclass(thing):
-        for member in vars(thing):
-            if not member.startswith("_"):
-                yield from python_names(f"{name}.{member}", getattr(thing, member))
+        for member in members_of(thing):
+            yield from python_names(f"{name}.{member}", getattr(thing, member, None))
 
 
 def command_names(name, command):
     yield f"command {name}"
-    for parameter in command.params:
-        yield from (f"command {name} {flag}" for flag in parameter.opts if flag.startswith("-"))
+    arguments = [each for each in command.params if each.param_type_name == "argument"]
+    for each in command.params:
+        traits = {"required": each.required, "repeated": each.multiple or each.nargs == -1}
+        if each in arguments:
+            spellings = [f"argument {arguments.index(each)}"]
+        else:
+            spellings = each.opts + each.secondary_opts
+            traits["switch"] = each.is_flag
+        traits[f"default {each.default}"] = each.default not in (None, False) and not each.required
+        for spelling in spellings:
+            yield ", ".join([f"command {name} {spelling}", *(t for t in traits if traits[t])])
     for inner, each in getattr(command, "commands", {}).items():
         yield from command_names(f"{name} {inner}", each)
 
 
-def public_names():
+def interface():
     for name in nicsim.__all__:
         yield from python_names(name, getattr(nicsim, name))
+    for returned, members in DOCUMENTED.items():
+        for member in set(members.split()) & members_of(returned):
+            yield from python_names(
+                f"{returned.__name__}.{member}", getattr(returned, member, None)
+            )
     yield from command_names("nicsim", typer.main.get_command(app))
+
+
+def key_names():
     for parameter in nicsim.parameters():
         yield f"key {parameter.key}"
         yield from (f"key {parameter.key} = {choice}" for choice in parameter.choices)
     yield from (f"result {key}" for key in keys.result_sample())
 
 
-def test_no_public_name_has_gone():
-    promised = set((STORED / "public.txt").read_text().splitlines())
-    assert "command nicsim run --set" in promised
-    assert promised - set(public_names()) == set()
+def promised(name):
+    return set((STORED / name).read_text().splitlines())
+
+
+def test_no_signature_or_flag_has_gone_or_changed():
+    assert "command nicsim run --set, repeated" in promised("interface.txt")
+    assert sorted(promised("interface.txt") - set(interface())) == []
+
+
+def test_every_signature_and_flag_is_listed():
+    """So that none becomes a promise by accident."""
+    assert sorted(set(interface()) - promised("interface.txt")) == []
+
+
+def test_no_key_has_gone():
+    listed = {line for line in promised("public.txt") if line.startswith(("key ", "result "))}
+    assert "key nic.rx_usecs" in listed
+    assert listed - set(key_names()) == set()

@@ -57,7 +57,7 @@ def test_ctrl_c_during_a_run_leaves_no_worker(sink, interrupt, monkeypatch, name
 def test_a_long_set_up_can_be_stopped(sink):
     shares = []
 
-    def stop(share):
+    def stop(share, _total):
         shares.append(share)
         raise KeyboardInterrupt
 

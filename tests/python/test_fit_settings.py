@@ -93,7 +93,7 @@ def test_a_journal_serves_only_the_inputs_that_made_it(host):
     scenario = nicsim.Scenario.load(host())
 
     def resumed(scenario, rows="rows.csv"):
-        return nicsim.calibrate(scenario, rows, evaluations=8, journal="j").resumed
+        return nicsim.calibrate(scenario, rows, evaluations=8, checkpoint="j").resumed
 
     assert resumed(scenario) == 0
     assert resumed(scenario) == len(

@@ -35,7 +35,7 @@ def test_a_fit_starts_again(scenario, in_column):
 
     def resumed():
         return nicsim.calibrate(
-            scenario, [row], fit="costs.recv", evaluations=6, journal="j"
+            scenario, [row], fit="costs.recv", evaluations=6, checkpoint="j"
         ).resumed
 
     assert (resumed(), resumed() > 0) == (0, True)

@@ -106,14 +106,19 @@ def test_a_run_reports_progress_to_the_end(tmp_path):
     file = tmp_path / "a.toml"
     file.write_text('duration = "1ms"')
     shares = []
-    assert nicsim.run(file, progress=shares.append)["packets.offered"] > 0
+    assert (
+        nicsim.run(file, progress=lambda done, total: shares.append(done / total))[
+            "packets.offered"
+        ]
+        > 0
+    )
     assert shares == sorted(shares)
     assert shares[-1] == 1
 
 
 def test_an_exception_from_progress_stops_the_run():
     with pytest.raises(ZeroDivisionError):
-        nicsim.run(ENDLESS, progress=lambda done: done / 0)
+        nicsim.run(ENDLESS, progress=lambda done, _: done / 0)
 
 
 def test_ctrl_c_stops_a_run():

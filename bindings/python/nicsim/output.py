@@ -1,7 +1,6 @@
 """Writes files so that a failure leaves the old one as it was."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -34,7 +33,7 @@ def check_destination(path: Path, inputs: Iterable[str | Path | None] = ()) -> N
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yields a new file that takes the place of `path` only if the block succeeds."""
     target = _behind_links(path)
-    draft = target.with_name(f".nicsim-{secrets.token_hex(6)}.tmp")
+    draft = target.with_name(f".nicsim-{os.urandom(6).hex()}.tmp")
     try:
         with writing_to(path, draft):
             with draft.open("xb") as file:

@@ -5,12 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Self, TypeAlias, TypeVar
+from typing import Self, TypeVar
 
 from nicsim import InputError, Result, Scenario, run
-
-Progress: TypeAlias = Callable[[int, int], None]
-"""Called on the caller's thread with the steps done and the steps in all."""
 
 MAX_JOBS = 1024
 # Results leave in order, so a slow item holds up those behind it once this many are waiting.
@@ -50,7 +47,7 @@ class Workers:
         """Simulates on the calling thread, and gives up if the pool is stopped. For tasks."""
         return run(scenario, interval=interval, progress=self._give_up_if_stopping)
 
-    def _give_up_if_stopping(self, _share: float) -> None:
+    def _give_up_if_stopping(self, _done: float, _total: float) -> None:
         if self._stopping.is_set():
             raise CancelledError
 

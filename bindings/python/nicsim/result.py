@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from nicsim import _core, formats, intervals
 from nicsim.scenario import PathOrName, Scenario
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from nicsim.arrays import Records
 
 TRACE_EVENTS = 500_000
+
+Progress: TypeAlias = Callable[[float, float], object]
+"""Called on the caller's thread with the work done and the work in all."""
 
 
 class Result:
@@ -85,7 +88,7 @@ def run(
     *,
     plain: bool = False,
     interval: bool | list[str] = False,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress | None = None,
     records: bool = False,
     trace: PathOrName | None = None,
     trace_window: str | None = None,
@@ -94,7 +97,9 @@ def run(
     """Simulate a scenario. Other Python threads go on meanwhile, and Ctrl-C stops it.
 
     `plain` skips nothing, and gives the same result more slowly. `progress` is called with the
-    share done, up to 20 times a second and at the end; an exception from it stops the run.
+    runs done and the runs in all, up to 20 times a second and at the end; an exception from it
+    stops the run.
+
     `interval` adds `interval.FIGURE.low` and `.high` for the headline figures, or for those that
     it lists. That takes a run for each fit of the profile's ensemble.
 
@@ -111,7 +116,7 @@ def run(
     def simulate(
         index: int, sink: tuple[object, ...] | None = None, keep_records: bool = False
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        report = progress and (lambda share: progress((index + share) / len(scenarios)))
+        report = progress and (lambda share: progress(index + share, len(scenarios)))
         return _core.run(scenarios[index]._native, plain, report, keep_gil, sink, keep_records)
 
     if trace is None and (trace_window is not None or trace_events != TRACE_EVENTS):

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
 from nicsim import InputError, Scenario, __version__, _core, intervals
 from nicsim.output import check_destination, replacing
+from nicsim.result import Progress
 from nicsim.scenario import PathOrName
 
 _MOST_HOSTS = 1_000_000
@@ -38,11 +39,11 @@ def export_simgrid(
     output: PathOrName,
     *,
     hosts: int,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress | None = None,
 ) -> list[str]:
     """Write a platform of `hosts` such hosts on one switch, and return the warnings.
 
-    SimGrid need not be installed. `progress` is called with the share done.
+    SimGrid need not be installed.
     """
     if isinstance(hosts, bool) or not hasattr(hosts, "__index__") or not 2 <= hosts <= _MOST_HOSTS:
         raise InputError(f"hosts: {hosts!r} is not a whole number from 2 to {_MOST_HOSTS:,}")
@@ -51,7 +52,7 @@ def export_simgrid(
     path = Path(os.fspath(output))
     check_destination(path, [scenario.source, scenario.profile_name])
     pieces, link_bytes_per_s, clock_hz, cores, warnings = _core.message_curve(
-        scenario._native, _ENVELOPE_BYTES, progress
+        scenario._native, _ENVELOPE_BYTES, progress and (lambda share: progress(share, 1))
     )
     warnings += [w for w in intervals.range_warnings(scenario) if not w.startswith("traffic.")]
 

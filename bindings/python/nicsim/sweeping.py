@@ -15,8 +15,9 @@ from nicsim import InputError, Result, Scenario, run
 from nicsim.executors import map_in_batches
 from nicsim.intervals import require_ensemble
 from nicsim.journal import Journal
-from nicsim.parallel import Progress, Workers, job_count
+from nicsim.parallel import Workers, job_count
 from nicsim.replicates import combine
+from nicsim.result import Progress
 from nicsim.scenario import PathOrName
 from nicsim.sweep_plan import Axes, Plan, Point, plan_grid, plan_rows, plan_sobol, seed_of
 from nicsim.sweep_table import Outcome, SweepTable
@@ -49,14 +50,14 @@ def sweep(
     scenario: Scenario | PathOrName,
     axes: Axes | None = None,
     points: TableLike | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-    interval: bool = False,
     *,
     sobol: int | None = None,
     replicates: int = 1,
+    interval: bool = False,
     executor: Executor | None = None,
     checkpoint: PathOrName | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Runs each combination of `axes`, each row of `points`, or else the scenario's `[sweep]`.
 

@@ -16,7 +16,7 @@ import nicsim_calibration
 from nicsim import InputError, Scenario
 from nicsim.identity import identity
 from nicsim.output import replacing
-from nicsim.parallel import Progress
+from nicsim.result import Progress
 from nicsim.tables import read_table
 from nicsim_calibration.accuracy.testbed import Score, Testbed
 from nicsim_calibration.validation import Comparison, FigureError, summarise, validate

@@ -11,7 +11,8 @@ from typing import Any
 import tomlkit
 
 from nicsim import InputError, Scenario, Setting
-from nicsim.parallel import Progress, Workers
+from nicsim.parallel import Workers
+from nicsim.result import Progress
 from nicsim.scenario import PathOrName
 from nicsim_calibration import quantities
 from nicsim_calibration.calibration import Calibration, calibrate
@@ -67,7 +68,7 @@ _NIC_COSTS = ("irq", "refill", "ddio_miss", "doorbell", "tx_clean", "remote_node
 def calibrate_trace(
     trace: Trace | PathOrName,
     *,
-    noise_pct: float | None = None,
+    noise: float | None = None,
     evaluations: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
@@ -78,7 +79,7 @@ def calibrate_trace(
         trace = read_trace(trace)
     used = _usable(trace)
     options: dict[str, Any] = {
-        "noise_pct": _NOISE_PCT if noise_pct is None else noise_pct,
+        "noise": _NOISE_PCT if noise is None else noise,
         "seed": seed,
         "jobs": jobs,
         "suggestion": False,

@@ -62,5 +62,5 @@ def capacity(
         ]
         page.table(["offered/s", "delivered/s", "loss %", "p99 us", "fails as"], rows, ">>>><")
         print_summary(page, found.result)
-    for text in [*found.notes, *found.result["warnings"]]:
+    for text in [*found.warnings, *found.result["warnings"]]:
         warn(text)

@@ -71,17 +71,17 @@ def calibrate(
     from nicsim.output import check_destination
     from nicsim_calibration.journal import journal_beside
 
-    check_destination(output, [scenario, *(tables or ())])
+    check_destination(output, [scenario, *(tables or ()), *(plugins or ())])
     search: dict[str, Any] = {
-        "noise_pct": noise,
+        "noise": noise,
         "evaluations": evaluations,
         "seed": seed,
         "jobs": jobs,
     }
     if not tables:
-        if fit or settings or profile or figures or where:
+        if fit or settings or profile or plugins or figures or where:
             raise nicsim.InputError(
-                "--fit, --set, --profile, --figure and --where need a scenario and a TABLE"
+                "--fit, --set, --profile, --plugin, --figure and --where need a TABLE"
             )
         calibration = probing.calibrate_trace(scenario, output, search)
     else:
@@ -96,7 +96,7 @@ def calibrate(
                 figures=figures or (),
                 where=conditions(where),
                 suggestion=suggestion,
-                journal=journal_beside(output),
+                checkpoint=journal_beside(output),
                 progress=meter,
                 **search,
             )

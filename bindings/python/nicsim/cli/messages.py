@@ -72,7 +72,7 @@ class Meter:
         if self._bar:
             self._bar.stop()
 
-    def __call__(self, done: float, total: float = 1) -> None:
+    def __call__(self, done: float, total: float) -> None:
         elapsed_s = time.monotonic() - self._began
         if elapsed_s < self._due_s:
             return

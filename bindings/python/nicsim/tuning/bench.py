@@ -8,7 +8,8 @@ from statistics import fmean
 from typing import Any
 
 from nicsim import InputError, Scenario
-from nicsim.parallel import Progress, Workers
+from nicsim.parallel import Workers
+from nicsim.result import Progress
 from nicsim.sweep_plan import seed_of
 from nicsim.tuning.figures import LOSS, RATE
 from nicsim.tuning.goals import PEAK, Aim, Figures, Score

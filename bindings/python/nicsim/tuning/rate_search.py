@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nicsim import InputError, Result, Scenario, run
-from nicsim.parallel import Progress
+from nicsim.result import Progress
 from nicsim.scenario import PathOrName
 from nicsim.tuning.figures import LOSS, RATE, amount, figure_key, short_name
 from nicsim.tuning.host import Host
@@ -40,7 +40,7 @@ class Capacity:
     limited_by: str
     """Why the next higher rate failed, or that the link is full."""
     trials: list[Trial]
-    notes: list[str]
+    warnings: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         """The highest passing run's figures, as `--json` prints them."""
@@ -95,12 +95,12 @@ def capacity(
     # Bursts that find the CPUs asleep can fail at a mean rate far below the highest that passes.
     lighter = 0 < bench.own_rate < best.rate_pps and attempt(bench.own_rate)
     if lighter and lighter.failure:
-        bench.notes.append(
+        bench.warnings.append(
             f"a lower rate fails: at the scenario's own {lighter.rate_pps:,.0f} a second, "
             f"{lighter.failure}"
         )
     reason = failed.failure if failed else "the link is full"
-    return Capacity(best.rate_pps, best.result, reason, trials, bench.notes)
+    return Capacity(best.rate_pps, best.result, reason, trials, bench.warnings)
 
 
 def _rounded(rate: float) -> float:
@@ -118,7 +118,7 @@ class _Bench:
                 f"{scenario.source}: name the stream to search with --stream; "
                 f"it has {', '.join(names) or 'none'}"
             )
-        self.notes: list[str] = []
+        self.warnings: list[str] = []
         self.seconds = scenario.quantity("duration").number or 0.0
         self._name = stream or names[0]
         self._key = f"traffic.{stream}." if len(names) > 1 else "traffic."
@@ -128,7 +128,7 @@ class _Bench:
             raise InputError(f"{scenario.source}: traffic.pattern {pattern} has no rate to search")
         self._closed = pattern == "closed_loop"
         if self._closed:
-            self.notes.append("a closed loop has no rate, so arrivals are Poisson here")
+            self.warnings.append("a closed loop has no rate, so arrivals are Poisson here")
             scenario = scenario.with_({f"{self._key}pattern": "poisson"})
         self._scenario = scenario.with_({f"{self._key}count": 0})
 

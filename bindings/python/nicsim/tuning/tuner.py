@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from nicsim import InputError, Scenario, formats
-from nicsim.parallel import Progress, Workers
+from nicsim.parallel import Workers
+from nicsim.result import Progress
 from nicsim.scenario import PathOrName
 from nicsim.sweep_plan import Axes
 from nicsim.tuning import search, tradeoffs
@@ -93,7 +94,7 @@ class Tuning:
 
 def tune(
     scenario: Scenario | PathOrName,
-    goal: str | Iterable[str] = (),
+    goals: str | Iterable[str] = (),
     limits: str | Iterable[str] = (),
     loads: str | Iterable[str | float] = (),
     *,
@@ -116,7 +117,7 @@ def tune(
     scenario.check()
     host = Host(scenario)
     _check_options(host, interface, evaluations)
-    aim = Aim(scenario, _texts(goal), _texts(limits), _texts(loads))
+    aim = Aim(scenario, _texts(goals), _texts(limits), _texts(loads))
     choices = knobs(host, _texts(only), _texts(keep), vary or {})
     if not choices:
         raise InputError("tune: nothing is left to change; give a key its values with --vary")

@@ -116,7 +116,7 @@ def run(
     def simulate(
         index: int, sink: tuple[object, ...] | None = None, keep_records: bool = False
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        report = progress and (lambda share: progress(index + share, len(scenarios)))
+        report = (lambda share: progress(index + share, len(scenarios))) if progress else None
         return _core.run(scenarios[index]._native, plain, report, keep_gil, sink, keep_records)
 
     if trace is None and (trace_window is not None or trace_events != TRACE_EVENTS):

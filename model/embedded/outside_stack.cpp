@@ -300,7 +300,8 @@ void OutsideStack::deliver(int socket, int bytes, Token token) {
   message->token = token;
   hold(others_, now);
 
-  if (!endpoint.tcp || delivered_.empty() || delivered_.back().first != connection.share) {
+  if (!endpoint.tcp || delivered_.empty() || delivered_.back().first != connection.share ||
+      delivered_.back().second->payload > kMostBytes - bytes) {
     Packet* data = ledger_.clone(received);
     received.alloc_cpu = -1;
     data->payload = 0;

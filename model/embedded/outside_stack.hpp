@@ -20,6 +20,8 @@ class OutsideStack final : Protocols {
   /// The two streams that the world must have.
   static constexpr int kRx = 0;
   static constexpr int kTx = 1;
+  /// Of a stream, in one call or one packet.
+  static constexpr int kMostBytes = 1 << 30;
 
   /// `rules` has one stream for each app, whose queue, priority and class its sockets take.
   OutsideStack(World& world, std::vector<TrafficConfig> rules, EmbeddedHost::Outside& outside);

@@ -120,6 +120,18 @@ TEST_CASE("an embedded host gives each datagram the fate that it has standalone"
   CHECK(outside.host.result().at("fingerprint") == standalone.result().at("fingerprint"));
 }
 
+TEST_CASE("one segment may release more of a stream than an int can count") {
+  Simulator outside(scenario_of("costs.copy=0.001ns"));
+  const int socket = outside.host.open(Protocol::tcp);
+  outside.protocol = [&](Token /*frame*/) {
+    for (const Token data : {2, 3, 4}) outside.host.deliver(socket, 1 << 30, data);
+  };
+  outside.host.arrive(Time{}, segment(1, 0, 100));
+  outside.run();
+  // Each byte takes a picosecond to copy.
+  CHECK(outside.read.at(4) == Approx(3 * 1073.741824));
+}
+
 TEST_CASE("an embedded echo pays for its read, its work and its send, once each") {
   Simulator outside(
       scenario_of("app.kind=echo app.work=10us costs.ip_rx=1us costs.recv=2us costs.udp_tx=4us"));

@@ -113,8 +113,7 @@ void Cpu::schedule() {
   run_queue_.pick_next(engine_.now());
   if (run_queue_.current() == nullptr || run_queue_.current() == previous) return;
   ++machine_.counters[Counter::context_switches];
-  if (observer != nullptr) [[unlikely]]
-    observer->switch_to(*this, run_queue_.current());
+  notify<&MachineObserver::switch_to>(observer, *this, run_queue_.current());
   overhead_.remaining = draw(machine_.costs.context_switch);
   times_[CpuMode::kernel] += overhead_.remaining;
 }
@@ -136,8 +135,7 @@ void Cpu::leave_idle() {
   const Duration idle_for = engine_.now() - idle_since_;
   const auto state = static_cast<std::size_t>(governor_.wake(idle_for));
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
-  if (observer != nullptr) [[unlikely]]
-    observer->leave_idle(*this, state);
+  notify<&MachineObserver::leave_idle>(observer, *this, state);
   timer_.arm(engine_.now() + config.cstates[state].exit);
   const double coldness = std::clamp(
       static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_, 0.0, 1.0);
@@ -179,8 +177,7 @@ void Cpu::end_spin() {
 }
 
 Pause Cpu::sleep() {
-  if (observer != nullptr) [[unlikely]]
-    observer->switch_to(*this, nullptr);
+  notify<&MachineObserver::switch_to>(observer, *this, nullptr);
   run_queue_.current()->asleep_ = true;
   run_queue_.dequeue_current(engine_.now());
   need_resched_ = !run_queue_.runnable().empty();
@@ -233,8 +230,7 @@ Thread::Thread(Cpu& cpu, int priority, std::string name)
 
 Duration Thread::wake(Cpu& waker) {
   if (!asleep_ || wake_timer_.armed()) return 0s;
-  if (waker.observer != nullptr) [[unlikely]]
-    waker.observer->wake(*this, &waker, waker.now());
+  notify<&MachineObserver::wake>(waker.observer, *this, &waker, waker.now());
   const Machine& machine = cpu_.machine_;
   Duration time = waker.draw(machine.costs.wakeup);
   if (&waker == &cpu_) {
@@ -247,8 +243,7 @@ Duration Thread::wake(Cpu& waker) {
 }
 
 void Thread::wake_at(Time when) {
-  if (cpu_.observer != nullptr) [[unlikely]]
-    cpu_.observer->wake(*this, nullptr, when);
+  notify<&MachineObserver::wake>(cpu_.observer, *this, nullptr, when);
   wake_timer_.set(when);
 }
 

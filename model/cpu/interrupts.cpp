@@ -14,13 +14,11 @@ Task<> Cpu::run_hardirqs(Cpu& /*self*/) {
   for (;;) {
     while (Irq* irq = irqs_.pop()) {
       irq->pending = false;
-      if (observer != nullptr) [[unlikely]]
-        observer->begin_hardirq(*this, *irq);
+      notify<&MachineObserver::begin_hardirq>(observer, *this, *irq);
       co_await spend(irq->enter(*this));
       if (const Duration more = irq->handle(*this); more > 0s) co_await spend(more);
       if (irq->lingers) co_await irq->linger(*this);
-      if (observer != nullptr) [[unlikely]]
-        observer->end(*this);
+      notify<&MachineObserver::end>(observer, *this);
     }
     in_hardirq_ = false;
     if (softirqs_pending_ != 0) start_softirqs();

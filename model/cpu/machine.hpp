@@ -70,8 +70,7 @@ class Machine {
   }
   void drop(Packet* packet, Place place, Counter counter, Time when) {
     counters[counter] += packet->segments;
-    if (observer != nullptr) [[unlikely]]
-      observer->drop(place, counter, packet->segments, when);
+    notify<&MachineObserver::drop>(observer, place, counter, packet->segments, when);
     ledger.drop(packet, on_host ? place : Place::peer, when);
   }
   void drop(Packet* packet, Place place, Counter counter) { drop(packet, place, counter, now()); }

@@ -39,4 +39,11 @@ class MachineObserver {
   ~MachineObserver() = default;
 };
 
+/// Reports an event, if anyone is watching.
+template <auto kEvent>
+[[gnu::always_inline]] inline void notify(MachineObserver* observer, const auto&... arguments) {
+  if (observer != nullptr) [[unlikely]]
+    (observer->*kEvent)(arguments...);
+}
+
 }  // namespace nicsim

@@ -1,5 +1,6 @@
 #include "nicsim/embedded_host.hpp"
 
+#include "config/limits.hpp"
 #include "embedded/outside_stack.hpp"
 #include "nicsim/scenario.hpp"
 #include "scenario/text.hpp"
@@ -7,8 +8,8 @@
 namespace nicsim {
 namespace {
 
-constexpr Time kLatest{30 * 24h};
-constexpr int kMostBytes = 1 << 30;
+using limits::kLatest;
+constexpr int kMostBytes = OutsideStack::kMostBytes;
 
 void require(bool condition, const char* otherwise) {
   if (!condition) throw InputError(otherwise);

@@ -23,12 +23,6 @@ class Fifo {
     ++size_;
   }
 
-  void push_front(T* item) {
-    if (empty()) tail_ = item;
-    item->next = std::exchange(head_, item);
-    ++size_;
-  }
-
   /// Null if empty.
   T* pop() {
     T* item = head_;

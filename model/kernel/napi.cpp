@@ -98,8 +98,7 @@ void Napi::kick() {
 // If it is to be polled again, the caller still owns it.
 Task<Pollable::Outcome> Napi::poll(Cpu& cpu, int budget) {
   ++machine_.counters[Counter::napi_polls];
-  if (cpu.observer != nullptr) [[unlikely]]
-    cpu.observer->begin_poll(cpu, nic_.name, queue_.index);
+  notify<&MachineObserver::begin_poll>(cpu.observer, cpu, nic_.name, queue_.index);
   co_await cpu.spend(machine_.costs.napi_poll);
   if (std::exchange(first_poll_, false)) driver.first_polled_at = machine_.now();
 
@@ -124,8 +123,7 @@ Task<Pollable::Outcome> Napi::poll(Cpu& cpu, int budget) {
     co_await cpu.spend(cost);
     co_await cpu.spend(complete(cpu, completion, more));
   }
-  if (cpu.observer != nullptr) [[unlikely]]
-    cpu.observer->end_poll(cpu, work);
+  notify<&MachineObserver::end_poll>(cpu.observer, cpu, work);
   co_return {claimed, more && !completes};
 }
 

@@ -57,8 +57,7 @@ Task<> Softnet::run_softirqs(Cpu& cpu) {
   for (;;) {
     const std::int64_t end = machine_.jiffies() + max_jiffies;
     int passes = 0;
-    if (cpu.observer != nullptr) [[unlikely]]
-      cpu.observer->begin_softirq(cpu);
+    notify<&MachineObserver::begin_softirq>(cpu.observer, cpu);
     do {
       co_await cpu.spend(machine_.costs.softirq);
       const unsigned pending = cpu.take_softirqs();
@@ -75,8 +74,7 @@ Task<> Softnet::run_softirqs(Cpu& cpu) {
              machine_.jiffies() < end);
 
     if (cpu.softirqs_pending()) co_await cpu.spend(cpu.wake_ksoftirqd());
-    if (cpu.observer != nullptr) [[unlikely]]
-      cpu.observer->end(cpu);
+    notify<&MachineObserver::end>(cpu.observer, cpu);
     co_await cpu.end_softirq();
   }
 }
@@ -146,8 +144,7 @@ Duration Softnet::enqueue_to(Softnet& target, Packet* packet) {
 }
 
 Task<Pollable::Outcome> Softnet::poll_once(Cpu& cpu) {
-  if (cpu.observer != nullptr) [[unlikely]]
-    cpu.observer->begin_poll(cpu, {}, MachineObserver::kBacklog);
+  notify<&MachineObserver::begin_poll>(cpu.observer, cpu, "", MachineObserver::kBacklog);
   int work = 0;
   while (work < machine_.kernel.dev_weight) {
     if (process_queue_.empty()) process_queue_.splice(input_queue_);
@@ -161,8 +158,7 @@ Task<Pollable::Outcome> Softnet::poll_once(Cpu& cpu) {
     }
     co_await stack_.process(cpu, batch, Stage::backlog);
   }
-  if (cpu.observer != nullptr) [[unlikely]]
-    cpu.observer->end_poll(cpu, work);
+  notify<&MachineObserver::end_poll>(cpu.observer, cpu, work);
   co_return {work, backlog_scheduled_};
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "config/limits.hpp"
 #include "host/world.hpp"
 #include "nicsim/scenario.hpp"
 #include "scenario/capture.hpp"
@@ -59,7 +60,7 @@ Time Simulation::next_deadline() const { return impl_->world.engine.next_deadlin
 
 void Simulation::advance_to(Time time) {
   impl_->require_at_rest("advance_to");
-  if (time < now() || time > Time{30 * 24h}) {
+  if (time < now() || time > limits::kLatest) {
     throw InputError("advance_to: the time must lie between now() and 30 days");
   }
   impl_->advancing = true;

@@ -96,7 +96,7 @@ void Relay::on_fate(const Fate& fate) {
     if (fate.stream != way.route.stream) continue;
     auto entry = way.in_model.extract(fate.sequence);
     if (fate.dropped_at.empty()) {
-      way.due.emplace_back(fate.time + way.route.last_link + options_.margin,
+      way.due.emplace_back(fate.end + way.route.last_link + options_.margin,
                            std::move(entry.mapped()));
     } else {
       ++way.dropped;

@@ -107,8 +107,8 @@ std::optional<double> PingPong::one_way_s(int size, bool patiently) const {
   double sum = 0;
   double squares = 0;
   const bool intact = follow(std::move(config), on_step_, [&](const Fate& fate) {
-    if (fate.sequence < warm_rounds || fate.origin < warm) return true;
-    const double seconds = to_seconds(fate.time - fate.origin);
+    if (fate.sequence < warm_rounds || fate.start < warm) return true;
+    const double seconds = to_seconds(fate.end - fate.start);
     ++rounds;
     sum += seconds;
     squares += seconds * seconds;
@@ -130,7 +130,7 @@ std::optional<double> PingPong::stream_bytes_per_s() const {
   Time first{};
   Time last{};
   const bool intact = follow(std::move(config), on_step_, [&](const Fate& fate) {
-    (fate.sequence <= kSkipped ? first : last) = fate.time;
+    (fate.sequence <= kSkipped ? first : last) = fate.end;
     return fate.sequence < kSkipped + kTimed;
   });
   return intact ? std::optional(double{kTimed} * kSize / to_seconds(last - first)) : std::nullopt;

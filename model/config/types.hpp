@@ -12,6 +12,14 @@ namespace nicsim {
 
 using namespace std::chrono_literals;
 
+constexpr Duration scaled(Duration d, double factor) {
+  return Duration{static_cast<std::int64_t>(static_cast<double>(d.count()) * factor)};
+}
+
+struct Frequency {
+  double hz = 0;
+};
+
 /// CPU time: a part that scales with the clock, and a part (memory, PCIe) that does not.
 struct CostTerm {
   double cycles = 0;

@@ -96,7 +96,7 @@ Parameter describe(const Rule& rule, std::string key) {
           .kind = kind_name(rule.kind),
           .unit = bare_unit(rule),
           .allowed = allowed(rule),
-          .fallback = rule.fallback,
+          .default_value = rule.fallback,
           .help = rule.help,
           .in_linux = rule.in_linux,
           .choices = rule.choices};

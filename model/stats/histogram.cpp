@@ -1,5 +1,7 @@
 #include "stats/histogram.hpp"
 
+#include "config/types.hpp"
+
 namespace nicsim {
 
 void Histogram::merge(const Histogram& other) {

@@ -105,15 +105,15 @@ TEST_CASE("an embedded host gives each datagram the fate that it has standalone"
   outside.host.bind(socket, 5001);
   outside.protocol = [&](Token frame) { outside.host.deliver(socket, 100, frame); };
   for (const auto& [number, fate] : fates) {
-    outside.run(fate.origin);
-    outside.host.arrive(fate.origin, datagram(number, 100, fate.flow));
+    outside.run(fate.start);
+    outside.host.arrive(fate.start, datagram(number, 100, fate.flow));
   }
   outside.run();
 
   int same = 0;
   for (const auto& [number, fate] : fates) {
     Times& times = fate.dropped_at.empty() ? outside.read : outside.dropped;
-    same += static_cast<int>(times[number] == to_us(fate.time - Time{}) &&
+    same += static_cast<int>(times[number] == to_us(fate.end - Time{}) &&
                              outside.places[number] == fate.dropped_at);
   }
   CHECK(same == 1500);

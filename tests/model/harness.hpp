@@ -16,10 +16,10 @@ struct Outcome {
 
   double operator[](std::string_view key) const { return result.number(key); }
   [[nodiscard]] double latency_us(std::size_t message) const {
-    return to_us(fates.at(message).time - fates.at(message).origin);
+    return to_us(fates.at(message).end - fates.at(message).start);
   }
   [[nodiscard]] double time_us(std::size_t message) const {
-    return to_us(fates.at(message).time.time_since_epoch());
+    return to_us(fates.at(message).end.time_since_epoch());
   }
   /// Whether a warning, or the bottleneck, holds these words.
   [[nodiscard]] bool says(std::string_view words) const;

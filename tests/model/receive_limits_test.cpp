@@ -115,7 +115,7 @@ TEST_CASE("named streams share the wire and keep their own figures", "[limits]")
     app = [{name = "small", cpus = [1]}, {name = "large", cpus = [2]}]
     traffic = [{name = "large", frame = 400}, {name = "small"}])");
   // Both are due at 0. The large frame takes 420 / 84 = 5 us, and the small one follows it.
-  CHECK(to_us(run.fates.at(3).origin.time_since_epoch()) == exactly(6));
+  CHECK(to_us(run.fates.at(3).start.time_since_epoch()) == exactly(6));
   CHECK(run["streams.large.latency_us.mean"] == exactly(3.54));
   CHECK(run["streams.small.latency_us.mean"] == exactly(0.18));
   CHECK(run["streams.small.packets.delivered"] == 3);

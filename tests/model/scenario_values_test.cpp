@@ -151,8 +151,8 @@ TEST_CASE("every parameter is described, and takes its own default", "[scenario]
     CAPTURE(parameter.key);
     CHECK_FALSE(parameter.help.empty());
     CHECK_FALSE(parameter.allowed.empty());
-    CHECK(scenario.with(parameter.key, parameter.fallback).value(parameter.key) ==
-          Value(parameter.fallback));
+    CHECK(scenario.with(parameter.key, parameter.default_value).value(parameter.key) ==
+          Value(parameter.default_value));
   }
 }
 

@@ -35,8 +35,8 @@ TEST_CASE("An injected message comes out at its time, and no sooner", "[simulati
   host.simulation.advance_to(Time{65us});
   REQUIRE(host.fates.size() == 1);
   CHECK(host.fates[0].flow == 1);
-  CHECK(host.fates[0].origin == Time{12us});
-  CHECK(host.fates[0].time == Time{12us + 50us + 3us});
+  CHECK(host.fates[0].start == Time{12us});
+  CHECK(host.fates[0].end == Time{12us + 50us + 3us});
   CHECK(host.fates[0].dropped_at.empty());
 }
 
@@ -54,7 +54,7 @@ TEST_CASE("Stepping from deadline to deadline misses no delivery", "[simulation]
   }
   CHECK(host.simulation.now() == Time{done_us * 1us});
   REQUIRE(host.fates.size() == 1);
-  CHECK(host.fates[0].time == host.simulation.now());
+  CHECK(host.fates[0].end == host.simulation.now());
 
   host.simulation.advance_to(Time{1s});
   CHECK(host.simulation.next_deadline() == kNever);

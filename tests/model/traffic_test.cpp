@@ -10,7 +10,7 @@ using Times = std::vector<double>;
 
 Times origins_us(const Outcome& run) {
   Times times;
-  for (const Fate& fate : run.fates) times.push_back(to_us(fate.origin.time_since_epoch()));
+  for (const Fate& fate : run.fates) times.push_back(to_us(fate.start.time_since_epoch()));
   return times;
 }
 

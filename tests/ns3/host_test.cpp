@@ -112,7 +112,7 @@ int compare_with_standalone(const std::string& settings, bool echo) {
   for (const nicsim::Fate& arrival : arrivals) {
     const auto packet = Create<Packet>(kPayload);
     uids.push_back(packet->GetUid());
-    Simulator::Schedule(PicoSeconds(ps(arrival.origin)) - delay - frame,
+    Simulator::Schedule(PicoSeconds(ps(arrival.start)) - delay - frame,
                         [packet, socket = flows[arrival.flow]] { socket->Send(packet); });
   }
   Simulator::Run();
@@ -121,7 +121,7 @@ int compare_with_standalone(const std::string& settings, bool echo) {
   int same = 0;
   for (int i = 0; i < kCount; ++i) {
     const auto& [time, place] = seen[uids[i]];
-    same += static_cast<int>(time == (ps(fates[i].time) + step - 1) / step * step &&
+    same += static_cast<int>(time == (ps(fates[i].end) + step - 1) / step * step &&
                              place == fates[i].dropped_at);
   }
   CHECK(same == kCount);

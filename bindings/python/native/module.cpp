@@ -144,7 +144,7 @@ nb::tuple from_setting(const Setting& setting) {
 
 nb::tuple from_parameter(const Parameter& p) {
   return nb::make_tuple(from_text(p.key), from_text(p.kind), from_text(p.unit),
-                        from_text(p.allowed), from_text(p.fallback), from_text(p.help),
+                        from_text(p.allowed), from_text(p.default_value), from_text(p.help),
                         from_text(p.in_linux), list_of(p.choices, from_text));
 }
 

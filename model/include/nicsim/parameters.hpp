@@ -13,9 +13,9 @@ struct Parameter {
   /// flag, count, number, bytes, duration, bit_rate, frequency, rate, cost, sizes, list, version,
   /// text, path or choice.
   std::string kind;
-  std::string unit;      ///< Of a number written without one. May be empty.
-  std::string allowed;   ///< The range or the choices, in words.
-  std::string fallback;  ///< The default before any profile, as written after `--set KEY=`.
+  std::string unit;           ///< Of a number written without one. May be empty.
+  std::string allowed;        ///< The range or the choices, in words.
+  std::string default_value;  ///< Before any profile, as written after `--set KEY=`.
   std::string help;
   std::string in_linux;  ///< The same setting on a real host. May be empty.
   std::vector<std::string> choices;

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "nicsim/error.hpp"
 #include "nicsim/records.hpp"
 #include "nicsim/result.hpp"
 #include "nicsim/trace.hpp"

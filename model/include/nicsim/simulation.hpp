@@ -24,8 +24,8 @@ struct Fate {
   int stream = 0;
   int flow = 0;
   std::int64_t sequence = 0;    ///< Counts from zero within its stream.
-  Time origin{};                ///< Where its latency starts.
-  Time time{};                  ///< When it was delivered or dropped.
+  Time start{};                 ///< Of its latency.
+  Time end{};                   ///< When it was delivered or dropped.
   std::string_view dropped_at;  ///< A key of `drops`, or empty if it was delivered.
 };
 

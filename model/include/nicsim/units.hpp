@@ -19,20 +19,12 @@ constexpr double to_seconds(Duration d) { return static_cast<double>(d.count()) 
 constexpr double to_us(Duration d) { return static_cast<double>(d.count()) / 1e6; }
 inline Duration from_seconds(double seconds) { return Duration{std::llround(seconds * 1e12)}; }
 
-constexpr Duration scaled(Duration d, double factor) {
-  return Duration{static_cast<std::int64_t>(static_cast<double>(d.count()) * factor)};
-}
-
 struct BitRate {
   double bits_per_s = 0;
 
   [[nodiscard]] Duration time_for(std::int64_t bytes) const {
     return from_seconds(8.0 * static_cast<double>(bytes) / bits_per_s);
   }
-};
-
-struct Frequency {
-  double hz = 0;
 };
 
 }  // namespace nicsim

@@ -49,6 +49,11 @@ void declare_polling(Schema& s, KernelConfig& c) {
               "netdev netlink: irq-suspend-timeout"});
   s.list(c.rps_cpus, limits::kCpu,
          {"rps_cpus", "[]", "CPUs among which RPS spreads flows.", "queues/rx-N/rps_cpus"});
+  s.list(c.flow_limit_cpus, limits::kCpu,
+         {"flow_limit_cpus", "[]",
+          "CPUs that drop a dominant flow's packets when the backlog they feed is half full. "
+          "List those that take the interrupts.",
+          "net.core.flow_limit_cpu_bitmap"});
   s.flag(c.rfs, {"rfs", "false", "Steer each TCP flow to the CPU of its reader.",
                  "net.core.rps_sock_flow_entries"});
 }

@@ -26,6 +26,7 @@ struct KernelConfig : Section {
   Duration gro_flush_timeout{};
   Duration irq_suspend_timeout{};
   std::vector<int> rps_cpus;
+  std::vector<int> flow_limit_cpus;
   bool rfs = false;
 
   int rmem_default = 0;

@@ -31,7 +31,11 @@ Softnet::Softnet(Stack& stack, Cpu& cpu)
                                      self.raise_softirq(Softirq::net_tx);
                                      return Duration{};
                                    })),
-      softirq_(run_softirqs(cpu)) {}
+      softirq_(run_softirqs(cpu)) {
+  if (std::ranges::count(machine_.kernel.flow_limit_cpus, cpu.id()) > 0) {
+    flow_limit_ = std::make_unique<FlowLimit>();
+  }
+}
 
 void Softnet::schedule(Pollable& napi) {
   poll_list_.push(&napi);
@@ -127,8 +131,17 @@ Task<> Softnet::net_tx_action(Cpu& cpu) {
   }
 }
 
+[[gnu::noinline]] bool Softnet::over_flow_limit(const Packet& packet, int backlog) {
+  if (backlog < machine_.kernel.netdev_max_backlog / 2) return false;
+  if (!flow_limit_->dominates(packet.flow->hash)) return false;
+  machine_.counters[Counter::flow_limit_count] += packet.segments;
+  return true;
+}
+
 Duration Softnet::enqueue_to(Softnet& target, Packet* packet) {
-  if (target.input_queue_.size() > machine_.kernel.netdev_max_backlog) {
+  const int backlog = target.input_queue_.size();
+  if (backlog > machine_.kernel.netdev_max_backlog ||
+      (flow_limit_ && over_flow_limit(*packet, backlog))) {
     return drop_skb(cpu_, packet, Place::backlog, Counter::softnet_dropped);
   }
   machine_.stamp(*packet, Stage::driver);

@@ -1,11 +1,12 @@
 // One CPU's softnet_data (net/core/dev.c, Linux 6.12): the NAPIs that its receive softirq polls,
 // its backlog, and the work of its transmit softirq. Tasklets and timer callbacks run in that too.
-// Omits the RPS flow limit.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "cpu/timed_irq.hpp"
+#include "kernel/flow_limit.hpp"
 
 namespace nicsim {
 
@@ -67,6 +68,7 @@ class Softnet final : Pollable {
   bool account_poll(Pollable& napi, const Outcome& outcome);
   void end_rx_action();
 
+  bool over_flow_limit(const Packet& packet, int backlog);
   /// process_backlog
   Task<Outcome> poll_once(Cpu& cpu) override;
 
@@ -87,6 +89,7 @@ class Softnet final : Pollable {
   PacketQueue process_queue_;  ///< Does not count against netdev_max_backlog.
   bool backlog_scheduled_ = false;
   std::vector<Softnet*> to_signal_;
+  std::unique_ptr<FlowLimit> flow_limit_;  ///< Of what this CPU queues, to any backlog.
   TimedIrq rps_ipi_;
 
   Fifo<Deferred> deferred_;

@@ -222,6 +222,7 @@ void settle_host(HostConfig& host, const Config& config) {
   settle_cpu(host.cpu);
   host.costs.resolve(host.cpu.clock);
   check_cpus(host.kernel, "rps_cpus", host.kernel.rps_cpus, host.cpu);
+  check_cpus(host.kernel, "flow_limit_cpus", host.kernel.flow_limit_cpus, host.cpu);
   check_cpus(host.kernel, "napi_cpus", host.kernel.napi_cpus, host.cpu);
   settle_apps(host);
   for (NicConfig& nic : host.nics) settle_nic(nic, host, config.run.seed);

@@ -56,7 +56,8 @@ class Advice {
     const bool threaded = !off && k.napi != NapiMode::softirq;
     const bool backlog = off || !k.rps_cpus.empty() || k.rfs;
     const bool tcp = any_stream([](auto& stream) { return stream.tcp; });
-    idle(!backlog, k, {"netdev_max_backlog"}, "a NAPI driver uses no backlog without RPS");
+    idle(!backlog, k, {"netdev_max_backlog", "flow_limit_cpus"},
+         "a NAPI driver uses no backlog without RPS");
     idle(!backlog && !any_stream([](auto& stream) { return stream.transmitted || stream.tcp; }), k,
          {"dev_weight"}, "it is the weight of the backlog and of qdiscs; see kernel.napi_weight");
     idle(threaded && !backlog, k, {"netdev_budget", "netdev_budget_usecs"},

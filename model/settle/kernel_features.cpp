@@ -59,6 +59,7 @@ void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& tr
   features.need(kernel.irq_suspend_timeout > 0s, kernel, "irq_suspend_timeout", {6, 13});
   features.need(!kernel.rps_cpus.empty(), kernel, "rps_cpus", {2, 6});
   features.need(kernel.rfs, kernel, "rfs", {2, 6});
+  features.need(!kernel.flow_limit_cpus.empty(), kernel, "flow_limit_cpus", {3, 11});
   features.drop_if_older(kernel.bql, kernel, "bql", {3, 3});
   features.need(host.qdisc.kind == QdiscKind::fq_codel, host.qdisc, "kind", {3, 5});
   features.need(host.qdisc.kind == QdiscKind::fq, host.qdisc, "kind", {3, 12});

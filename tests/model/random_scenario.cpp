@@ -82,7 +82,12 @@ class Writer {
     if (chance(0.2)) set("napi_cpus", cpus(2));
     maybe("napi_weight", {"1", "4", "16"});
     maybe("netdev_budget", {"8", "64"});
-    maybe("netdev_max_backlog", {"0", "10"});
+    if (chance(0.25)) {
+      const std::string backlog = pick({"0", "10"});
+      set("netdev_max_backlog", backlog);
+      // A backlog of 0 is always half full, so the limit would shut out a lone flow for good.
+      if (backlog != "0") set("flow_limit_cpus", "[0]");
+    }
     maybe("dev_weight", {"1", "8"});
     maybe("napi_defer_hard_irqs", {"1", "2", "100"}, 0.4);
     maybe("gro_flush_timeout", {"10us", "200us"}, 0.4);

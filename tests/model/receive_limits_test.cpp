@@ -180,6 +180,7 @@ TEST_CASE("a patched kernel may have a later feature", "[limits]") {
 TEST_CASE("a setting draws a warning until it can have an effect", "[limits]") {
   const auto [setting, remedy] = GENERATE(table<std::string, std::string>({
       {"kernel.netdev_max_backlog=5000", "kernel.rps_cpus=[1]"},
+      {"kernel.flow_limit_cpus=[0]", "kernel.rps_cpus=[1]"},
       {"kernel.dev_weight=128", "kernel.napi=off"},
       {"kernel.netdev_budget=600 kernel.napi=threaded", "kernel.napi=softirq"},
       {"kernel.napi_priority=5", "kernel.napi=threaded"},

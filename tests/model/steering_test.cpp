@@ -4,6 +4,7 @@
 #include <boost/algorithm/hex.hpp>
 #include <boost/endian/conversion.hpp>
 
+#include "kernel/flow_limit.hpp"
 #include "nic/rss.hpp"
 #include "receive_bench.hpp"
 
@@ -147,6 +148,33 @@ TEST_CASE("a backlog takes one more than netdev_max_backlog", "[steering]") {
   CHECK(run["drops.backlog"] == 15);
   CHECK(run["counters.softnet_dropped"] == 15);
   CHECK(run["counters.received_rps"] == 1);
+}
+
+TEST_CASE("the flow limit sheds one flow's packets from a half-full backlog", "[steering]") {
+  // One poll queues all 200, which the backlog has room for.
+  const std::string burst = waiting(200) +
+                            "nic.rx_usecs=300 kernel.napi_weight=256 kernel.rps_cpus=[1] "
+                            "kernel.netdev_max_backlog=200 ";
+  // The first 100 are not looked at. The next 64 are half of the history, and the last 36 too many.
+  const Outcome run = slow_link(burst + "kernel.flow_limit_cpus=[0]");
+  CHECK(run["drops.backlog"] == 36);
+  CHECK(run["counters.flow_limit_count"] == 36);
+  CHECK(run["counters.softnet_dropped"] == 36);
+  // Two flows have 50 each.
+  CHECK(slow_link(burst + "kernel.flow_limit_cpus=[0] traffic.flows=2")["drops.backlog"] == 0);
+  // The limit belongs to the CPU that queues.
+  CHECK(slow_link(burst + "kernel.flow_limit_cpus=[1]")["drops.backlog"] == 0);
+  CHECK_THROWS_WITH(slow_link(burst + "kernel.flow_limit_cpus=[9]"),
+                    Catch::Contains("flow_limit_cpus"));
+}
+
+TEST_CASE("the flow limit remembers 128 packets", "[steering]") {
+  const std::uint32_t others = GENERATE(63, 64);
+  FlowLimit limit;
+  for (int i = 0; i < 128; ++i) limit.dominates(0);
+  for (std::uint32_t flow = 1; flow <= others; ++flow) REQUIRE_FALSE(limit.dominates(flow));
+  // With this one, flow 0 has all of the last 128 but the others'.
+  CHECK(limit.dominates(0) == (others == 63));
 }
 
 TEST_CASE("RFS follows a connected socket's reader, and leaves UDP to RPS", "[steering]") {

@@ -39,6 +39,15 @@ def test_rps_one_queue():
     assert rps["drops.backlog"] == rps["packets.dropped"] > 0
 
 
+def test_rps_flow_limit():
+    without, limited = swept("rps-flow-limit").values()
+    assert without["streams.requests.packets.dropped"] > 100
+    assert without["counters.flow_limit_count"] == 0
+    assert limited["streams.requests.packets.dropped"] == 0
+    assert limited["counters.flow_limit_count"] == limited["counters.softnet_dropped"] > 0
+    assert limited["streams.requests.latency_us.p50"] > 500
+
+
 def test_rfs_locality():
     p50 = figures("rfs-locality", "latency_us.p50")
     assert p50[True] < p50[False] - 1

@@ -1,4 +1,4 @@
-"""Reads a Markdown page as steps to run. docs/embedding.md describes the marks."""
+"""Reads a Markdown page as steps to run. docs/developing.md describes the marks."""
 
 import math
 import re

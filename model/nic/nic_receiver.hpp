@@ -7,7 +7,8 @@
 // to act and does not slow a mirror's transmit ring.
 #pragma once
 
-#include <deque>
+#include <memory>
+#include <vector>
 
 #include "nic/nic_queue.hpp"
 #include "nic/pcie.hpp"

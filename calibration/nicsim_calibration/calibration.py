@@ -16,7 +16,7 @@ from nicsim.calibrated import Error, parse_calibrated
 from nicsim.output import check_destination, replacing
 from nicsim.parallel import Workers
 from nicsim.result import Progress
-from nicsim.scenario import PathOrName
+from nicsim.scenario import PathOrName, as_scenario
 from nicsim.sweep_table import cell_text
 from nicsim.tables import TableLike
 from nicsim_calibration import record
@@ -125,8 +125,7 @@ def calibrate(
     does not depend on `jobs`. `[fit]` may hold these settings too. With a `checkpoint` file, the
     same call after an interruption takes up where it stopped.
     """
-    if not isinstance(scenario, Scenario):
-        scenario = Scenario.load(scenario)
+    scenario = as_scenario(scenario)
     settings = read_settings(scenario, noise=noise, evaluations=evaluations, seed=seed)
     provenance = read_provenance(scenario)
     targets = requested_targets(scenario, fit)

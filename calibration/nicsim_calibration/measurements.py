@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nicsim import InputError, Result, Scenario, keys
+from nicsim.arguments import texts
 from nicsim.tables import Row, Table, TableLike, read_table
 
 # No prediction counts as more than this many times too small.
@@ -54,7 +55,7 @@ def read_measurements(
     """
     read = [read_table(table, scenario) for table in _listed(tables)]
     names = ", ".join(table.source for table in read)
-    wanted = [_figure_key(name, read) for name in figures]
+    wanted = [_figure_key(name, read) for name in texts(figures)]
     conditions = {
         key: scenario.with_({key: value}, "--where").comparable(key)
         for key, value in (where or {}).items()

@@ -14,7 +14,7 @@ from nicsim import Scenario, catalog, formats
 from nicsim.intervals import GROUP
 from nicsim.parallel import Workers
 from nicsim.result import Progress
-from nicsim.scenario import PathOrName
+from nicsim.scenario import PathOrName, as_scenario
 from nicsim.tables import Row, TableLike
 from nicsim_calibration.interpolation import Position, interpolate
 from nicsim_calibration.measurements import (
@@ -140,8 +140,7 @@ def validate(
     a `check.csv`. Interpolating between them is the baseline that the model should beat.
     `interval` also scores the 90% intervals, and takes a run for each fit of the ensemble.
     """
-    if not isinstance(scenario, Scenario):
-        scenario = Scenario.load(scenario)
+    scenario = as_scenario(scenario)
     measurements = read_measurements(table, scenario, figures, where)
     if fit_table is None:
         fit_table = _fit_table_beside(table)

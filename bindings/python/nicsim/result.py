@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from nicsim import _core, formats, intervals
-from nicsim.scenario import PathOrName, Scenario
+from nicsim.arguments import texts
+from nicsim.scenario import PathOrName, Scenario, as_scenario
 
 if TYPE_CHECKING:
     from nicsim.arrays import Records
@@ -64,6 +65,13 @@ class Result:
             raise KeyError(key) from None
         return node
 
+    def keys(self) -> KeysView[str]:
+        """The dotted keys, so that `dict(result)` equals `result.flat()`."""
+        return self._figures.keys()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._figures)
+
     def __contains__(self, key: str) -> bool:
         return key in self._figures or any(name.startswith(f"{key}.") for name in self._figures)
 
@@ -87,7 +95,7 @@ def run(
     scenario: Scenario | PathOrName,
     *,
     plain: bool = False,
-    interval: bool | list[str] = False,
+    interval: bool | str | Iterable[str] = False,
     progress: Progress | None = None,
     records: bool = False,
     trace: PathOrName | None = None,
@@ -107,8 +115,7 @@ def run(
     covers `trace_window`, such as `"10ms..12ms"`, or else the measured time, and ends early with
     a warning once it has `trace_events`.
     """
-    if not isinstance(scenario, Scenario):
-        scenario = Scenario.load(scenario)
+    scenario = as_scenario(scenario)
     scenarios = [scenario, *(intervals.members(scenario) if interval else ())]
 
     keep_gil = any(each.calls_python for each in scenario._attachments)
@@ -132,7 +139,7 @@ def run(
     others = [simulate(index)[0] for index in range(1, len(scenarios))]
     figures["warnings"] += intervals.range_warnings(scenario)
     if interval:
-        wanted = interval if isinstance(interval, list) else []
+        wanted = texts(interval) if isinstance(interval, Iterable) else []
         figures = intervals.with_intervals(scenario, figures, others, wanted)
     if not records:
         return Result(figures)

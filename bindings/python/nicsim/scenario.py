@@ -119,6 +119,8 @@ class Scenario:
 
     def with_(self, settings: Mapping[str, object], source: str = "with_") -> Scenario:
         """Override dotted keys, in order. A string may be bare (`1Mpps`) or TOML (`[0, 1]`)."""
+        if not hasattr(settings, "items"):
+            raise _core.InputError(f'{source}: give a dict, such as {{"nic.rx_usecs": 50}}')
         native = self._native
         for key, value in settings.items():
             native = native.with_value(key, value, source)
@@ -241,6 +243,11 @@ class Scenario:
 
     def __repr__(self) -> str:
         return f"<Scenario {self.source!r} with profile {self.profile_name!r}>"
+
+
+def as_scenario(given: Scenario | PathOrName) -> Scenario:
+    """Public functions take a path or a bundled name wherever they take a scenario."""
+    return given if isinstance(given, Scenario) else Scenario.load(given)
 
 
 def _restore(

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from nicsim import InputError, Scenario, __version__, _core, intervals
 from nicsim.output import check_destination, replacing
 from nicsim.result import Progress
-from nicsim.scenario import PathOrName
+from nicsim.scenario import PathOrName, as_scenario
 
 _MOST_HOSTS = 1_000_000
 # SMPI adds this to each message before it looks up the factors.
@@ -47,8 +47,7 @@ def export_simgrid(
     """
     if isinstance(hosts, bool) or not hasattr(hosts, "__index__") or not 2 <= hosts <= _MOST_HOSTS:
         raise InputError(f"hosts: {hosts!r} is not a whole number from 2 to {_MOST_HOSTS:,}")
-    if not isinstance(scenario, Scenario):
-        scenario = Scenario.load(scenario)
+    scenario = as_scenario(scenario)
     path = Path(os.fspath(output))
     check_destination(path, [scenario.source, scenario.profile_name])
     pieces, link_bytes_per_s, clock_hz, cores, warnings = _core.message_curve(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from nicsim.journal import Journal
 from nicsim.parallel import Workers, job_count
 from nicsim.replicates import combine
 from nicsim.result import Progress
-from nicsim.scenario import PathOrName
+from nicsim.scenario import PathOrName, as_scenario
 from nicsim.sweep_plan import Axes, Plan, Point, plan_grid, plan_rows, plan_sobol, seed_of
 from nicsim.sweep_table import Outcome, SweepTable
 from nicsim.tables import TableLike
@@ -68,8 +68,7 @@ def sweep(
     `interval` adds the columns that it adds to a run. An `executor` takes the place of local
     threads, and `jobs` then says how many it can run. `checkpoint` is a file to resume from.
     """
-    if not isinstance(scenario, Scenario):
-        scenario = Scenario.load(scenario)
+    scenario = as_scenario(scenario)
     method = Method(replicates, interval, jobs, executor)
     plan = make_plan(scenario, axes, points, sobol)
     saved = None if checkpoint is None else Path(checkpoint)
@@ -87,6 +86,9 @@ def make_plan(
             raise InputError("sweep: give either axes or points, not both")
         return plan_rows(scenario, points)
     axes = scenario.sweep_axes if axes is None else axes
+    if not isinstance(axes, Mapping):
+        # A DataFrame would pass for axes, and have its columns crossed.
+        raise InputError("sweep: axes map each key to its values; give a table's rows as points=")
     return plan_grid(scenario, axes) if sobol is None else plan_sobol(scenario, axes, sobol)
 
 

@@ -12,7 +12,6 @@ from nicsim.cli.options import (
     ProfileOption,
     ScenarioArgument,
     SetOption,
-    assignments,
     load_scenario,
 )
 from nicsim.cli.run_summary import print_summary
@@ -43,10 +42,15 @@ def capacity(
     from nicsim import tuning
 
     loaded = load_scenario(scenario, profile, settings, plugins)
-    limits = {name.rstrip("< "): bound for name, bound in assignments("--limit", limit)}
     with Meter("searching") as meter:
         found = tuning.capacity(
-            loaded, loss, p99, limits=limits, stream=stream, precision=precision, progress=meter
+            loaded,
+            loss,
+            p99,
+            limits=limit or (),
+            stream=stream,
+            precision=precision,
+            progress=meter,
         )
     if as_json:
         print_json(found.to_dict())

@@ -24,8 +24,5 @@ def report(
     title: Annotated[str, typer.Option(metavar="TEXT", help="Its heading.")] = "nicsim report",
 ) -> None:
     """Draw results in one HTML file that needs no network."""
-    # `nicsim report -o *.json` would otherwise replace the first result.
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise nicsim.InputError(f"{output}: a report is HTML; end the name with .html")
     nicsim.report(*results, output=output, title=title)
     say(f"wrote {output}")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nicsim import InputError
+from nicsim.arguments import texts
 from nicsim.output import check_destination, replacing
 from nicsim.reporting import fits, runs, sweeps, tunings
 from nicsim.reporting.page import Section, render
@@ -29,6 +30,10 @@ def report(
     """
     if not results:
         raise InputError("a report needs at least one result")
+    # `nicsim report -o *.json` would otherwise replace the first result.
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: a report is HTML; end the name with .html")
+    names = texts(names)
     if names and len(names) != len(results):
         raise InputError(f"names: has {len(names)}, and needs one for each of {len(results)}")
     files = [os.fspath(each) if isinstance(each, str | os.PathLike) else None for each in results]

@@ -104,7 +104,9 @@ def read(result: Reportable, name: str) -> Document | Sheet:
         return _document(content, source, name)
     if isinstance(result, pd.DataFrame):
         return from_frame(result, name)
-    if isinstance(result, list) and all(isinstance(row, Mapping) for row in result):
+    if isinstance(result, list):
+        if not all(isinstance(row, Mapping) for row in result):
+            raise InputError(f"{name}: a list is a table's rows; write report(*results, ...)")
         return from_frame(pd.DataFrame(result), name)
     return _document(result.to_dict() if hasattr(result, "to_dict") else result, name, name)
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nicsim import InputError, Result, Scenario, run
+from nicsim.arguments import Limits, limit_texts
 from nicsim.result import Progress
-from nicsim.scenario import PathOrName
+from nicsim.scenario import PathOrName, as_scenario
 from nicsim.tuning.figures import LOSS, RATE, amount, figure_key, short_name
 from nicsim.tuning.host import Host
 
@@ -52,7 +53,7 @@ def capacity(
     loss: str | float = 0,
     p99: str | float | None = None,
     *,
-    limits: Mapping[str, str | float] | None = None,
+    limits: Limits = (),
     stream: str | None = None,
     precision: str | float = 0.5,
     progress: Progress | None = None,
@@ -62,9 +63,13 @@ def capacity(
     Bare numbers are percent, or microseconds for latency. `limits` bounds other figures from above.
     Among several streams, `stream` names the one that is varied and judged.
     """
-    if not isinstance(scenario, Scenario):
-        scenario = Scenario.load(scenario)
-    stated = {"loss": loss} | ({} if p99 is None else {"p99": p99}) | dict(limits or {})
+    scenario = as_scenario(scenario)
+    stated = {"loss": loss} | ({} if p99 is None else {"p99": p99})
+    for text in limit_texts(limits):
+        name, equals, most = text.partition("=")
+        if not equals:
+            raise InputError(f"{text}: write a limit as FIGURE=MOST, such as cpu=50%")
+        stated[name.rstrip("< ").strip()] = most.strip()
     bounds = {figure_key(name): amount(figure_key(name), bound) for name, bound in stated.items()}
     resolution = amount("precision_pct", precision) / 100
     if resolution < 1e-6:

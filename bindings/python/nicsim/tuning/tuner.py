@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from nicsim import InputError, Scenario, formats
+from nicsim.arguments import Limits, limit_texts, texts
 from nicsim.parallel import Workers
 from nicsim.result import Progress
-from nicsim.scenario import PathOrName
+from nicsim.scenario import PathOrName, as_scenario
 from nicsim.sweep_plan import Axes
 from nicsim.tuning import search, tradeoffs
 from nicsim.tuning.bench import Bench, Candidate
@@ -95,7 +96,7 @@ class Tuning:
 def tune(
     scenario: Scenario | PathOrName,
     goals: str | Iterable[str] = (),
-    limits: str | Iterable[str] = (),
+    limits: Limits = (),
     loads: str | Iterable[str | float] = (),
     *,
     only: str | Iterable[str] = (),
@@ -112,13 +113,12 @@ def tune(
     `peak`. `only` and `keep` name the keys or tables that may, and may not, change. `vary` gives
     a key values of your own.
     """
-    if not isinstance(scenario, Scenario):
-        scenario = Scenario.load(scenario)
+    scenario = as_scenario(scenario)
     scenario.check()
     host = Host(scenario)
     _check_options(host, interface, evaluations)
-    aim = Aim(scenario, _texts(goals), _texts(limits), _texts(loads))
-    choices = knobs(host, _texts(only), _texts(keep), vary or {})
+    aim = Aim(scenario, texts(goals), limit_texts(limits), texts(loads))
+    choices = knobs(host, texts(only), texts(keep), vary or {})
     if not choices:
         raise InputError("tune: nothing is left to change; give a key its values with --vary")
 
@@ -146,10 +146,6 @@ def tune(
         bench.runs,
         _warnings(host, best, noise, cut_short),
     )
-
-
-def _texts(given: str | Iterable[object]) -> list[str]:
-    return [given] if isinstance(given, str) else [str(each) for each in given]
 
 
 def _check_options(host: Host, interface: str | None, evaluations: int) -> None:
@@ -182,8 +178,8 @@ def _finding(survey: search.Survey, baseline: Candidate, noise: float) -> Findin
 
 def _warnings(host: Host, best: Candidate, noise: float, cut_short: bool) -> list[str]:
     scenario = host.scenario
-    texts: Sequence[str] = [text for each in best.figures.values() for text in each["warnings"]]
-    found = [text for text in dict.fromkeys(texts) if "has no effect" not in text]
+    raised: Sequence[str] = [text for each in best.figures.values() for text in each["warnings"]]
+    found = [text for text in dict.fromkeys(raised) if "has no effect" not in text]
     if noise > _NOISY:
         found.append(
             f"untuned, the goal differs between seeds by up to a factor of {math.exp(noise):.2f}; "

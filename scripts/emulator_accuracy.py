@@ -72,15 +72,17 @@ def favour(pid: int) -> int:
 
 
 @contextmanager
-def emulating(settings: Settings) -> Iterator[Emulator]:
-    """The emulator gets the last CPU and real-time priority, and the programs the others."""
+def emulating(settings: Settings, realtime: bool = True) -> Iterator[Emulator]:
+    """The emulator gets the last CPU, and the programs the others."""
     cpus = sorted(os.sched_getaffinity(0))
     with tempfile.NamedTemporaryFile(suffix=".toml") as empty:
         emulator = Emulator(empty.name, list(settings.items()), duration="20s")
     with emulator:
         os.sched_setaffinity(favour(emulator.pid), cpus[-1:])
-        with suppress(PermissionError):
-            os.sched_setscheduler(emulator.pid, os.SCHED_FIFO, os.sched_param(1))
+        # Linux stops a busy real-time task for 5% of each second, which would spoil a rate.
+        if realtime:
+            with suppress(PermissionError):
+                os.sched_setscheduler(emulator.pid, os.SCHED_FIFO, os.sched_param(1))
         os.sched_setaffinity(0, cpus[:-1] or cpus)
         try:
             yield emulator
@@ -170,7 +172,7 @@ def delays(tool: str, measure: Callable[[Emulator], float], passes: int) -> Iter
 def rates() -> Iterator[bool]:
     print("sockperf: datagrams read a second")
     for name, (settings, sender, payload, rate) in OVERLOADS.items():
-        with emulating(settings) as emulator:
+        with emulating(settings, realtime=False) as emulator:
             measured = flood_pps(emulator, sender, payload, rate)
             own = emulator.stop()["emulator"]
         yield row(name, predict(settings, payload, rate, "delivered_pps"), measured, 5, own)

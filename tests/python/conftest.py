@@ -41,6 +41,7 @@ def cli(workdir, monkeypatch, capsys):
     from nicsim.cli import main
 
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("gc.freeze", lambda: None)
 
     def invoke(*arguments):
         monkeypatch.setattr(sys, "argv", ["nicsim", *arguments])

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import resource
 import signal
 import time
@@ -32,11 +33,21 @@ def test_the_summary_shows_drops_only_when_there_are_some(cli, sink):
     assert flood["bottleneck"] in printed
 
 
-def test_a_run_imports_nothing_heavy(spawn):
-    _, imports = spawn("run", "sink.toml", "--json", python=["-X", "importtime"]).communicate()
-    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "nicsim.cli" in loaded
-    assert not loaded & {"numpy", "pandas", "pyarrow", "scipy", "rich.console"}
+@pytest.mark.parametrize("options", [(), ("--json",)])
+def test_a_run_imports_nothing_heavy_and_no_other_command(spawn, options):
+    _, log = spawn("run", "sink.toml", *options, python=["-v"]).communicate()
+    loaded = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
+    shared = {"commands", "completion", "display", "messages", "options", "streams"}
+    own = {name.removeprefix("nicsim.cli.") for name in loaded if name.startswith("nicsim.cli.")}
+    assert own == {*shared, "simulate", "run_summary"}
+    heavy = {"jinja2", "nicsim_calibration", "numpy", "pandas", "plotly", "pyarrow", "scipy"}
+    assert not loaded & {*heavy, "concurrent.futures", "tomlkit"}
+    assert ("rich.console" in loaded) == (not options)
+
+
+def test_garbage_is_collected_while_a_command_runs(cli):
+    Path("watch.py").write_text("import gc\nraise ValueError(f'collecting: {gc.isenabled()}')")
+    assert "collecting: True" in cli("run", "sink.toml", "--plugin", "watch.py").stderr
 
 
 def test_help_cuts_no_summary_short(cli):
@@ -97,6 +108,12 @@ def test_users_text_is_not_markup(cli):
     assert "\x1b" not in done.stdout + done.stderr
 
 
+def cpu_seconds(process):
+    """Unlike the wall clock, this shows how far a process has come on a busy machine."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.parametrize("command", [("run",), ("sweep", "-o", "out.csv")])
 def test_ctrl_c_stops_within_a_second(spawn, workdir, command):
     Path("out.csv").write_text("old")
@@ -107,7 +124,8 @@ def test_ctrl_c_stops_within_a_second(spawn, workdir, command):
         *ENDLESS,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    time.sleep(1.5)
+    while process.poll() is None and cpu_seconds(process) < 1.5:
+        time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     _, messages = process.communicate(timeout=1)
     assert process.returncode == 130
@@ -141,3 +159,11 @@ def test_a_write_that_fails_keeps_the_old_file(spawn, workdir):
     assert Path("p.toml").read_text() == "old"
     left = sorted(path.name for path in workdir.iterdir())
     assert left == ["p.toml", "p.toml.journal", "sink.toml", "t.csv"]
+
+
+def test_ctrl_c_during_start_up_gives_the_same_status(cli, monkeypatch):
+    monkeypatch.setattr(
+        "nicsim.cli.commands.build_app", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
+    done = cli("run", "sink.toml")
+    assert (done.returncode, done.stderr) == (130, "")

@@ -11,7 +11,7 @@ import typer
 
 import nicsim
 from nicsim import InputError, Scenario, formats, keys
-from nicsim.cli import app
+from nicsim.cli.commands import build_app
 from nicsim.importing import Imported
 from nicsim.tables import read_table
 from nicsim.tuning import Capacity, Tuning
@@ -214,7 +214,7 @@ def interface():
             yield from python_names(
                 f"{returned.__name__}.{member}", getattr(returned, member, None)
             )
-    yield from command_names("nicsim", typer.main.get_command(app))
+    yield from command_names("nicsim", typer.main.get_command(build_app()))
 
 
 def key_names():
@@ -239,6 +239,5 @@ def test_every_signature_and_flag_is_listed():
 
 
 def test_no_key_has_gone():
-    listed = {line for line in promised("public.txt") if line.startswith(("key ", "result "))}
-    assert "key nic.rx_usecs" in listed
-    assert listed - set(key_names()) == set()
+    assert "key nic.rx_usecs" in promised("public.txt")
+    assert promised("public.txt") - set(key_names()) == set()

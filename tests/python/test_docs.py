@@ -14,12 +14,12 @@ from doc_pages import blocks, missing_line
 from markdown_it import MarkdownIt
 from swept_scenarios import ROOT
 
-from nicsim.cli import app
+from nicsim.cli.commands import build_app
 
 # Pages are listed once they are marked, since the Python of some could change the machine.
 MANUAL = """
-calibrating compatibility embedding extending import limits ns3 probe qdiscs reports results
-scenarios simgrid sweeps testbeds traces transmit tuning
+calibrating compatibility embedding emulator extending import limits ns3 probe qdiscs reports
+results scenarios simgrid sweeps testbeds traces transmit tuning
 """
 PAGES = [
     ROOT / "README.md",
@@ -88,7 +88,7 @@ class Reader:
 
 
 def options_of(name):
-    command = typer.main.get_command(app).commands[name]
+    command = typer.main.get_command(build_app(name)).commands[name]
     return {option for each in command.params for option in each.opts + each.secondary_opts}
 
 

@@ -1,67 +1,13 @@
 """The `nicsim` command. Each command imports what is slow to load only when it runs."""
 
+import gc
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
-
-from nicsim import InputError, __version__
-from nicsim.cli import (
-    browse,
-    capacity,
-    demo,
-    emulating,
-    exporting,
-    fitting,
-    importing,
-    probing,
-    reporting,
-    simulate,
-    streams,
-    sweeps,
-    tuning,
-)
+from nicsim import InputError
+from nicsim.cli import streams
 from nicsim.cli.messages import say
-
-app = typer.Typer(
-    help="Simulate Linux's path from the NIC to the socket. Start with: nicsim demo",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command()(simulate.run)
-app.command()(sweeps.sweep)
-app.command()(capacity.capacity)
-app.command()(tuning.tune)
-app.command("import")(importing.import_files)
-app.command()(fitting.calibrate)
-app.command()(fitting.validate)
-app.command(context_settings=probing.PASS_THROUGH)(probing.probe)
-app.command()(probing.prove)
-app.command()(emulating.emulate)
-app.add_typer(exporting.app, name="export")
-app.command()(reporting.report)
-app.command()(demo.demo)
-app.command("list")(browse.list_bundled)
-app.command()(browse.explain)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"nicsim {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Holds the options that come before a command."""
 
 
 def main() -> None:
@@ -70,10 +16,9 @@ def main() -> None:
     # Unwinding, unlike the default action, removes a half-written output's draft.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        try:
-            app(prog_name="nicsim")
-        finally:
-            sys.stdout.flush()
+        _run_command()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)  # Typer does this too, but only once it has started.
     except InputError as error:
         _fail(str(error), status=2)
     except BrokenPipeError:
@@ -87,6 +32,18 @@ def main() -> None:
         _fail("out of memory", status=1)
     except RuntimeError as error:
         _fail(str(error), status=1)
+
+
+def _run_command() -> None:
+    # Start-up makes many objects and no garbage. The application turns collection on again.
+    gc.disable()
+    try:
+        from nicsim.cli.commands import build_app
+
+        build_app(*sys.argv[1:2])(prog_name="nicsim")
+    finally:
+        gc.enable()
+        sys.stdout.flush()
 
 
 def _fail(message: str, status: int) -> NoReturn:

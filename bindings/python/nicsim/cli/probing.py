@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from nicsim_calibration import Calibration
     from nicsim_calibration.traces import Proof
 
-PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
-
 
 def probe(context: typer.Context) -> None:
     """Measure a host, for `nicsim calibrate`."""

@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Compares ping and sockperf through the emulator with `nicsim run`.
 
-It needs root and a quiet machine, and takes about a minute. The
-status is 1 if a target is missed.
+It needs root and a quiet machine, and takes two minutes. The status is 1 if a target is missed.
 """
 
 import os
@@ -196,7 +195,7 @@ def main() -> int:
         sys.exit("this needs root, to make network namespaces")
     os.setpriority(os.PRIO_PROCESS, 0, -20)
     print(f"{'':36}{'predicted':>10}{'measured':>10}{'error':>8}{'late p99':>10}{'lost':>7}")
-    met = [*delays("ping", ping_us, 5), *delays("sockperf", sockperf_us, 1), *rates(), carries()]
+    met = [*delays("ping", ping_us, 5), *delays("sockperf", sockperf_us, 3), *rates(), carries()]
     print(f"{sum(met)} of {len(met)} targets met: delays within 10%, rates within 5%, and 100 kpps")
     return 0 if all(met) else 1
 

@@ -181,6 +181,7 @@ class Sampler {
 }  // namespace
 
 const MessageCurve::Piece& MessageCurve::at(double size) const {
+  if (pieces.empty()) throw InputError("a message curve needs at least one piece");
   const auto is_below = [&](const Piece& piece) { return static_cast<double>(piece.above) < size; };
   return *std::prev(std::partition_point(pieces.begin() + 1, pieces.end(), is_below));
 }

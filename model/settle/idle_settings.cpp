@@ -56,12 +56,19 @@ class Advice {
     const bool threaded = !off && k.napi != NapiMode::softirq;
     const bool backlog = off || !k.rps_cpus.empty() || k.rfs;
     const bool tcp = any_stream([](auto& stream) { return stream.tcp; });
-    idle(!backlog, k, {"netdev_max_backlog", "flow_limit_cpus"},
-         "a NAPI driver uses no backlog without RPS");
-    idle(!backlog && !any_stream([](auto& stream) { return stream.transmitted || stream.tcp; }), k,
-         {"dev_weight"}, "it is the weight of the backlog and of qdiscs; see kernel.napi_weight");
-    idle(threaded && !backlog, k, {"netdev_budget", "netdev_budget_usecs"},
-         "threaded NAPI does not run in the receive softirq");
+    const bool sends = any_stream([](auto& stream) { return stream.transmitted || stream.tcp; });
+    // An imported host states every sysctl, and one at Linux's default was nobody's choice.
+    const int usual_max = k.version >= KernelVersion{6, 18} ? 4 << 20 : 212992;
+    const std::string no_backlog = "a NAPI driver uses no backlog without RPS";
+    idle(!backlog && k.netdev_max_backlog != 1000, k, {"netdev_max_backlog"}, no_backlog);
+    idle(!backlog && !k.flow_limit_cpus.empty(), k, {"flow_limit_cpus"}, no_backlog);
+    idle(!backlog && !sends && k.dev_weight != 64, k, {"dev_weight"},
+         "it is the weight of the backlog and of qdiscs; see kernel.napi_weight");
+    const std::string no_softirq = "threaded NAPI does not run in the receive softirq";
+    idle(threaded && !backlog && k.netdev_budget != 300, k, {"netdev_budget"}, no_softirq);
+    idle(threaded && !backlog && k.netdev_budget_usecs != 2ms &&
+             k.netdev_budget_usecs != 2 * k.jiffy(),
+         k, {"netdev_budget_usecs"}, no_softirq);
     idle(!threaded, k, {"napi_cpus", "napi_priority"}, "kernel.napi is not threaded");
     idle(k.napi_defer_hard_irqs > 0 && (off || k.gro_flush_timeout == 0s), k,
          {"napi_defer_hard_irqs"}, "it needs NAPI and kernel.gro_flush_timeout");
@@ -71,12 +78,14 @@ class Advice {
              !any_app([](auto& app) { return app.wait == Wait::epoll && app.prefer_busy_poll; }),
          k, {"irq_suspend_timeout"}, "it needs an app with wait = \"epoll\" and prefer_busy_poll");
     idle(k.rfs && !tcp, k, {"rfs"}, "it follows connected sockets, and only TCP's are");
-    idle(!any_app([](auto& app) { return app.socket == SocketKind::udp && app.so_rcvbuf <= 0; }), k,
-         {"rmem_default"}, "it applies to UDP sockets that do not set so_rcvbuf");
-    idle(!any_app([&](auto& app) { return app.so_rcvbuf > 0; }), k, {"rmem_max"},
-         "it only caps app.so_rcvbuf, which no app sets");
-    idle(!any_app([&](auto& app) { return app.so_sndbuf > 0; }), k, {"wmem_max"},
-         "it only caps app.so_sndbuf, which no app sets");
+    const bool default_buffer =
+        any_app([](auto& app) { return app.socket == SocketKind::udp && app.so_rcvbuf <= 0; });
+    idle(k.rmem_default != 212992 && !default_buffer, k, {"rmem_default"},
+         "it applies to UDP sockets that do not set so_rcvbuf");
+    idle(k.rmem_max != usual_max && !any_app([&](auto& app) { return app.so_rcvbuf > 0; }), k,
+         {"rmem_max"}, "it only caps app.so_rcvbuf, which no app sets");
+    idle(k.wmem_max != usual_max && !any_app([&](auto& app) { return app.so_sndbuf > 0; }), k,
+         {"wmem_max"}, "it only caps app.so_sndbuf, which no app sets");
   }
 
   void on_nic(const NicConfig& nic, int index) {

@@ -188,7 +188,7 @@ TEST_CASE("a setting draws a warning until it can have an effect", "[limits]") {
       {"kernel.gro_flush_timeout=20us", "kernel.napi_defer_hard_irqs=2"},
       {"kernel.irq_suspend_timeout=1ms", "app.wait=epoll app.prefer_busy_poll=on"},
       {"kernel.rfs=on", "app.socket=tcp"},
-      {"kernel.rmem_max=4MiB", "app.so_rcvbuf=1MiB"},
+      {"kernel.rmem_max=16MiB", "app.so_rcvbuf=1MiB"},
       {"kernel.rmem_default=4MiB app.so_rcvbuf=64KiB", "app.so_rcvbuf=auto"},
       {"cpu.smt_slowdown=2", "cpu.smt=on"},
       {"nic.rx_usecs=20 nic.adaptive_rx=on", "nic.adaptive_rx=off"},

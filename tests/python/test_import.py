@@ -314,3 +314,26 @@ def test_an_input_is_not_overwritten(cli):
     Path("in.txt").write_text(text("sysctl"))
     assert cli("import", "in.txt", "-o", "in.txt").returncode == 2
     assert Path("in.txt").read_text() == text("sysctl")
+
+
+@pytest.mark.parametrize("more", [{}, {"kernel.napi": "threaded", "app.socket": "packet_v3"}])
+@pytest.mark.parametrize("version", ["6.1", "6.18"])
+def test_a_sysctl_at_its_default_draws_no_warning(more, version):
+    host = nicsim.Scenario.parse("").with_({"kernel.version": version, **more})
+    most = 212992 if version == "6.1" else 4 << 20
+    usual = {"kernel.rmem_max": most, "kernel.wmem_max": most, "kernel.netdev_budget_usecs": 8000}
+    for each in nicsim.parameters():
+        if each.key.startswith("kernel.") and each.linux.startswith("net."):
+            usual.setdefault(each.key, each.default)
+    assert usual["kernel.netdev_max_backlog"] == "1000"
+    assert host.with_(usual).check() == []
+    assert "rmem_max has no effect" in host.with_({"kernel.rmem_max": "16MiB"}).check()[0]
+
+
+@pytest.mark.parametrize(
+    ("bitmap", "cpus"), [("00", []), ("10", [4]), ("0a", [1, 3]), ("1,00000001", [0, 32])]
+)
+def test_a_cpu_bitmap_is_a_mask(workdir, bitmap, cpus):
+    Path("sysctl.txt").write_text(f"net.core.flow_limit_cpu_bitmap = {bitmap}\n")
+    (reading,) = nicsim.import_files("sysctl.txt").readings
+    assert reading.settings["kernel.flow_limit_cpus"] == cpus

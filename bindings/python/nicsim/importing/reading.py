@@ -10,7 +10,7 @@ Settings = dict[str, Any]
 
 # A percentile needs this many samples, or it is just the maximum.
 _SAMPLES_NEEDED = {"p90": 10, "p99": 100, "p99_9": 1000}
-_LISTS = ("nic.rss_table", "nic.irq_cpus")
+_LISTS = ("kernel.flow_limit_cpus", "nic.rss_table", "nic.irq_cpus")
 
 
 class UnreadableError(Exception):

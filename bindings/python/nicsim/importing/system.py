@@ -26,6 +26,14 @@ def _version(release: str | None) -> str | None:
     return match[0] if match else None
 
 
+def _cpus(bitmap: str) -> list[int] | None:
+    """Linux prints a mask in hexadecimal, with a comma between words of 32 bits."""
+    if not re.fullmatch(r"[0-9a-f]{1,8}(,[0-9a-f]{8}){0,255}", bitmap):
+        return None
+    mask = int(bitmap.replace(",", ""), 16)
+    return [cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1]
+
+
 def _read_sysctl(section: Section) -> Reading:
     pattern = rf"^(?:/proc/sys/)?({_SYSCTL}?) ?[=:] ?(.*?)(?: #.*)?$"
     found = {n.replace("/", "."): v for n, v in re.findall(pattern, section.text, re.MULTILINE)}
@@ -34,7 +42,9 @@ def _read_sysctl(section: Section) -> Reading:
     values: dict[str, Any] = {"kernel": found.get("kernel.osrelease")}
     settings: dict[str, Any] = {"kernel.version": _version(values["kernel"])}
     for parameter in parameters():
-        if parameter.linux in found and parameter.kind != "flag":
+        if parameter.linux in found and parameter.linux.endswith("_cpu_bitmap"):
+            settings[parameter.key] = _cpus(found[parameter.linux])
+        elif parameter.linux in found and parameter.kind != "flag":
             numbers = [whole(word) for word in found[parameter.linux].split()] or [None]
             values[parameter.linux.rpartition(".")[2]] = numbers if numbers[1:] else numbers[0]
             # Of TCP's three sizes the model takes the last, to which a buffer grows.

@@ -9,7 +9,8 @@ target_link_libraries(nicsim_test_main PUBLIC Catch2::Catch2)
 
 file(GLOB sources CONFIGURE_DEPENDS model/*.cpp)
 add_executable(nicsim_tests ${sources})
-target_precompile_headers(nicsim_tests PRIVATE <catch2/catch.hpp>)
+# Parsing Catch2 and the model's headers is most of the work, for the compiler and for clang-tidy.
+set_target_properties(nicsim_tests PROPERTIES UNITY_BUILD ${NICSIM_UNITY} UNITY_BUILD_BATCH_SIZE 20)
 target_link_libraries(nicsim_tests PRIVATE nicsim_internal nicsim_test_main)
 # The random scenarios take as long as the rest, so they run beside it.
 add_test(NAME model COMMAND nicsim_tests --filenames-as-tags "~[#random_test]~[memory]")

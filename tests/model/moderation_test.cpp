@@ -5,7 +5,7 @@
 namespace nicsim::test {
 namespace {
 
-Traffic frames(std::int64_t packets, int length = 60) { return {packets, packets * length}; }
+Traffic batch_of(std::int64_t packets, int length = 60) { return {packets, packets * length}; }
 
 /// ixgbe's rule after its first interrupt, which always leaves it at 10 us.
 class Ixgbe {
@@ -15,7 +15,7 @@ class Ixgbe {
     nic.speed = {bits_per_s};
     rule_ = make_ixgbe_itr(nic);
     CHECK(rule_->setting().rx.usecs == 50us);
-    CHECK(interrupt(frames(1000)) == 10);
+    CHECK(interrupt(batch_of(1000)) == 10);
   }
 
   /// Returns the delay after one interrupt.
@@ -111,46 +111,46 @@ TEST_CASE("ixgbe's way to ask for its adaptive mode draws no warning", "[moderat
 
 TEST_CASE("ixgbe's rule follows the packets of each interrupt", "[moderation]") {
   Ixgbe itr;
-  CHECK(itr.interrupt(frames(4)) == 12);
-  CHECK(itr.interrupt(frames(47)) == 14);
+  CHECK(itr.interrupt(batch_of(4)) == 12);
+  CHECK(itr.interrupt(batch_of(47)) == 14);
   CHECK(itr.interrupt({}) == 16);
-  CHECK(itr.interrupt(frames(3, 3000)) == 18);  // Few, but not under 9000 bytes.
-  CHECK(itr.interrupt(frames(48)) == 18);
-  CHECK(itr.interrupt(frames(95)) == 18);
-  CHECK(itr.interrupt(frames(96)) == 10);  // Half, but at least 10.
+  CHECK(itr.interrupt(batch_of(3, 3000)) == 18);  // Few, but not under 9000 bytes.
+  CHECK(itr.interrupt(batch_of(48)) == 18);
+  CHECK(itr.interrupt(batch_of(95)) == 18);
+  CHECK(itr.interrupt(batch_of(96)) == 10);  // Half, but at least 10.
 
-  CHECK(itr.interrupt(frames(256, 1514)) == 118);
-  CHECK(itr.interrupt(frames(255)) == 58);  // 59, in a register that counts in twos.
+  CHECK(itr.interrupt(batch_of(256, 1514)) == 118);
+  CHECK(itr.interrupt(batch_of(255)) == 58);  // 59, in a register that counts in twos.
 
-  CHECK(itr.interrupt(frames(256, 2000)) == 126);
-  CHECK(itr.interrupt(frames(4)) == 126);
+  CHECK(itr.interrupt(batch_of(256, 2000)) == 126);
+  CHECK(itr.interrupt(batch_of(4)) == 126);
 
   itr.jiffies += 1;
-  CHECK(itr.interrupt(frames(48)) == 126);
+  CHECK(itr.interrupt(batch_of(48)) == 126);
   itr.jiffies += 2;
-  CHECK(itr.interrupt(frames(48)) == 10);
+  CHECK(itr.interrupt(batch_of(48)) == 10);
 }
 
 TEST_CASE("ixgbe's size rule is 2 * ceil(W / 512) at 10 Gbit/s", "[moderation]") {
   Ixgbe itr;
-  CHECK(itr.interrupt(frames(256, 60)) == 20);     // 5120
-  CHECK(itr.interrupt(frames(256, 316)) == 60);    // 40 * 316 + 2720 = 15360
-  CHECK(itr.interrupt(frames(256, 700)) == 86);    // 15 * 700 + 11452 = 21952
-  CHECK(itr.interrupt(frames(256, 1514)) == 118);  // 5 * 1514 + 22420 = 29990
-  CHECK(itr.interrupt(frames(3, 1514)) == 60);     // Halved for latency.
-  CHECK(itr.interrupt(frames(1, 60)) == 10);
+  CHECK(itr.interrupt(batch_of(256, 60)) == 20);     // 5120
+  CHECK(itr.interrupt(batch_of(256, 316)) == 60);    // 40 * 316 + 2720 = 15360
+  CHECK(itr.interrupt(batch_of(256, 700)) == 86);    // 15 * 700 + 11452 = 21952
+  CHECK(itr.interrupt(batch_of(256, 1514)) == 118);  // 5 * 1514 + 22420 = 29990
+  CHECK(itr.interrupt(batch_of(3, 1514)) == 60);     // Halved for latency.
+  CHECK(itr.interrupt(batch_of(1, 60)) == 10);
 
   Ixgbe gigabit(1e9);
-  CHECK(gigabit.interrupt(frames(256, 60)) == 80);     // 2 * 5120 / 128
-  CHECK(gigabit.interrupt(frames(256, 1514)) == 126);  // W is capped at 8064.
+  CHECK(gigabit.interrupt(batch_of(256, 60)) == 80);     // 2 * 5120 / 128
+  CHECK(gigabit.interrupt(batch_of(256, 1514)) == 126);  // W is capped at 8064.
 }
 
 TEST_CASE("Between ixgbe's rings bulk beats latency, and then the shorter wins", "[moderation]") {
   Ixgbe itr;
-  CHECK(itr.interrupt(frames(1, 1514)) == 12);  // The idle ring keeps its flag, and adds 2.
-  CHECK(itr.interrupt(frames(1, 1514), frames(1, 1514)) == 60);
-  CHECK(itr.interrupt(frames(1), frames(256, 1514)) == 118);
-  CHECK(itr.interrupt(frames(256), frames(256, 1514)) == 20);
+  CHECK(itr.interrupt(batch_of(1, 1514)) == 12);  // The idle ring keeps its flag, and adds 2.
+  CHECK(itr.interrupt(batch_of(1, 1514), batch_of(1, 1514)) == 60);
+  CHECK(itr.interrupt(batch_of(1), batch_of(256, 1514)) == 118);
+  CHECK(itr.interrupt(batch_of(256), batch_of(256, 1514)) == 20);
 }
 
 }  // namespace nicsim::test

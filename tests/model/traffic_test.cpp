@@ -6,10 +6,10 @@
 namespace nicsim::test {
 namespace {
 
-using Times = std::vector<double>;
+using DueTimes = std::vector<double>;
 
-Times origins_us(const Outcome& run) {
-  Times times;
+DueTimes origins_us(const Outcome& run) {
+  DueTimes times;
   for (const Fate& fate : run.fates) times.push_back(to_us(fate.start.time_since_epoch()));
   return times;
 }
@@ -45,22 +45,23 @@ TEST_CASE("Poisson arrivals and constant work give the M/D/1 wait", "[traffic]")
 
 TEST_CASE("Constant traffic is evenly spaced, and its flows take turns", "[traffic]") {
   const Outcome run = slow_link("traffic.count=3 traffic.rate=100kpps traffic.flows=2");
-  CHECK(origins_us(run) == Times{1, 11, 21});
+  CHECK(origins_us(run) == DueTimes{1, 11, 21});
   CHECK(run.fates[1].flow == 1);
   CHECK(run.fates[2].flow == 0);
   // A hundredth of the link is a frame every 100 us.
-  CHECK(origins_us(slow_link("traffic.count=2 traffic.rate=6.72Mbit/s")) == Times{1, 101});
-  CHECK(origins_us(slow_link("traffic.start=30us link.delay=5us")) == Times{36});
+  CHECK(origins_us(slow_link("traffic.count=2 traffic.rate=6.72Mbit/s")) == DueTimes{1, 101});
+  CHECK(origins_us(slow_link("traffic.start=30us link.delay=5us")) == DueTimes{36});
 }
 
 TEST_CASE("A burst leaves at line rate, and the rate is the mean", "[traffic]") {
   const Outcome run =
       slow_link("traffic.pattern=burst traffic.burst=3 traffic.rate=100kpps traffic.count=7");
-  CHECK(origins_us(run) == Times{1, 2, 3, 31, 32, 33, 61});
+  CHECK(origins_us(run) == DueTimes{1, 2, 3, 31, 32, 33, 61});
 }
 
 TEST_CASE("Poisson gaps are exponential", "[traffic]") {
-  const Times times = origins_us(ideal("traffic.pattern=poisson traffic.rate=100kpps duration=1s"));
+  const DueTimes times =
+      origins_us(ideal("traffic.pattern=poisson traffic.rate=100kpps duration=1s"));
   const auto share_over = [&](double us) {
     double longer = 0;
     for (std::size_t i = 1; i < times.size(); ++i) longer += times[i] - times[i - 1] > us ? 1 : 0;
@@ -91,7 +92,7 @@ TEST_CASE("A lost message holds up its loop until the retry", "[traffic]") {
       "traffic.pattern=closed_loop traffic.outstanding=2 traffic.retry=30us traffic.count=3 "
       "nic.rx_ring=2 nic.rx_usecs=100");
   CHECK(run.fates[1].dropped_at == "nic");
-  CHECK(origins_us(run) == Times{1, 2, 33});
+  CHECK(origins_us(run) == DueTimes{1, 2, 33});
 }
 
 TEST_CASE("Changing a knob leaves the arrivals as they were", "[traffic]") {

@@ -6,7 +6,7 @@ namespace nicsim::test {
 namespace {
 
 /// So many datagrams fall due at once. Each is 1226 bytes to the driver, and 10 us on the wire.
-Outcome burst(int count, const std::string& settings) {
+Outcome send_burst(int count, const std::string& settings) {
   const std::string n = std::to_string(count);
   return ideal(
       "app.kind=source link.speed=1Gbit/s traffic.frame=1230 traffic.pattern=burst traffic.burst=" +
@@ -30,7 +30,7 @@ traffic = [
 }  // namespace
 
 TEST_CASE("Each transmit stage is reported with its own cost") {
-  const Outcome run = burst(1, R"(
+  const Outcome run = send_burst(1, R"(
       qdisc.bypass=false costs.syscall=1us costs.send=2us costs.skb_alloc=500ns costs.copy=1ns
       costs.udp_tx=3us costs.netfilter=4us costs.qdisc_enqueue=5us costs.qdisc_dequeue=6us
       costs.driver_tx=7us costs.doorbell=8us nic.tx_latency=9us traffic.start=100us
@@ -66,13 +66,13 @@ TEST_CASE("A transmit stage's cost may be a histogram") {
 TEST_CASE("An idle qdisc is skipped only if its kind allows") {
   const std::string costs = " costs.qdisc_enqueue=5us costs.qdisc_dequeue=6us";
   for (const std::string kind : {"pfifo", "pfifo_fast", "mq", "fq_codel"}) {
-    const Outcome run = burst(1, "qdisc.kind=" + kind + costs);
+    const Outcome run = send_burst(1, "qdisc.kind=" + kind + costs);
     CHECK(run.latency_us(0) == exactly(10));
     CHECK(run["counters.qdisc_bypassed"] == 1);
   }
   for (const std::string kind : {"fq", "tbf qdisc.rate=1gbit qdisc.burst=10k qdisc.limit=10k",
                                  "htb qdisc.rate=1gbit", "pfifo qdisc.bypass=false"}) {
-    const Outcome run = burst(1, "qdisc.kind=" + kind + costs);
+    const Outcome run = send_burst(1, "qdisc.kind=" + kind + costs);
     CHECK(run.latency_us(0) == exactly(5 + 6 + 10));
     CHECK(run["counters.qdisc_bypassed"] == 0);
   }
@@ -80,7 +80,7 @@ TEST_CASE("An idle qdisc is skipped only if its kind allows") {
 
 TEST_CASE("The queue stops below 21 free descriptors and wakes at 42") {
   // Of 63 descriptors, 43 packets leave 20. The other 20 packets wait for 22 completions, 220 us.
-  const Outcome run = burst(63, "kernel.bql=false nic.tx_ring=64");
+  const Outcome run = send_burst(63, "kernel.bql=false nic.tx_ring=64");
   CHECK(run["counters.qdisc_bypassed"] == 43);
   CHECK(run["counters.tx_restart_queue"] == 1);
   CHECK(run["stages_us.qdisc"] == exactly(20 * 220.0 / 63));
@@ -90,13 +90,13 @@ TEST_CASE("The queue stops below 21 free descriptors and wakes at 42") {
 TEST_CASE("A qdisc that has used its quota goes on in the transmit softirq") {
   // The 20 packets that wait for the ring leave in one run, or as 8 + 8 + 4.
   const std::string ring = "kernel.bql=false nic.tx_ring=64";
-  CHECK(burst(63, ring)["counters.net_tx_softirqs"] == 1);
-  CHECK(burst(63, ring + " kernel.dev_weight=8")["counters.net_tx_softirqs"] == 3);
+  CHECK(send_burst(63, ring)["counters.net_tx_softirqs"] == 1);
+  CHECK(send_burst(63, ring + " kernel.dev_weight=8")["counters.net_tx_softirqs"] == 3);
 }
 
 TEST_CASE("A shaper's timer runs it in the transmit softirq") {
   // A packet takes 100 us of tokens, and the bucket holds one and a half.
-  const Outcome run = burst(2, R"(
+  const Outcome run = send_burst(2, R"(
       kernel.bql=false qdisc.kind=tbf qdisc.rate=98.08Mbit/s qdisc.burst=1839 qdisc.limit=10k
       costs.timer=3us costs.softirq=2us)");
   CHECK(run.latency_us(0) == exactly(10));
@@ -108,12 +108,12 @@ TEST_CASE("A shaper's timer runs it in the transmit softirq") {
 TEST_CASE("What the ring cannot take waits in the qdisc, or without one is lost") {
   // Of 31 descriptors, 11 packets leave 20.
   const std::string ring = "kernel.bql=false nic.tx_ring=32 ";
-  const Outcome queued = burst(20, ring + "qdisc.kind=pfifo qdisc.limit=5");
+  const Outcome queued = send_burst(20, ring + "qdisc.kind=pfifo qdisc.limit=5");
   CHECK(queued["packets.delivered"] == 11 + 5);
   CHECK(queued["drops.qdisc"] == 4);
   CHECK(queued["counters.qdisc_drops"] == 4);
 
-  const Outcome bare = burst(20, ring + "qdisc.kind=noqueue");
+  const Outcome bare = send_burst(20, ring + "qdisc.kind=noqueue");
   CHECK(bare["packets.delivered"] == 11);
   CHECK(bare["drops.tx_ring"] == 9);
   CHECK(bare["counters.tx_dropped"] == 9);
@@ -122,7 +122,7 @@ TEST_CASE("What the ring cannot take waits in the qdisc, or without one is lost"
 TEST_CASE("A packet may take several descriptors") {
   // 22 packets of two leave 19 of 63.
   const Outcome run =
-      burst(30, "kernel.bql=false nic.tx_ring=64 nic.tx_descriptors=2 qdisc.kind=noqueue");
+      send_burst(30, "kernel.bql=false nic.tx_ring=64 nic.tx_descriptors=2 qdisc.kind=noqueue");
   CHECK(run["packets.delivered"] == 22);
 
   // Ten pages leave 21 of 31 descriptors. One more byte stops the queue.
@@ -135,21 +135,21 @@ TEST_CASE("Senders queue for a qdisc's lock, unless it is lockless or each has i
   const std::string two =
       "app.cpus=[0,1] traffic.flows=2 kernel.bql=false qdisc.bypass=false costs.qdisc_enqueue=4us ";
   // The first holds the lock until 4 us, and must then wait for the second before it can dequeue.
-  const Outcome locked = burst(2, two + "qdisc.kind=pfifo");
+  const Outcome locked = send_burst(2, two + "qdisc.kind=pfifo");
   CHECK(locked["latency_us.min"] == exactly(8 + 10));
   CHECK(locked["counters.lock_contentions"] == 2);
-  CHECK(burst(2, two + "qdisc.kind=pfifo_fast kernel.version=4.15")["latency_us.min"] ==
+  CHECK(send_burst(2, two + "qdisc.kind=pfifo_fast kernel.version=4.15")["latency_us.min"] ==
         exactly(18));
 
   for (const std::string remedy : {"qdisc.kind=pfifo_fast", "qdisc.kind=pfifo nic.queues=2"}) {
-    const Outcome run = burst(2, two + remedy);
+    const Outcome run = send_burst(2, two + remedy);
     CHECK(run["latency_us.min"] == exactly(4 + 10));
     CHECK(run["counters.lock_contentions"] == 0);
   }
 }
 
 TEST_CASE("A lone sender never waits for a lock, however noisy its costs") {
-  const Outcome run = burst(50, "kernel.bql=false costs.driver_tx=1us costs.noise=0.5");
+  const Outcome run = send_burst(50, "kernel.bql=false costs.driver_tx=1us costs.noise=0.5");
   CHECK(run["counters.lock_contentions"] == 0);
 }
 
@@ -168,19 +168,20 @@ TEST_CASE("A bulk dequeue takes what BQL has room for, with one doorbell") {
 TEST_CASE("A qdisc that spans queues requeues, and dequeues nine at a time") {
   // 43 packets skip it. One is dequeued, finds its queue stopped and goes alone; then 9 + 9 + 1.
   const std::string shared = "kernel.bql=false nic.tx_ring=64 nic.queues=2 qdisc.mq=false";
-  const Outcome run = burst(63, shared);
+  const Outcome run = send_burst(63, shared);
   CHECK(run["counters.qdisc_requeues"] == 1);
   CHECK(run["counters.tx_doorbells"] == 43 + 4);
-  CHECK(burst(63, shared + " kernel.version=4.7")["counters.tx_doorbells"] == 63);
+  CHECK(send_burst(63, shared + " kernel.version=4.7")["counters.tx_doorbells"] == 63);
 }
 
 TEST_CASE("Interrupt moderation delays completions") {
   // The packets leave at 10, 20 and 30 us.
-  const Outcome timer = burst(3, "kernel.bql=false nic.tx_usecs=50");
+  const Outcome timer = send_burst(3, "kernel.bql=false nic.tx_usecs=50");
   CHECK(timer["counters.interrupts"] == 1);
   CHECK(timer["tx_completion_us"] == exactly((50 + 40 + 30) / 3.0));
 
-  const Outcome throttle = burst(3, "kernel.bql=false nic.moderation=throttle nic.rx_usecs=50");
+  const Outcome throttle =
+      send_burst(3, "kernel.bql=false nic.moderation=throttle nic.rx_usecs=50");
   CHECK(throttle["counters.interrupts"] == 2);
   CHECK(throttle["tx_completion_us"] == exactly((0 + 40 + 30) / 3.0));
 }
@@ -216,12 +217,12 @@ TEST_CASE("Streams leave in order of priority, each with its own results") {
 
 TEST_CASE("XPS brings completions back to the sender's CPU") {
   const std::string flows = "nic.queues=2 traffic.flows=64 ";
-  CHECK(burst(64, flows)["counters.skb_freed_remotely"] == 0);
-  CHECK(burst(64, flows + "nic.irq_cpus=[1,0]")["counters.skb_freed_remotely"] == 0);
+  CHECK(send_burst(64, flows)["counters.skb_freed_remotely"] == 0);
+  CHECK(send_burst(64, flows + "nic.irq_cpus=[1,0]")["counters.skb_freed_remotely"] == 0);
   // The hash picks each flow's queue, so swapping the interrupts swaps who is remote.
-  const double remote = burst(64, flows + "nic.xps=false")["counters.skb_freed_remotely"];
+  const double remote = send_burst(64, flows + "nic.xps=false")["counters.skb_freed_remotely"];
   CHECK(remote == Approx(32).margin(12));
-  CHECK(burst(64, flows + "nic.xps=false nic.irq_cpus=[1,0]")["counters.skb_freed_remotely"] ==
+  CHECK(send_burst(64, flows + "nic.xps=false nic.irq_cpus=[1,0]")["counters.skb_freed_remotely"] ==
         64 - remote);
 }
 

@@ -64,8 +64,7 @@ TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plai
     check_conservation(fast, scenario.config().host.cpu.cores);
 
     CHECK(std::ranges::equal(fast.fates, plain.fates, [](const Fate& a, const Fate& b) {
-      return std::tie(a.sequence, a.end, a.dropped_at) ==
-             std::tie(b.sequence, b.end, b.dropped_at);
+      return std::tie(a.sequence, a.end, a.dropped_at) == std::tie(b.sequence, b.end, b.dropped_at);
     }));
     const auto differs = std::ranges::mismatch(fast.result.figures, plain.result.figures, {},
                                                &Figure::value, &Figure::value)

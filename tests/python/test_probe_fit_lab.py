@@ -133,7 +133,7 @@ def test_a_bad_trace_is_refused(cli, lines, damage, cause):
     [
         ("calibrate . -o out.toml", "holds no trace.jsonl"),
         ("calibrate sink.toml -o out.toml", "needs a TABLE"),
-        ("calibrate . -o out.toml --fit costs.irq", "need a scenario"),
+        ("calibrate . -o out.toml --fit costs.irq", "need a TABLE"),
         ("prove generic", "one of --lab"),
         ("prove generic --lab", "not fitted to a trace"),
         ("prove generic --recorded . --time 5", "measures nothing"),

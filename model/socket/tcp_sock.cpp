@@ -21,7 +21,6 @@ int size_goal_for(const NicConfig& nic) {
 TcpSock::TcpSock(TcpSockets& set, Flow& flow)
     : set_(set),
       machine_(set.machine_),
-      flow_(flow),
       device_(set.stack_.device(flow.traffic->nic_index)),
       endpoint_(flow, machine_.side, mss_for(device_.nic.config.mtu), machine_.kernel.tcp_cwnd,
                 set.window_),

@@ -55,7 +55,6 @@ class TcpSock final : Deferred, PacketOwner {
 
   TcpSockets& set_;
   Machine& machine_;
-  Flow& flow_;
   NetDevice& device_;
   TcpEndpoint endpoint_;
   int goal_;

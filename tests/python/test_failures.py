@@ -31,12 +31,10 @@ CALLS = {
 @pytest.fixture
 def interrupt():
     """Sends this thread a Ctrl-C, now or after a delay."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     main = threading.get_ident()
-    yield lambda delay_s=0: threading.Timer(
+    return lambda delay_s=0: threading.Timer(
         delay_s, signal.pthread_kill, [main, signal.SIGINT]
     ).start()
-    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -123,14 +123,10 @@ def test_an_exception_from_progress_stops_the_run():
 
 def test_ctrl_c_stops_a_run():
     # The timer's thread can only fire if the run has released the GIL.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.monotonic()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-            nicsim.run(ENDLESS)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        nicsim.run(ENDLESS)
     assert time.monotonic() - start < 1.2
 
 

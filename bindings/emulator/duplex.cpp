@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scenario/text.hpp"
-#include "wire/packet.hpp"
+#include "base/text.hpp"
+#include "packet/packet.hpp"
 
 namespace nicsim::emulator {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "engine/random.hpp"
+#include "base/random.hpp"
 
 namespace nicsim::emulator {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "wire/packet.hpp"
+#include "packet/packet.hpp"
 
 namespace nicsim::emulator {
 namespace {

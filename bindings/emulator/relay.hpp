@@ -9,10 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/histogram.hpp"
 #include "duplex.hpp"
 #include "flows.hpp"
 #include "nicsim/simulation.hpp"
-#include "stats/histogram.hpp"
 #include "tap.hpp"
 
 namespace nicsim::emulator {

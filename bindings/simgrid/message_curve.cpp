@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
+#include "packet/framing.hpp"
 #include "ping_pong.hpp"
-#include "wire/framing.hpp"
 
 namespace nicsim {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/ideal_peer.hpp"
 
-#include "wire/framing.hpp"
+#include "packet/framing.hpp"
 
 namespace nicsim {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "engine/alarms.hpp"
+#include "base/alarms.hpp"
 #include "nic/nic.hpp"
 #include "socket/tcp_endpoint.hpp"
 

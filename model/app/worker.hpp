@@ -4,8 +4,8 @@
 
 #include <memory>
 
+#include "kernel/socket.hpp"
 #include "socket/sender.hpp"
-#include "socket/socket.hpp"
 
 namespace nicsim {
 

@@ -1,5 +1,6 @@
 #include "config/traffic.hpp"
 
+#include "config/frames.hpp"
 #include "config/limits.hpp"
 
 namespace nicsim {
@@ -53,7 +54,27 @@ void declare_route(Schema& s, TrafficConfig& c) {
           "tc filter: flowid"});
 }
 
+double mean_wire_bits(const TrafficConfig& traffic, const NicConfig& nic) {
+  double bytes = 0;
+  double total = 0;
+  for (const auto& [payload, weight] : traffic.payload.entries) {
+    bytes += weight * static_cast<double>(message_wire_bytes(payload, traffic.tcp, nic.mtu));
+    total += weight;
+  }
+  return 8 * bytes / total;
+}
+
 }  // namespace
+
+double messages_per_s(const TrafficConfig& traffic, const NicConfig& nic) {
+  if (traffic.rate.unit == Rate::Unit::messages) return traffic.rate.per_second;
+  const bool line = traffic.rate.unit == Rate::Unit::line;
+  return (line ? nic.speed.bits_per_s : traffic.rate.per_second) / mean_wire_bits(traffic, nic);
+}
+
+double line_share(const TrafficConfig& traffic, const NicConfig& nic) {
+  return messages_per_s(traffic, nic) * mean_wire_bits(traffic, nic) / nic.speed.bits_per_s;
+}
 
 void declare(Schema& s, TrafficConfig& c) {
   declare_arrivals(s, c);

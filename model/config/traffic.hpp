@@ -61,6 +61,11 @@ struct TrafficConfig : Section {
   }
 };
 
+/// Of a stream that has a rate, on this port.
+double messages_per_s(const TrafficConfig& traffic, const NicConfig& nic);
+/// The share of the link that a stream with a rate asks for.
+double line_share(const TrafficConfig& traffic, const NicConfig& nic);
+
 enum class PeerModel { ideal, mirror };
 
 struct PeerConfig : Section {

@@ -6,15 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "nicsim/units.hpp"
+#include "base/duration.hpp"
 
 namespace nicsim {
-
-using namespace std::chrono_literals;
-
-constexpr Duration scaled(Duration d, double factor) {
-  return Duration{static_cast<std::int64_t>(static_cast<double>(d.count()) * factor)};
-}
 
 struct Frequency {
   double hz = 0;

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "base/engine.hpp"
+#include "base/random.hpp"
 #include "config/config.hpp"
 #include "cpu/noise.hpp"
 #include "cpu/observer.hpp"
-#include "engine/engine.hpp"
-#include "engine/random.hpp"
-#include "stats/ledger.hpp"
+#include "packet/ledger.hpp"
 
 namespace nicsim {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "engine/random.hpp"
+#include "base/random.hpp"
 #include "nicsim/units.hpp"
 
 namespace nicsim {

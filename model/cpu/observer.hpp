@@ -4,8 +4,8 @@
 
 #include <string_view>
 
+#include "base/names.hpp"
 #include "nicsim/units.hpp"
-#include "stats/names.hpp"
 
 namespace nicsim {
 

@@ -3,8 +3,8 @@
 #include <coroutine>
 #include <string>
 
-#include "engine/engine.hpp"
-#include "engine/task.hpp"
+#include "base/engine.hpp"
+#include "base/task.hpp"
 
 namespace nicsim {
 

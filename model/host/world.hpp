@@ -4,7 +4,7 @@
 
 #include "app/ideal_peer.hpp"
 #include "host/host.hpp"
-#include "stats/measurement.hpp"
+#include "host/measurement.hpp"
 #include "wire/dispatcher.hpp"
 
 namespace nicsim {

@@ -1,6 +1,6 @@
 #include "kernel/gro.hpp"
 
-#include "wire/framing.hpp"
+#include "packet/framing.hpp"
 
 namespace nicsim {
 

@@ -1,21 +1,9 @@
 // What it costs to allocate and free an sk_buff.
 #pragma once
 
-#include <bit>
-
 #include "cpu/cpu.hpp"
 
 namespace nicsim {
-
-inline constexpr int kSmallestTruesize = 832;
-
-/// The truesize of a datagram that the stack allocates: a slab for its data, headers and shared
-/// info, and one for the sk_buff. The smallest depends on how the kernel was built.
-constexpr int allocated_truesize(int payload, int smallest = kSmallestTruesize) {
-  const int data = payload + 379;
-  if (256 + data <= smallest) return smallest;
-  return 256 + static_cast<int>(std::bit_ceil(static_cast<unsigned>(data)));
-}
 
 inline Duration alloc_skb(Cpu& cpu, Packet& packet, bool recycled = false) {
   packet.cpu = cpu.id();

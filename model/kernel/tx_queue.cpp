@@ -2,7 +2,7 @@
 
 #include "kernel/qdisc_runner.hpp"
 #include "kernel/veth.hpp"
-#include "wire/framing.hpp"
+#include "packet/framing.hpp"
 
 namespace nicsim {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "config/drivers.hpp"
 #include "nic/nic_receiver.hpp"
-#include "wire/framing.hpp"
+#include "packet/framing.hpp"
 
 namespace nicsim {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "base/alarms.hpp"
 #include "cpu/waiting.hpp"
-#include "engine/alarms.hpp"
 #include "nic/adaptive.hpp"
 #include "nic/rings.hpp"
 

@@ -1,6 +1,6 @@
 #include "nic/nic_transmitter.hpp"
 
-#include "wire/framing.hpp"
+#include "packet/framing.hpp"
 
 namespace nicsim {
 

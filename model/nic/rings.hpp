@@ -1,7 +1,7 @@
 // Descriptor rings, as counts of descriptors and lists of the packets in them.
 #pragma once
 
-#include "wire/packet.hpp"
+#include "packet/packet.hpp"
 
 namespace nicsim {
 

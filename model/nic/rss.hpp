@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "wire/packet.hpp"
+#include "packet/packet.hpp"
 
 namespace nicsim {
 

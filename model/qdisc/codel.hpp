@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "wire/packet.hpp"
+#include "packet/packet.hpp"
 
 namespace nicsim {
 

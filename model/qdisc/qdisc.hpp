@@ -6,7 +6,7 @@
 #include <span>
 
 #include "config/qdisc.hpp"
-#include "wire/packet.hpp"
+#include "packet/packet.hpp"
 
 namespace nicsim {
 

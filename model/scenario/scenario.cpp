@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "scenario/assign.hpp"
-#include "scenario/document.hpp"
+#include "base/text.hpp"
+#include "scenario/layers/assign.hpp"
+#include "scenario/layers/document.hpp"
 #include "scenario/scenario_impl.hpp"
-#include "scenario/text.hpp"
-#include "scenario/toml.hpp"
+#include "scenario/syntax/toml.hpp"
 
 namespace nicsim {
 

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "nicsim/scenario.hpp"
-#include "scenario/arrivals.hpp"
-#include "scenario/files.hpp"
-#include "scenario/policies.hpp"
-#include "scenario/precedence.hpp"
+#include "scenario/layers/arrivals.hpp"
+#include "scenario/layers/files.hpp"
+#include "scenario/layers/policies.hpp"
+#include "scenario/layers/precedence.hpp"
 
 namespace nicsim {
 

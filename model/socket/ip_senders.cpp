@@ -1,10 +1,10 @@
 // udp_sendmsg and tcp_sendmsg (Linux 6.12). Each thread has a send buffer of its own for UDP, and
 // each TCP message takes a call.
 #include "kernel/skb.hpp"
+#include "packet/framing.hpp"
 #include "socket/error_queue.hpp"
 #include "socket/sender.hpp"
 #include "socket/tcp_sock.hpp"
-#include "wire/framing.hpp"
 
 namespace nicsim {
 namespace {

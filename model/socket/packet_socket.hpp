@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "socket/socket.hpp"
+#include "kernel/socket.hpp"
 
 namespace nicsim {
 

@@ -4,8 +4,8 @@
 // in a lost segment are dropped, and the receiver steps over the gap.
 #pragma once
 
-#include "engine/alarms.hpp"
-#include "stats/ledger.hpp"
+#include "base/alarms.hpp"
+#include "packet/ledger.hpp"
 
 namespace nicsim {
 

@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "engine/alarms.hpp"
+#include "base/alarms.hpp"
 #include "kernel/stack.hpp"
 #include "socket/error_queue.hpp"
 #include "socket/tcp_endpoint.hpp"

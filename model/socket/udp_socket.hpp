@@ -3,7 +3,7 @@
 // Omits the shrinking of paged buffers above half full.
 #pragma once
 
-#include "socket/socket.hpp"
+#include "kernel/socket.hpp"
 
 namespace nicsim {
 

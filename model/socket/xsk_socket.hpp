@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernel/napi.hpp"
-#include "socket/socket.hpp"
+#include "kernel/socket.hpp"
 
 namespace nicsim {
 

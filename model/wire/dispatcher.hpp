@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "engine/alarms.hpp"
-#include "stats/ledger.hpp"
+#include "base/alarms.hpp"
+#include "packet/ledger.hpp"
 #include "wire/stream.hpp"
 
 namespace nicsim {

@@ -2,8 +2,6 @@
 
 #include <boost/random/exponential_distribution.hpp>
 
-#include "wire/framing.hpp"
-
 namespace nicsim {
 namespace {
 
@@ -14,22 +12,6 @@ constexpr double kEndOfTimePs = 4e18;
 
 Time after(Duration start, double ps) {
   return ps < kEndOfTimePs ? Time{start + Duration{static_cast<std::int64_t>(ps)}} : kNever;
-}
-
-double mean_wire_bits(const TrafficConfig& traffic, const NicConfig& nic) {
-  double bytes = 0;
-  double total = 0;
-  for (const auto& [payload, weight] : traffic.payload.entries) {
-    bytes += weight * static_cast<double>(message_wire_bytes(payload, traffic.tcp, nic.mtu));
-    total += weight;
-  }
-  return 8 * bytes / total;
-}
-
-double messages_per_s(const TrafficConfig& traffic, const NicConfig& nic) {
-  if (traffic.rate.unit == Rate::Unit::messages) return traffic.rate.per_second;
-  const bool line = traffic.rate.unit == Rate::Unit::line;
-  return (line ? nic.speed.bits_per_s : traffic.rate.per_second) / mean_wire_bits(traffic, nic);
 }
 
 }  // namespace
@@ -44,10 +26,6 @@ int draw_size(const SizeMix& mix, Random& random) {
     if (left < 0) return entry.bytes;
   }
   return mix.entries.back().bytes;
-}
-
-double line_share(const TrafficConfig& traffic, const NicConfig& nic) {
-  return messages_per_s(traffic, nic) * mean_wire_bits(traffic, nic) / nic.speed.bits_per_s;
 }
 
 Schedule::Schedule(const Config& config, const TrafficConfig& traffic, Recording recording)

@@ -7,9 +7,9 @@
 #include <map>
 #include <span>
 
+#include "base/random.hpp"
 #include "config/config.hpp"
-#include "engine/random.hpp"
-#include "wire/packet.hpp"
+#include "packet/packet.hpp"
 
 namespace nicsim {
 
@@ -24,9 +24,6 @@ using Recording = std::function<bool(RecordedFrame&)>;
 
 /// Draws sizes from a mix.
 int draw_size(const SizeMix& mix, Random& random);
-
-/// The share of the link that a stream with a rate asks for.
-double line_share(const TrafficConfig& traffic, const NicConfig& nic);
 
 class Schedule {
  public:

@@ -1,6 +1,6 @@
 #include "wire/wire.hpp"
 
-#include "wire/framing.hpp"
+#include "packet/framing.hpp"
 
 namespace nicsim {
 

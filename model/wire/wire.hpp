@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "stats/ledger.hpp"
+#include "packet/ledger.hpp"
 #include "wire/stream.hpp"
 
 namespace nicsim {

@@ -1,5 +1,5 @@
 // The input as a frame of each link layer, as one that the emulator reads, and as a capture file.
-#include "scenario/capture.hpp"
+#include "run/capture.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include "entry.h"
 #include "flows.hpp"
 #include "nicsim/error.hpp"
-#include "scenario/dissect.hpp"
+#include "run/dissect.hpp"
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace nicsim;

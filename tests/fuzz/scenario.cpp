@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "entry.h"
-#include "scenario/document.hpp"
-#include "scenario/text.hpp"
+#include "scenario/layers/document.hpp"
 
 namespace nicsim::scenario {
 namespace {

@@ -1,4 +1,4 @@
-#include "scenario/capture.hpp"
+#include "run/capture.hpp"
 
 #include <unistd.h>
 #include <catch2/catch.hpp>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "nicsim/error.hpp"
-#include "scenario/dissect.hpp"
+#include "run/dissect.hpp"
 
 namespace nicsim {
 namespace {

@@ -1,13 +1,13 @@
 // The order of timers, and coroutines.
-#include "engine/engine.hpp"
+#include "base/engine.hpp"
 
 #include <catch2/catch.hpp>
 #include <deque>
 #include <stdexcept>
 #include <string>
 
-#include "engine/random.hpp"
-#include "engine/task.hpp"
+#include "base/random.hpp"
+#include "base/task.hpp"
 
 namespace nicsim::test {
 namespace {

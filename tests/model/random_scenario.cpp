@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "engine/random.hpp"
+#include "base/random.hpp"
 
 namespace nicsim::test {
 namespace {

@@ -1,6 +1,6 @@
 // Each figure of a result, the bottleneck's sentences and the warnings.
+#include "base/histogram.hpp"
 #include "receive_bench.hpp"
-#include "stats/histogram.hpp"
 
 namespace nicsim::test {
 namespace {

@@ -13,7 +13,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "wire/packet.hpp"
+#include "packet/packet.hpp"
 #include "wire/schedule.hpp"
 
 namespace nicsim::test {

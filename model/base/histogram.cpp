@@ -1,0 +1,28 @@
+#include "base/histogram.hpp"
+
+#include "base/duration.hpp"
+
+namespace nicsim {
+
+void Histogram::merge(const Histogram& other) {
+  for (std::size_t i = 0; i < bins_.size(); ++i) bins_[i] += other.bins_[i];
+  count_ += other.count_;
+  min_ = std::min(min_, other.min_);
+  max_ = std::max(max_, other.max_);
+}
+
+Duration Histogram::quantile(double share) const {
+  double rank = share * static_cast<double>(count_);
+  std::size_t bin = bin_of(static_cast<std::uint64_t>(min_.count()));
+  const std::size_t last = bin_of(static_cast<std::uint64_t>(max_.count()));
+  for (; bin < last && rank > static_cast<double>(bins_[bin]); ++bin) {
+    rank -= static_cast<double>(bins_[bin]);
+  }
+  const std::size_t shift = std::max<std::size_t>(bin >> kBits, 1) - 1;
+  const Duration start{static_cast<std::int64_t>((bin - (shift << kBits)) << shift)};
+  const Duration low = std::max(start, min_);
+  const Duration high = std::min(start + Duration{(1LL << shift) - 1}, max_);
+  return low + scaled(high - low, rank / static_cast<double>(bins_[bin]));
+}
+
+}  // namespace nicsim

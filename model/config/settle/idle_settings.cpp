@@ -1,0 +1,196 @@
+// Warnings for settings that a user made and that can have no effect.
+#include <algorithm>
+#include <cmath>
+
+#include "config/drivers.hpp"
+#include "config/settle/steps.hpp"
+
+namespace nicsim {
+namespace {
+
+class Advice {
+ public:
+  explicit Advice(Config& config) : config_(config), host_(config.host) {}
+
+  void give() {
+    on_kernel();
+    for (int i = 0; i < std::ssize(host_.nics); ++i) on_nic(host_.nics[i], i);
+    for (int i = 0; i < std::ssize(host_.apps); ++i) on_app(host_.apps[i], i);
+    for (const TrafficConfig& traffic : config_.traffic) on_traffic(traffic);
+    const CpuConfig& cpu = host_.cpu;
+    idle(!cpu.smt, cpu, {"smt_slowdown"}, "cpu.smt is off");
+    idle(cpu.max_cstate != CState::c0 &&
+             std::ranges::all_of(cpu.cstates, [](auto& state) { return state.residency == 0s; }),
+         cpu, {"max_cstate"}, "the profile has no idle states; give cpu.c6.residency and exit");
+    idle(config_.peer.model == PeerModel::mirror, config_.peer, {"quickack", "work", "threads"},
+         "it is for an ideal peer; see [peer.app]");
+    if (config_.peer.model != PeerModel::mirror && !config_.mirror.nics.empty()) {
+      warn("the peer's host settings have no effect: peer.model is not mirror");
+    }
+  }
+
+ private:
+  void warn(const std::string& text) { config_.warnings.push_back(text); }
+
+  void idle(bool is_idle, const Section& section, std::initializer_list<std::string_view> keys,
+            const std::string& why) {
+    for (const std::string_view key : keys) {
+      if (is_idle && section.sets(key))
+        warn(section.prefix + std::string(key) + " has no effect: " + why);
+    }
+  }
+
+  template <class Test>
+  [[nodiscard]] bool any_app(Test test) const {
+    return std::ranges::any_of(host_.apps, test);
+  }
+
+  template <class Test>
+  [[nodiscard]] bool any_stream(Test test) const {
+    return std::ranges::any_of(config_.traffic, test);
+  }
+
+  void on_kernel() {
+    const KernelConfig& k = host_.kernel;
+    const bool off = k.napi == NapiMode::off;
+    const bool threaded = !off && k.napi != NapiMode::softirq;
+    const bool backlog = off || !k.rps_cpus.empty() || k.rfs;
+    const bool tcp = any_stream([](auto& stream) { return stream.tcp; });
+    const bool sends = any_stream([](auto& stream) { return stream.transmitted || stream.tcp; });
+    // An imported host states every sysctl, and one at Linux's default was nobody's choice.
+    const int usual_max = k.version >= KernelVersion{6, 18} ? 4 << 20 : 212992;
+    const std::string no_backlog = "a NAPI driver uses no backlog without RPS";
+    idle(!backlog && k.netdev_max_backlog != 1000, k, {"netdev_max_backlog"}, no_backlog);
+    idle(!backlog && !k.flow_limit_cpus.empty(), k, {"flow_limit_cpus"}, no_backlog);
+    idle(!backlog && !sends && k.dev_weight != 64, k, {"dev_weight"},
+         "it is the weight of the backlog and of qdiscs; see kernel.napi_weight");
+    const std::string no_softirq = "threaded NAPI does not run in the receive softirq";
+    idle(threaded && !backlog && k.netdev_budget != 300, k, {"netdev_budget"}, no_softirq);
+    idle(threaded && !backlog && k.netdev_budget_usecs != 2ms &&
+             k.netdev_budget_usecs != 2 * k.jiffy(),
+         k, {"netdev_budget_usecs"}, no_softirq);
+    idle(!threaded, k, {"napi_cpus", "napi_priority"}, "kernel.napi is not threaded");
+    idle(k.napi_defer_hard_irqs > 0 && (off || k.gro_flush_timeout == 0s), k,
+         {"napi_defer_hard_irqs"}, "it needs NAPI and kernel.gro_flush_timeout");
+    idle(k.gro_flush_timeout > 0s && k.napi_defer_hard_irqs == 0 && !tcp, k, {"gro_flush_timeout"},
+         "without kernel.napi_defer_hard_irqs it only holds TCP segments for GRO");
+    idle(k.irq_suspend_timeout > 0s &&
+             !any_app([](auto& app) { return app.wait == Wait::epoll && app.prefer_busy_poll; }),
+         k, {"irq_suspend_timeout"}, "it needs an app with wait = \"epoll\" and prefer_busy_poll");
+    idle(k.rfs && !tcp, k, {"rfs"}, "it follows connected sockets, and only TCP's are");
+    const bool default_buffer =
+        any_app([](auto& app) { return app.socket == SocketKind::udp && app.so_rcvbuf <= 0; });
+    idle(k.rmem_default != 212992 && !default_buffer, k, {"rmem_default"},
+         "it applies to UDP sockets that do not set so_rcvbuf");
+    idle(k.rmem_max != usual_max && !any_app([&](auto& app) { return app.so_rcvbuf > 0; }), k,
+         {"rmem_max"}, "it only caps app.so_rcvbuf, which no app sets");
+    idle(k.wmem_max != usual_max && !any_app([&](auto& app) { return app.so_sndbuf > 0; }), k,
+         {"wmem_max"}, "it only caps app.so_sndbuf, which no app sets");
+  }
+
+  void on_nic(const NicConfig& nic, int index) {
+    idle(nic.policy.chosen() && nic.adaptive_rx, nic, {"adaptive_rx"}, "a policy takes its place");
+    idle(!nic.policy.chosen() && nic.adaptive_rx && nic.rx_usecs != 1us, nic,
+         {"rx_usecs", "rx_frames"}, "adaptive_rx is on");
+    idle(nic.queues == 1, nic, {"rss_key", "rss_table", "udp_hash", "tcp_hash"},
+         "it has one queue");
+    const bool tcp =
+        any_stream([&](auto& stream) { return stream.tcp && stream.nic_index == index; });
+    idle(nic.lro && !tcp && nic.lro_delay == 0s, nic, {"lro"}, "only TCP is merged");
+    idle(nic.lro_held_off, nic, {"lro"},
+         "it needs adaptive_rx, or rx_usecs above " +
+             std::to_string(rules_of(nic.driver).lro_needs_over / 1us));
+    idle(!nic.xdp, nic, {"xdp_mode"}, "no stream or socket needs an XDP program");
+
+    for (const bool outwards : {false, true}) {
+      double share = 0;
+      for (const TrafficConfig& stream : config_.traffic) {
+        if (stream.has_rate() && stream.nic_index == index && stream.host_sends == outwards) {
+          share += line_share(stream, nic);
+        }
+      }
+      if (share <= 1.0001) continue;
+      warn("traffic.rate asks for " + std::to_string(std::lround(100 * share)) + "% of what " +
+           nic.name + "'s link can carry");
+    }
+  }
+
+  void on_app(const AppConfig& app, int index) {
+    const KernelConfig& k = host_.kernel;
+    int flows = 0;
+    for (const TrafficConfig& stream : config_.traffic) {
+      if (stream.app_index == index)
+        flows += stream.pattern == Pattern::pcap ? 1 << 20 : stream.flows;
+    }
+    idle(flows == 0 && !app.is_packet(), app, {"kind", "socket", "work"},
+         "no stream reaches this app");
+    const bool by_flow = app.kind == AppKind::source || app.is_tcp() || app.reuseport;
+    if (by_flow && flows > 0 && flows < std::ssize(app.cpus)) {
+      warn(app.prefix + "cpus has more threads than flows, and a flow belongs to one thread");
+    }
+    const bool ip = app.is_tcp() || app.socket == SocketKind::udp;
+    idle(!ip && app.so_rcvbuf > 0, app, {"so_rcvbuf"}, "a mapped ring has a size of its own");
+    idle(!ip && app.reuseport, app, {"reuseport"}, "it is for UDP and TCP; see fanout");
+    idle(app.msg_zerocopy && (!ip || app.kind == AppKind::sink), app, {"msg_zerocopy"},
+         "it applies to sends on UDP and TCP");
+    idle(app.msg_dontwait && app.socket != SocketKind::udp, app, {"msg_dontwait"},
+         "it is modelled for UDP alone");
+    idle(!app.is_packet(), app, {"buffer_size", "snaplen", "fanout", "qdisc_bypass"},
+         "it is for packet sockets");
+    idle(app.socket != SocketKind::packet_v3, app, {"block_size", "block_timeout"},
+         "it is for packet_v3");
+    idle(ip && app.bind_queue, app, {"bind_queue"}, "it is for packet sockets");
+    idle(!app.is_xsk() && app.socket != SocketKind::packet_v4, app, {"ring_size"},
+         "it is for AF_XDP and packet_v4");
+    idle(!app.is_xsk() && app.socket != SocketKind::io_uring_zcrx, app, {"umem_frames"},
+         "it is for AF_XDP and io_uring_zcrx");
+    idle(app.socket != SocketKind::xdp_zerocopy, app, {"need_wakeup"}, "it is for xdp_zerocopy");
+    idle(!app.busy_polls(), app, {"busy_poll_budget"}, "the app does not busy poll");
+    idle(app.kind != AppKind::echo, app, {"reply"}, "only an echo replies");
+    idle(k.napi == NapiMode::off, app, {"busy_poll", "prefer_busy_poll"}, "it needs NAPI");
+    idle(k.napi != NapiMode::off && app.prefer_busy_poll && !app.busy_polls(), app,
+         {"prefer_busy_poll"}, "it needs busy_poll, or wait = \"epoll\"");
+    if (ip && app.so_rcvbuf > k.rmem_max) {
+      warn(app.prefix + "so_rcvbuf is capped at kernel.rmem_max, " + std::to_string(k.rmem_max));
+    }
+    if (app.so_sndbuf > k.wmem_max) {
+      warn(app.prefix + "so_sndbuf is capped at kernel.wmem_max, " + std::to_string(k.wmem_max));
+    }
+  }
+
+  void on_traffic(const TrafficConfig& traffic) {
+    const bool pcap = traffic.pattern == Pattern::pcap;
+    idle(!traffic.has_rate(), traffic, {"rate"}, "this pattern has no rate");
+    idle(traffic.pattern != Pattern::burst, traffic, {"burst"}, "the pattern is not burst");
+    idle(!pcap, traffic, {"file"}, "the pattern is not pcap");
+    idle(!pcap && !traffic.arrivals, traffic, {"speedup"}, "the pattern is not pcap or array");
+    if (traffic.arrivals) on_arrivals(traffic, *traffic.arrivals);
+    idle(pcap, traffic, {"frame", "payload", "flows"}, "the capture has its own");
+  }
+
+  void on_arrivals(const TrafficConfig& traffic, const Arrivals& arrivals) {
+    idle(!arrivals.payloads.empty(), traffic, {"frame", "payload"}, "the arrivals have their own");
+    idle(!arrivals.flows.empty(), traffic, {"flows"}, "the arrivals have their own");
+    const auto due_s = [&](Duration time) {
+      return to_seconds(traffic.start) + (to_seconds(time) / traffic.speedup);
+    };
+    const RunConfig& run = config_.run;
+    const auto late =
+        arrivals.times.end() -
+        std::ranges::upper_bound(arrivals.times, to_seconds(run.warmup + run.duration), {}, due_s);
+    if (late > 0 && traffic.count == 0) {
+      warn(std::to_string(late) + " of " + traffic.name + "'s " +
+           std::to_string(arrivals.times.size()) +
+           " arrivals fall after the run's end; raise duration");
+    }
+  }
+
+  Config& config_;
+  const HostConfig& host_;
+};
+
+}  // namespace
+
+void warn_of_idle_settings(Config& config) { Advice(config).give(); }
+
+}  // namespace nicsim

@@ -1,0 +1,29 @@
+#include "host/measurement.hpp"
+
+namespace nicsim {
+
+namespace {
+
+void subtract(std::vector<CpuTimes>& cpus, const std::vector<CpuTimes>& before) {
+  for (std::size_t id = 0; id < cpus.size(); ++id) {
+    for (std::size_t mode = 0; mode < cpus[id].size(); ++mode) cpus[id][mode] -= before[id][mode];
+  }
+}
+
+}  // namespace
+
+Usage Usage::since(const Usage& before) const {
+  Usage change = *this;
+  change.interrupts -= before.interrupts;
+  change.in_flight -= before.in_flight;
+  subtract(change.cpus, before.cpus);
+  subtract(change.peer_cpus, before.peer_cpus);
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    change.ports[i].rx_wire_bytes -= before.ports[i].rx_wire_bytes;
+    change.ports[i].tx_wire_bytes -= before.ports[i].tx_wire_bytes;
+    change.ports[i].pcie_drops -= before.ports[i].pcie_drops;
+  }
+  return change;
+}
+
+}  // namespace nicsim

@@ -1,0 +1,51 @@
+// The raw figures of a run.
+#pragma once
+
+#include "config/config.hpp"
+#include "cpu/cpu.hpp"
+#include "nicsim/value.hpp"
+#include "packet/ledger.hpp"
+
+namespace nicsim {
+
+/// Running totals, of which the measured time gets the difference.
+struct Usage {
+  struct Port {
+    std::int64_t rx_wire_bytes = 0;
+    std::int64_t tx_wire_bytes = 0;
+    std::int64_t pcie_drops = 0;
+  };
+
+  std::int64_t interrupts = 0;
+  std::int64_t in_flight = 0;
+  std::vector<CpuTimes> cpus;
+  std::vector<CpuTimes> peer_cpus;
+  std::vector<Port> ports;
+
+  [[nodiscard]] Usage since(const Usage& before) const;
+};
+
+struct Measurement {
+  const Config& config;
+  Duration span{};
+  Usage usage;
+  Counters counters{};
+  std::int64_t in_flight = 0;  ///< Records alive, counted apart from the tallies.
+  std::int64_t unsent = 0;     ///< Due, but too far back in their sender's queue to have a record.
+  bool sender_behind = false;  ///< On veth, where such messages are not counted.
+  std::int64_t tcp_packets_lost = 0;
+  Value tx_completion_us;
+  std::uint64_t fingerprint = 0;
+  std::vector<Tally> streams;
+  Tally total;
+
+  /// Of the measured time.
+  [[nodiscard]] double share(Duration time) const {
+    return span > 0s ? to_seconds(time) / to_seconds(span) : 0;
+  }
+  [[nodiscard]] double per_s(std::int64_t count) const {
+    return span > 0s ? static_cast<double>(count) * 1e12 / static_cast<double>(span.count()) : 0;
+  }
+};
+
+}  // namespace nicsim

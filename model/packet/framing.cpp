@@ -1,0 +1,64 @@
+#include "packet/framing.hpp"
+
+namespace nicsim {
+void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames) {
+  if (datagram->length > mtu + kEthernetHeader) {
+    const int each = fragment_bytes(mtu);
+    datagram->fragment = true;
+    while (datagram->length - kIpHeaders > each) {
+      Packet* piece = ledger.clone(*datagram);
+      piece->more_fragments = true;
+      piece->length = each + kIpHeaders;
+      piece->messages = datagram->messages;
+      if (piece->messages != nullptr) ++piece->messages->holders;
+      datagram->length -= each;
+      frames.push(piece);
+    }
+  }
+  frames.push(datagram);
+}
+
+Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
+  if (packet.flow->traffic->segments_are_messages) mss = packet.messages->payload;
+  Packet* first = ledger.clone(packet);
+  first->payload = mss;
+  first->length = mss + kTcpHeaders;
+  first->truesize = packet.truesize / packet.segments;
+  first->segments = 1;
+  first->push = false;
+  packet.seq += mss;
+  packet.payload -= mss;
+  packet.length -= mss;
+  --packet.segments;
+
+  Message** end = &first->messages;
+  while (packet.messages != nullptr && packet.messages->end_seq <= packet.seq) {
+    *end = std::exchange(packet.messages, packet.messages->next);
+    end = &(*end)->next;
+  }
+  *end = nullptr;
+  return first;
+}
+
+bool can_merge(const Packet& packet, const Packet& next) {
+  return packet.tcp && packet.flow == next.flow && !packet.push && packet.payload > 0 &&
+         next.payload > 0 && packet.seq + packet.payload == next.seq && packet.ack == next.ack &&
+         packet.length + next.payload <= kMaxMerged;
+}
+
+void merge(Ledger& ledger, Packet& packet, Packet* next) {
+  // A short segment ends a merge, as PSH does.
+  packet.push = next->push || next->payload / next->segments < packet.payload / packet.segments;
+  packet.payload += next->payload;
+  packet.length += next->payload;
+  packet.truesize += next->truesize;
+  packet.segments = static_cast<std::int16_t>(packet.segments + next->segments);
+  packet.descriptors = static_cast<std::int16_t>(packet.descriptors + next->descriptors);
+  packet.window_end = next->window_end;
+  Message** end = &packet.messages;
+  while (*end != nullptr) end = &(*end)->next;
+  *end = next->messages;
+  ledger.free(next);
+}
+
+}  // namespace nicsim

@@ -1,0 +1,19 @@
+// Cutting packets into frames, and merging them again.
+#pragma once
+
+#include "packet/ledger.hpp"
+
+namespace nicsim {
+
+/// Appends the datagram to `frames`, in IP fragments if it does not fit.
+void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames);
+
+/// Takes the first segment off a TCP packet that has several, with the messages that end in it.
+Packet* split_segment(Ledger& ledger, Packet& packet, int mss);
+
+/// Whether `next` continues `packet`, as GRO and LRO require.
+bool can_merge(const Packet& packet, const Packet& next);
+/// Frees `next`.
+void merge(Ledger& ledger, Packet& packet, Packet* next);
+
+}  // namespace nicsim

@@ -1,0 +1,117 @@
+#include "packet/ledger.hpp"
+
+#include "base/random.hpp"
+
+namespace nicsim {
+namespace {
+
+void add(Tally::Counts& to, const Tally::Counts& from) {
+  to.offered += from.offered;
+  to.delivered += from.delivered;
+  to.dropped += from.dropped;
+}
+
+double samples(const Tally& tally) {
+  return static_cast<double>(std::max<std::int64_t>(tally.latency.count(), 1));
+}
+
+}  // namespace
+
+void Tally::spill() {
+  for (std::size_t i = 0; i < kStages; ++i) spilled_us[i] += to_us(recent_stages[i]);
+  spilled_total_us += to_us(recent_total);
+  recent_stages = {};
+  recent_total = {};
+}
+
+void Tally::merge(const Tally& other) {
+  add(whole, other.whole);
+  add(measured, other.measured);
+  for (std::size_t i = 0; i < kPlaces; ++i) {
+    drops[i] += other.drops[i];
+    measured_drops[i] += other.measured_drops[i];
+  }
+  transactions += other.transactions;
+  payload_bytes += other.payload_bytes;
+  latency.merge(other.latency);
+  spilled_total_us += other.spilled_total_us + to_us(other.recent_total);
+  for (std::size_t i = 0; i < kStages; ++i) {
+    spilled_us[i] += other.spilled_us[i] + to_us(other.recent_stages[i]);
+  }
+}
+
+double Tally::mean_latency_us() const {
+  return (spilled_total_us + to_us(recent_total)) / samples(*this);
+}
+
+double Tally::mean_us(std::size_t stage) const {
+  return (spilled_us[stage] + to_us(recent_stages[stage])) / samples(*this);
+}
+
+Ledger::Ledger(std::span<const TrafficConfig> traffic, Time warmup_end)
+    : warmup_end_(warmup_end == Time{} ? Time{Duration{-1}} : warmup_end),
+      accounts_(traffic.size()) {
+  for (std::size_t i = 0; i < traffic.size(); ++i) accounts_[i].transmits = traffic[i].transmitted;
+}
+
+void Ledger::drop(Packet* packet, Place place, Time now) {
+  if (packet->tcp) {
+    ++tcp_packets_lost_;
+    on_tcp_loss_(*packet);
+  }
+  while (Message* message = packet->messages) {
+    packet->messages = message->next;
+    // The NIC may learn of its drops late, so compare times and do not trust the order.
+    if (std::tie(now, place) < std::tie(message->lost_at, message->lost_in)) {
+      message->lost_at = now;
+      message->lost_in = place;
+    }
+    if (--message->holders == 0) settle(message, now);
+  }
+  free(packet);
+}
+
+void Ledger::settle(Message* message, Time now) {
+  Account& account = accounts_[message->flow->stream];
+  Tally& tally = account.tally;
+  const bool lost = message->lost_at != kNever;
+  const Time when = lost ? message->lost_at : now;
+  std::uint64_t fate = static_cast<std::uint64_t>(message->flow->stream) << 8U;
+  if (lost) [[unlikely]] {
+    ++tally.whole.dropped;
+    ++tally.drops[message->lost_in];
+    tally.measured.dropped += static_cast<int>(measures(when));
+    tally.measured_drops[message->lost_in] += static_cast<int>(measures(when));
+    fate += 1 + static_cast<std::uint64_t>(message->lost_in);
+  } else {
+    ++tally.whole.delivered;
+    if (measures(when)) [[likely]]
+      record(account, *message, when);
+  }
+  const std::uint64_t which = (static_cast<std::uint64_t>(message->sequence) << 20U) + fate;
+  fingerprint_ += mix((which * kGoldenRatio) + when.time_since_epoch().count());
+  if (observer_) [[unlikely]]
+    observer_(*message, when, lost);
+  if (account.observer) [[unlikely]]
+    account.observer(*message, when, lost);
+  messages_.give_back(message);
+}
+
+void Ledger::record(Account& account, const Message& message, Time now) {
+  Tally& tally = account.tally;
+  ++tally.measured.delivered;
+  tally.transactions += static_cast<int>(message.reply);
+  tally.payload_bytes += message.payload;
+  const Duration latency = now - message.origin;
+  tally.latency.add(latency);
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < kReceiveStages; ++i) tally.recent_stages[i] += message.stages[i];
+  if (account.transmits) {
+#pragma GCC unroll 16
+    for (auto i = kReceiveStages; i < kStages; ++i) tally.recent_stages[i] += message.stages[i];
+  }
+  tally.recent_total += latency;
+  if (tally.recent_total > Duration::max() / 2) tally.spill();
+}
+
+}  // namespace nicsim

@@ -1,0 +1,149 @@
+// Every message is opened here and settled here, so that none can be counted twice or not at all.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "base/histogram.hpp"
+#include "packet/packet.hpp"
+
+namespace nicsim {
+
+/// One stream's figures, or their sum.
+struct Tally {
+  struct Counts {
+    std::int64_t offered = 0;
+    std::int64_t delivered = 0;
+    std::int64_t dropped = 0;
+  };
+
+  Counts whole;     ///< With the warm-up.
+  Counts measured;  ///< Without it, as is everything below but `drops`.
+  EnumArray<Place, std::int64_t, kPlaces> drops{};
+  EnumArray<Place, std::int64_t, kPlaces> measured_drops{};
+  std::int64_t transactions = 0;
+  std::int64_t payload_bytes = 0;
+  Histogram latency;
+
+  /// Stage times add up as integers, which is exact and fast, and spill before they can overflow.
+  std::array<Duration, kStages> recent_stages{};
+  Duration recent_total{};
+  std::array<double, kStages> spilled_us{};
+  double spilled_total_us = 0;
+
+  [[gnu::cold, gnu::noinline]] void spill();
+  void merge(const Tally& other);
+  [[nodiscard]] double mean_latency_us() const;
+  [[nodiscard]] double mean_us(std::size_t stage) const;
+};
+
+class Ledger {
+ public:
+  /// The fate of one message. `lost` is false if it was delivered.
+  using Observer = std::function<void(const Message&, Time, bool lost)>;
+
+  Ledger(std::span<const TrafficConfig> traffic, Time warmup_end);
+
+  /// `offered_at` decides whether it counts as part of the warm-up.
+  Message* open(Flow& flow, int payload, Time due, Time offered_at) {
+    Account& account = accounts_[flow.stream];
+    Message* message = messages_.take();
+    message->next = nullptr;
+    message->flow = &flow;
+    message->sequence = account.tally.whole.offered++;
+    message->origin = message->stamped = due;
+    message->lost_at = kNever;
+    message->payload = payload;
+    message->holders = 1;
+    message->truesize = 0;
+    message->reply = false;
+    clear<0, kReceiveStages>(*message);
+    if (account.transmits) clear<kReceiveStages, kStages>(*message);
+    account.tally.measured.offered += static_cast<int>(measures(offered_at));
+    return message;
+  }
+
+  Packet* new_packet(Flow& flow) {
+    Packet* packet = packets_.take();
+    *packet = {.flow = &flow};
+    return packet;
+  }
+
+  /// A datagram of any size, which holds just this message.
+  Packet* new_datagram(Message* message) {
+    Packet* packet = new_packet(*message->flow);
+    message->next = nullptr;
+    packet->messages = message;
+    packet->payload = message->payload;
+    packet->length = message->payload + kUdpHeaders;
+    return packet;
+  }
+
+  /// The same headers, with no message and no owner.
+  Packet* clone(const Packet& packet) {
+    Packet* copy = packets_.take();
+    *copy = packet;
+    copy->messages = nullptr;
+    copy->owner = nullptr;
+    return copy;
+  }
+
+  /// The packet's messages have reached their end. The packet itself lives on.
+  void deliver(Packet& packet, Time now) {
+    while (Message* message = packet.messages) {
+      packet.messages = message->next;
+      if (--message->holders > 0) [[unlikely]]
+        continue;
+      if (message->stamped < now) [[unlikely]]
+        message->stamp(Stage::stack, now);  // Fragments overtook each other.
+      settle(message, now);
+    }
+  }
+
+  /// Frees the packet too.
+  [[gnu::noinline]] void drop(Packet* packet, Place place, Time now);
+  void free(Packet* packet) { packets_.give_back(packet); }
+
+  void observe(int stream, Observer observer) { accounts_[stream].observer = std::move(observer); }
+  void observe_all(Observer observer) { observer_ = std::move(observer); }
+  void observe_tcp_loss(std::function<void(const Packet&)> observer) {
+    on_tcp_loss_ = std::move(observer);
+  }
+
+  [[nodiscard]] bool measures(Time time) const { return time > warmup_end_; }
+  [[nodiscard]] const Tally& tally(std::size_t stream) const { return accounts_[stream].tally; }
+  [[nodiscard]] std::int64_t messages_alive() const { return messages_.in_use(); }
+  [[nodiscard]] std::int64_t packets_alive() const { return packets_.in_use(); }
+  [[nodiscard]] std::int64_t tcp_packets_lost() const { return tcp_packets_lost_; }
+  /// A hash of every message's fate and its time, in any order.
+  [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
+
+ private:
+  struct Account {
+    Tally tally;
+    bool transmits = false;
+    Observer observer;
+  };
+
+  /// Unrolled, because GCC would use a string instruction that is slow to start.
+  template <std::size_t kFrom, std::size_t kTo>
+  static void clear(Message& message) {
+#pragma GCC unroll 16
+    for (std::size_t i = kFrom; i < kTo; ++i) message.stages[i] = {};
+  }
+
+  [[gnu::flatten]] void settle(Message* message, Time now);
+  static void record(Account& account, const Message& message, Time now);
+
+  Time warmup_end_;
+  std::vector<Account> accounts_;
+  Pool<Message> messages_;
+  Pool<Packet> packets_;
+  Observer observer_;
+  std::function<void(const Packet&)> on_tcp_loss_;
+  std::int64_t tcp_packets_lost_ = 0;
+  std::uint64_t fingerprint_ = 0;
+};
+
+}  // namespace nicsim

@@ -1,0 +1,153 @@
+// The records that travel. A message is what an app sends and the results count; a packet is a
+// frame or an sk_buff, and carries the messages that end in it. Neither has a payload.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <span>
+
+#include "base/fifo.hpp"
+#include "base/names.hpp"
+#include "config/frames.hpp"
+#include "config/traffic.hpp"
+
+namespace nicsim {
+
+class Cpu;
+class Socket;
+class TcpSock;
+struct Flow;
+
+enum class Side : std::uint8_t { host, peer };
+
+/// A stage, and when it ended.
+struct Lap {
+  Stage stage;
+  Time until;
+};
+
+struct Message {
+  Message* next;
+  Flow* flow;
+  std::int64_t sequence;  ///< Within its stream.
+  Time origin;            ///< Where its latency starts.
+  Time stamped;           ///< Its time is accounted for up to here.
+  Time lost_at;           ///< When the first of its packets was lost, or kNever.
+  std::int64_t end_seq;   ///< TCP: the sequence number after its last byte.
+  int payload;
+  int holders;   ///< Its fragments that have not reached their end.
+  int truesize;  ///< Of the fragments reassembled so far.
+  Place lost_in;
+  bool reply;
+  EnumArray<Stage, Duration, kStages> stages;
+  std::uint64_t token;  ///< What an embedding simulator knows it by.
+
+  /// Puts the time since the last stamp down to `stage`. An earlier `until` changes nothing.
+  void stamp(Stage stage, Time until) {
+    until = std::max(until, stamped);
+    stages[stage] += until - stamped;
+    stamped = until;
+  }
+};
+
+/// Whoever is charged for a packet until it is freed, as skb->sk and skb->destructor say.
+class PacketOwner {
+ public:
+  /// Returns the CPU time of any wake-up.
+  virtual Duration on_freed(Cpu& cpu, int truesize) = 0;
+
+ protected:
+  ~PacketOwner() = default;
+};
+
+struct Packet {
+  Packet* next = nullptr;
+  Flow* flow = nullptr;
+  Message* messages = nullptr;
+  PacketOwner* owner = nullptr;
+  Time time{};  ///< Its present queue's: when it arrived, or when it may leave.
+  std::int64_t dma_mark = 0;
+
+  // TCP
+  std::int64_t seq = 0;
+  std::int64_t ack = 0;
+  std::int64_t window_end = 0;
+
+  int length = 0;  ///< Without FCS, and with one set of headers however many segments it has.
+  int payload = 0;
+  int truesize = 0;
+  int ring_bytes = 0;  ///< What BQL was told, since TSO uses up `length`.
+  std::int16_t segments = 1;
+  std::int16_t descriptors = 1;
+  std::int16_t queue = 0;
+  std::int16_t cpu = -1;        ///< That last wrote to it.
+  std::int16_t alloc_cpu = -1;  ///< Negative if no allocator made its buffer.
+  std::int16_t sender = -1;     ///< The app whose packet socket sent it, and so does not see it.
+  bool tcp = false;
+  bool push = false;
+  bool fragment = false;
+  bool more_fragments = false;
+  bool tapped = false;  ///< On its way out, so that a requeue does not show it twice.
+  Side from = Side::peer;
+
+  /// As qdiscs and BQL count it: every segment has its headers.
+  [[nodiscard]] int bytes_sent() const { return length + ((segments - 1) * kTcpHeaders); }
+
+  [[gnu::always_inline]] void stamp(std::same_as<Lap> auto... laps) const {
+    if (more_fragments) [[unlikely]]
+      return;
+    for (Message* m = messages; m != nullptr; m = m->next) (m->stamp(laps.stage, laps.until), ...);
+  }
+  [[gnu::always_inline]] void stamp(Stage stage, Time until) const { stamp(Lap{stage, until}); }
+};
+
+using PacketQueue = Fifo<Packet>;
+
+/// What RSS reads: source and destination address, then the ports, big-endian.
+struct Tuple {
+  std::array<std::uint8_t, 36> bytes{};
+  std::uint8_t address_size = 4;
+  bool has_ports = true;
+  bool tcp = false;
+
+  [[nodiscard]] std::span<const std::uint8_t> addresses() const {
+    return {bytes.data(), std::size_t{2} * address_size};
+  }
+  [[nodiscard]] std::span<const std::uint8_t> with_ports() const {
+    return {bytes.data(), addresses().size() + (has_ports ? 4 : 0)};
+  }
+  [[nodiscard]] Tuple reversed() const {
+    Tuple other = *this;
+    std::uint8_t* source = other.bytes.data();
+    std::uint8_t* ports = source + addresses().size();
+    std::rotate(source, source + address_size, ports);
+    std::rotate(ports, ports + 2, ports + 4);
+    return other;
+  }
+  auto operator<=>(const Tuple&) const = default;
+};
+
+/// What one machine knows of a flow, worked out once.
+struct FlowEnd {
+  Socket* socket = nullptr;
+  TcpSock* tcp = nullptr;
+  std::int16_t queue = 0;
+  std::int16_t fragment_queue = 0;  ///< Fragments have no ports to hash.
+  std::int16_t thread = 0;
+  std::int16_t steer_cpu = -1;  ///< Where RPS or RFS wants it.
+};
+
+struct Flow {
+  const TrafficConfig* traffic = nullptr;
+  int stream = 0;
+  int index = 0;           ///< Within its stream.
+  std::uint32_t hash = 0;  ///< The kernel's own, which has nothing to do with RSS.
+  int outstanding = 0;
+  EnumArray<Side, FlowEnd, 2> ends{};
+  Fifo<Message> waiting;  ///< Held back by traffic.outstanding.
+  Tuple tuple;            ///< As the host receives it.
+};
+
+}  // namespace nicsim

@@ -1,0 +1,16 @@
+// From a run's raw figures to its result.
+#pragma once
+
+#include "host/measurement.hpp"
+#include "nicsim/result.hpp"
+
+namespace nicsim {
+
+/// `more_warnings` go after the scenario's own.
+Result report(const Measurement& m, const std::vector<std::string>& more_warnings);
+/// What limits the run, in a sentence.
+std::string bottleneck(const Measurement& m);
+/// Reasons to doubt the figures.
+std::vector<std::string> doubts(const Measurement& m);
+
+}  // namespace nicsim

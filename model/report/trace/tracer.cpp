@@ -1,0 +1,58 @@
+#include "report/trace/tracer.hpp"
+
+namespace nicsim {
+
+Tracer::Tracer(World& world, const TraceOptions& options, Time end)
+    : world_(world),
+      options_(options),
+      start_(options.start.value_or(Time{world.config.run.warmup})),
+      end_(std::min(options.end, end)),
+      out_(options) {
+  if (start_ < Time{} || start_ >= end_) {
+    throw InputError("trace: the window must start before it ends, and before the run does at " +
+                     std::to_string((end - Time{}) / 1us) + "us");
+  }
+  if (options.max_events < 1) throw InputError("trace: the limit on events must be at least 1");
+  for (Host* host : world.hosts()) {
+    timelines_.emplace_back(*host, out_);
+    for (int i = 0; i < std::ssize(host->machine.config.nics); ++i) {
+      receivers_.push_back(&host->stack.device(i).nic.rx);
+    }
+  }
+}
+
+Time Tracer::next_instant() const {
+  Time next = world_.engine.next_deadline();
+  for (const NicReceiver* receiver : receivers_) next = std::min(next, receiver->next_step());
+  return next;
+}
+
+void Tracer::follow_to(Time time) {
+  if (timelines_.empty() || time < start_) return;
+  if (!std::exchange(open_, true)) {
+    // As with the warm-up, what happens at the window's first instant is before it, unless at zero.
+    if (start_ > Time{}) world_.advance_to(start_);
+    for (Timeline& timeline : timelines_) timeline.open_window();
+  }
+  const Time until = std::min(time, end_);
+  do {
+    world_.advance_to(std::min(next_instant(), until));
+    for (Timeline& timeline : timelines_) timeline.look();
+    out_.flush_if_full();
+    if (world_.engine.now() == end_ || out_.events() >= options_.max_events) {
+      finish();
+      return;
+    }
+  } while (world_.engine.now() < until);
+}
+
+void Tracer::finish() {
+  const Time now = world_.engine.now();
+  for (Timeline& timeline : timelines_) timeline.close_window();
+  timelines_.clear();
+  if (now < end_) out_.mark(now, "cut at " + std::to_string(options_.max_events) + " events");
+  out_.finish();
+  if (now < end_ && options_.on_cut) options_.on_cut(now);
+}
+
+}  // namespace nicsim

@@ -1,0 +1,42 @@
+#include "run/embedded/thread_sockets.hpp"
+
+#include "kernel/skb.hpp"
+#include "socket/tcp_endpoint.hpp"
+
+namespace nicsim {
+
+Duration ThreadSockets::enqueue(Cpu& cpu, Packet* packet) {
+  Inbox& inbox = *selected_;
+  const bool was_empty = inbox.empty();
+  if (inbox.datagrams) {
+    const std::int64_t& overflows = machine_.counters[Counter::udp_rcvbuf_errors];
+    const std::int64_t before = overflows;
+    const Duration time = inbox.datagrams->enqueue(cpu, packet);
+    if (overflows > before) return time;
+  } else {
+    inbox.stream.push(packet);
+    ++waiting_;
+  }
+  if (was_empty) readable_.push(&inbox);
+  ready_ = readable_.size();
+  return readers.wake_one(cpu);
+}
+
+Duration ThreadSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
+  Inbox& inbox = *readable_.pop();
+  Duration time = inbox.datagrams ? inbox.datagrams->read(cpu, batch, out) : 0s;
+  for (int bytes = 0; bytes < kTcpReadBytes && !inbox.stream.empty();) {
+    Packet* packet = inbox.stream.pop();
+    out.push(packet);
+    bytes += packet->payload;
+    time += cache_penalty(cpu, waiting_--);
+    time += cpu.draw(machine_.costs.recv) + machine_.costs.copy.times(packet->payload);
+    time += cpu.fetch_from(packet->cpu);
+    time += release_skb(cpu, *packet);
+  }
+  if (!inbox.empty()) readable_.push(&inbox);
+  ready_ = readable_.size();
+  return time;
+}
+
+}  // namespace nicsim

@@ -1,0 +1,214 @@
+#include "scenario/layers/precedence.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace nicsim::scenario {
+namespace {
+
+/// Every name that any array gives to a table, by its folded form.
+class DeclaredNames {
+ public:
+  explicit DeclaredNames(const Layers& layers) {
+    for (const Layer* layer : layers.all()) {
+      for (const Roster& roster : layer->rosters) {
+        for (const std::string& name : roster.names) {
+          by_table_[roster.scope.table].emplace(folded(name), name);
+        }
+      }
+    }
+  }
+
+  const std::string& spelling(const Key& key, std::string_view source) {
+    if (key.name.empty() || key.of_policy()) return key.name;
+    const auto& names = by_table_[key.table];
+    if (const auto found = names.find(folded(key.name)); found != names.end()) return found->second;
+    if (same_name(key.name, key.table->name)) return key.table->name;
+    std::vector<std::string> known;
+    for (const auto& [ignored, name] : names) known.push_back(name);
+    refuse_name(key, known, source);
+  }
+
+ private:
+  std::map<const Table*, std::map<std::string, std::string>> by_table_;
+};
+
+}  // namespace
+
+void refuse_name(const Key& key, std::span<const std::string> names, std::string_view source) {
+  const std::string& table = key.table->name;
+  std::string why = "no " + table + " is named " + excerpt(key.name) + '.';
+  if (names.empty() || (names.size() == 1 && names.front() == table)) {
+    why += " Write " + dotted(key.path(), key.rule->key) + ", or name the tables: [[" + table +
+           "]] with name = " + shown(key.name) + '.';
+  } else {
+    why += did_you_mean(nearest(key.name, names)) + " Allowed: " + listed(names) + '.';
+  }
+  refuse(source, key.text(), why);
+}
+
+std::vector<const Layer*> Layers::all() const {
+  std::vector<const Layer*> layers;
+  layers.reserve(profile.layers.size() + 2);
+  for (const auto& layer : profile.layers) layers.push_back(layer.get());
+  layers.push_back(scenario.get());
+  layers.push_back(&overrides);
+  return layers;
+}
+
+std::optional<std::string> Layers::find_variant(const std::string& name) const {
+  for (const Layer* layer : all()) {
+    for (const std::string& known : layer->variants) {
+      if (same_name(known, name)) return known;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Layers::known_variant(const std::string& name, std::string_view source) const {
+  if (name.empty()) return name;
+  if (auto known = find_variant(name)) return *std::move(known);
+  std::vector<std::string> names;
+  for (const Layer* layer : all()) {
+    names.insert(names.end(), layer->variants.begin(), layer->variants.end());
+  }
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  refuse(source, "variant",
+         "there is no [variants." + excerpt(name) + "] in the scenario or its profile." +
+             did_you_mean(nearest(name, names)) +
+             (names.empty() ? "" : " Allowed: " + listed(names) + '.'));
+}
+
+const Entry* Layers::variant_entry() const {
+  const Entry* choice = nullptr;
+  for (const Layer* layer : all()) {
+    if (const Entry* entry = layer->find("variant")) choice = entry;
+  }
+  return choice;
+}
+
+std::string Layers::chosen_variant() const {
+  const Entry* choice = variant_entry();
+  return choice == nullptr ? ""
+                           : known_variant(std::get<std::string>(choice->parsed), choice->source);
+}
+
+Key Layers::with_known_name(Key key, std::string_view source) const {
+  if (!key.name.empty()) key.name = DeclaredNames(*this).spelling(key, source);
+  return key;
+}
+
+void Layers::check_names() const {
+  DeclaredNames declared(*this);
+  for (const Layer* layer : all()) {
+    for (const auto& entry : layer->entries) declared.spelling(entry->key, entry->source);
+  }
+}
+
+Stack::Stack(const Layers& layers, const std::string& variant) {
+  constexpr bool kByProfile = true;
+  for (const auto& layer : layers.profile.layers) push(*layer, "", kByProfile);
+  push(*layers.scenario, "", !kByProfile);
+  if (!variant.empty()) {
+    for (const auto& layer : layers.profile.layers) push(*layer, variant, kByProfile);
+  }
+  first_deliberate_rank_ = ranks_ + 1;
+  if (!variant.empty()) push(*layers.scenario, variant, !kByProfile);
+  for (const auto& entry : layers.overrides.entries) {
+    if (entry->key.variant.empty() || same_name(entry->key.variant, variant)) {
+      entries_.push_back({entry.get(), !kByProfile, ++ranks_});
+    }
+  }
+}
+
+void Stack::push(const Layer& layer, const std::string& variant, bool by_profile) {
+  ++ranks_;
+  for (const auto& entry : layer.entries) {
+    if (same_name(entry->key.variant, variant))
+      entries_.push_back({entry.get(), by_profile, ranks_});
+  }
+  for (const Roster& roster : layer.rosters) {
+    if (same_name(roster.scope.variant, variant)) rosters_.push_back({&roster, by_profile});
+  }
+}
+
+std::vector<std::string> Stack::names(const Table& table, bool of_peer) const {
+  const Roster* last = nullptr;
+  for (const auto& [roster, by_profile] : rosters_) {
+    if (roster->scope.table != &table || (roster->scope.of_peer && !of_peer)) continue;
+    if (last == nullptr || roster->scope.of_peer || !last->scope.of_peer) last = roster;
+  }
+  if (last != nullptr) return last->names;
+
+  const auto asks_for_one = [&](const Placed& placed) {
+    const Key& key = placed.entry->key;
+    return key.table == &table && !placed.by_profile && (of_peer || !key.of_peer) &&
+           (key.name.empty() || key.name == table.name);
+  };
+  if (table.count == Table::Count::none_unless_given &&
+      std::ranges::none_of(entries_, asks_for_one)) {
+    return {};
+  }
+  return {table.name};
+}
+
+std::vector<Filled> Stack::fill(const Table& table, bool of_peer) const {
+  const std::vector<std::string> all_names = names(table, of_peer);
+  std::vector<Filled> filled;
+  std::map<std::string, std::size_t> index;
+  for (const std::string& name : all_names) {
+    index.emplace(folded(name), filled.size());
+    filled.push_back({name, std::vector<Placed>(table.rules.size())});
+  }
+
+  const auto apply = [&](bool peers_own) {
+    for (Placed placed : entries_) {
+      const Key& key = placed.entry->key;
+      if (key.table != &table || key.of_peer != peers_own) continue;
+      // A file may describe tables that a variant's array has replaced. The chosen variant and the
+      // overrides have no such excuse.
+      const bool must_apply = placed.rank >= first_deliberate_rank_ && peers_own == of_peer;
+      const auto rule = static_cast<std::size_t>(key.rule - table.rules.data());
+      if (peers_own) placed.rank += ranks_;
+      if (key.name.empty()) {
+        for (Filled& one : filled) one.by_rule[rule] = placed;
+      } else if (const auto found = index.find(folded(key.name)); found != index.end()) {
+        filled[found->second].by_rule[rule] = placed;
+      } else if (must_apply) {
+        refuse_name(key, all_names, placed.entry->source);
+      }
+    }
+  };
+  apply(false);
+  if (of_peer) apply(true);
+  return filled;
+}
+
+std::vector<Placed> Stack::policy_entries() const {
+  std::vector<Placed> found;
+  for (const Placed& placed : entries_) {
+    if (placed.entry->key.of_policy()) found.push_back(placed);
+  }
+  return found;
+}
+
+const Entry* Stack::policy_entry(std::string_view name) const {
+  const Entry* last = nullptr;
+  for (const Placed& placed : policy_entries()) {
+    if (placed.entry->key.name == name) last = placed.entry;
+  }
+  return last;
+}
+
+bool Stack::user_describes_peer() const {
+  return std::ranges::any_of(
+             entries_, [](const Placed& p) { return p.entry->key.of_peer && !p.by_profile; }) ||
+         std::ranges::any_of(rosters_, [](const PlacedRoster& p) {
+           return p.roster->scope.of_peer && !p.by_profile;
+         });
+}
+
+}  // namespace nicsim::scenario

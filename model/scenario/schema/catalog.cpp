@@ -1,0 +1,170 @@
+#include "scenario/schema/catalog.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "base/text.hpp"
+#include "config/config.hpp"
+#include "config/schema.hpp"
+
+namespace nicsim {
+namespace scenario {
+namespace {
+
+/// Writes each declaration down as a rule, and assigns nothing.
+class Recorder final : public Schema {
+ public:
+  explicit Recorder(Table& table) : table_(table) {}
+
+  bool flag(bool& /*field*/, const Spec& spec) override { return add({.kind = Kind::flag}, spec); }
+  bool count(std::int64_t& /*field*/, Range<std::int64_t> range, const Spec& spec) override {
+    return add(ranged(Kind::count, range), spec);
+  }
+  bool number(double& /*field*/, Range<double> range, const Spec& spec) override {
+    return add(ranged(Kind::number, range), spec);
+  }
+  bool bytes(std::int64_t& /*field*/, Range<std::int64_t> range, const Spec& spec) override {
+    return add(ranged(Kind::bytes, range), spec);
+  }
+  bool duration(Duration& /*field*/, Duration bare, Range<Duration> range,
+                const Spec& spec) override {
+    const Range<std::int64_t> ticks{range.min.count(), range.max.count()};
+    return add(ranged(Kind::duration, ticks, static_cast<Number>(bare.count())), spec);
+  }
+  bool bit_rate(BitRate& /*field*/, double bare, Range<double> range, const Spec& spec) override {
+    return add(ranged(Kind::bit_rate, range, bare), spec);
+  }
+  bool frequency(Frequency& /*field*/, Range<double> range, const Spec& spec) override {
+    return add(ranged(Kind::frequency, range, 1e3), spec);
+  }
+  bool rate(Rate& /*field*/, const Spec& spec) override { return add({.kind = Kind::rate}, spec); }
+  bool cost(Cost& /*field*/, Duration bare, const Spec& spec) override {
+    return add({.kind = Kind::cost, .max = kLongestCost, .bare = static_cast<Number>(bare.count())},
+               spec);
+  }
+  bool sizes(SizeMix& /*field*/, Range<int> range, const Spec& spec) override {
+    return add(ranged(Kind::sizes, range), spec);
+  }
+  bool list(std::vector<int>& /*field*/, Range<int> range, const Spec& spec) override {
+    return add(ranged(Kind::list, range), spec);
+  }
+  bool version(KernelVersion& /*field*/, const Spec& spec) override {
+    return add({.kind = Kind::version}, spec);
+  }
+  bool text(std::string& /*field*/, const Spec& spec) override {
+    return add({.kind = Kind::text}, spec);
+  }
+  bool path(std::string& /*field*/, const Spec& spec) override {
+    return add({.kind = Kind::path}, spec);
+  }
+  bool pick(int& /*index*/, std::span<const std::string_view> names, const Spec& spec) override {
+    return add({.kind = Kind::choice, .choices = {names.begin(), names.end()}}, spec);
+  }
+
+ private:
+  template <class T>
+  static Rule ranged(Kind kind, Range<T> range, Number bare = 1) {
+    return {.kind = kind,
+            .min = static_cast<Number>(range.min),
+            .max = static_cast<Number>(range.max),
+            .bare = bare};
+  }
+
+  bool add(Rule rule, const Spec& spec) {
+    rule.key = spec.key;
+    rule.fallback = spec.fallback;
+    rule.help = spec.help;
+    rule.in_linux = spec.in_linux;
+    const std::string key = dotted(table_.name, rule.key);
+    if (rule.key != folded(rule.key) ||
+        !table_.index.emplace(rule.key, table_.rules.size()).second) {
+      throw std::logic_error(key + " is declared twice, or not in lower case with underscores");
+    }
+    try {
+      rule.parsed_fallback = read_value(rule, rule.fallback);
+    } catch (const InputError& error) {
+      throw std::logic_error("the default of " + key + ": " + error.what());
+    }
+    table_.rules.push_back(std::move(rule));
+    return false;
+  }
+
+  Table& table_;
+};
+
+/// The top-level keys that choose the layers, and so never reach the model.
+struct TopLevel : RunConfig {};
+
+void declare(Schema& s, TopLevel& top) {
+  int format = 0;
+  std::string name;
+  s.count(format, {1, kFormat}, {"format", "1", "The version of the file format."});
+  s.text(name, {"profile", "generic", "The machine: a bundled name or a path. Empty: none."});
+  s.text(name, {"variant", "", "Applies [variants.NAME] of the profile, then of the scenario."});
+  nicsim::declare(s, top);
+}
+
+template <class Config>
+Table record(std::string name, bool of_host = false, Table::Count count = Table::Count::one) {
+  Table table{.name = std::move(name), .count = count, .of_host = of_host};
+  Recorder recorder(table);
+  Config config;
+  declare(recorder, config);
+  return table;
+}
+
+std::vector<Table> record_all() {
+  using enum Table::Count;
+  constexpr bool kOfHost = true;
+  std::vector<Table> all;
+  all.push_back(record<TopLevel>(""));
+  all.push_back(record<LinkConfig>("link"));
+  all.push_back(record<CpuConfig>("cpu", kOfHost));
+  all.push_back(record<NicConfig>("nic", kOfHost, one_unless_listed));
+  all.push_back(record<KernelConfig>("kernel", kOfHost));
+  all.push_back(record<QdiscConfig>("qdisc", kOfHost));
+  all.push_back(record<HtbClassConfig>("htb_class", kOfHost, none_unless_given));
+  all.push_back(record<AppConfig>("app", kOfHost, one_unless_listed));
+  all.push_back(record<TrafficConfig>("traffic", !kOfHost, one_unless_listed));
+  all.push_back(record<PeerConfig>("peer"));
+  all.push_back(record<CostConfig>("costs", kOfHost));
+  all.push_back({.name = "policy", .any = Rule{}});
+  return all;
+}
+
+}  // namespace
+
+const Rule* Table::find(std::string_view key) const {
+  const auto found = index.find(key);
+  return found == index.end() ? nullptr : &rules[found->second];
+}
+
+bool Table::starts_key(std::string_view word) const {
+  return std::ranges::any_of(rules, [&](const Rule& rule) {
+    return std::string_view(rule.key).substr(0, rule.key.find('.')) == word;
+  });
+}
+
+std::span<const Table> tables() {
+  static const std::vector<Table> all = record_all();
+  return all;
+}
+
+const Table* find_table(std::string_view name) {
+  const auto found = std::ranges::find(tables(), name, &Table::name);
+  return found == tables().end() ? nullptr : &*found;
+}
+
+}  // namespace scenario
+
+std::vector<Parameter> parameters() {
+  std::vector<Parameter> all;
+  for (const scenario::Table& table : scenario::tables()) {
+    for (const scenario::Rule& rule : table.rules) {
+      all.push_back(describe(rule, scenario::dotted(table.name, rule.key)));
+    }
+  }
+  return all;
+}
+
+}  // namespace nicsim

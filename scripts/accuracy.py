@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from nicsim_calibration.accuracy.commands import accuracy, main
+from testbeds.commands import accuracy, main
 
 if __name__ == "__main__":
     main(accuracy, Path(__file__).resolve().parent.parent)

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import nicsim
-from nicsim.emulation import Emulator
+from nicsim.running.emulation import Emulator
 
 Settings = Mapping[str, str]
 

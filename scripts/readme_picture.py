@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import nicsim
-from nicsim.output import replacing
+from nicsim.files.output import replacing
 from nicsim_calibration import Comparison
 
 TESTBED = "busypoll-ixgbe"

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 import nicsim
-from nicsim.sweep_table import cell_text
+from nicsim.tables.writer import cell_text
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference.md"
 INTRODUCTION = """\

@@ -1,8 +1,8 @@
 """Fits a profile to measurements, and scores a profile against them."""
 
-from nicsim_calibration.calibration import Calibration, Fitted, calibrate
-from nicsim_calibration.suggestion import Suggestion
-from nicsim_calibration.validation import (
+from nicsim_calibration.fit.calibration import Calibration, Fitted, calibrate
+from nicsim_calibration.fit.suggestion import Suggestion
+from nicsim_calibration.fit.validation import (
     Comparison,
     Coverage,
     FigureError,

@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 
-from nicsim import InputError, Scenario, intervals
-from nicsim.journal import Journal as SweepJournal
-from nicsim.sweep_plan import Point
-from nicsim.sweep_table import Outcome, SweepTable
-from nicsim_calibration.journal import Journal as FitJournal
-from nicsim_calibration.measurements import read_measurements
+from nicsim import InputError, Scenario
+from nicsim.core import intervals
+from nicsim.sweeping.journal import Journal as SweepJournal
+from nicsim.sweeping.plan import Point
+from nicsim.tables.writer import Outcome, SweepTable
+from nicsim_calibration.fit.journal import Journal as FitJournal
+from nicsim_calibration.fit.measurements import read_measurements
 from nicsim_calibration.traces import host, read_trace, rows
 
 SCENARIO = Scenario.parse('profile = ""')

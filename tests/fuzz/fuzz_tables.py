@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from nicsim import InputError, Scenario
 from nicsim.cli.options import varied
+from nicsim.core.tracing import _read_window
 from nicsim.reporting import sources
-from nicsim.sweep_plan import plan_grid
+from nicsim.sweeping.plan import plan_grid
 from nicsim.tables import read_table
-from nicsim.tracing import _read_window
 
 SCENARIO = Scenario.parse('profile = ""\n[[nic]]\nname = "eth0"\n[variants.a.cpu]\ncores = 4')
 

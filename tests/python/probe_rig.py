@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from nicsim.kit import kit_path
+from nicsim.files.kit import kit_path
 
 DRIVER, REFLECTOR = "198.18.7.1", "198.18.7.2"
 ADDRESS = f"{REFLECTOR}:9000"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import nicsim
-from nicsim import catalog
+from nicsim.files import catalog
 
 
 def test_every_listed_name_loads_and_is_explained(cli):

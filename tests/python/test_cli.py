@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import nicsim
-from nicsim import catalog
+from nicsim.files import catalog
 
 ENDLESS = ("--set", "duration=3600s", "--set", "traffic.rate=1Mpps")
 

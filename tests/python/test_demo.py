@@ -9,7 +9,7 @@ import nicsim
 
 def test_demo_calibrates_sweeps_and_checks(cli, monkeypatch):
     # A short search keeps the test quick, and changes nothing else about the job.
-    monkeypatch.setattr("nicsim_calibration.calibration.default_budget", lambda _: 20)
+    monkeypatch.setattr("nicsim_calibration.fit.calibration.default_budget", lambda _: 20)
     done = cli("demo", "-o", "new/my out")
     assert done.returncode == 0, done.stderr
     assert "--profile 'new/my out/profile.toml'" in done.stdout

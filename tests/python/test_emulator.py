@@ -20,8 +20,8 @@ from pathlib import Path
 import pytest
 from probe_rig import PATIENCE_S, until
 
-from nicsim.emulation import Emulator
-from nicsim.kit import emulator_path
+from nicsim.files.kit import emulator_path
+from nicsim.running.emulation import Emulator
 
 CLONE_NEWNET = 0x40000000
 ETH_P_ALL = 3

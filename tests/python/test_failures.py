@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import nicsim
-from nicsim.parallel import Workers
+from nicsim.running.parallel import Workers
 
 SAMPLES = Path(__file__).parent
 RESULT = str(SAMPLES.parent / "compatibility/format-1/run.json")

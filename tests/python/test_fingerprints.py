@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import nicsim
-from nicsim import catalog
+from nicsim.files import catalog
 
 STORED = Path(__file__).with_name("fingerprints.json")
 ENOUGH_PACKETS = 1000

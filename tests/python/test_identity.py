@@ -6,7 +6,7 @@ import pytest
 from test_replay import pcap
 
 import nicsim
-from nicsim.journal import Journal
+from nicsim.sweeping.journal import Journal
 
 PROFILE = 'base = "ideal"\ncosts.recv = "2us"\n'
 

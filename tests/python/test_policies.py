@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import nicsim
-from nicsim.identity import identity
+from nicsim.running.identity import identity
 
 PLUGIN = """\
 from dataclasses import dataclass

@@ -10,7 +10,7 @@ import pytest
 from probe_rig import needs_namespaces
 
 import nicsim
-from nicsim.kit import kit_path
+from nicsim.files.kit import kit_path
 from nicsim_calibration.traces import calibrate_trace, read_trace
 from nicsim_calibration.traces.held_out import HELD_OUT
 

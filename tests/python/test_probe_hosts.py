@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from probe_rig import ADDRESS, DRIVER, REFLECTOR, TwoHosts, finish, needs_namespaces, records, until
 
-from nicsim.kit import kit_path
+from nicsim.files.kit import kit_path
 
 pytestmark = needs_namespaces
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from nicsim.kit import kit_path
+from nicsim.files.kit import kit_path
 
 
 def kit(*arguments):

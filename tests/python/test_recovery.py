@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nicsim
-from nicsim_calibration.sensitivity import Verdict
+from nicsim_calibration.numerics.sensitivity import Verdict
 
 HOST = """\
 profile = "start.toml"

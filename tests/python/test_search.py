@@ -5,12 +5,12 @@ import zlib
 import numpy as np
 import pytest
 
-from nicsim_calibration.interpolation import interpolate
-from nicsim_calibration.loss import Problem
-from nicsim_calibration.search import default_budget, search
-from nicsim_calibration.sensitivity import Verdict, analyse, outlying
-from nicsim_calibration.trials import Trials
-from nicsim_calibration.uncertainty import estimate_errors
+from nicsim_calibration.numerics.interpolation import interpolate
+from nicsim_calibration.numerics.loss import Problem
+from nicsim_calibration.numerics.search import default_budget, search
+from nicsim_calibration.numerics.sensitivity import Verdict, analyse, outlying
+from nicsim_calibration.numerics.trials import Trials
+from nicsim_calibration.numerics.uncertainty import estimate_errors
 
 # Each row takes its own mix of three costs.
 MIXES = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 2], [1, 4, 0], [0, 1, 1], [2, 1, 5], [1, 1, 1.0]])

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import nicsim
-from nicsim.parallel import Workers
-from nicsim.sweep_table import Outcome, SweepTable
+from nicsim.running.parallel import Workers
+from nicsim.tables.writer import Outcome, SweepTable
 
 AXES = '[sweep]\n"traffic.rate" = ["50kpps", "400kpps"]\n"nic.rx_usecs" = [0, 20, 100]\n'
 

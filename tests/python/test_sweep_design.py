@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import nicsim
-from nicsim.sweep_plan import plan_grid, plan_sobol
+from nicsim.sweeping.plan import plan_grid, plan_sobol
 
 
 def values(plan, key):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import nicsim
-from nicsim.journal import Journal
+from nicsim.sweeping.journal import Journal
 
 AXES = {"nic.rx_usecs": [0, "soon", "10..40:step=10"]}
 LONG = ("sweep", "sink.toml", "--set", "duration=100ms", "--vary", "nic.rx_usecs=x,1..99:step=1")
@@ -39,8 +39,10 @@ def wait_for_points(process, journal, count):
 @pytest.fixture
 def runs(monkeypatch):
     """Counts the simulations."""
-    made, real = [], nicsim.parallel.run
-    monkeypatch.setattr("nicsim.parallel.run", lambda *a, **k: made.append(1) or real(*a, **k))
+    made, real = [], nicsim.running.parallel.run
+    monkeypatch.setattr(
+        "nicsim.running.parallel.run", lambda *a, **k: made.append(1) or real(*a, **k)
+    )
     return made
 
 

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import pytest
 
 import nicsim
-from nicsim_calibration.accuracy.commands import accuracy, refit
-from nicsim_calibration.accuracy.scoring import sample_errors
-from nicsim_calibration.accuracy.testbed import default_measurements, read_testbeds
+from testbeds.commands import accuracy, refit
+from testbeds.scoring import sample_errors
+from testbeds.testbed import default_measurements, read_testbeds
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TESTBEDS = read_testbeds(CHECKOUT)

@@ -12,9 +12,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import nicsim
-from nicsim import InputError, Scenario, delimited
-from nicsim.sweep_table import Outcome, SweepTable
-from nicsim.tables import read_table
+from nicsim import InputError, Scenario
+from nicsim.tables import delimited, read_table
+from nicsim.tables.writer import Outcome, SweepTable
 from nicsim_calibration.traces import read_trace
 
 TESTS = Path(__file__).parents[1]

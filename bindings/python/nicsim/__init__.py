@@ -3,10 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from nicsim import _moved
 from nicsim._core import InputError, __version__, bundled_files, bundled_text
-from nicsim.policy import ModerationPolicy, QdiscPolicy, QueueActivity, QueuedPacket
-from nicsim.result import Result, run
-from nicsim.scenario import Parameter, Quantity, Scenario, Setting, Term, parameters
+from nicsim.core.policy import ModerationPolicy, QdiscPolicy, QueueActivity, QueuedPacket
+from nicsim.core.result import Result, run
+from nicsim.core.scenario import Parameter, Quantity, Scenario, Setting, Term, parameters
 
 __all__ = [
     "InputError",
@@ -38,14 +39,14 @@ __all__ = [
 if TYPE_CHECKING:
     from nicsim.importing import import_files
     from nicsim.reporting import report
-    from nicsim.simgrid import export_simgrid
+    from nicsim.running.simgrid import export_simgrid
     from nicsim.sweeping import sweep
     from nicsim.tuning import capacity, tune
     from nicsim_calibration import calibrate, validate
 else:
     # These need pandas and SciPy, which take longer to import than a short run takes.
     _LAZY = {
-        "export_simgrid": "nicsim.simgrid",
+        "export_simgrid": "nicsim.running.simgrid",
         "import_files": "nicsim.importing",
         "report": "nicsim.reporting",
         "sweep": "nicsim.sweeping",
@@ -56,6 +57,8 @@ else:
     }
 
     def __getattr__(name: str) -> object:
+        if f"nicsim.{name}" in _moved.MODULES:
+            return importlib.import_module(f"nicsim.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module 'nicsim' has no attribute {name!r}")
         return getattr(importlib.import_module(_LAZY[name]), name)

@@ -10,21 +10,21 @@ from typing import Any
 
 import tomlkit
 
-from nicsim import InputError, Scenario, Setting
-from nicsim.parallel import Workers
-from nicsim.result import Progress
-from nicsim.scenario import PathOrName
-from nicsim_calibration import quantities
-from nicsim_calibration.calibration import Calibration, calibrate
-from nicsim_calibration.measurements import read_measurements
-from nicsim_calibration.objective import Objective
-from nicsim_calibration.profile_file import Provenance, profile_text
-from nicsim_calibration.space import Space
-from nicsim_calibration.targets import parse, requested_targets
+from nicsim._core import InputError
+from nicsim.core.result import Progress
+from nicsim.core.scenario import PathOrName, Scenario, Setting
+from nicsim.running.parallel import Workers
+from nicsim_calibration.fit import quantities
+from nicsim_calibration.fit.calibration import Calibration, calibrate
+from nicsim_calibration.fit.measurements import read_measurements
+from nicsim_calibration.fit.objective import Objective
+from nicsim_calibration.fit.profile_file import Provenance, profile_text
+from nicsim_calibration.fit.space import Space
+from nicsim_calibration.fit.targets import parse, requested_targets
+from nicsim_calibration.fit.validation import Comparison, Validation
 from nicsim_calibration.traces import rows
 from nicsim_calibration.traces.host import IDLE_STATES, drain_priors, measured_settings
 from nicsim_calibration.traces.reader import Series, Trace, lookup, read_trace
-from nicsim_calibration.validation import Comparison, Validation
 
 _NOISE_PCT = 4.0
 _FEWEST_SERIES = 8

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from nicsim import InputError, Setting, parameters
+from nicsim._core import InputError
+from nicsim.core.scenario import Setting, parameters
 from nicsim_calibration.traces.reader import Record, Series, Trace, lookup, number
 
 _SYSCTLS = [

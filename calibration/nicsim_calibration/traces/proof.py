@@ -10,10 +10,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from nicsim import InputError, Result, Scenario, run
-from nicsim.calibrated import profile_documents
-from nicsim.kit import kit_path
-from nicsim.scenario import PathOrName
+from nicsim._core import InputError
+from nicsim.core.calibrated import profile_documents
+from nicsim.core.result import Result, run
+from nicsim.core.scenario import PathOrName, Scenario
+from nicsim.files.kit import kit_path
 from nicsim_calibration.traces import rows
 from nicsim_calibration.traces.held_out import HELD_OUT
 from nicsim_calibration.traces.reader import Series, Trace, lookup, read_trace

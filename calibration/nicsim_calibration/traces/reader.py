@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from nicsim import InputError, formats
-from nicsim.inputs import decode, read_within, require_count, require_size
-from nicsim.scenario import PathOrName
+from nicsim._core import InputError
+from nicsim.core.scenario import PathOrName
+from nicsim.files import formats
+from nicsim.files.inputs import decode, read_within, require_count, require_size
 from nicsim_calibration.traces.trial import KEEP, Trial
 
 MAX_BYTES = 128 * 2**20

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from nicsim import Scenario
+from nicsim.core.scenario import Scenario
 from nicsim_calibration.traces.reader import Record, Series, number
 from nicsim_calibration.traces.trial import KEEP, Trial
 

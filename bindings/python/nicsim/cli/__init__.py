@@ -5,7 +5,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from nicsim import InputError
+from nicsim._core import InputError
 from nicsim.cli import streams
 from nicsim.cli.messages import say
 

@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from nicsim import InputError, Parameter, Scenario, bundled_text, catalog, parameters
+from nicsim._core import InputError, bundled_text
 from nicsim.cli import completion
 from nicsim.cli.display import Page
 from nicsim.cli.options import ProfileOption
+from nicsim.core.scenario import Parameter, Scenario, parameters
+from nicsim.files import catalog
 
 
 class Kind(StrEnum):
@@ -92,7 +94,7 @@ def _is_linux_name(wanted: str, parameter: Parameter) -> bool:
 
 def _peers_key(topic: str, scenario: Scenario) -> list[Parameter]:
     """The loader accepts the peer's copy of a key, and names the nearest key to a wrong one."""
-    from nicsim.keys import result_key, result_sample, suggestion
+    from nicsim.core.keys import result_key, result_sample, suggestion
 
     for figure in (result_key(topic), result_key(f"counters.{topic}")):
         if figure in result_sample():
@@ -109,7 +111,7 @@ def _peers_key(topic: str, scenario: Scenario) -> list[Parameter]:
 
 def _explain_file(page: Page, name: str, profile: str | None) -> bool:
     """False if there is no such scenario or profile. A testbed's name is that of both."""
-    from nicsim.inputs import decode
+    from nicsim.files.inputs import decode
 
     if Path(name).is_file() or name.endswith(".toml"):
         try:
@@ -134,7 +136,7 @@ def _profile(name: str) -> Scenario:
 
 
 def _print_scenario(page: Page, scenario: Scenario, text: str) -> None:
-    from nicsim.sweep_table import cell_text
+    from nicsim.tables.writer import cell_text
 
     page.heading(f"Scenario {scenario.source}, with the profile {scenario.profile_name}")
     for line in catalog.opening_comment(text):
@@ -175,7 +177,7 @@ def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _print_profile(page: Page, name: str, scenario: Scenario, text: str) -> None:
-    from nicsim.sweep_table import cell_text
+    from nicsim.tables.writer import cell_text
 
     page.heading(f"Profile {name}")
     page.text(tomllib.loads(text).get("description", ""))
@@ -188,7 +190,7 @@ def _print_profile(page: Page, name: str, scenario: Scenario, text: str) -> None
 
 
 def _print_parameter(page: Page, parameter: Parameter, scenario: Scenario) -> None:
-    from nicsim.sweep_table import cell_text
+    from nicsim.tables.writer import cell_text
 
     facts = {
         "allowed": parameter.allowed,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nicsim.cli.display import Page, number, print_json
+from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, warn
 from nicsim.cli.options import (
     JsonOption,
@@ -15,6 +15,7 @@ from nicsim.cli.options import (
     load_scenario,
 )
 from nicsim.cli.run_summary import print_summary
+from nicsim.files.wording import number
 
 
 def capacity(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nicsim import __version__
+from nicsim._core import __version__
 
 # Each command's module in this package and its function or group, in the order of `--help`.
 _COMMANDS = {

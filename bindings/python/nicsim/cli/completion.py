@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from nicsim import catalog, parameters
+from nicsim.core.scenario import parameters
+from nicsim.files import catalog
 
 
 def scenario_names(incomplete: str) -> list[str]:

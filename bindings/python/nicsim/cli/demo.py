@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-import nicsim
+from nicsim._core import InputError
 from nicsim.cli.display import Page
 from nicsim.cli.messages import Meter, say, warn_of_rows
 from nicsim.cli.options import JobsOption
 from nicsim.cli.sweeps import carry_out
+from nicsim.core.scenario import Scenario
 
 
 def demo(
@@ -25,8 +26,10 @@ def demo(
 ) -> None:
     """Calibrate on real measurements, sweep, then check on others."""
     from nicsim.cli.fit_summary import print_calibration, print_validation
-    from nicsim.sweep_plan import plan_grid
-    from nicsim.sweeping import Method
+    from nicsim.reporting import report
+    from nicsim.sweeping.plan import plan_grid
+    from nicsim.sweeping.sweeper import Method
+    from nicsim_calibration import calibrate, validate
 
     _check_testbed(testbed)
     fit_table, check_table = f"{testbed}/fit.csv", f"{testbed}/check.csv"
@@ -35,13 +38,13 @@ def demo(
 
     page.heading(f"1. nicsim calibrate {testbed} {fit_table} -o {_word(profile)}")
     with Meter("calibrating") as meter:
-        calibration = nicsim.calibrate(testbed, fit_table, jobs=jobs, progress=meter)
+        calibration = calibrate(testbed, fit_table, jobs=jobs, progress=meter)
     calibration.save(profile)
     print_calibration(page, calibration)
     warn_of_rows(calibration.validation.warnings)
     say(f"wrote {profile}")
 
-    scenario = nicsim.Scenario.load(testbed, profile)
+    scenario = Scenario.load(testbed, profile)
     # The sweep reaches slower settings than the measured ones, which need longer for their samples.
     duration = f"{2000 * (scenario.quantity('duration').number or 0):g}ms"
     longer = scenario.with_({"duration": duration})
@@ -54,12 +57,12 @@ def demo(
 
     page.heading(f"3. nicsim validate {testbed} {check_table} --profile {_word(profile)}")
     with Meter("validating") as meter:
-        validation = nicsim.validate(scenario, check_table, jobs=jobs, progress=meter)
+        validation = validate(scenario, check_table, jobs=jobs, progress=meter)
     print_validation(page, validation, "Predicted beside measured, on rows that the fit never saw")
     warn_of_rows(validation.warnings)
 
     names = [check_table, swept.name, fit_table]
-    nicsim.report(validation, swept, calibration, output=drawn, names=names, title=testbed)
+    report(validation, swept, calibration, output=drawn, names=names, title=testbed)
     say(f"wrote {drawn}")
 
 
@@ -69,26 +72,27 @@ def _word(path: Path) -> str:
 
 
 def _check_testbed(name: str) -> None:
-    from nicsim import catalog, keys
+    from nicsim.core import keys
+    from nicsim.files import catalog
 
     tables = catalog.tables().keys()
     ready = [
         each for each in catalog.scenarios() if {f"{each}/fit.csv", f"{each}/check.csv"} <= tables
     ]
     if name not in ready:
-        raise nicsim.InputError(
+        raise InputError(
             f"{name}: is not a bundled testbed with its tables; allowed: {', '.join(ready)}"
             + keys.suggestion(name, ready)
         )
 
 
 def _prepare(directory: Path, *names: str) -> list[Path]:
-    from nicsim.output import check_destination
+    from nicsim.files.output import check_destination
 
     try:
         directory.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise nicsim.InputError(f"{directory}: cannot be a directory: {error.strerror}") from None
+        raise InputError(f"{directory}: cannot be a directory: {error.strerror}") from None
     paths = [directory / name for name in names]
     for path in paths:
         check_destination(path)

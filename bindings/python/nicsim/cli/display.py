@@ -1,11 +1,10 @@
 """Standard output: headings, tables and numbers, laid out alike in every command."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Sequence
 
-from nicsim.cli.messages import printable
+from nicsim.files.wording import printable
 
 # A file or a pipe has no edge, so tables are not folded to fit one.
 _UNBOUNDED_WIDTH = 10_000
@@ -14,21 +13,6 @@ _UNBOUNDED_WIDTH = 10_000
 def print_json(document: object) -> None:
     """Equal documents give equal bytes."""
     print(json.dumps(document, indent=2))
-
-
-def number(value: float | None) -> str:
-    """About four digits, with whole numbers grouped and never cut short."""
-    if value is None:
-        return "-"
-    if isinstance(value, int) or abs(value) >= 1000 or value == 0:
-        return f"{value:,.0f}"
-    decimals = min(3 - math.floor(math.log10(abs(value))), 3)
-    return f"{value:.{decimals}f}" if abs(value) >= 0.001 else f"{value:.1e}"
-
-
-def percent(value: float | None, signed: bool = False) -> str:
-    """One decimal and the sign of percent."""
-    return "-" if value is None else f"{value:{'+' if signed else ''}z.1f}%"
 
 
 class Page:

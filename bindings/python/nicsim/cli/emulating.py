@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from nicsim import InputError
-from nicsim.cli.display import Page, number, print_json
+from nicsim._core import InputError
+from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import say, warn
 from nicsim.cli.options import JsonOption, ProfileOption, ScenarioArgument, SetOption, assignments
 from nicsim.cli.run_summary import print_summary
-from nicsim.emulation import BUFFER_MIB, ENDS, MARGIN_US, Emulator
+from nicsim.files.wording import number
+from nicsim.running.emulation import BUFFER_MIB, ENDS, MARGIN_US, Emulator
 
 _POLL_S = 0.05
 _STDERR = 2

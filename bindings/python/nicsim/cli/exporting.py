@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nicsim.cli.messages import Meter, counted, say, warn
+from nicsim.cli.messages import Meter, say, warn
 from nicsim.cli.options import (
     PluginOption,
     ProfileOption,
@@ -13,6 +13,7 @@ from nicsim.cli.options import (
     SetOption,
     load_scenario,
 )
+from nicsim.files.wording import counted
 
 app = typer.Typer(
     help="Hand a host to another simulator.", no_args_is_help=True, rich_markup_mode=None
@@ -31,8 +32,8 @@ def simgrid(
     plugins: PluginOption = None,
 ) -> None:
     """Write a platform file for smpirun."""
-    from nicsim.output import check_destination
-    from nicsim.simgrid import export_simgrid
+    from nicsim.files.output import check_destination
+    from nicsim.running.simgrid import export_simgrid
 
     loaded = load_scenario(scenario, profile, settings, plugins)
     check_destination(output, plugins or ())

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from nicsim.cli.display import Page, number, percent, stacked
-from nicsim.cli.messages import counted
-from nicsim.sweep_table import cell_text
+from nicsim.cli.display import Page, stacked
+from nicsim.files.wording import counted, number, percent
+from nicsim.tables.writer import cell_text
 from nicsim_calibration import Calibration, Comparison, Fitted, Validation
 
 # Up to this many comparisons, the eye finds the worst without a list of them.

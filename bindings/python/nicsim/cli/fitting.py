@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-import nicsim
+from nicsim._core import InputError
 from nicsim.cli import probing
 from nicsim.cli.display import Page, print_json
-from nicsim.cli.messages import Meter, counted, say, warn_of_rows
+from nicsim.cli.messages import Meter, say, warn_of_rows
 from nicsim.cli.options import (
     FigureOption,
     IntervalOption,
@@ -23,6 +23,7 @@ from nicsim.cli.options import (
     conditions,
     load_scenario,
 )
+from nicsim.files.wording import counted
 
 _SOURCE_HELP = "A scenario, with tables after it; or what `nicsim probe` wrote, alone."
 _TABLE_HELP = "Measurements: a CSV or Parquet file, or a name from `nicsim list`."
@@ -67,9 +68,10 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a profile to tables of measurements, or to a trace."""
+    import nicsim_calibration
     from nicsim.cli.fit_summary import print_calibration
-    from nicsim.output import check_destination
-    from nicsim_calibration.journal import journal_beside
+    from nicsim.files.output import check_destination
+    from nicsim_calibration.fit.journal import journal_beside
 
     check_destination(output, [scenario, *(tables or ()), *(plugins or ())])
     search: dict[str, Any] = {
@@ -80,16 +82,14 @@ def calibrate(
     }
     if not tables:
         if fit or settings or profile or plugins or figures or where:
-            raise nicsim.InputError(
-                "--fit, --set, --profile, --plugin, --figure and --where need a TABLE"
-            )
+            raise InputError("--fit, --set, --profile, --plugin, --figure and --where need a TABLE")
         calibration = probing.calibrate_trace(scenario, output, search)
     else:
         if profile is None and _awaits_profile(Path(scenario), output):
             profile = "generic"
         loaded = load_scenario(scenario, profile, settings, plugins)
         with Meter("calibrating") as meter:
-            calibration = nicsim.calibrate(
+            calibration = nicsim_calibration.calibrate(
                 loaded,
                 tables,
                 fit=fit or (),
@@ -132,11 +132,12 @@ def validate(
     as_json: JsonOption = False,
 ) -> None:
     """Print predicted beside measured."""
+    import nicsim_calibration
     from nicsim.cli.fit_summary import print_validation
 
     loaded = load_scenario(scenario, profile, settings, plugins)
     with Meter("validating") as meter:
-        validation = nicsim.validate(
+        validation = nicsim_calibration.validate(
             loaded,
             table,
             fit_table=fit_table,
@@ -155,7 +156,7 @@ def validate(
 
 def _awaits_profile(scenario: Path, output: Path) -> bool:
     """Whether the scenario names the very profile that its first calibration is to create."""
-    from nicsim.inputs import decode
+    from nicsim.files.inputs import decode
 
     if output.exists() or not scenario.is_file():
         return False

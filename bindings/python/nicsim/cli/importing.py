@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nicsim.cli.display import Page, number, print_json
-from nicsim.cli.messages import counted, say
+from nicsim.cli.display import Page, print_json
+from nicsim.cli.messages import say
 from nicsim.cli.options import JsonOption
+from nicsim.files.wording import counted, number
 
 if TYPE_CHECKING:
     from nicsim.importing import Imported
@@ -69,7 +70,7 @@ def _print_imported(page: Page, imported: Imported) -> None:
 
 
 def _brief(value: object) -> str:
-    from nicsim.sweep_table import cell_text
+    from nicsim.tables.writer import cell_text
 
     text = cell_text(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Self
+
+from nicsim.files.wording import printable
 
 if TYPE_CHECKING:
     import rich.progress
@@ -15,11 +16,6 @@ _BAR_AFTER_S = 0.5
 _FIRST_LINE_AFTER_S = 2.0
 _LONGEST_SILENCE_S = 30.0
 _WARNINGS_SHOWN = 8
-
-
-def printable(text: str) -> str:
-    """Text from a user's file, without the control characters that would steer a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def say(text: str) -> None:
@@ -48,11 +44,6 @@ def warn_of_rows(warnings: Mapping[str, Sequence[str]]) -> None:
             for text, rows in warnings.items()
         }
     )
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 row`, `2 rows`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Meter:

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from nicsim import InputError, Scenario
+from nicsim._core import InputError
 from nicsim.cli import completion
+from nicsim.core.scenario import Scenario
 
 ScenarioArgument = Annotated[
     str,

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nicsim import InputError
-from nicsim.cli.display import Page, number, percent, print_json
-from nicsim.cli.messages import Meter, counted, say, warn
+from nicsim._core import InputError
+from nicsim.cli.display import Page, print_json
+from nicsim.cli.messages import Meter, say, warn
 from nicsim.cli.options import JsonOption
-from nicsim.kit import kit_path
+from nicsim.files.kit import kit_path
+from nicsim.files.wording import counted, number, percent
 
 if TYPE_CHECKING:
     from nicsim_calibration import Calibration
@@ -31,7 +32,7 @@ def probe(context: typer.Context) -> None:
 
 def calibrate_trace(directory: str, output: Path, search: Mapping[str, Any]) -> "Calibration":
     """Fits to a trace, and says what in it could not be used."""
-    from nicsim.output import check_destination
+    from nicsim.files.output import check_destination
     from nicsim_calibration import traces
 
     if not Path(directory).is_dir():

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-import nicsim
 from nicsim.cli.messages import say
 
 
@@ -24,5 +23,7 @@ def report(
     title: Annotated[str, typer.Option(metavar="TEXT", help="Its heading.")] = "nicsim report",
 ) -> None:
     """Draw results in one HTML file that needs no network."""
-    nicsim.report(*results, output=output, title=title)
+    from nicsim import reporting
+
+    reporting.report(*results, output=output, title=title)
     say(f"wrote {output}")

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from nicsim import Result
-from nicsim.cli.display import Page, number, percent
-from nicsim.cli.messages import counted
+from nicsim.cli.display import Page
+from nicsim.core.result import Result
+from nicsim.files.wording import counted, number, percent
 
 _BAR_WIDTH = 24
 _BUSY_FROM_PCT = 0.05

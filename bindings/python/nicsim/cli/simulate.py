@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-import nicsim
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, say, warn
 from nicsim.cli.options import (
@@ -19,8 +18,9 @@ from nicsim.cli.options import (
     load_scenario,
 )
 from nicsim.cli.run_summary import print_summary
-from nicsim.output import check_destination
-from nicsim.result import TRACE_EVENTS
+from nicsim.core.result import TRACE_EVENTS
+from nicsim.core.result import run as run_scenario
+from nicsim.files.output import check_destination
 
 
 def run(
@@ -52,7 +52,7 @@ def run(
         check_destination(trace, plugins or ())
     with Meter("simulating") as meter, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default", UserWarning)
-        result = nicsim.run(
+        result = run_scenario(
             loaded,
             plain=plain,
             interval=interval,

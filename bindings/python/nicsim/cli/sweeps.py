@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nicsim import InputError, Scenario
+from nicsim._core import InputError
 from nicsim.cli import completion
-from nicsim.cli.display import Page, number, stacked
-from nicsim.cli.messages import Meter, counted, say, warn, warn_of_many
+from nicsim.cli.display import Page, stacked
+from nicsim.cli.messages import Meter, say, warn, warn_of_many
 from nicsim.cli.options import (
     IntervalOption,
     JobsOption,
@@ -25,11 +25,13 @@ from nicsim.cli.options import (
     load_scenario,
     varied,
 )
+from nicsim.core.scenario import Scenario
+from nicsim.files.wording import counted, number
 
 if TYPE_CHECKING:
-    from nicsim.sweep_plan import Plan
-    from nicsim.sweep_table import SweepTable
-    from nicsim.sweeping import Method
+    from nicsim.sweeping.plan import Plan
+    from nicsim.sweeping.sweeper import Method
+    from nicsim.tables.writer import SweepTable
 
 # Workers may join a cluster after the sweep has begun.
 _LEAST_CLUSTER_JOBS = 16
@@ -85,11 +87,11 @@ def sweep(
     ] = None,
 ) -> None:
     """Simulate every point of the scenario's [sweep], or of a table."""
-    from nicsim.executors import dask_executor
-    from nicsim.output import check_destination
-    from nicsim.parallel import MAX_JOBS
-    from nicsim.sweep_table import check_format
-    from nicsim.sweeping import Method, make_plan
+    from nicsim.files.output import check_destination
+    from nicsim.running.executors import dask_executor
+    from nicsim.running.parallel import MAX_JOBS
+    from nicsim.sweeping.sweeper import Method, make_plan
+    from nicsim.tables.writer import check_format
 
     loaded = load_scenario(scenario, profile, settings, plugins)
     if output:
@@ -127,8 +129,8 @@ def carry_out(
     scenario: Scenario, plan: Plan, method: Method, output: Path | None, page: Page | None
 ) -> None:
     """Runs a sweep, then writes it, prints it, or both."""
-    from nicsim.sweep_table import SweepTable
-    from nicsim.sweeping import open_journal, run_plan
+    from nicsim.sweeping.sweeper import open_journal, run_plan
+    from nicsim.tables.writer import SweepTable
 
     saved = output and output.with_name(f"{output.name}.partial")
     with (
@@ -160,7 +162,7 @@ def _figure_text(row: Mapping[str, Any], key: str) -> str:
 
 
 def _print_sweep(page: Page, table: SweepTable) -> None:
-    from nicsim.sweep_table import cell_text
+    from nicsim.tables.writer import cell_text
 
     rows = list(islice(table.rows(), _ROWS_PRINTED))
     figures = [key for key in _PRINTED_FIGURES if any(row.get(key) for row in rows)]

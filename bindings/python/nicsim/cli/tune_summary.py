@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from nicsim import Scenario
-from nicsim.cli.display import Page, number
-from nicsim.cli.messages import printable
-from nicsim.sweep_table import cell_text
+from nicsim.cli.display import Page
+from nicsim.core.scenario import Scenario
+from nicsim.files.wording import number, printable
+from nicsim.tables.writer import cell_text
 from nicsim.tuning import Tuning, tradeoffs
 from nicsim.tuning.bench import Candidate
 from nicsim.tuning.commands import Step

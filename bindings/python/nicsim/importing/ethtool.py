@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from nicsim import parameters
+from nicsim.core.scenario import parameters
 from nicsim.importing.reading import (
     Layout,
     Reading,

@@ -6,7 +6,6 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
-from nicsim.delimited import Notation
 from nicsim.importing.reading import (
     Layout,
     Reading,
@@ -15,6 +14,7 @@ from nicsim.importing.reading import (
     latency_figures,
     whole,
 )
+from nicsim.tables.delimited import Notation
 
 _FCS_BYTES = 4
 _SOCKET = r"sock(\d+)@(\S+):(\d+) (\w+) ?(xdp-\w+)?"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from nicsim import InputError
+from nicsim._core import InputError
 from nicsim.importing.interrupts import PCI_ADDRESS
 from nicsim.importing.reading import Reading, Settings
 from nicsim.importing.tc import QDISCS

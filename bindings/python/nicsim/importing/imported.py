@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nicsim import InputError, Scenario
+from nicsim._core import InputError
+from nicsim.core.scenario import PathOrName, Scenario
+from nicsim.files.output import check_destination, replacing
 from nicsim.importing import host as hosts
 from nicsim.importing import runs as benchmarks
 from nicsim.importing.reading import Reading, Settings
 from nicsim.importing.runs import Run
 from nicsim.importing.scenario_file import accepted, to_toml
 from nicsim.importing.transcript import read_file
-from nicsim.output import check_destination, replacing
-from nicsim.scenario import PathOrName
-from nicsim.sweep_table import csv_cell
+from nicsim.tables.writer import csv_cell
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from nicsim import InputError, Scenario, parameters
+from nicsim._core import InputError
+from nicsim.core.scenario import Scenario, parameters
 from nicsim.importing.reading import Settings
 
 # What other keys are checked against comes first.

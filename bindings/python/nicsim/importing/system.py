@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from nicsim import parameters
+from nicsim.core.scenario import parameters
 from nicsim.importing.reading import Layout, Reading, Section, UnreadableError, labelled, whole
 from nicsim.importing.tc import QDISCS
 

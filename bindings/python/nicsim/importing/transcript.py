@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nicsim import InputError
+from nicsim._core import InputError
+from nicsim.files.inputs import decode, read_within, require_count
 from nicsim.importing import ethtool, generators, interrupts, iperf3, netperf, sockperf, system, tc
 from nicsim.importing.reading import Layout, Reading, Section, UnreadableError
-from nicsim.inputs import decode, read_within, require_count
 
 MAX_BYTES = 64 * 2**20
 MAX_LINES = 2_000_000

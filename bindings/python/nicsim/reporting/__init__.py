@@ -6,9 +6,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from nicsim import InputError
-from nicsim.arguments import texts
-from nicsim.output import check_destination, replacing
+from nicsim._core import InputError
+from nicsim.core.arguments import texts
+from nicsim.files.output import check_destination, replacing
 from nicsim.reporting import fits, runs, sweeps, tunings
 from nicsim.reporting.page import Section, render
 from nicsim.reporting.sheet import Sheet

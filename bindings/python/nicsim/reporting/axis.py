@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nicsim import InputError, Scenario, delimited
+from nicsim._core import InputError
+from nicsim.core.scenario import Scenario
+from nicsim.tables import delimited
 
 Floats: TypeAlias = NDArray[np.float64]
 Rows: TypeAlias = NDArray[np.intp]

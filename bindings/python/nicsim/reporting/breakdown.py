@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from nicsim.cli.display import number
+from nicsim.files.wording import number
 from nicsim.reporting import charts
 from nicsim.reporting.page import Chart, Key, Table
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from nicsim.cli.display import number
+from nicsim.files.wording import number
 from nicsim.reporting.page import Chart, Key
 
 Values: TypeAlias = Sequence[float | None]

@@ -9,8 +9,8 @@ from itertools import combinations, islice
 import numpy as np
 import pandas as pd
 
-from nicsim.cli.display import number
-from nicsim.keys import CONFIDENCE_GROUP
+from nicsim.core.keys import CONFIDENCE_GROUP
+from nicsim.files.wording import number
 from nicsim.reporting import charts
 from nicsim.reporting.axis import Axis, Floats, Rows
 from nicsim.reporting.overlay import Overlay

@@ -5,12 +5,11 @@ from dataclasses import replace
 from statistics import median
 from typing import Any, NamedTuple
 
-from nicsim.cli.display import number, percent
-from nicsim.cli.messages import counted
+from nicsim.files.wording import counted, number, percent
 from nicsim.reporting import charts
 from nicsim.reporting.page import Chart, Key, Section, Table, Tile, is_out_of_range
 from nicsim.reporting.sources import Document
-from nicsim.sweep_table import cell_text
+from nicsim.tables.writer import cell_text
 
 _ROWS_LISTED = 200
 _POINTS_DRAWN = 2000

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nicsim.cli.display import number
+from nicsim.files.wording import number
 from nicsim.reporting import charts
 from nicsim.reporting.axis import Axis, Rows
 from nicsim.reporting.page import Key

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from nicsim import __version__
+from nicsim._core import __version__
 
 _OUT_OF_RANGE = "outside the range that the profile was calibrated on"
 _WARNINGS_SHOWN = 12

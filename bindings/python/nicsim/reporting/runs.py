@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nicsim.cli.display import number
+from nicsim.files.wording import number
 from nicsim.reporting import breakdown, charts
 from nicsim.reporting.breakdown import Point
 from nicsim.reporting.page import Section, Table, Tile

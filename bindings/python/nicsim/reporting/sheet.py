@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nicsim import InputError, delimited, formats, keys, tables
-from nicsim.parquet import read_frame
+from nicsim._core import InputError
+from nicsim.core import keys
+from nicsim.files import formats
 from nicsim.reporting.axis import Axis, axis_of, scenario_key
-from nicsim.sweep_table import WARNINGS_COLUMN, cell_text
-from nicsim.tables import ERROR_COLUMN
+from nicsim.tables import delimited
+from nicsim.tables import reader as tables
+from nicsim.tables.parquet import read_frame
+from nicsim.tables.reader import ERROR_COLUMN
+from nicsim.tables.writer import WARNINGS_COLUMN, cell_text
 
 _TEXTS = (WARNINGS_COLUMN, ERROR_COLUMN, "bottleneck", "fingerprint")
 _SIMULATED_ONLY = ("bottleneck", "fingerprint", "stages_us.", "interval.", keys.CONFIDENCE_GROUP)

@@ -12,9 +12,11 @@ from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 
-from nicsim import InputError, formats, tables
-from nicsim.inputs import decode, require_size
+from nicsim._core import InputError
+from nicsim.files import formats
+from nicsim.files.inputs import decode, require_size
 from nicsim.reporting.sheet import Sheet, from_bytes, from_frame
+from nicsim.tables import reader as tables
 
 MAX_JSON_BYTES = 64 * 2**20
 

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nicsim import keys
-from nicsim.cli.display import number
-from nicsim.cli.messages import counted
+from nicsim.core import keys
+from nicsim.files.wording import counted, number
 from nicsim.reporting import breakdown, charts, fits
 from nicsim.reporting.axis import Rows
 from nicsim.reporting.breakdown import Point

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from nicsim.cli.display import number
-from nicsim.cli.messages import printable
+from nicsim.files.wording import number, printable
 from nicsim.reporting import charts
 from nicsim.reporting.fits import settings_text
 from nicsim.reporting.page import Chart, Key, Notice, Script, Section, Table

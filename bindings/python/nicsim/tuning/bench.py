@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from nicsim import InputError, Scenario
-from nicsim.parallel import Workers
-from nicsim.result import Progress
-from nicsim.sweep_plan import seed_of
+from nicsim._core import InputError
+from nicsim.core.result import Progress
+from nicsim.core.scenario import Scenario
+from nicsim.running.parallel import Workers
+from nicsim.sweeping.plan import seed_of
 from nicsim.tuning.figures import LOSS, RATE
 from nicsim.tuning.goals import PEAK, Aim, Figures, Score
 from nicsim.tuning.host import Host

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from shlex import quote
 
-from nicsim import Parameter, Scenario, parameters
+from nicsim.core.scenario import Parameter, Scenario, parameters
 from nicsim.importing.tc import QDISCS
-from nicsim.sweep_table import cell_text
+from nicsim.tables.writer import cell_text
 from nicsim.tuning.host import Host, cpu_list
 from nicsim.tuning.knobs import Settings
 

@@ -3,7 +3,8 @@
 import math
 import re
 
-from nicsim import InputError, keys
+from nicsim._core import InputError
+from nicsim.core import keys
 
 LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
 SHORT_NAMES = {

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple, TypeAlias
 
-from nicsim import InputError, Scenario
+from nicsim._core import InputError
+from nicsim.core.scenario import Scenario
 from nicsim.tuning.figures import LOSS, amount, figure_key, more_is_better, short_name
 
 PEAK = "peak"

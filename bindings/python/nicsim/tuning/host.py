@@ -4,7 +4,8 @@ import functools
 import re
 from collections.abc import Iterator, Mapping
 
-from nicsim import InputError, Scenario
+from nicsim._core import InputError
+from nicsim.core.scenario import Scenario
 
 _NAMED = {"nic": "rx_ring", "app": "batch", "traffic": "flows"}
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nicsim import InputError, parameters
-from nicsim.keys import suggestion
-from nicsim.sweep_plan import Axes, plan_grid
+from nicsim._core import InputError
+from nicsim.core.keys import suggestion
+from nicsim.core.scenario import parameters
+from nicsim.sweeping.plan import Axes, plan_grid
 from nicsim.tuning.host import Host, cpu_list
 
 Settings = dict[str, Any]

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from nicsim import InputError, Result, Scenario, run
-from nicsim.arguments import Limits, limit_texts
-from nicsim.result import Progress
-from nicsim.scenario import PathOrName, as_scenario
+from nicsim._core import InputError
+from nicsim.core.arguments import Limits, limit_texts
+from nicsim.core.result import Progress, Result, run
+from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.tuning.figures import LOSS, RATE, amount, figure_key, short_name
 from nicsim.tuning.host import Host
 

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from nicsim import InputError, Scenario, formats
-from nicsim.arguments import Limits, limit_texts, texts
-from nicsim.parallel import Workers
-from nicsim.result import Progress
-from nicsim.scenario import PathOrName, as_scenario
-from nicsim.sweep_plan import Axes
+from nicsim._core import InputError
+from nicsim.core.arguments import Limits, limit_texts, texts
+from nicsim.core.result import Progress
+from nicsim.core.scenario import PathOrName, Scenario, as_scenario
+from nicsim.files import formats
+from nicsim.running.parallel import Workers
+from nicsim.sweeping.plan import Axes
 from nicsim.tuning import search, tradeoffs
 from nicsim.tuning.bench import Bench, Candidate
 from nicsim.tuning.commands import Step, steps

@@ -1,0 +1,112 @@
+"""What a fitted profile's `[calibration]` table says about how far to trust it."""
+
+from __future__ import annotations
+
+import functools
+import math
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nicsim._core import InputError, bundled_text
+from nicsim.files.inputs import decode
+
+
+class Error(NamedTuple):
+    """The errors that nine in ten of a figure's stay under, judged from the fit rows."""
+
+    residual_pct: float
+    """If the parameters were known exactly."""
+    left_out_pct: float
+    """For a row that the fit did not have."""
+
+
+class Calibrated(NamedTuple):
+    """The part of the table that matters to a run."""
+
+    ranges: dict[str, Any]
+    """For each key that the fit rows varied: a table of `min` and `max`, or a list of values."""
+    errors: dict[str, Error]
+    ensemble: dict[str, list[Any]]
+    """For each fitted key: its value in the best fit, then in each other acceptable one."""
+
+
+def read_calibrated(profile: str) -> Calibrated | None:
+    """That of the profile, or of the nearest base that has one."""
+    for name, document in profile_documents(profile):
+        if "calibration" in document:
+            return parse_calibrated(document["calibration"], name)
+    return None
+
+
+def parse_calibrated(table: object, source: str) -> Calibrated:
+    """Checks the table's form. Keys and values are checked when they are used."""
+
+    def part(name: str) -> dict[str, Any]:
+        found = table.get(name, {}) if isinstance(table, dict) else None
+        if not isinstance(found, dict):
+            raise InputError(f"{source}: calibration.{name}: must be a table")
+        return found
+
+    def require(holds: bool, name: str, form: str) -> None:
+        if not holds:
+            raise InputError(f"{source}: calibration.{name}: must be {form}")
+
+    ranges, errors, ensemble = part("ranges"), part("errors"), part("ensemble")
+    for key, span in ranges.items():
+        valid = isinstance(span, list) or _has_keys(span, "min", "max")
+        require(valid, f"ranges: {key}", "{ min = ..., max = ... } or a list of values")
+    for key, error in errors.items():
+        valid = _has_keys(error, *Error._fields) and all(
+            isinstance(size, int | float) and 0 <= size < math.inf for size in error.values()
+        )
+        require(valid, f"errors: {key}", "{ residual_pct = NUMBER, left_out_pct = NUMBER }")
+    lengths = {len(values) if isinstance(values, list) else 0 for values in ensemble.values()}
+    valid = len(lengths) <= 1 and min(lengths, default=2) >= 2
+    require(valid, "ensemble", "lists of one length, with two values or more")
+    return Calibrated(ranges, {key: Error(**error) for key, error in errors.items()}, ensemble)
+
+
+def profile_documents(name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """The TOML of a profile and of each base in turn. The loader has already accepted them."""
+    from nicsim.files import catalog
+
+    directory = Path()
+    while name:
+        path = directory / name
+        if path.is_file():
+            text = decode(path.read_bytes(), name)
+        elif bundled := catalog.profiles().get(name.lower(), _bundled_path(path)):
+            path, text = Path(bundled), bundled_text(bundled)
+        else:
+            return  # A pipe, which the loader has drained.
+        try:
+            document = _parsed(text)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{name}: {error}") from None
+        yield name, document
+        name, directory = document.get("base", ""), path.parent
+
+
+def _bundled_path(path: Path) -> str:
+    from nicsim.files import catalog
+
+    return path.as_posix() if path.as_posix() in catalog.profiles().values() else ""
+
+
+@functools.lru_cache(maxsize=16)
+def _parsed(text: str) -> Mapping[str, Any]:
+    """The loader takes the names of tables in any letter case."""
+    document = _lowered(tomllib.loads(text))
+    if isinstance(document.get("calibration"), dict):
+        document["calibration"] = _lowered(document["calibration"])
+    return document
+
+
+def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.lower(): value for name, value in table.items()}
+
+
+def _has_keys(table: object, *names: str) -> bool:
+    return isinstance(table, dict) and table.keys() == set(names)

@@ -1,0 +1,73 @@
+"""Tells result keys from scenario keys, and suggests the nearest name for a wrong one."""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterable, Mapping
+
+from nicsim.core import intervals
+from nicsim.core.result import run
+from nicsim.core.scenario import Scenario
+
+HEADLINE = intervals.HEADLINE
+
+CONFIDENCE_GROUP = "ci95."
+_DOUBT_GROUPS = (intervals.GROUP, CONFIDENCE_GROUP)
+# Which members these groups have depends on the scenario, so only a run can check them.
+_OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.", *_DOUBT_GROUPS)
+
+
+@functools.cache
+def result_sample() -> Mapping[str, object]:
+    """A tiny run's figures. The model alone decides which keys there are."""
+    return run(Scenario.parse('profile = ""\nduration = "1ms"\nwarmup = "0ms"')).flat()
+
+
+def common_figures() -> set[str]:
+    """The numeric keys that every run has."""
+    return {key for key in result_sample() if not is_text(key) and not key.startswith(_OPEN_GROUPS)}
+
+
+def result_key(name: str) -> str | None:
+    """The result key that `name` spells, in any letter case, or None."""
+    parts = re.sub("[µμ]", "u", name.strip()).split(".")
+    # A stream's name is the user's own, so it keeps its spelling.
+    kept = 1 if parts[0].lower() == "streams" else None
+    key = ".".join(
+        part if index == kept else re.sub(r"[-\s]", "_", part.lower())
+        for index, part in enumerate(parts)
+    )
+    key = key.replace("p99.9", "p99_9")
+    return _spellings().get(key.lower(), key if key.startswith(_OPEN_GROUPS) else None)
+
+
+@functools.cache
+def _spellings() -> dict[str, str]:
+    """Counters keep Linux's capitals: `counters.UdpRcvbufErrors`."""
+    return {key.lower(): key for key in result_sample() if not key.startswith("streams.")}
+
+
+def is_text(key: str) -> bool:
+    """Whether a result key holds words, such as `bottleneck`, and not a number."""
+    return isinstance(result_sample().get(key), str | list)
+
+
+def is_measurable(key: str) -> bool:
+    """Whether a result key is a number that a real host could give, unlike an interval's ends."""
+    return not is_text(key) and not key.startswith(_DOUBT_GROUPS)
+
+
+def nearest(name: str, valid: Iterable[str]) -> str | None:
+    """The valid name most like `name`, also by its last part alone, if any is close."""
+    names = list(valid)
+    spellings = {key.rpartition(".")[2]: key for key in reversed(names)}
+    spellings |= {key: key for key in names}
+    wanted = name[:300].lower().replace("-", "_")
+    matches = difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.65)
+    return spellings[matches[0]] if matches else None
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """The end of a message about a wrong name; empty if nothing is close."""
+    match = nearest(name, valid)
+    return f"; did you mean '{match}'?" if match else ""

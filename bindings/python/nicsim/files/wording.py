@@ -1,0 +1,29 @@
+"""Numbers and users' text as people read them, on a terminal or in a report."""
+
+import math
+import re
+
+
+def number(value: float | None) -> str:
+    """About four digits, with whole numbers grouped and never cut short."""
+    if value is None:
+        return "-"
+    if isinstance(value, int) or abs(value) >= 1000 or value == 0:
+        return f"{value:,.0f}"
+    decimals = min(3 - math.floor(math.log10(abs(value))), 3)
+    return f"{value:.{decimals}f}" if abs(value) >= 0.001 else f"{value:.1e}"
+
+
+def percent(value: float | None, signed: bool = False) -> str:
+    """One decimal and the sign of percent."""
+    return "-" if value is None else f"{value:{'+' if signed else ''}z.1f}%"
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 row`, `2 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Text from a user's file, without the control characters that would steer a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)

@@ -1,0 +1,1 @@
+"""Runs on threads, on other machines and in real time, and what they leave behind."""

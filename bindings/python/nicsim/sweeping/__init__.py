@@ -1,0 +1,5 @@
+"""Runs a scenario at many points."""
+
+from nicsim.sweeping.sweeper import sweep
+
+__all__ = ["sweep"]

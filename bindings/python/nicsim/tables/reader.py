@@ -1,0 +1,260 @@
+"""Reads tables of points and of measurements: a row is a configuration, a column a dotted key."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from nicsim._core import InputError, bundled_text
+from nicsim.core import keys
+from nicsim.core.scenario import Scenario, parameters
+from nicsim.files import catalog, formats
+from nicsim.files.inputs import read_within
+from nicsim.tables import delimited
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TableLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, object]]"
+"""A CSV or Parquet file, a bundled table's name, a DataFrame, or a list of rows."""
+
+ERROR_COLUMN = "error"
+MAX_BYTES = 256 * 2**20
+
+NOT_MEASURED = {"-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "none", "null"}
+# In other kinds of setting a comma may part a list, and a point a version.
+_NUMERIC_KINDS = {"count", "number", "bytes", "duration", "bit_rate", "frequency", "rate", "cost"}
+_MEASUREMENT = re.compile(r"(?is)([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(.*)")
+_NOTES = re.compile(r"(?i)(note|comment|remark)s?")
+_UNITS = {"_us": ("us", "µs", "μs"), "_pct": ("%",), "_pps": ("pps",)}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One configuration. Empty cells are left out."""
+
+    source: str
+    """Where the row is, for messages: `fit.csv:3`."""
+    settings: dict[str, Any]
+    measured: dict[str, float]
+    failed: bool
+    """The sweep that wrote this row could not run it."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows, with the scenario keys and numeric result keys among the columns."""
+
+    source: str
+    varied: list[str]
+    figures: list[str]
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class _Cells:
+    source: str
+    header: list[str]
+    header_source: str
+    rows: Sequence[tuple[str, Sequence[Any]]]
+    delimiter: str = ","
+
+
+def read_table(table: TableLike, scenario: Scenario) -> Table:
+    """Reads any form of table. The scenario is needed for the names of its NICs, apps and streams.
+
+    Columns and measurements are checked here, and settings when a row is applied to a scenario.
+    """
+    cells = _cells(table, scenario)
+    # A newer table may have columns that this release lacks, so its version is checked first.
+    for index, name in enumerate(cells.header):
+        if name.lower() == formats.KEY:
+            formats.check_column((row[index] for _, row in cells.rows), cells.source)
+    columns = _columns(cells, scenario)
+    if not cells.rows:
+        raise InputError(f"{cells.source}: has a header but no rows")
+
+    kinds = {
+        key: _kind(key, scenario)
+        for key in columns
+        if key != ERROR_COLUMN and not keys.result_key(key)
+    }
+    figures = dict.fromkeys(
+        key for key in columns if keys.result_key(key) and keys.is_measurable(key)
+    )
+    numeric = [
+        columns[key] for key in columns if key in figures or kinds.get(key) in _NUMERIC_KINDS
+    ]
+    notation = delimited.Notation(
+        (row[index] for _, row in cells.rows for index in numeric if isinstance(row[index], str)),
+        cells.delimiter,
+    )
+
+    rows = []
+    for source, row in cells.rows:
+        filled = {key: row[index] for key, index in columns.items() if row[index] not in (None, "")}
+        settings, measured = {}, {}
+        for key, cell in filled.items():
+            try:
+                if key in kinds:
+                    settings[key] = _setting(cell, kinds[key], notation)
+                elif key in figures and str(cell).lower() not in NOT_MEASURED:
+                    measured[key] = measurement(cell, key, notation)
+            except ValueError as error:
+                raise InputError(f"{source}: {key}: {error}") from None
+        rows.append(Row(source, settings, measured, failed=ERROR_COLUMN in filled))
+    return Table(cells.source, list(kinds), list(figures), rows)
+
+
+def plain_value(value: Any) -> Any:
+    """Python's own type for a NumPy or pandas value, and None for a missing one."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [plain_value(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _cells(table: TableLike, scenario: Scenario) -> _Cells:
+    if isinstance(table, str | os.PathLike):
+        source = os.fspath(table)
+        data = contents(source)
+        if data.startswith(b"PAR1"):
+            from nicsim.tables.parquet import read_frame
+
+            return _frame_cells(read_frame(data, source), source)
+        grid = delimited.split(data, source, lambda name: bool(_column_key(name, scenario)))
+        rows = [(f"{source}:{line}", cells) for line, cells in grid.rows]
+        return _Cells(source, grid.header, f"{source}:{grid.header_line}", rows, grid.delimiter)
+    if isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):
+        return _record_cells(table)
+
+    import pandas as pd
+
+    if not isinstance(table, pd.DataFrame):
+        raise InputError("a table is a file's name, a DataFrame or a list of dicts, one for a row")
+    return _frame_cells(table, "table")
+
+
+def contents(source: str) -> bytes:
+    """The bytes of a file or of a bundled table."""
+    bundled = catalog.tables()
+    path = Path(source)
+    try:
+        with path.open("rb") as file:
+            return read_within(file, MAX_BYTES, source)
+    except (FileNotFoundError, NotADirectoryError):
+        if source in bundled:
+            return bundled_text(bundled[source]).encode()
+        beside = [str(other) for other in sorted(path.parent.glob("*.csv"))]
+        hint = keys.suggestion(source, [*beside, *bundled])
+        raise InputError(f"{source}: no such file or bundled table{hint}") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}") from None
+
+
+def _record_cells(records: Sequence[Any]) -> _Cells:
+    header = list(dict.fromkeys(name for record in records for name in record))
+    return _typed_cells("table", header, (map(record.get, header) for record in records))
+
+
+def _frame_cells(frame: pd.DataFrame, source: str) -> _Cells:
+    if any(frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    values = frame.astype(object).where(frame.notna(), None)
+    return _typed_cells(source, frame.columns, values.itertuples(index=False, name=None))
+
+
+def _typed_cells(source: str, header: Iterable[object], rows: Iterable[Iterable[Any]]) -> _Cells:
+    numbered = [
+        (f"{source}, row {number}", [plain_value(cell) for cell in row])
+        for number, row in enumerate(rows, start=1)
+    ]
+    return _Cells(source, [str(name) for name in header], source, numbered)
+
+
+def _column_key(name: str, scenario: Scenario) -> str | None:
+    if name.lower() == ERROR_COLUMN:
+        return ERROR_COLUMN
+    try:
+        return keys.result_key(name) or scenario.canonical_key("_".join(name.split()))
+    except InputError:
+        return None
+
+
+def _columns(cells: _Cells, scenario: Scenario) -> dict[str, int]:
+    """The position of each key's column."""
+    columns: dict[str, int] = {}
+    for index, name in enumerate(cells.header):
+        if not name:
+            _check_nameless(cells, index)
+            continue
+        if name.lower() == formats.KEY or _NOTES.fullmatch(name):
+            continue
+        key = _column_key(name, scenario)
+        if key is None:
+            valid = [*(parameter.key for parameter in parameters()), *keys.result_sample()]
+            raise InputError(
+                f"{cells.header_source}: unknown column '{name[:80]}': a column is a scenario key, "
+                f"a result key or 'notes'{keys.suggestion(name, valid)}"
+            )
+        if key in columns:
+            raise InputError(
+                f"{cells.header_source}: columns {columns[key] + 1} and {index + 1} are both "
+                f"'{key}'; keep one"
+            )
+        columns[key] = index
+    return columns
+
+
+def _check_nameless(cells: _Cells, index: int) -> None:
+    """Lets through a spreadsheet's empty margin, and the row numbers that pandas and R write."""
+    for source, row in cells.rows:
+        if row[index] and not (index == 0 and str(row[index]).isdecimal()):
+            raise InputError(
+                f"{source}: '{row[index]}' is in column {index + 1}, which has no name"
+            )
+
+
+def _kind(key: str, scenario: Scenario) -> str:
+    try:
+        return scenario.quantity(key).kind
+    except InputError:
+        # `traffic.NAME.rate`, where only some variants have a stream of that name.
+        *table, _, leaf = key.split(".")
+        return scenario.quantity(".".join([*table, leaf])).kind
+
+
+def _setting(cell: Any, kind: str, notation: delimited.Notation) -> Any:
+    if kind == "version" and isinstance(cell, str):
+        return cell.replace(",", ".")
+    if kind in ("version", "text", "path", "choice"):
+        return cell
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)  # pandas turns whole numbers into floats in a column with gaps.
+    if not isinstance(cell, str):
+        return cell
+    if kind == "flag":
+        return {"true": True, "false": False}.get(cell.lower(), cell)
+    if kind in _NUMERIC_KINDS:
+        cell = notation.plain(cell)
+    if re.fullmatch(r"-?\d{1,18}(\.0*)?", cell):
+        return int(cell.partition(".")[0])
+    return float(cell) if re.fullmatch(r"-?\d{1,18}\.\d+", cell) else cell
+
+
+def measurement(cell: Any, key: str, notation: delimited.Notation) -> float:
+    """The number in a result's cell. Raises ValueError if there is none."""
+    units = [unit for mark, names in _UNITS.items() if mark in key for unit in names]
+    match = _MEASUREMENT.fullmatch(notation.plain(cell) if isinstance(cell, str) else str(cell))
+    if not match or match[2] not in ("", *units):
+        raise ValueError(f"'{cell}' is not a number; write it bare, in the unit that the key names")
+    value = float(match[1])
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{cell} is out of range; a measurement is finite, and zero or more")
+    return value

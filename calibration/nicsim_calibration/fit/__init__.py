@@ -1,0 +1,1 @@
+"""Fits a profile to tables of measurements, and scores it against others."""

@@ -1,0 +1,260 @@
+"""Fits a profile to tables of measurements."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nicsim._core import InputError
+from nicsim.core.calibrated import Error, parse_calibrated
+from nicsim.core.result import Progress
+from nicsim.core.scenario import PathOrName, Scenario, Setting, as_scenario
+from nicsim.files.output import check_destination, replacing
+from nicsim.running.parallel import Workers
+from nicsim.tables.reader import TableLike
+from nicsim.tables.writer import cell_text
+from nicsim_calibration.fit import record
+from nicsim_calibration.fit.journal import Journal
+from nicsim_calibration.fit.measurements import Measurements, read_measurements
+from nicsim_calibration.fit.objective import Objective
+from nicsim_calibration.fit.profile_file import Provenance, profile_text, read_provenance
+from nicsim_calibration.fit.settings import Settings, read_settings
+from nicsim_calibration.fit.space import Space
+from nicsim_calibration.fit.suggestion import Suggestion, suggest
+from nicsim_calibration.fit.targets import FitRequest, Target, cost_targets, requested_targets
+from nicsim_calibration.fit.validation import Comparison, Validation, compare
+from nicsim_calibration.numerics.loss import Vector
+from nicsim_calibration.numerics.search import Optimum, default_budget, search
+from nicsim_calibration.numerics.sensitivity import Sensitivity, Verdict, analyse, outlying
+from nicsim_calibration.numerics.trials import Trials
+from nicsim_calibration.numerics.uncertainty import draw_ensemble, estimate_errors
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One parameter after the fit. For a part of a cost, the values show the whole cost."""
+
+    name: str
+    prior: Any
+    value: Any
+    factor: float
+    """The fitted value over the prior."""
+    within: float
+    """The factor that is one standard deviation after the fit."""
+    verdict: Verdict
+    partners: list[str]
+    """The parameters that can make up for a change in this one."""
+    tie: str
+    at_limit: bool
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A fitted profile, and what the fit found."""
+
+    scenario: Scenario
+    """The scenario with the fitted values in its profile."""
+    profile: str
+    """The text that `save` writes."""
+    parameters: list[Fitted]
+    unknowns: int
+    """The number of factors fitted; a tied group has one."""
+    directions: int
+    """How many independent combinations of them the data fix."""
+    validation: Validation
+    """The errors of the saved profile on the rows that it was fitted to."""
+    outliers: list[Comparison]
+    """Figures that disagree with the rest, and so had little say."""
+    evaluations: int
+    inputs: list[str]
+    errors: dict[str, Error] = field(default_factory=dict)
+    """What to expect on rows that the fit never saw, by figure."""
+    suggestion: Suggestion | None = None
+    """The measurement that would help most next."""
+    resumed: int = 0
+    """How many evaluations came from the journal of an interrupted fit."""
+    _journal: Path | None = field(default=None, repr=False)
+
+    def save(self, path: PathOrName) -> None:
+        """Writes the profile, then removes the journal. A failure leaves both as they were."""
+        check_destination(Path(path), self.inputs)
+        with replacing(Path(path)) as file:
+            file.write(self.profile.encode())
+        if self._journal:
+            self._journal.unlink(missing_ok=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nicsim calibrate --json` prints."""
+        return {
+            "parameters": [asdict(parameter) for parameter in self.parameters],
+            "unknowns": self.unknowns,
+            "directions": self.directions,
+            "evaluations": self.evaluations,
+            "outliers": [asdict(outlier) for outlier in self.outliers],
+            "expected_errors": {figure: each._asdict() for figure, each in self.errors.items()},
+            "suggestion": self.suggestion and asdict(self.suggestion),
+            **self.validation.to_dict(),
+        }
+
+
+def calibrate(
+    scenario: Scenario | PathOrName,
+    tables: TableLike | Sequence[TableLike],
+    *,
+    fit: FitRequest = (),
+    figures: Sequence[str] = (),
+    where: Mapping[str, object] | None = None,
+    noise: float | None = None,
+    evaluations: int | None = None,
+    seed: int | None = None,
+    suggestion: bool = True,
+    checkpoint: PathOrName | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Calibration:
+    """Fits the keys in `fit`, else in the scenario's `[fit]`, else each cost that the rows feel.
+
+    `figures` and `where` select columns and rows. `noise` is the error to expect of a good fit, in
+    percent. An evaluation simulates every row once. `seed` steers the search alone, and the result
+    does not depend on `jobs`. `[fit]` may hold these settings too. With a `checkpoint` file, the
+    same call after an interruption takes up where it stopped.
+    """
+    scenario = as_scenario(scenario)
+    settings = read_settings(scenario, noise=noise, evaluations=evaluations, seed=seed)
+    provenance = read_provenance(scenario)
+    targets = requested_targets(scenario, fit)
+    measurements = read_measurements(tables, scenario, figures, where, list(settings.weights))
+    names = ", ".join(measurements.sources)
+    if "profile" in measurements.varied:
+        raise InputError(f"{names}: a fit makes one profile, so remove the 'profile' column")
+
+    journal = None if checkpoint is None else Path(checkpoint)
+    log = Journal(journal, scenario, measurements)
+
+    with Workers(jobs) as workers:
+
+        def prepare(targets: Sequence[Target]) -> tuple[Space, Objective]:
+            space = Space(scenario, targets, provenance.priors)
+            return space, Objective(scenario, space, measurements, workers, log)
+
+        if not targets and (candidates := cost_targets(scenario)):
+            targets = prepare(candidates)[1].screen(progress)
+        if not targets:
+            raise InputError(
+                f"{names}: no cost of profile {scenario.profile_name} moves "
+                f"{', '.join(measurements.figures)}; name what to fit with --fit KEY or in "
+                "the scenario's [fit] table"
+            )
+        space, objective = prepare(targets)
+        objective.refuse_overridden()
+        problem = objective.problem(settings.noise / 100, settings.weights)
+
+        budget = settings.evaluations or default_budget(len(space.axes))
+        trials = Trials(problem, budget + 2 * settings.ensemble, progress)
+        optimum = search(trials, budget, settings.seed)
+        best = optimum.best
+
+        table = {
+            "rows": len(measurements.rows),
+            "figures": measurements.figures,
+            "noise_pct": settings.noise,
+            "evaluations": budget,
+            "seed": settings.seed,
+            "ranges": record.ranges(scenario, measurements),
+            **_uncertainty(trials, optimum, space, measurements, settings),
+        }
+        values = space.values(best.point)
+        text = _profile(scenario, space, values, provenance, table)
+        calibrated = parse_calibrated(table, names)
+        fitted = scenario.with_profile_values(values).with_calibrated(calibrated)
+        validation = _score(scenario, text, measurements, workers)
+        suggested = suggest(fitted, measurements, workers) if suggestion else None
+
+    sensitivity = analyse(problem, best.residuals, optimum.slopes)
+    far = np.flatnonzero(outlying(problem, best.residuals))
+    return Calibration(
+        scenario=fitted,
+        profile=text,
+        parameters=_fitted(space, best.point, sensitivity),
+        unknowns=len(space.axes),
+        directions=sensitivity.directions,
+        validation=validation,
+        outliers=[validation.comparisons[index] for index in far],
+        evaluations=len(trials),
+        inputs=[scenario.source, *measurements.sources],
+        errors=calibrated.errors,
+        suggestion=suggested,
+        resumed=log.resumed,
+        _journal=journal,
+    )
+
+
+def _uncertainty(
+    trials: Trials, optimum: Optimum, space: Space, measurements: Measurements, settings: Settings
+) -> dict[str, Any]:
+    rows = [index for index, row in enumerate(measurements.rows) for _ in row.measured]
+    figures = [figure for row in measurements.rows for figure in row.measured]
+    errors = estimate_errors(trials.problem, optimum, rows, figures)
+    others = draw_ensemble(trials, optimum, errors, settings.ensemble, settings.seed)
+    fits = [space.values(trial.point) for trial in (optimum.best, *others)]
+    return {
+        "errors": record.errors_by_figure(errors, figures, settings.weights),
+        "ensemble": record.ensemble_by_key(fits),
+    }
+
+
+def _profile(
+    scenario: Scenario,
+    space: Space,
+    values: Mapping[str, Any],
+    provenance: Provenance,
+    table: Mapping[str, Any],
+) -> str:
+    settings = {setting.key: setting for setting in scenario.profile_settings()}
+    for key, prior in space.priors.items():
+        # The old note explains the prior, so it must not read as if it explained the new value.
+        note = f"Prior {cell_text(prior.value)}" + (f": {prior.note}" if prior.note else ".")
+        settings[key] = Setting(key, values[key], "fitted", note)
+    provenance = replace(
+        provenance,
+        priors=provenance.priors | space.priors,
+        description=provenance.description or "Fitted to measurements by nicsim calibrate.",
+    )
+    return profile_text(settings.values(), provenance, table)
+
+
+def _score(
+    scenario: Scenario, profile: str, measurements: Measurements, workers: Workers
+) -> Validation:
+    """Goes through a file, so that the errors reported are those that its users will get."""
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "profile.toml")
+        path.write_bytes(profile.encode())
+        return compare(scenario.with_profile(path), measurements, workers)
+
+
+def _fitted(space: Space, point: Vector, sensitivity: Sensitivity) -> list[Fitted]:
+    values = space.values(point)
+    at_limit = np.minimum(point - space.lower, space.upper - point) < 0.005
+    names = [axis[0].tie or axis[0].name for axis in space.axes]
+    return [
+        Fitted(
+            name=target.name,
+            prior=space.priors[target.key].value,
+            value=values[target.key],
+            factor=math.exp(point[index]),
+            within=math.exp(finding.spread),
+            verdict=finding.verdict,
+            partners=[names[partner] for partner in finding.partners],
+            tie=target.tie,
+            at_limit=bool(at_limit[index]),
+        )
+        for index, finding in enumerate(sensitivity.findings)
+        for target in space.axes[index]
+    ]

@@ -1,0 +1,92 @@
+"""Scales a parameter's value, and writes it as a profile would, to four digits."""
+
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from nicsim.core.scenario import Quantity, Term
+
+_DIGITS = 4
+_UNITS = {
+    "duration": {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0},
+    "bit_rate": {"bit/s": 1.0, "kbit/s": 1e3, "Mbit/s": 1e6, "Gbit/s": 1e9},
+    "frequency": {"MHz": 1e6, "GHz": 1e9},
+}
+_WHOLE_KINDS = ("count", "bytes", "sizes")
+
+SCALABLE_KINDS = ("cost", "number", *_UNITS, *_WHOLE_KINDS)
+
+
+class Part(StrEnum):
+    """Which part of a cost is meant. Other kinds of value have only the whole."""
+
+    WHOLE = ""
+    CYCLES = "cycles"
+    TIME = "time"
+
+
+def size(quantity: Quantity, part: Part, clock_hz: float) -> float:
+    """One number by which to compare values: for a cost, its mean time at this clock."""
+    if not quantity.terms:
+        return quantity.number or 0.0
+    weights = [term.weight for term in quantity.terms]
+    cycles = np.average([term.cycles for term in quantity.terms], weights=weights) / clock_hz
+    time = np.average([term.seconds for term in quantity.terms], weights=weights)
+    return float({Part.WHOLE: cycles + time, Part.CYCLES: cycles, Part.TIME: time}[part])
+
+
+def scaled(quantity: Quantity, part: Part, factor: float) -> Quantity:
+    """The quantity with that part multiplied."""
+    if not quantity.terms:
+        return quantity._replace(number=(quantity.number or 0.0) * factor)
+    of_cycles = 1.0 if part is Part.TIME else factor
+    of_time = 1.0 if part is Part.CYCLES else factor
+    terms = [Term(t.cycles * of_cycles, t.seconds * of_time, t.weight) for t in quantity.terms]
+    return quantity._replace(terms=terms)
+
+
+def with_part(quantity: Quantity, part: Part, other: Quantity) -> Quantity:
+    """The quantity with that part taken from `other`. A histogram keeps its shape if it can."""
+    if part is Part.WHOLE:
+        return other
+    old, new = size(quantity, part, 1.0), size(other, part, 1.0)
+    if old:
+        return scaled(quantity, part, new / old)
+    terms = [
+        term._replace(cycles=new) if part is Part.CYCLES else term._replace(seconds=new)
+        for term in quantity.terms
+    ]
+    return quantity._replace(terms=terms)
+
+
+def written(quantity: Quantity) -> Any:
+    """The value in the syntax of its kind."""
+    if quantity.kind == "cost":
+        bins = [[_cost_text(term), term.weight] for term in quantity.terms]
+        return bins if len(bins) > 1 else bins[0][0]
+    number = quantity.number or 0.0
+    if quantity.kind in _WHOLE_KINDS:
+        return round(number)
+    if quantity.kind in _UNITS:
+        return _with_unit(number, _UNITS[quantity.kind])
+    return float(_rounded(number))
+
+
+def _cost_text(term: Term) -> str:
+    parts = [f"{_rounded(term.cycles)}cycles"] if term.cycles else []
+    if term.seconds or not parts:
+        parts.append(_with_unit(term.seconds, _UNITS["duration"]))
+    return " + ".join(parts)
+
+
+def _with_unit(number: float, units: dict[str, float]) -> str:
+    # Round first, so that 999.99ns and 1us are written alike.
+    number = float(_rounded(number))
+    fitting = [name for name, unit in units.items() if number >= unit]
+    name = fitting[-1] if fitting else next(iter(units))
+    return _rounded(number / units[name]) + name
+
+
+def _rounded(number: float) -> str:
+    return np.format_float_positional(number, _DIGITS, unique=False, fractional=False, trim="-")

@@ -1,0 +1,1 @@
+"""The search and its statistics. Nothing here knows of scenarios."""

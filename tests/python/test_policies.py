@@ -201,6 +201,59 @@ def test_numpy_numbers_will_do_and_an_exception_keeps_its_traceback(sink, fixed)
     assert caught.value.__cause__.__traceback__
 
 
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(SystemExit(0), r"it called sys.exit\(0\)"), (GeneratorExit(), "GeneratorExit")],
+)
+def test_a_policy_that_exits_is_an_error_row(sink, error, words):
+    def leave(*_):
+        raise error
+
+    frame = nicsim.sweep(with_moderation(sink, leave), {"nic.policy": ["mine", "none"]})
+    assert frame["error"].fillna("").str.contains(rf"{words}.*test_policies.py").tolist() == [1, 0]
+    assert frame["delivered_pps"][1] == pytest.approx(100_000, rel=0.01)
+
+
+def test_a_policy_that_ends_its_process_is_an_error_row(cli, fixed):
+    Path("mine.py").write_text(
+        PLUGIN.replace('raise ValueError("unlucky")', "import os; os._exit(0)")
+    )
+    settings = ("--set", "nic.policy=fixed", "--vary", "policy.fixed.usecs=10,13,20,40")
+    done = cli("sweep", "sink.toml", "--plugin", "mine.py", *settings, "--jobs", "1", "-o", "o.csv")
+    assert (done.returncode, "1 of 4 points failed" in done.stderr) == (0, True)
+    frame = pd.read_csv("o.csv")
+    assert "process that ran this point died" in frame["error"][1]
+    spared = nicsim.sweep(fixed, {"policy.fixed.usecs": [10, 20, 40]})
+    assert frame["fingerprint"].dropna().tolist() == spared["fingerprint"].tolist()
+
+
+def test_a_plugin_that_cannot_be_pickled_is_still_swept(cli):
+    locked = PLUGIN.replace("self.usecs == 13", "LOCK.locked()")
+    Path("mine.py").write_text(f"{locked}import threading\nLOCK = threading.Lock()\n")
+    done = cli("sweep", "sink.toml", "--plugin", "mine.py", "--vary", "nic.policy=fixed,none")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_policy_that_no_key_selects_is_warned_of(sink, fixed):
+    def warnings(scenario):
+        return [text for text in nicsim.run(scenario)["warnings"] if "not used" in text]
+
+    [moderation] = warnings(sink.with_plugin("mine.py"))
+    [qdisc] = warnings(fixed.with_policy("fifo", Fifo))
+    assert "policy fixed is loaded but not used: set nic.policy" in moderation
+    assert "policy fifo is loaded but not used: set qdisc.policy" in qdisc
+    assert warnings(fixed) == warnings(fixed.with_({"nic.policy": "none"})) == []
+
+
+def test_a_signal_handler_that_exits_in_a_policy_is_not_its_fault(sink):
+    previous = signal.signal(signal.SIGUSR1, lambda *_: sys.exit(3))
+    try:
+        with pytest.raises(SystemExit, match="3"):
+            nicsim.run(with_moderation(sink, lambda *_: signal.raise_signal(signal.SIGUSR1)))
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+
+
 def test_ctrl_c_in_a_policy_is_not_its_fault(sink):
     def interrupted(*_):
         signal.raise_signal(signal.SIGINT)
@@ -269,6 +322,7 @@ def test_a_file_sets_parameters_but_never_loads_code(cli, fixed):
         ("nicsim_absent", "", "no such module"),
         ("bad.py", "x = (", "SyntaxError"),
         ("bad.py", "\n1 / 0", "bad.py:2"),
+        ("bad.py", "import sys\nsys.exit()", "it called sys.exit() ("),
         ("bad.py", "", "POLICIES = "),
     ],
 )

@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -115,6 +117,39 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(cli, spawn):
         assert "wrote 100 rows" in process.communicate(timeout=60)[1]
     cli(*LONG, "-o", "local.csv")
     assert Path("dask.csv").read_bytes() == Path("local.csv").read_bytes()
+
+
+def test_a_dying_dask_cluster_is_reported_and_loses_no_point(spawn):
+    distributed = pytest.importorskip("distributed")
+    started = []
+
+    def dask(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, "--scheduler-file", "scheduler.json"]
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        started.append(subprocess.Popen([*command, *local], stderr=subprocess.DEVNULL))
+        return started[-1]
+
+    try:
+        scheduler = dask("scheduler", "--port", "0")
+        worker = dask("worker", "--no-nanny", "--nthreads", "1")
+        with distributed.Client(scheduler_file="scheduler.json") as client:
+            client.wait_for_workers(1)
+            address = client.scheduler.address
+        slow = (*LONG, "--set", "duration=1s", "--jobs", "1", "-o", "out.csv")
+        process = spawn(*slow, "--scheduler", address)
+        wait_for_points(process, "out.csv.partial", 2)
+        worker.kill()
+        assert any("has lost all its workers" in line for line in process.stderr)
+        scheduler.kill()
+        said = process.stderr.read()
+    finally:
+        for each in started:
+            each.kill()
+            each.wait()
+    assert (process.wait(), "Traceback" in said) == (1, False)
+    assert f"error: {address}: the Dask scheduler is gone" in said
+    saved = Path("out.csv.partial").read_bytes().count(b"\n") - 1
+    assert f"stopped after {saved} of 100 points; they are in out.csv.partial" in said
 
 
 def test_a_bad_scheduler_is_refused(cli):

@@ -19,11 +19,12 @@ nb::object call(nb::handle function, Arguments... arguments) {
   try {
     return function(arguments...);
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) {
+    const nb::object describe = nb::module_::import_("nicsim.core.policy_adapter").attr("describe");
+    const nb::object fault = describe(error.value());
+    if (fault.is_none()) {
       throw Interruption{std::current_exception()};  // NOLINT(*-exception-baseclass)
     }
-    const nb::object describe = nb::module_::import_("nicsim.policy_adapter").attr("describe");
-    throw Raised(to_text(describe(error.value())), error.value());
+    throw Raised(to_text(fault), error.value());
   }
 }
 

@@ -144,13 +144,25 @@ void Policies::choose(PolicyChoice<Kind>& choice, const Section& section,
 
 void Policies::bind(Config& config, const Stack& stack) const {
   std::set<std::string> chosen;
+  // Whether a key says which policy of each kind to use, be it none.
+  bool moderation_decided = false;
+  bool qdisc_decided = false;
   for (HostConfig* host : {&config.host, &config.mirror}) {
     for (NicConfig& nic : host->nics) {
       choose(nic.policy, nic, stack);
       chosen.insert(folded(nic.policy.name));
+      moderation_decided |= nic.policy.chosen() || nic.sets("policy");
     }
     choose(host->qdisc.policy, host->qdisc, stack);
     chosen.insert(folded(host->qdisc.policy.name));
+    qdisc_decided |= host->qdisc.policy.chosen() || host->qdisc.sets("policy");
+  }
+  for (const auto& [name, policy] : by_name_) {
+    const bool is_qdisc = std::holds_alternative<MakeQdiscPolicy>(policy.make);
+    if (is_qdisc ? qdisc_decided : moderation_decided) continue;
+    config.warnings.push_back("policy " + name + " is loaded but not used: set " +
+                              (is_qdisc ? "qdisc" : "nic") +
+                              ".policy to its name, or to none for the baseline");
   }
   for (const auto& [entry, by_profile, rank] : stack.policy_entries()) {
     const bool loaded = find(entry->key, entry->source) != nullptr;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -88,8 +89,8 @@ def sweep(
 ) -> None:
     """Simulate every point of the scenario's [sweep], or of a table."""
     from nicsim.files.output import check_destination
-    from nicsim.running.executors import dask_executor
-    from nicsim.running.parallel import MAX_JOBS
+    from nicsim.running.executors import LocalProcesses, dask_executor
+    from nicsim.running.parallel import MAX_JOBS, job_count
     from nicsim.sweeping.sweeper import Method, make_plan
     from nicsim.tables.writer import check_format
 
@@ -106,12 +107,23 @@ def sweep(
     with ExitStack() as stack:
         method = Method(replicates, interval, jobs)
         if scheduler is not None:
-            executor, threads = stack.enter_context(dask_executor(scheduler))
-            if not threads:
-                warn(f"{scheduler} has no workers yet, so the sweep waits for one")
+            executor, threads = stack.enter_context(dask_executor(scheduler, warn))
             jobs = jobs or min(max(threads, _LEAST_CLUSTER_JOBS), MAX_JOBS)
             method = Method(replicates, interval, jobs, executor)
+        elif plugins and _can_travel(loaded):
+            # On threads, policies would take turns at the GIL, and one crash would end them all.
+            executor = stack.enter_context(LocalProcesses(job_count(jobs)))
+            method = Method(replicates, interval, jobs, executor)
         carry_out(loaded, plan, method, output, None if output else Page())
+
+
+def _can_travel(scenario: Scenario) -> bool:
+    """A policy that holds an open file, say, cannot be sent to another process."""
+    try:
+        pickle.dumps(scenario)
+    except InputError:
+        return False
+    return True
 
 
 def _axes(
@@ -139,8 +151,16 @@ def carry_out(
     ):
         if journal and journal.outdated:
             say(f"{saved} is of another scenario or build, so the sweep starts again")
-        with Meter("sweeping") as meter:
-            run_plan(scenario, plan, table, method, journal, meter)
+        try:
+            with Meter("sweeping") as meter:
+                run_plan(scenario, plan, table, method, journal, meter)
+        except (Exception, KeyboardInterrupt):
+            if len(table) > table.failures:
+                if page:
+                    _print_sweep(page, table)
+                kept = f"; they are in {saved}, and the same command resumes" if journal else ""
+                say(f"stopped after {len(table):,} of {counted(plan.size, 'point')}{kept}")
+            raise
         if output:
             table.write(output)
         if page:

@@ -21,10 +21,12 @@ def load_plugin(name: str) -> Mapping[str, Any]:
         raise InputError(f"{name}: {error.strerror}") from None
     try:
         module = importlib.import_module(name) if source is None else _run(source, name)
-    except Exception as error:
+    except BaseException as error:
+        if (fault := describe(error)) is None:
+            raise
         if isinstance(error, ModuleNotFoundError) and error.name == name.partition(".")[0]:
             raise InputError(f"{name}: no such module; a file's name must end in .py") from None
-        raise InputError(f"{name}: {describe(error)}") from error
+        raise InputError(f"{name}: {fault}") from error
     policies = getattr(module, "POLICIES", None)
     if not isinstance(policies, Mapping) or not policies:
         raise InputError(f'{name}: a plugin must name its classes: POLICIES = {{"mine": Mine}}')

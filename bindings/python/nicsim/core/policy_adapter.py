@@ -8,6 +8,7 @@ import math
 import pickle
 import re
 import reprlib
+import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -104,19 +105,27 @@ def _restore(name: str, pickled: bytes) -> PolicyAdapter:
         raise InputError(f"policy {name}: a worker cannot import its code: {error}") from error
 
 
-def describe(error: BaseException) -> str:
-    """What a user's code raised, and where, on one line."""
+def describe(error: BaseException) -> str | None:
+    """What a user's code raised, and where, on one line. None if a signal interrupted it."""
+    handlers = [getattr(signal.getsignal(each), "__code__", None) for each in signal.Signals]
+    if isinstance(error, KeyboardInterrupt) or (
+        not isinstance(error, Exception)
+        and any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
+    ):
+        return None
     if isinstance(error, _NonsenseError):
         return str(error)
     where, own_file = "", None
     for frame, line in traceback.walk_tb(error.__traceback__):
-        if frame.f_globals.get("__package__") in ("nicsim", "importlib"):
+        if frame.f_globals.get("__package__") in (__package__, "importlib"):
             continue
         # Pickled code forgets its file, and its globals do not.
         file = frame.f_globals.get("__file__") or frame.f_code.co_filename
         own_file = own_file or file
         if file == own_file:
             where = f" ({file}:{line}, in {frame.f_code.co_name})"
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({'' if error.code is None else repr(error.code)}){where}"
     return f"{type(error).__name__}: {error}{where}"
 
 

@@ -144,11 +144,17 @@ def _outcomes(
 ) -> Generator[Outcome, None, None]:
     if method.executor:
         task = partial(_attempt, scenario, partial(run, interval=method.interval))
-        yield from map_in_batches(method.executor, job_count(method.jobs), task, tasks)
+        yield from map_in_batches(method.executor, job_count(method.jobs), task, tasks, _fatal)
         return
     with Workers(method.jobs) as workers:
         simulate = partial(workers.run, interval=method.interval)
         yield from workers.map(partial(_attempt, scenario, simulate), tasks)
+
+
+def _fatal(task: tuple[Point, int]) -> Outcome:
+    point = task[0]
+    cause = "the process that ran this point died, as when a policy crashes or memory runs out"
+    return Outcome(point.settings, {}, RuntimeError(f"{point.source}: {cause}"))
 
 
 def _attempt(

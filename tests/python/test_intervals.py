@@ -142,3 +142,84 @@ def test_validate_counts_ordered_pairs_and_held_figures(cli, fitted):
     printed = cli(*arguments).stdout
     assert "2 of 5 pairs" in printed
     assert "2 of 4" in printed
+
+
+@pytest.fixture
+def vague(workdir):
+    """A profile whose every prediction may be three times too high or too low."""
+    Path("vague.toml").write_text(
+        f'{START}[calibration]\nensemble."costs.recv" = ["2us", "1us", "3us"]\n'
+        f'errors."{MEAN}" = {{ residual_pct = 200, left_out_pct = 200 }}\n'
+    )
+    return nicsim.Scenario.load("sink.toml", "vague.toml")
+
+
+@pytest.mark.parametrize("settings", [{}, {"app.kind": "echo"}, {"app.kind": "source"}])
+def test_an_interval_ends_at_what_is_offered(vague, settings):
+    wanted = ["offered_pps", "delivered_pps", "transactions_per_s", "delivered_gbps"]
+    result = nicsim.run(vague.with_(settings), interval=[*wanted, "packets.delivered"])
+    ends = result["interval"]
+    assert ends["offered_pps"] == {"low": 100_000, "high": 100_000}
+    assert ends["delivered_pps"] == {"low": pytest.approx(33_333, rel=0.2), "high": 100_000}
+    assert ends["transactions_per_s"]["high"] == (100_000 if "echo" in settings.values() else None)
+    assert ends["delivered_gbps"]["high"] == pytest.approx(100_000 * 18 * 8e-9)
+    assert ends["packets"]["delivered"]["high"] == result["packets.offered"]
+
+
+def test_each_stream_has_its_own_ceiling(vague):
+    streams = '[[traffic]]\nname = "a"\nrate = "10kpps"\n[[traffic]]\nname = "b"\nrate = "30kpps"'
+    scenario = nicsim.Scenario.parse(f'profile = "vague.toml"\nduration = "2ms"\n{streams}')
+    wanted = ["streams.a.delivered_pps", "streams.b.delivered_pps", "delivered_pps"]
+    result = nicsim.run(scenario, interval=wanted)
+    assert [result[f"interval.{key}.high"] for key in wanted] == [10_000, 30_000, 40_000]
+
+
+def test_a_closed_loop_is_bounded_by_its_link(vague):
+    loop = vague.with_({"traffic.pattern": "closed_loop", "app.kind": "echo"})
+    far = nicsim.run(loop.with_({"link.delay": "50us"}), interval=True)
+    assert far[f"interval.{MEAN}.low"] == pytest.approx(100)
+    assert far["interval.transactions_per_s.high"] > far["offered_pps"]
+    bulk = {"traffic.outstanding": 8, "traffic.payload": 1400, "link.speed": "1Gbit/s"}
+    full = nicsim.run(loop.with_(bulk), interval=["delivered_gbps", "cpus.1.idle_pct"])
+    assert full["interval.delivered_gbps.high"] == pytest.approx(1)
+    assert 0 < full["interval.cpus.1.idle_pct.low"] < full["interval.cpus.1.idle_pct.high"] == 100
+
+
+def test_a_mistyped_figure_is_named_with_the_nearest(vague):
+    result = nicsim.run(vague)
+    for key, words in {
+        "latency_us.p999": "did you mean 'latency_us.p99_9'",
+        "p50": "did you mean 'latency_us.p50'",
+        "latency": "did you mean 'latency_us'",
+        f"interval.{MEAN}.low": "interval=True",
+        "zzz": "lists those",
+    }.items():
+        with pytest.raises(KeyError, match=words) as caught:
+            result[key]
+        assert caught.value.args == (key,)
+    warned = nicsim.run(vague, interval=["latency_us.p999", "bottleneck"])["warnings"]
+    assert "no number 'latency_us.p999'; did you mean 'latency_us.p99_9'" in warned[-2]
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("duration", ["1ms", "3ms"]),
+        ("warmup", ["1ms", "2ms"]),
+        ("traffic.count", [50, 90]),
+        ("kernel.rmem_default", [200_000, 400_000]),
+    ],
+)
+def test_a_fit_row_in_disguise_is_not_suggested(workdir, key, values):
+    Path("start.toml").write_text(START)
+    start = nicsim.Scenario.load("sink.toml", "start.toml")
+    rows = [{"traffic.payload": 18 + i, key: value, MEAN: 3} for i, value in enumerate(values)]
+    fit = nicsim.calibrate(start, rows, fit=["costs.recv", "costs.copy"], evaluations=12)
+    assert fit.suggestion is None
+
+
+def test_validate_shows_the_notes(cli):
+    Path("t.csv").write_text(f"nic.rx_usecs,{MEAN},Notes\n0,5,[bold]noisy neighbour\n5,9,\n")
+    assert "[bold]noisy neighbour" in cli("validate", "sink.toml", "t.csv").stdout
+    rows = json.loads(cli("validate", "sink.toml", "t.csv", "--json").stdout)["rows"]
+    assert [row["notes"] for row in rows] == ["[bold]noisy neighbour", ""]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +22,12 @@ from nicsim_calibration.fit.measurements import Measurements, configure
 # Trying as many candidates as there are rows costs an evaluation for each member of the ensemble.
 _FEWEST_TRIED = 8
 _MOST_CONSIDERED = 500
+# These say how a configuration is run or modelled. Changing one gives nothing new to measure.
+_INCIDENTAL = re.compile(
+    r"duration|warmup|seed|profile|(peer\.)?costs\..*|traffic\.(.*\.)?(count|start)"
+)
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,15 @@ def suggest(scenario: Scenario, measurements: Measurements, workers: Workers) ->
     if scenario.calibrated is None:
         return None
     errors = scenario.calibrated.errors
+
+    def fingerprint(settings: dict[str, Any]) -> str | None:
+        try:
+            return str(workers.run(scenario.with_(_essential(settings)))["fingerprint"])
+        except InputError:
+            return None
+
+    # A setting without effect, such as a limit that is never reached, makes no new row either.
+    measured = set(workers.map(fingerprint, (row.settings for row in measurements.rows))) - {None}
     best, most = None, 0.0
     for settings in _candidates(scenario, measurements):
         try:
@@ -52,11 +68,15 @@ def suggest(scenario: Scenario, measurements: Measurements, workers: Workers) ->
                 )
         # The information that a measurement brings grows with the logarithm of this ratio.
         gain = sum(math.log1p(ratio**2) for ratio in ratios.values())
-        if gain > most + 1e-9:
+        if gain > most + 1e-9 and fingerprint(settings) not in measured:
             figure = max(ratios, key=ratios.__getitem__)
             values = _positive(results, figure)
             best, most = Suggestion(settings, figure, min(values), max(values)), gain
     return best
+
+
+def _essential(settings: dict[str, _Value]) -> dict[str, _Value]:
+    return {key: value for key, value in settings.items() if not _INCIDENTAL.fullmatch(key)}
 
 
 def _positive(results: Sequence[Result], figure: str) -> list[float]:
@@ -66,7 +86,7 @@ def _positive(results: Sequence[Result], figure: str) -> list[float]:
 
 def _candidates(scenario: Scenario, measurements: Measurements) -> list[dict[str, Any]]:
     """Valid configurations that are not yet measured, the least like any other first."""
-    names = list(dict.fromkeys([*measurements.varied, *scenario.sweep_axes]))
+    names = list(_essential(dict.fromkeys([*measurements.varied, *scenario.sweep_axes])))
 
     def position(configured: Scenario) -> list[float | str]:
         return [configured.comparable(name) for name in names]
@@ -92,12 +112,12 @@ def _candidates(scenario: Scenario, measurements: Measurements) -> list[dict[str
 
 def _variations(scenario: Scenario, measurements: Measurements) -> Iterator[dict[str, Any]]:
     """The points of `[sweep]`, then each row with one setting taken from another row."""
-    if scenario.sweep_axes:
-        points = plan_grid(scenario, scenario.sweep_axes).points
+    if axes := _essential(scenario.sweep_axes):
+        points = plan_grid(scenario, axes).points
         yield from (point.settings for point in itertools.islice(points, _MOST_CONSIDERED // 2))
     cells = {repr(cell): cell for row in measurements.rows for cell in row.settings.items()}
     for (key, value), row in itertools.product(cells.values(), measurements.rows):
-        if key in row.settings and key != "seed":
+        if key in row.settings and not _INCIDENTAL.fullmatch(key):
             yield row.settings | {key: value}
 
 

@@ -45,6 +45,8 @@ class Comparison:
     low: float | None = None
     high: float | None = None
     """The ends of the 90% interval, if it was asked for."""
+    notes: str = ""
+    """What the table remarks on the row."""
 
 
 @dataclass(frozen=True)
@@ -187,6 +189,7 @@ def compare(
                     None if guess is None else 100 * measurements.error(figure, measured, guess),
                     flat.get(f"{GROUP}{figure}.low"),
                     flat.get(f"{GROUP}{figure}.high"),
+                    row.notes,
                 )
             )
             if predicted is None:

@@ -112,10 +112,11 @@ def _print_comparisons(page: Page, validation: Validation) -> None:
     varied = [key for key in validation.varied if any(key in c.settings for c in comparisons)]
     several = len(validation.figures) > 1
     ends = ["low", "high"] if validation.coverage else []
+    notes = _notes_heading(comparisons)
     rows, previous = [], None
     for each in comparisons:
-        # A row's settings are printed once, above all its figures.
-        settings = each.settings if each.source != previous else {}
+        # A row's settings and notes are printed once, with the first of its figures.
+        settings, remark = (each.settings, each.notes) if each.source != previous else ({}, "")
         previous = each.source
         rows.append(
             [
@@ -123,19 +124,26 @@ def _print_comparisons(page: Page, validation: Validation) -> None:
                 *([each.figure] if several else []),
                 *_outcome(each),
                 *(number(getattr(each, end)) for end in ends),
+                *(remark for _ in notes),
             ]
         )
     labels = [*map(stacked, varied), *(["figure"] if several else [])]
     numbers = ["measured", "predicted", "error", *ends]
-    page.table([*labels, *numbers], rows, "<" * len(labels) + ">" * len(numbers))
+    alignment = "<" * len(labels) + ">" * len(numbers) + "<" * len(notes)
+    page.table([*labels, *numbers, *notes], rows, alignment)
 
 
 def _print_places(page: Page, comparisons: Sequence[Comparison]) -> None:
+    notes = _notes_heading(comparisons)
     page.table(
-        ["row", "figure", "measured", "predicted", "error"],
-        [[each.source, each.figure, *_outcome(each)] for each in comparisons],
-        "<<>>>",
+        ["row", "figure", "measured", "predicted", "error", *notes],
+        [[c.source, c.figure, *_outcome(c), *(c.notes for _ in notes)] for c in comparisons],
+        "<<>>>" + "<" * len(notes),
     )
+
+
+def _notes_heading(comparisons: Sequence[Comparison]) -> list[str]:
+    return ["notes"] if any(each.notes for each in comparisons) else []
 
 
 def _outcome(comparison: Comparison) -> list[str]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.calibrated import Calibrated, Error
 from nicsim.core.scenario import Scenario
+from nicsim.files.wording import suggestion
 
 HEADLINE = (
     "delivered_pps",
@@ -24,6 +26,7 @@ HEADLINE = (
 GROUP = "interval."
 """A result has `interval.FIGURE.low` and `interval.FIGURE.high`."""
 
+_STREAM_OFFERED = r"streams\.[^.]+\.offered_pps"
 # What a frame adds to its payload, with the FCS.
 _UDP_OVERHEAD, _TCP_OVERHEAD = 46, 70
 
@@ -111,16 +114,20 @@ def with_intervals(
     widest = Error(*map(max, zip(*errors.values(), strict=True)))
     found: dict[str, Any] = {}
     borrowed = []
+    warnings = list(figures["warnings"])
     for key in wanted or dict.fromkeys([*HEADLINE, *errors]):
         low = high = None
-        if (value := figures.get(key)) is not None:
+        if not isinstance(value := figures.get(key, ""), int | float | None):
+            hint = suggestion(key, figures.keys() - {key})
+            warnings += [f"interval: this run has no number '{key}'{hint}"] if wanted else []
+        elif value is not None:
             low, high = _interval(
                 value, [each.get(key) for each in others], errors.get(key, widest)
             )
-            high = min(high, max(value, _ceiling(key, [figures, *others])))
+            least, most = _possible(scenario, key, [figures, *others])
+            low, high = max(low, min(value, least)), min(high, max(value, most))
             borrowed += [] if key in errors else [key]
         found |= {f"{GROUP}{key}.low": low, f"{GROUP}{key}.high": high}
-    warnings = list(figures["warnings"])
     if borrowed:
         warnings.append(
             f"No fit row measured {', '.join(borrowed)}, so the intervals there assume the largest "
@@ -146,14 +153,61 @@ def _student_95(degrees: int) -> float:
     return 1.645 + 1.524 / max(degrees, 1) + 1.42 / max(degrees, 1) ** 2
 
 
-def _ceiling(key: str, runs: Sequence[Mapping[str, Any]]) -> float:
-    if key.endswith("_pct"):
-        return 100.0
-    # A sink that keeps up with an open loop in every fit cannot deliver more.
-    offered = {each.get("offered_pps") for each in runs}
-    if key == "delivered_pps" and len(offered) == 1 and runs[0].get("transactions_per_s") is None:
-        return float(offered.pop() or math.inf)
-    return math.inf
+def _possible(
+    scenario: Scenario, key: str, runs: Sequence[Mapping[str, Any]]
+) -> tuple[float, float]:
+    """The least and the most that a figure could be, whatever the host's costs."""
+    figures = runs[0]
+    named = [name.split(".")[1] for name in figures if re.fullmatch(_STREAM_OFFERED, name)]
+    streams = {f"streams.{name}.": f"traffic.{name}." for name in named} or {"": "traffic."}
+    group = next((each for each in streams if key.startswith(each)), "")
+    name = key.removeprefix(group)
+    if name.endswith("_pct"):
+        return 0.0, 100.0
+    if name.startswith(("packets.", "drops.")):
+        fixed = len({each[f"{group}packets.offered"] for each in runs}) == 1
+        return 0.0, figures[f"{group}packets.offered"] if fixed else math.inf
+    if name.startswith("latency_us.") and figures[f"{group}transactions_per_s"]:
+        round_trip_us = 2e6 * (scenario.quantity("link.delay").number or 0)
+        return min(round_trip_us, figures[f"{group}latency_us.min"]), math.inf
+    if name not in ("offered_pps", "delivered_pps", "delivered_gbps", "transactions_per_s"):
+        return 0.0, math.inf
+
+    least = most = 0.0
+    for each, traffic in ({group: streams[group]} if group else streams).items():
+        low, high = _offered(scenario, traffic, [run[f"{each}offered_pps"] for run in runs])
+        delivered, gbps = figures[f"{each}delivered_pps"], figures[f"{each}delivered_gbps"]
+        if name == "offered_pps":
+            least, most = least + low, most + high
+        elif gbps:
+            high = min(high, delivered * _link_gbps(scenario, traffic) / gbps)
+            most += high * gbps / delivered if name == "delivered_gbps" else high
+        else:
+            most += high
+    return least, most
+
+
+def _offered(scenario: Scenario, traffic: str, offered: Sequence[float]) -> tuple[float, float]:
+    """The range of a stream's offered rate, given what each fit's run offered."""
+    pattern = scenario.comparable(f"{traffic}pattern")
+    if pattern == "closed_loop":
+        return 0.0, math.inf
+    if math.isclose(min(offered), max(offered), rel_tol=0.005):
+        return offered[0], offered[0]
+    # The costs hold its sender back.
+    rate = scenario.quantity(f"{traffic}rate")
+    asked = rate.kind == "rate" and pattern in ("constant", "poisson", "burst") and rate.number
+    return 0.0, asked or math.inf
+
+
+def _link_gbps(scenario: Scenario, traffic: str) -> float:
+    """Infinite on veth, and where the stream leaves the choice among several NICs to the model."""
+    nic = scenario.value(f"{traffic}nic")
+    port = "nic." if nic == "auto" else f"nic.{nic}."
+    if scenario.comparable(f"{port}driver") == "veth" or (nic == "auto" and traffic != "traffic."):
+        return math.inf
+    speed = scenario.quantity(f"{port}speed").number or scenario.quantity("link.speed").number
+    return (speed or math.inf) / 1e9
 
 
 def _text(value: object) -> str:

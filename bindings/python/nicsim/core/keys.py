@@ -1,15 +1,16 @@
 """Tells result keys from scenario keys, and suggests the nearest name for a wrong one."""
 
-import difflib
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from nicsim.core import intervals
 from nicsim.core.result import run
 from nicsim.core.scenario import Scenario
+from nicsim.files import wording
 
 HEADLINE = intervals.HEADLINE
+nearest, suggestion = wording.nearest, wording.suggestion
 
 CONFIDENCE_GROUP = "ci95."
 _DOUBT_GROUPS = (intervals.GROUP, CONFIDENCE_GROUP)
@@ -55,19 +56,3 @@ def is_text(key: str) -> bool:
 def is_measurable(key: str) -> bool:
     """Whether a result key is a number that a real host could give, unlike an interval's ends."""
     return not is_text(key) and not key.startswith(_DOUBT_GROUPS)
-
-
-def nearest(name: str, valid: Iterable[str]) -> str | None:
-    """The valid name most like `name`, also by its last part alone, if any is close."""
-    names = list(valid)
-    spellings = {key.rpartition(".")[2]: key for key in reversed(names)}
-    spellings |= {key: key for key in names}
-    wanted = name[:300].lower().replace("-", "_")
-    matches = difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.65)
-    return spellings[matches[0]] if matches else None
-
-
-def suggestion(name: str, valid: Iterable[str]) -> str:
-    """The end of a message about a wrong name; empty if nothing is close."""
-    match = nearest(name, valid)
-    return f"; did you mean '{match}'?" if match else ""

@@ -12,6 +12,7 @@ from nicsim.core import intervals
 from nicsim.core.arguments import texts
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.files import formats
+from nicsim.files.wording import suggestion
 
 if TYPE_CHECKING:
     from nicsim.core.arrays import Records
@@ -20,6 +21,15 @@ TRACE_EVENTS = 500_000
 
 Progress: TypeAlias = Callable[[float, float], object]
 """Called on the caller's thread with the work done and the work in all."""
+
+
+class _UnknownFigureError(KeyError):
+    """Its argument is the key, as in any KeyError."""
+
+    hint = ""
+
+    def __str__(self) -> str:
+        return f"this result has no figure {self.args[0]!r}{self.hint}"
 
 
 class Result:
@@ -64,8 +74,16 @@ class Result:
             for part in key.split("."):
                 node = node[int(part)] if isinstance(node, list) else node[part]
         except (LookupError, TypeError, ValueError):
-            raise KeyError(key) from None
+            error = _UnknownFigureError(key)
+            error.hint = self._hint(key)
+            raise error from None
         return node
+
+    def _hint(self, key: str) -> str:
+        if key.startswith("interval") and "interval" not in self:
+            return "; give nicsim.run interval=True"
+        groups = [name.partition(".")[0] for name in self._figures]
+        return suggestion(key, [*groups, *self._figures]) or "; keys() lists those that it has"
 
     def keys(self) -> KeysView[str]:
         """The dotted keys, so that `dict(result)` equals `result.flat()`."""

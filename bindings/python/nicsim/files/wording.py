@@ -1,7 +1,9 @@
 """Numbers and users' text as people read them, on a terminal or in a report."""
 
+import difflib
 import math
 import re
+from collections.abc import Iterable
 
 
 def number(value: float | None) -> str:
@@ -27,3 +29,19 @@ def counted(number: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Text from a user's file, without the control characters that would steer a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def nearest(name: str, valid: Iterable[str]) -> str | None:
+    """The valid name most like `name`, also by its last part alone, if any is close."""
+    names = list(valid)
+    spellings = {key.rpartition(".")[2]: key for key in reversed(names)}
+    spellings |= {key: key for key in names}
+    wanted = name[:300].lower().replace("-", "_")
+    matches = difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.65)
+    return spellings[matches[0]] if matches else None
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """The end of a message about a wrong name; empty if nothing is close."""
+    match = nearest(name, valid)
+    return f"; did you mean '{match}'?" if match else ""

@@ -44,6 +44,7 @@ class Row:
     measured: dict[str, float]
     failed: bool
     """The sweep that wrote this row could not run it."""
+    notes: str = ""
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,10 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
         cells.delimiter,
     )
 
+    remarks = [index for index, name in enumerate(cells.header) if _NOTES.fullmatch(name)]
     rows = []
     for source, row in cells.rows:
+        notes = "; ".join(str(row[index]) for index in remarks if row[index] not in (None, ""))
         filled = {key: row[index] for key, index in columns.items() if row[index] not in (None, "")}
         settings, measured = {}, {}
         for key, cell in filled.items():
@@ -107,7 +110,7 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
                     measured[key] = measurement(cell, key, notation)
             except ValueError as error:
                 raise InputError(f"{source}: {key}: {error}") from None
-        rows.append(Row(source, settings, measured, failed=ERROR_COLUMN in filled))
+        rows.append(Row(source, settings, measured, ERROR_COLUMN in filled, notes))
     return Table(cells.source, list(kinds), list(figures), rows)
 
 

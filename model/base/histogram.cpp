@@ -1,5 +1,8 @@
 #include "base/histogram.hpp"
 
+#include <numeric>
+#include <span>
+
 #include "base/duration.hpp"
 
 namespace nicsim {
@@ -23,6 +26,20 @@ Duration Histogram::quantile(double share) const {
   const Duration low = std::max(start, min_);
   const Duration high = std::min(start + Duration{(1LL << shift) - 1}, max_);
   return low + scaled(high - low, rank / static_cast<double>(bins_[bin]));
+}
+
+Histogram::Excerpt Histogram::excerpt() const {
+  if (count_ == 0) return {};
+  const std::size_t first = bin_of(static_cast<std::uint64_t>(min_.count()));
+  const std::size_t last = bin_of(static_cast<std::uint64_t>(max_.count()));
+  const auto used = std::span(bins_).subspan(first, last + 1 - first);
+  return {first, {used.begin(), used.end()}};
+}
+
+std::int64_t Histogram::Excerpt::count_above(Duration bound) const {
+  const std::size_t from = bin_of(static_cast<std::uint64_t>(bound.count())) + 1;
+  const auto above = std::span(bins).subspan(std::clamp(from, first, first + bins.size()) - first);
+  return std::reduce(above.begin(), above.end());
 }
 
 }  // namespace nicsim

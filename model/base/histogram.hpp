@@ -12,6 +12,15 @@ namespace nicsim {
 /// Durations in log-linear bins under 0.8% wide. Its size does not depend on the number of samples.
 class Histogram {
  public:
+  /// The bins in use, which are few enough to keep many of.
+  struct Excerpt {
+    std::size_t first = 0;
+    std::vector<std::int64_t> bins;
+
+    /// The samples in higher bins than that of `bound`.
+    [[nodiscard]] std::int64_t count_above(Duration bound) const;
+  };
+
   void add(Duration sample) {
     ++bins_[bin_of(static_cast<std::uint64_t>(sample.count()))];
     ++count_;
@@ -26,6 +35,7 @@ class Histogram {
   [[nodiscard]] Duration max() const { return max_; }
   /// Needs a sample.
   [[nodiscard]] Duration quantile(double share) const;
+  [[nodiscard]] Excerpt excerpt() const;
 
  private:
   static constexpr unsigned kBits = 7;

@@ -3,6 +3,7 @@
 
 #include "config/config.hpp"
 #include "cpu/cpu.hpp"
+#include "host/history.hpp"
 #include "nicsim/value.hpp"
 #include "packet/ledger.hpp"
 
@@ -36,7 +37,10 @@ struct Measurement {
   std::int64_t tcp_packets_lost = 0;
   Value tx_completion_us;
   std::uint64_t fingerprint = 0;
+  std::span<const Moment> moments;
   std::vector<Tally> streams;
+  /// By stream, the flows that delivered nothing in the measured time.
+  std::vector<std::vector<int>> silent_flows;
   Tally total;
 
   /// Of the measured time.

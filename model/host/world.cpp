@@ -89,12 +89,26 @@ void World::run_until(Time time) {
 }
 
 void World::advance_to(Time time) {
-  const Time warm{config.run.warmup};
-  if (!after_warmup_ && time >= warm) {
-    if (warm > Time{}) run_until(warm);
-    after_warmup_ = usage();
+  for (Time next = history_.next(); next <= time; next = history_.next()) {
+    if (next > Time{}) run_until(next);
+    if (!after_warmup_) after_warmup_ = usage();
+    history_.add(moment());
   }
   run_until(time);
+}
+
+Moment World::moment() const {
+  Moment moment{.at = engine.now(), .interrupts = host_.machine.counters[Counter::interrupts]};
+  for (int id = 0; id < config.host.cpu.cores; ++id) {
+    moment.idle += host_.machine.cpu(id).times()[CpuMode::idle] / config.host.cpu.cores;
+  }
+  for (const Stream& stream : streams_) {
+    // The wire makes its own messages only as they arrive.
+    const Duration late = dispatchers_[stream.index] ? 0s : config.link.delay;
+    moment.streams.push_back(history_.progress(ledger.tally(stream.index), stream.traffic,
+                                               stream.schedule, moment.at - late));
+  }
+  return moment;
 }
 
 Usage World::usage() const {
@@ -134,7 +148,8 @@ Measurement World::measure() const {
                 .in_flight = ledger.messages_alive(),
                 .tcp_packets_lost = ledger.tcp_packets_lost(),
                 .tx_completion_us = host_.stack.mean_completion_us(),
-                .fingerprint = ledger.fingerprint()};
+                .fingerprint = ledger.fingerprint(),
+                .moments = history_.moments()};
   for (std::size_t i = 0; mirror_ && mirror_->machine.on_host && i < kCounters; ++i) {
     m.counters[i] += mirror_->machine.counters[i];
   }
@@ -147,6 +162,10 @@ Measurement World::measure() const {
     }
     m.unsent += tally.whole.offered - ledger.tally(stream.index).whole.offered;
     m.total.merge(tally);
+    std::vector<int>& silent = m.silent_flows.emplace_back();
+    for (const Flow& flow : stream.flows()) {
+      if (!flow.delivered) silent.push_back(flow.index);
+    }
   }
   return m;
 }

@@ -37,6 +37,7 @@ class World {
   void run_until(Time time);
   [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
   [[nodiscard]] Usage usage() const;
+  [[nodiscard]] Moment moment() const;
   void add_unsent(Tally& tally, const Stream& stream) const;
 
   OpenRecording open_;
@@ -48,6 +49,7 @@ class World {
   std::deque<Stream> streams_;
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_;  ///< Null where the wire does the work.
   std::optional<Usage> after_warmup_;
+  History history_{config};
 };
 
 }  // namespace nicsim

@@ -100,6 +100,7 @@ void Ledger::settle(Message* message, Time now) {
 void Ledger::record(Account& account, const Message& message, Time now) {
   Tally& tally = account.tally;
   ++tally.measured.delivered;
+  message.flow->delivered = true;
   tally.transactions += static_cast<int>(message.reply);
   tally.payload_bytes += message.payload;
   const Duration latency = now - message.origin;

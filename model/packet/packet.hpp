@@ -145,6 +145,7 @@ struct Flow {
   int index = 0;           ///< Within its stream.
   std::uint32_t hash = 0;  ///< The kernel's own, which has nothing to do with RSS.
   int outstanding = 0;
+  bool delivered = false;  ///< Anything, in the measured time.
   EnumArray<Side, FlowEnd, 2> ends{};
   Fifo<Message> waiting;  ///< Held back by traffic.outstanding.
   Tuple tuple;            ///< As the host receives it.

@@ -2,6 +2,7 @@
 #include <limits>
 #include <stdexcept>
 
+#include "report/growth.hpp"
 #include "report/report.hpp"
 
 namespace nicsim {
@@ -12,7 +13,8 @@ class Reporter {
   explicit Reporter(const Measurement& m) : m_(m) {}
 
   Result report(const std::vector<std::string>& more_warnings) {
-    add_tally("", m_.total, m_.in_flight + m_.unsent);
+    const QueueGrowth growth = queue_growth(m_);
+    add_tally("", m_.total, growth.total, m_.in_flight + m_.unsent);
     add("tx_completion_us", m_.tx_completion_us);
     add("irqs_per_s", m_.per_s(m_.usage.interrupts));
     add_cpus();
@@ -23,7 +25,7 @@ class Reporter {
       const TrafficConfig& traffic = m_.config.traffic[i];
       if (traffic.prefix == "traffic.") continue;  // A plain table, with no name.
       const Tally::Counts& counts = m_.streams[i].whole;
-      add_tally("streams." + traffic.name + ".", m_.streams[i],
+      add_tally("streams." + traffic.name + ".", m_.streams[i], growth.streams[i],
                 counts.offered - counts.delivered - counts.dropped);
     }
     add("fingerprint", (boost::format("%016x") % m_.fingerprint).str());
@@ -40,7 +42,8 @@ class Reporter {
     result_.figures.push_back({std::move(key), std::move(value)});
   }
 
-  void add_tally(const std::string& prefix, const Tally& tally, std::int64_t in_flight) {
+  void add_tally(const std::string& prefix, const Tally& tally, const Growth& growth,
+                 std::int64_t in_flight) {
     const auto [offered, delivered, dropped] = tally.measured;
     add(prefix + "offered_pps", m_.per_s(offered));
     add(prefix + "delivered_pps", m_.per_s(delivered));
@@ -48,6 +51,7 @@ class Reporter {
     add(prefix + "loss_pct",
         100.0 * static_cast<double>(dropped) /
             static_cast<double>(std::max({offered, dropped, std::int64_t{1}})));
+    add(prefix + "queue_growth_pct", growth.pct());
     add(prefix + "transactions_per_s",
         tally.transactions > 0 ? Value{m_.per_s(tally.transactions)} : Value{});
     add_latency(prefix, tally);

@@ -22,6 +22,7 @@ class Stream {
   const int index;
   Schedule schedule;
 
+  [[nodiscard]] const std::deque<Flow>& flows() const { return flows_; }
   Flow& flow(int number) {
     while (number >= std::ssize(by_number_)) add_flow();
     return *by_number_[number];

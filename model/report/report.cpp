@@ -15,6 +15,7 @@ class Reporter {
   Result report(const std::vector<std::string>& more_warnings) {
     const QueueGrowth growth = queue_growth(m_);
     add_tally("", m_.total, growth.total, m_.in_flight + m_.unsent);
+    add("tcp_segments_lost", m_.tcp_packets_lost);
     add("tx_completion_us", m_.tx_completion_us);
     add("irqs_per_s", m_.per_s(m_.usage.interrupts));
     add_cpus();

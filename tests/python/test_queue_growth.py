@@ -67,3 +67,10 @@ def test_each_stream_has_its_own():
     assert result["streams.slow.queue_growth_pct"] == pytest.approx(50, abs=1)
     assert result["streams.quick.queue_growth_pct"] == 0
     assert result["queue_growth_pct"] == pytest.approx(25, abs=1)
+
+
+def test_lost_tcp_segments_are_counted():
+    transfer = {"app.socket": "tcp", "traffic.rate": "line", "traffic.payload": "64KiB"}
+    assert figures(transfer)["tcp_segments_lost"] == 0
+    lossy = figures(transfer | {"nic.rx_ring": 16, "nic.rx_usecs": 100})
+    assert lossy["tcp_segments_lost"] == lossy["counters.rx_no_dma_resources"] > 0

@@ -77,7 +77,7 @@ else()
   message(STATUS "Building without libpcap: captures cannot be replayed")
 endif()
 
-# The bundled scenarios, profiles and testbeds.
+# The bundled scenarios, profiles, testbeds and drivers.
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB_RECURSE scenarios CONFIGURE_DEPENDS ${root}/scenarios/*.toml)
 file(GLOB calibration CONFIGURE_DEPENDS
@@ -85,7 +85,8 @@ file(GLOB calibration CONFIGURE_DEPENDS
   ${root}/calibration/testbeds/*/scenario.toml
   ${root}/calibration/testbeds/*/profile.toml
   ${root}/calibration/testbeds/*/*.csv)
-set(bundled ${calibration} ${scenarios})
+file(GLOB drivers CONFIGURE_DEPENDS drivers/*.toml)
+set(bundled ${calibration} ${drivers} ${scenarios})
 # Rewritten only when it changes, so removing a file rebuilds the bundle too.
 set(listing ${CMAKE_CURRENT_BINARY_DIR}/bundle.txt)
 file(CONFIGURE OUTPUT ${listing} CONTENT "@bundled@" @ONLY)

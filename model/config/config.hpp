@@ -32,7 +32,7 @@ struct HostConfig {
 
   /// Its peer is then a mirror that runs on the same CPUs.
   [[nodiscard]] bool on_veth() const {
-    return std::ranges::count(nics, Driver::veth, &NicConfig::driver) > 0;
+    return std::ranges::any_of(nics, [](const auto& nic) { return nic.driver == Driver::veth; });
   }
 };
 

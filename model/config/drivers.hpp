@@ -1,40 +1,115 @@
-// How drivers differ, as data. Follows Linux 6.12.
+// How drivers differ. The values come from a data file: model/drivers has the bundled ones.
 #pragma once
 
+#include <algorithm>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "config/nic.hpp"
+#include "config/schema.hpp"
 
 namespace nicsim {
 
-enum class Refill { every_16, half_ring, end_of_poll };
+/// declare() says what each field means.
+struct Driver {
+  enum Kind { physical, veth };
 
-struct DriverRules {
-  std::string_view name;
-  Moderation moderation = Moderation::timer;
-  AdaptiveRule adaptive_rule = AdaptiveRule::ixgbe;
-  Refill refill = Refill::every_16;
-  HashFields udp_hash = HashFields::addresses_and_ports;
-  Range<int> ring{2, 65536};
-  Duration max_usecs = 1s;
-  Duration usecs_step = Duration{1};
-  double usecs_stretch = 1;  ///< Real periods over the setting.
-  int max_queues = 512;
-  int rss_entries = 512;
-  int rss_queues = 512;
-  /// At a fixed rx_usecs below this, transmit descriptors are written back one by one.
-  Duration single_writeback_under{};
-  bool maps_before_refill = false;  ///< The NIC must map new buffers, and a poll see that it has.
-  bool takes_frames = true;
-  bool takes_tx_usecs = true;
-  bool usecs_1_is_adaptive = false;
-  bool lone_queue_blocks = false;
-  bool has_lro = true;
-  Duration lro_needs_over = Duration{-1};  ///< LRO is off at this fixed rx_usecs and below.
-  bool has_xdp = true;
-  bool has_adaptive = true;
+  std::string name;
+  Kind kind = physical;
+
+  struct {
+    std::vector<std::string> drivers;
+    std::vector<std::string> coalesce;
+    std::vector<std::string> channels;
+    bool rings = true;
+    bool udp_hash = true;
+  } ethtool;
+
+  struct {
+    Duration max{};
+    Duration step{};
+    bool rounds_up = false;
+    double stretch = 1;
+    std::vector<int> modes;
+    std::vector<int> refused;
+    bool shared = false;
+    bool locked_while_adaptive = false;
+    bool lost_on_leaving_adaptive = false;
+    bool zero_is_no_delay = false;
+  } usecs;
+
+  int max_frames = 0;
+
+  struct {
+    std::vector<std::string> names;
+    bool counted_apart = false;
+  } interrupts;
+
+  struct {
+    Range<int> rx{};
+    Range<int> tx{};
+    int step = 1;
+    bool power_of_two = false;
+    int rx_unused = 1;
+    int tx_clean = 0;
+    int masked_writeback = 0;
+    Duration single_writeback_under{};
+  } rings;
+
+  struct {
+    int during_poll = 0;
+    double during_poll_share = 0;
+    int after_poll = 0;
+    int entry_bytes = 0;
+    bool maps_first = false;
+  } refill;
+
+  struct {
+    bool fit_mtu = false;
+    int headroom = 0;
+    int copybreak = 0;
+    int copy_truesize = 0;
+  } buffers;
+
+  struct {
+    int max = 0;
+    int rss = 0;
+    int rss_entries = 0;
+    bool lone_blocks = false;
+  } queues;
+
+  struct {
+    bool lro = true;
+    Duration lro_needs_over{-1};
+    bool xdp = true;
+    bool xdp_zerocopy = true;
+    int xdp_mtu = 0;
+  } features;
+
+  struct {
+    std::string ring_full;
+    std::string fifo_full;
+    std::string pause_sent;
+    std::string tx_stopped;
+  } counters;
+
+  struct {
+    BitRate speed;
+    double packet_rate = 0;
+    BitRate pcie_speed;
+  } card;
+
+  /// Whether `ethtool -C` takes this option.
+  [[nodiscard]] bool takes(std::string_view option) const {
+    return std::ranges::count(ethtool.coalesce, option) > 0;
+  }
+  /// Whether this rx-usecs selects an adaptive mode, and is no time.
+  [[nodiscard]] bool is_mode(Duration setting) const {
+    return setting % 1us == 0s && std::ranges::count(usecs.modes, setting / 1us) > 0;
+  }
+  bool operator==(Kind other) const { return kind == other; }
 };
 
-const DriverRules& rules_of(Driver driver);
+void declare(Schema& schema, Driver& driver);
 
 }  // namespace nicsim

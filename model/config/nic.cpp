@@ -1,6 +1,5 @@
 #include "config/nic.hpp"
 
-#include "config/drivers.hpp"
 #include "config/limits.hpp"
 
 namespace nicsim {
@@ -33,13 +32,11 @@ void declare_rings(Schema& s, NicConfig& c) {
                  "queues/tx-N/xps_cpus"});
 }
 
-void declare_interrupts(Schema& s, NicConfig& c, const DriverRules& driver) {
-  if (!s.choice(c.moderation, {"timer", "throttle", "cqe"},
-                {"moderation", kAuto,
-                 "timer: rx_usecs counts from the first packet. throttle: it is the least gap "
-                 "between interrupts. cqe: each packet restarts the timer. Auto: the driver's."})) {
-    c.moderation = driver.moderation;
-  }
+void declare_interrupts(Schema& s, NicConfig& c) {
+  s.choice(c.moderation, {"timer", "throttle", "cqe"},
+           {"moderation", kAuto,
+            "timer: rx_usecs counts from the first packet. throttle: it is the least gap "
+            "between interrupts. cqe: each packet restarts the timer. Auto: the driver's."});
   s.duration(
       c.rx_usecs, 1us, limits::kShort,
       {"rx_usecs", "0", "The interrupt delay. On ixgbe, 1 means adaptive.", "ethtool -C rx-usecs"});
@@ -54,11 +51,9 @@ void declare_interrupts(Schema& s, NicConfig& c, const DriverRules& driver) {
            "ethtool -C tx-frames"});
   s.flag(c.adaptive_rx, {"adaptive_rx", "false", "The driver chooses the delay from the traffic.",
                          "ethtool -C adaptive-rx"});
-  if (!s.choice(c.adaptive_rule, {"ixgbe", "i40e", "net_dim", "ice"},
-                {"adaptive_rule", kAuto,
-                 "How it chooses; ice is net_dim with that driver's table. Auto: the driver's."})) {
-    c.adaptive_rule = driver.adaptive_rule;
-  }
+  s.choice(c.adaptive_rule, {"ixgbe", "i40e", "net_dim", "ice"},
+           {"adaptive_rule", kAuto,
+            "How it chooses; ice is net_dim with that driver's table. Auto: the driver's."});
   s.text(c.policy.name, {"policy", kNoPolicy,
                          "A moderation policy of your own, in the place of adaptive_rx. "
                          "[policy.NAME] sets its parameters."});
@@ -81,7 +76,7 @@ void declare_offloads(Schema& s, NicConfig& c) {
             "ip link set xdpdrv | xdpgeneric"});
 }
 
-void declare_steering(Schema& s, NicConfig& c, const DriverRules& driver) {
+void declare_steering(Schema& s, NicConfig& c) {
   s.choice(c.steering, {"rss", "flow", "app"},
            {"steering", "rss",
             "rss: by Toeplitz hash. flow: a rule sends flow i to queue i modulo queues. app: to "
@@ -94,17 +89,15 @@ void declare_steering(Schema& s, NicConfig& c, const DriverRules& driver) {
   s.list(c.rss_table, {0, limits::kQueues - 1},
          {"rss_table", kAuto, "The indirection table. Auto: entry i is i modulo queues.",
           "ethtool -X"});
-  if (!s.choice(c.udp_hash, {"sd", "sdfn"},
-                {"udp_hash", kAuto,
-                 "Hash UDP on addresses (sd), or on ports too (sdfn). Auto: the driver's default.",
-                 "ethtool -N rx-flow-hash udp4"})) {
-    c.udp_hash = driver.udp_hash;
-  }
+  s.choice(c.udp_hash, {"sd", "sdfn"},
+           {"udp_hash", kAuto,
+            "Hash UDP on addresses (sd), or on ports too (sdfn). Auto: the driver's default.",
+            "ethtool -N rx-flow-hash udp4"});
   s.choice(c.tcp_hash, {"sd", "sdfn"},
            {"tcp_hash", "sdfn", "The same for TCP.", "ethtool -N rx-flow-hash tcp4"});
 }
 
-void declare_hardware(Schema& s, NicConfig& c, const DriverRules& driver) {
+void declare_hardware(Schema& s, NicConfig& c) {
   s.duration(c.rx_latency, 1ns, limits::kShort,
              {"rx_latency", "0ns", "From a frame's last bit until the CPU can see it."});
   s.duration(c.tx_latency, 1ns, limits::kShort,
@@ -120,7 +113,7 @@ void declare_hardware(Schema& s, NicConfig& c, const DriverRules& driver) {
   if (!s.flag(c.drop_en, {"drop_en", kAuto,
                           "A frame for a full ring is dropped, and does not block the buffer. "
                           "Auto: the driver's rule, and never with flow control."})) {
-    c.drop_en = !c.flow_control && (c.queues > 1 || !driver.lone_queue_blocks);
+    c.drop_en = !c.flow_control && (c.queues > 1 || !c.driver.queues.lone_blocks);
   }
   s.bit_rate(c.pcie_speed, 1e6, limits::kBitRateOrOff,
              {"pcie_speed", "0", "Usable PCIe bandwidth in each direction. 0: no limit.",
@@ -150,12 +143,10 @@ void declare(Schema& s, LinkConfig& c) {
 }
 
 void declare(Schema& s, NicConfig& c) {
-  s.choice(c.driver, {"generic", "ixgbe", "i40e", "ice", "mlx5", "e1000", "veth"},
-           {"driver", "generic",
-            "Whose rules and limits apply. generic accepts every setting. "
-            "veth is a pair with both ends on the host.",
-            "ethtool -i"});
-  const DriverRules& driver = rules_of(c.driver);
+  s.driver(c.driver, {"driver", "generic",
+                      "Whose defaults, rules and limits apply. generic accepts every setting. "
+                      "veth is a pair with both ends on the host.",
+                      "ethtool -i"});
   s.bit_rate(c.speed, 1e6, limits::kBitRate,
              {"speed", kAuto, "This port's line rate. Auto: link.speed.", "ethtool -s speed"});
   s.bytes(
@@ -171,10 +162,10 @@ void declare(Schema& s, NicConfig& c) {
           "The CPU that each queue interrupts; a short list repeats. Auto: i modulo cores.",
           "/proc/irq/N/smp_affinity_list"});
   declare_rings(s, c);
-  declare_interrupts(s, c, driver);
+  declare_interrupts(s, c);
   declare_offloads(s, c);
-  declare_steering(s, c, driver);
-  declare_hardware(s, c, driver);
+  declare_steering(s, c);
+  declare_hardware(s, c);
 }
 
 }  // namespace nicsim

@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "config/drivers.hpp"
 #include "config/policy.hpp"
 #include "config/schema.hpp"
 #include "config/section.hpp"
 
 namespace nicsim {
 
-enum class Driver { generic, ixgbe, i40e, ice, mlx5, e1000, veth };
 enum class Moderation { timer, throttle, cqe };
 enum class AdaptiveRule { ixgbe, i40e, net_dim, ice };
 enum class Steering { rss, flow, app };
@@ -28,7 +28,7 @@ struct LinkConfig : Section {
 };
 
 struct NicConfig : Section {
-  Driver driver{};
+  Driver driver;
   BitRate speed;
   int mtu = kAutoCount;
   int numa_node = 0;

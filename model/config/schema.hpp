@@ -13,6 +13,8 @@
 
 namespace nicsim {
 
+struct Driver;
+
 /// The default of a parameter whose value follows from others. Users may write it too. The field is
 /// left alone, and the declaring call returns false.
 inline constexpr std::string_view kAuto = "auto";
@@ -64,6 +66,11 @@ class Schema {
   virtual bool text(std::string& field, const Spec& spec) = 0;
   /// Relative to the file that sets it, or to the working directory. Empty stays empty.
   virtual bool path(std::string& field, const Spec& spec) = 0;
+  /// ["a", "b"], or one text with spaces between. Any words, if `choices` is empty.
+  virtual bool words(std::vector<std::string>& field,
+                     std::initializer_list<std::string_view> choices, const Spec& spec) = 0;
+  /// A bundled driver's name, or the path of a driver's file.
+  virtual bool driver(Driver& field, const Spec& spec) = 0;
   virtual bool pick(int& index, std::span<const std::string_view> names, const Spec& spec) = 0;
 
   bool count(int& field, Range<std::int64_t> range, const Spec& spec) {

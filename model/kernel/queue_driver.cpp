@@ -32,7 +32,7 @@ QueueDriver::QueueDriver(Stack& stack, Nic& nic, TxQueue& tx_queue)
       native_xdp_(config_.xdp && config_.xdp_mode == XdpMode::native),
       to_backlog_(machine_.kernel.napi == NapiMode::off),
       waits_for_merges_(config_.lro && polls_follow_interrupts(machine_.config)),
-      maps_before_refill_(rules_of(config_.driver).maps_before_refill) {}
+      maps_before_refill_(config_.driver.refill.maps_first) {}
 
 bool QueueDriver::has_work() {
   nic_.rx.catch_up();

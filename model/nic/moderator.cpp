@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "config/drivers.hpp"
-
 namespace nicsim {
 
 Moderator::Moderator(const NicConfig& nic)
-    : kind_(nic.moderation), stretch_(rules_of(nic.driver).usecs_stretch) {}
+    : kind_(nic.moderation), stretch_(nic.driver.usecs.stretch) {}
 
 void Moderator::set(const CoalescingPair& setting) {
   rx_.setting = {scaled(setting.rx.usecs, stretch_), setting.rx.frames};

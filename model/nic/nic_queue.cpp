@@ -40,7 +40,7 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
       lro_(config.lro),
       timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicQueue::on_timer>{}),
       writes_back_singly_(!config.adaptive_rx &&
-                          config.rx_usecs < rules_of(config.driver).single_writeback_under),
+                          config.rx_usecs < config.driver.rings.single_writeback_under),
       first_descriptors_(machine.engine, [](NicQueue& self) { self.on_tx_done(); }) {
   moderator_.set(setting());
   // Busy throttles keep their phase for ever, and a real NIC's have long since drifted apart.

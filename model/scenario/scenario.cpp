@@ -1,11 +1,13 @@
 #include "nicsim/scenario.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/text.hpp"
 #include "scenario/layers/assign.hpp"
 #include "scenario/layers/document.hpp"
+#include "scenario/layers/driver_file.hpp"
 #include "scenario/scenario_impl.hpp"
 #include "scenario/syntax/toml.hpp"
 
@@ -24,7 +26,8 @@ namespace {
 
 /// A path that comes back from the scenario's own [sweep] is still relative to that file.
 Directory directory_for(const scenario::Plan& plan, const Key& key, const Value& value) {
-  if (key.rule->kind != Kind::path && !key.is("profile")) return {};
+  const Kind kind = key.rule->kind;
+  if (kind != Kind::path && kind != Kind::driver && !key.is("profile")) return {};
   const bool is_swept = std::ranges::any_of(plan.sweep, [&](const SweepAxis& axis) {
     return axis.key == key.text() && std::ranges::count(axis.values, value) > 0;
   });
@@ -65,6 +68,27 @@ const Entry* deciding_entry(const Layers& layers, const Key& key, std::string_vi
 Value default_value(const scenario::Rule& rule) {
   if (is_text(rule.kind)) return rule.fallback;
   return scenario::parse_toml_value(rule.fallback).value_or(rule.fallback);
+}
+
+/// In Linux's units.
+Value plain_value(const scenario::Rule& rule, const scenario::Parsed& parsed) {
+  using scenario::Number;
+  return std::visit(
+      [&]<class T>(const T& value) -> Value {
+        if constexpr (std::is_same_v<T, Number>) {
+          if (rule.kind == Kind::choice) return rule.choices[static_cast<std::size_t>(value)];
+          const Number number = value / rule.bare;
+          if (number == std::floor(number)) return static_cast<std::int64_t>(number);
+          return static_cast<double>(number);
+        } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::string>) {
+          return value;
+        } else if constexpr (std::ranges::range<T>) {
+          return ValueList(value.begin(), value.end());
+        } else {
+          return {};
+        }
+      },
+      parsed);
 }
 
 }  // namespace
@@ -203,6 +227,30 @@ Quantity Scenario::quantity(std::string_view key) const {
                        entry != nullptr ? impl_->policies.read(*entry) : rule.parsed_fallback);
   }
   return to_quantity(*known.rule, entry != nullptr ? entry->parsed : known.rule->parsed_fallback);
+}
+
+std::vector<Setting> Scenario::driver_facts(std::string_view key) const {
+  const Key known = known_key(impl_->layers, key, "");
+  if (known.rule->kind != Kind::driver) scenario::refuse("", key, "does not choose a driver.");
+  const auto& driver = scenario::driver_chosen_by(deciding_entry(impl_->layers, known, source()));
+  const Key version =
+      known_key(impl_->layers, known.of_peer ? "peer.kernel.version" : "kernel.version", "");
+  const Entry* kernel = deciding_entry(impl_->layers, version, source());
+  const auto entries = driver.facts_for(
+      std::get<KernelVersion>(kernel != nullptr ? kernel->parsed : version.rule->parsed_fallback));
+
+  std::vector<Setting> facts{{"name", driver.name}, {"setting", driver.setting}};
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const scenario::Rule& rule = scenario::driver_facts().rules[i];
+    const Entry own = entries[i] != nullptr ? *entries[i] : Entry{.parsed = rule.parsed_fallback};
+    facts.push_back({rule.key, plain_value(rule, own.parsed), own.note, rule.help});
+  }
+  for (const Entry& entry : driver.defaults) {
+    const scenario::Rule& rule = *entry.key.rule;
+    facts.push_back(
+        {"defaults." + rule.key, plain_value(rule, entry.parsed), entry.note, rule.help});
+  }
+  return facts;
 }
 
 const std::string& Scenario::source() const { return impl_->plan->source; }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "nicsim/scenario.hpp"
+#include "scenario/layers/driver_file.hpp"
 #include "scenario/scenario_impl.hpp"
 
 namespace nicsim {
@@ -14,7 +15,7 @@ using scenario::Plan;
 using scenario::Roster;
 
 /// Rises whenever the lists below change shape.
-constexpr std::int64_t kLayout = 1;
+constexpr std::int64_t kLayout = 2;
 
 const ValueList& list(const Value& value) { return std::get<ValueList>(value); }
 const std::string& text(const Value& value) { return std::get<std::string>(value); }
@@ -39,18 +40,26 @@ ValueList pack_names(const std::vector<std::string>& names) { return {names.begi
 ValueList pack_entry(const std::shared_ptr<const Entry>& entry) {
   // A path was made absolute, from a directory that the entry does not keep.
   const auto* parsed = std::get_if<std::string>(&entry->parsed);
-  return {entry->key.text(), entry->written, entry->source,
-          entry->origin,     entry->note,    parsed != nullptr ? Value(*parsed) : Value()};
+  const auto& driver = entry->driver;
+  return {entry->key.text(),
+          entry->written,
+          entry->source,
+          entry->origin,
+          entry->note,
+          driver ? ValueList{"driver", driver->setting, driver->bytes} : ValueList{},
+          parsed != nullptr ? Value(*parsed) : Value()};
 }
 
 std::shared_ptr<const Entry> unpack_entry(const Value& packed) {
   const ValueList& fields = list(packed);
   const std::string& source = text(fields.at(2));
-  Entry entry =
-      make_entry(scenario::parse_key(text(fields.at(0)), source), fields.at(1), source, {});
+  const ValueList& driver = list(fields.at(5));
+  Entry entry = make_entry(
+      scenario::parse_key(text(fields.at(0)), source), fields.at(1), source, {},
+      driver.empty() ? nullptr : scenario::restore_driver(text(driver.at(1)), text(driver.at(2))));
   entry.origin = text(fields.at(3));
   entry.note = text(fields.at(4));
-  if (auto* parsed = std::get_if<std::string>(&entry.parsed)) *parsed = text(fields.at(5));
+  if (auto* parsed = std::get_if<std::string>(&entry.parsed)) *parsed = text(fields.at(6));
   return std::make_shared<const Entry>(std::move(entry));
 }
 

@@ -162,7 +162,7 @@ TEST_CASE("every bundled scenario and profile loads under a name of its own", "[
     const fs::path path(file.path);
     CAPTURE(path);
     CHECK(bundled_text(file.path) == file.text);
-    if (path.extension() != ".toml") continue;
+    if (path.extension() != ".toml" || file.path.starts_with("model/drivers/")) continue;
     const bool in_testbed = file.path.starts_with("calibration/testbeds/");
     const std::string name = in_testbed ? path.parent_path().filename() : path.stem();
     if (in_testbed ? path.stem() == "scenario" : file.path.starts_with("scenarios/")) {

@@ -181,6 +181,10 @@ void bind_reading(nb::class_<Scenario>& type) {
       .def("profile_name", [](const Scenario& self) { return from_text(self.profile_name()); })
       .def("profile_settings",
            [](const Scenario& self) { return list_of(self.profile_settings(), from_setting); })
+      .def("driver_facts",
+           [](const Scenario& self, const nb::str& key) {
+             return list_of(self.driver_facts(to_text(key)), from_setting);
+           })
       .def("sweep", sweep_of)
       .def("fit", fit_of);
 }

@@ -13,9 +13,6 @@ namespace {
 
 using std::to_string;
 
-/// A frame and XDP's headroom must fit one page.
-constexpr int kMaxXdpMtu = 3498;
-
 void check_cpus(const Section& section, std::string_view key, const std::vector<int>& cpus,
                 const CpuConfig& cpu) {
   for (const int id : cpus) {
@@ -43,55 +40,58 @@ void settle_cpu(CpuConfig& cpu) {
   }
 }
 
-void settle_coalescing(NicConfig& nic, const DriverRules& driver) {
+void settle_coalescing(NicConfig& nic, const Driver& driver) {
   const std::string name(driver.name);
-  if (driver.usecs_1_is_adaptive) {
+  if (!driver.usecs.modes.empty()) {
     // There rx-usecs is the only switch, so a user's value ends a profile's adaptive mode.
     if (nic.sets("rx_usecs") && !nic.sets("adaptive_rx")) nic.adaptive_rx = false;
-    if (nic.rx_usecs == 1us) nic.adaptive_rx = true;
+    if (driver.is_mode(nic.rx_usecs)) nic.adaptive_rx = true;
   }
-  if (nic.adaptive_rx && !driver.has_adaptive) {
+  if (nic.adaptive_rx && !driver.takes("adaptive-rx") && driver.usecs.modes.empty()) {
     nic.refuse("adaptive_rx", "the adaptive mode of " + name + " is not modelled");
   }
-  if (!driver.takes_frames && (nic.rx_frames > 0 || nic.tx_frames > 0)) {
+  if (!driver.takes("rx-frames") && (nic.rx_frames > 0 || nic.tx_frames > 0)) {
     nic.refuse(nic.rx_frames > 0 ? "rx_frames" : "tx_frames",
                name + " has no frame limit, and ethtool refuses one; allowed is 0");
   }
-  if (!driver.takes_tx_usecs && nic.tx_usecs != kAutoTime) {
+  if (driver.usecs.shared && nic.tx_usecs != kAutoTime) {
     if (nic.tx_usecs > 0s && nic.tx_usecs != nic.rx_usecs) {
       nic.refuse("tx_usecs", name + " has one throttle for both directions; set rx_usecs");
     }
     nic.tx_usecs = kAutoTime;
   }
   for (auto [key, usecs] : {std::pair{"rx_usecs", &nic.rx_usecs}, {"tx_usecs", &nic.tx_usecs}}) {
-    if (*usecs > driver.max_usecs) {
-      nic.refuse(key, name + " allows 0 to " + to_string(driver.max_usecs / 1us) + "us");
+    if (*usecs > driver.usecs.max) {
+      nic.refuse(key, name + " allows 0 to " + to_string(driver.usecs.max / 1us) + "us");
     }
-    const bool is_switch = driver.usecs_1_is_adaptive && *usecs == 1us;
-    if (*usecs != kAutoTime && !is_switch) *usecs -= *usecs % driver.usecs_step;
+    const bool is_switch = driver.is_mode(*usecs);
+    if (*usecs != kAutoTime && !is_switch && driver.usecs.step > 0s)
+      *usecs -= *usecs % driver.usecs.step;
   }
-  if (nic.lro && !driver.has_lro) nic.refuse("lro", name + " has no LRO");
+  if (nic.lro && !driver.features.lro) nic.refuse("lro", name + " has no LRO");
   if (nic.lro && nic.xdp) nic.refuse("lro", "drivers refuse an XDP program while LRO is on");
-  if (!nic.adaptive_rx && nic.rx_usecs <= driver.lro_needs_over)
+  if (!nic.adaptive_rx && nic.rx_usecs <= driver.features.lro_needs_over)
     nic.lro_held_off = std::exchange(nic.lro, false);
 }
 
-void settle_rings(NicConfig& nic, const DriverRules& driver) {
+void settle_rings(NicConfig& nic, const Driver& driver) {
   for (auto [key, size] : {std::pair{"rx_ring", nic.rx_ring}, {"tx_ring", nic.tx_ring}}) {
-    if (size >= driver.ring.min && size <= driver.ring.max) continue;
-    nic.refuse(key, std::string(driver.name) + " allows " + to_string(driver.ring.min) + " to " +
-                        to_string(driver.ring.max) + " descriptors");
+    if (size >= driver.rings.rx.min && size <= driver.rings.rx.max) continue;
+    nic.refuse(key, std::string(driver.name) + " allows " + to_string(driver.rings.rx.min) +
+                        " to " + to_string(driver.rings.rx.max) + " descriptors");
   }
   // What waits for a refill must leave room for the largest frame.
   const int most = nic.rx_ring - nic.rx_descriptors_for(nic.mtu + kEthernetHeader);
   if (most < 1) nic.refuse("rx_ring", "too small for one frame of this MTU");
   if (nic.rx_refill > most) nic.refuse("rx_refill", "this ring allows 0 to " + to_string(most));
   if (nic.rx_refill != kAutoCount) return;
-  nic.rx_refill = std::min(driver.refill == Refill::every_16 ? 16 : nic.rx_ring / 2, most);
-  if (driver.refill == Refill::end_of_poll) nic.rx_refill = 0;
+  nic.rx_refill =
+      std::min(std::max(driver.refill.during_poll,
+                        static_cast<int>(driver.refill.during_poll_share * nic.rx_ring)),
+               most);
 }
 
-void settle_rss(NicConfig& nic, const DriverRules& driver, std::int64_t seed) {
+void settle_rss(NicConfig& nic, const Driver& driver, std::int64_t seed) {
   Random random(seed, nic.prefix + "rss_key");
   for (std::uint8_t& byte : nic.rss_key_bytes) byte = static_cast<std::uint8_t>(random());
   if (!nic.rss_key.empty()) {
@@ -110,16 +110,16 @@ void settle_rss(NicConfig& nic, const DriverRules& driver, std::int64_t seed) {
                                 to_string(nic.queues - 1));
   }
   if (!nic.rss_table.empty()) return;
-  for (int i = 0; i < driver.rss_entries; ++i) {
-    nic.rss_table.push_back(i % std::min(nic.queues, driver.rss_queues));
+  for (int i = 0; i < driver.queues.rss_entries; ++i) {
+    nic.rss_table.push_back(i % std::min(nic.queues, driver.queues.rss));
   }
 }
 
 void settle_nic(NicConfig& nic, const HostConfig& host, std::int64_t seed) {
-  const DriverRules& driver = rules_of(nic.driver);
+  const Driver& driver = nic.driver;
   const std::string name(driver.name);
-  if (nic.queues > driver.max_queues) {
-    nic.refuse("queues", name + " allows 1 to " + to_string(driver.max_queues));
+  if (nic.queues > driver.queues.max) {
+    nic.refuse("queues", name + " allows 1 to " + to_string(driver.queues.max));
   }
   if (nic.numa_node >= host.cpu.numa_nodes) {
     nic.refuse("numa_node", "must be below cpu.numa_nodes, " + to_string(host.cpu.numa_nodes));
@@ -134,10 +134,10 @@ void settle_nic(NicConfig& nic, const HostConfig& host, std::int64_t seed) {
   }
   if (nic.xdp && nic.xdp_mode == XdpMode::generic) nic.gro = false;
   if (nic.xdp && nic.xdp_mode == XdpMode::native) {
-    if (!driver.has_xdp) nic.refuse("xdp_mode", name + " has no native XDP; use generic");
+    if (!driver.features.xdp) nic.refuse("xdp_mode", name + " has no native XDP; use generic");
     if (host.kernel.napi == NapiMode::off) nic.refuse("xdp_mode", "native XDP needs NAPI");
-    if (nic.driver != Driver::generic && nic.mtu > kMaxXdpMtu) {
-      nic.refuse("mtu", "native XDP allows at most " + to_string(kMaxXdpMtu));
+    if (nic.mtu > driver.features.xdp_mtu) {
+      nic.refuse("mtu", "native XDP allows at most " + to_string(driver.features.xdp_mtu));
     }
   }
   settle_coalescing(nic, driver);
@@ -181,7 +181,7 @@ void check_socket(const AppConfig& app, const NicConfig& nic, const KernelConfig
   }
   if (app.socket == SocketKind::xdp_zerocopy &&
       (nic.xdp_mode == XdpMode::generic || kernel.napi == NapiMode::off ||
-       !rules_of(nic.driver).has_xdp)) {
+       !nic.driver.features.xdp || !nic.driver.features.xdp_zerocopy)) {
     app.refuse("socket", "zero copy needs a NAPI driver with native XDP; use xdp_copy");
   }
   if (app.socket != SocketKind::io_uring_zcrx) return;

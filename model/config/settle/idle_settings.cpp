@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "config/drivers.hpp"
 #include "config/settle/steps.hpp"
 
 namespace nicsim {
@@ -99,7 +98,7 @@ class Advice {
     idle(nic.lro && !tcp && nic.lro_delay == 0s, nic, {"lro"}, "only TCP is merged");
     idle(nic.lro_held_off, nic, {"lro"},
          "it needs adaptive_rx, or rx_usecs above " +
-             std::to_string(rules_of(nic.driver).lro_needs_over / 1us));
+             std::to_string(nic.driver.features.lro_needs_over / 1us));
     idle(!nic.xdp, nic, {"xdp_mode"}, "no stream or socket needs an XDP program");
 
     for (const bool outwards : {false, true}) {

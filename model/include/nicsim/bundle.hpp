@@ -5,7 +5,7 @@
 
 namespace nicsim {
 
-/// A scenario, profile or table of measurements that is compiled into the library.
+/// A scenario, profile, driver or table of measurements that is compiled into the library.
 struct BundledFile {
   std::string_view path;  ///< As in the repository: "calibration/profiles/generic.toml".
   std::string_view text;

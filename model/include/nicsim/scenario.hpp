@@ -80,6 +80,9 @@ class Scenario {
   [[nodiscard]] Value value(std::string_view key) const;
   /// The same value as numbers.
   [[nodiscard]] Quantity quantity(std::string_view key) const;
+  /// The facts of the driver that `key`, such as `nic.eth1.driver`, chooses: each with where it is
+  /// from as its `origin`, and its meaning as its `note`. For nicsim's own tools; not public.
+  [[nodiscard]] std::vector<Setting> driver_facts(std::string_view key) const;
 
   /// The path or name that the scenario was loaded by.
   [[nodiscard]] const std::string& source() const;

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "config/schema.hpp"
+#include "scenario/layers/driver_file.hpp"
 
 namespace nicsim::scenario {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 /// Values were checked against their rules when they came in, so this only copies them.
 class Assigner final : public Schema {
  public:
-  Assigner(const Table& table, const Filled& filled) : table_(table), filled_(filled) {}
+  Assigner(const Table& table, const Filled& filled, KernelVersion kernel)
+      : table_(table), filled_(filled), kernel_(kernel) {}
 
   bool flag(bool& field, const Spec& spec) override { return copy(field, spec); }
   bool count(std::int64_t& field, Range<std::int64_t> /*range*/, const Spec& spec) override {
@@ -49,6 +51,21 @@ class Assigner final : public Schema {
   bool version(KernelVersion& field, const Spec& spec) override { return copy(field, spec); }
   bool text(std::string& field, const Spec& spec) override { return copy(field, spec); }
   bool path(std::string& field, const Spec& spec) override { return copy(field, spec); }
+  bool words(std::vector<std::string>& field, std::initializer_list<std::string_view> /*choices*/,
+             const Spec& spec) override {
+    return copy(field, spec);
+  }
+  bool driver(Driver& field, const Spec& spec) override {
+    const DriverFile& file =
+        driver_chosen_by(filled_.by_rule[table_.index.find(spec.key)->second].entry);
+    Filled facts;
+    for (const Entry* entry : file.facts_for(kernel_)) facts.by_rule.push_back({entry});
+    Assigner assigner(driver_facts(), facts, kernel_);
+    declare(assigner, field);
+    field.name = file.name;
+    field.kind = file.setting == "veth" ? Driver::veth : Driver::physical;
+    return true;
+  }
   bool pick(int& index, std::span<const std::string_view> /*names*/, const Spec& spec) override {
     return narrow(index, spec);
   }
@@ -78,6 +95,7 @@ class Assigner final : public Schema {
 
   const Table& table_;
   const Filled& filled_;
+  KernelVersion kernel_;  ///< A driver's facts depend on it.
 };
 
 enum class Side : std::uint8_t {
@@ -99,10 +117,10 @@ class Builder {
   }
 
   template <class T>
-  void build(std::vector<T>& sections, std::string_view name) const {
+  void build(std::vector<T>& sections, std::string_view name, KernelVersion kernel = {}) const {
     const Table& table = *find_table(name);
     for (const Filled& filled : stack_.fill(table, side_ != Side::host)) {
-      build(sections.emplace_back(), table, filled);
+      build(sections.emplace_back(), table, filled, kernel);
     }
   }
 
@@ -111,16 +129,17 @@ class Builder {
     build(host.kernel, "kernel");
     build(host.qdisc, "qdisc");
     build(host.costs, "costs");
-    build(host.nics, "nic");
+    build(host.nics, "nic", host.kernel.version);
     build(host.apps, "app");
     build(host.htb_classes, "htb_class");
   }
 
  private:
   template <class T>
-  void build(T& section, const Table& table, const Filled& filled) const {
+  void build(T& section, const Table& table, const Filled& filled,
+             KernelVersion kernel = {}) const {
     label(section, table, filled);
-    Assigner assigner(table, filled);
+    Assigner assigner(table, filled, kernel);
     declare(assigner, section);
   }
 

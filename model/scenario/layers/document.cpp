@@ -255,13 +255,17 @@ class Reader {
 
 }  // namespace
 
-Document read_document(std::string_view bytes, Role role, const std::string& source,
-                       const Directory& directory) {
+Node parse_file(std::string_view bytes, const std::string& source) {
   if (bytes.size() > kLargestFile) {
     refuse(source, "",
            "larger than the limit of " + shown_measure(kLargestFile, Dimension::size) + '.');
   }
-  return Reader(role, source, directory).read(parse_toml(decoded(bytes, source), source));
+  return parse_toml(decoded(bytes, source), source);
+}
+
+Document read_document(std::string_view bytes, Role role, const std::string& source,
+                       const Directory& directory) {
+  return Reader(role, source, directory).read(parse_file(bytes, source));
 }
 
 }  // namespace nicsim::scenario

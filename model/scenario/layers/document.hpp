@@ -10,6 +10,7 @@
 #include "nicsim/scenario.hpp"
 #include "scenario/layers/files.hpp"
 #include "scenario/layers/layer.hpp"
+#include "scenario/syntax/toml.hpp"
 
 namespace nicsim::scenario {
 
@@ -33,5 +34,8 @@ struct Document {
 /// Checks every key and value, chosen or not. Throws InputError.
 Document read_document(std::string_view bytes, Role role, const std::string& source,
                        const Directory& directory);
+
+/// The TOML in a file's bytes. Throws InputError.
+Node parse_file(std::string_view bytes, const std::string& source);
 
 }  // namespace nicsim::scenario

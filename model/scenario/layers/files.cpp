@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "nicsim/bundle.hpp"
+#include "scenario/schema/catalog.hpp"
 
 namespace nicsim {
 
@@ -28,11 +29,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string noun(Role role) { return role == Role::scenario ? "scenario" : "profile"; }
+std::string noun(Role role) {
+  if (role == Role::driver) return "driver";
+  return role == Role::scenario ? "scenario" : "profile";
+}
 
 /// Empty if the file does not have this role.
 std::string bundled_name(Role role, std::string_view path) {
   const fs::path file(path);
+  if (role == Role::driver) return path.starts_with(kBundledDrivers) ? file.stem() : "";
   if (path.starts_with("calibration/testbeds/")) {
     return file.filename() == noun(role) + ".toml" ? file.parent_path().filename() : "";
   }
@@ -80,6 +85,12 @@ std::string File::read() const {
   return bytes;
 }
 
+std::vector<std::string> bundled_names(Role role) {
+  std::vector<std::string> names;
+  for (File& file : bundled_as(role)) names.push_back(std::move(file.name));
+  return names;
+}
+
 File locate(Role role, const std::string& path_or_name, const Directory& from,
             std::string_view asker) {
   const fs::path path = fs::path(from.path) / path_or_name;
@@ -93,12 +104,11 @@ File locate(Role role, const std::string& path_or_name, const Directory& from,
   for (const File& file : bundle) {
     if (from.bundled && path.lexically_normal() == file.path) return file;
   }
-  std::vector<std::string> names;
   for (const File& file : bundle) {
     if (same_name(file.name, path_or_name)) return file;
-    names.push_back(file.name);
   }
 
+  const std::vector<std::string> names = bundled_names(role);
   std::string why = "no such file or bundled " + noun(role) + '.';
   std::optional<std::string> meant = nearest(path.stem().string(), names);
   if (fs::is_directory(status)) {

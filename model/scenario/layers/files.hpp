@@ -1,4 +1,4 @@
-// Finding a scenario or a profile, on disk or in the bundle.
+// Finding a scenario, a profile or a driver, on disk or in the bundle.
 #pragma once
 
 #include <cstddef>
@@ -6,10 +6,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace nicsim::scenario {
 
-enum class Role : std::uint8_t { scenario, profile };
+enum class Role : std::uint8_t { scenario, profile, driver };
 
 inline constexpr std::size_t kLargestFile = std::size_t{1} << 20U;
 
@@ -30,6 +31,8 @@ struct File {
   /// Throws InputError. Stops a little past kLargestFile, so an endless file is harmless.
   [[nodiscard]] std::string read() const;
 };
+
+std::vector<std::string> bundled_names(Role role);
 
 /// A file that exists wins over a bundled name. The InputError opens with `asker`, if not empty.
 File locate(Role role, const std::string& path_or_name, const Directory& from,

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "nicsim/error.hpp"
+#include "scenario/layers/driver_file.hpp"
 
 namespace nicsim::scenario {
 namespace {
@@ -23,7 +24,8 @@ void refuse_newer_format(const Entry& entry) {
 
 }  // namespace
 
-Entry make_entry(Key key, Value written, std::string source, const Directory& directory) {
+Entry make_entry(Key key, Value written, std::string source, const Directory& directory,
+                 std::shared_ptr<const DriverFile> driver) {
   Entry entry{.key = std::move(key), .written = std::move(written), .source = std::move(source)};
   if (entry.key.of_policy()) return entry;  // Its policy may not be loaded yet.
   try {
@@ -35,6 +37,10 @@ Entry make_entry(Key key, Value written, std::string source, const Directory& di
   auto* path = std::get_if<std::string>(&entry.parsed);
   if (entry.key.rule->kind == Kind::path && path != nullptr && !path->empty()) {
     *path = absolute_path(*path, directory);
+  }
+  if (entry.key.rule->kind == Kind::driver && path != nullptr) {
+    const std::string asker = entry.source + (entry.source.empty() ? "" : ": ") + entry.key.text();
+    entry.driver = driver ? std::move(driver) : load_driver(*path, directory, asker);
   }
   return entry;
 }

@@ -11,6 +11,8 @@
 
 namespace nicsim::scenario {
 
+struct DriverFile;
+
 /// One key with a value that has passed its rule.
 struct Entry {
   Key key;
@@ -19,10 +21,13 @@ struct Entry {
   std::string source;
   std::string origin;
   std::string note;
+  std::shared_ptr<const DriverFile> driver;  ///< What a value of nic.driver named, as it was then.
 };
 
-/// Throws InputError. A path in the value starts from `directory`.
-Entry make_entry(Key key, Value written, std::string source, const Directory& directory);
+/// Throws InputError. A path in the value starts from `directory`. A driver is read from
+/// there too, unless it is given.
+Entry make_entry(Key key, Value written, std::string source, const Directory& directory,
+                 std::shared_ptr<const DriverFile> driver = nullptr);
 
 /// The names in one array of tables.
 struct Roster {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
+#include "scenario/layers/driver_file.hpp"
 
 namespace nicsim::scenario {
 namespace {
@@ -34,6 +36,34 @@ class DeclaredNames {
  private:
   std::map<const Table*, std::map<std::string, std::string>> by_table_;
 };
+
+void place(Filled& filled, std::size_t rule, const Placed& placed) {
+  const Entry* old = std::exchange(filled.by_rule[rule], placed).entry;
+  if (placed.entry->driver && placed.entry->driver->setting != driver_chosen_by(old).setting) {
+    filled.driver_rank = placed.rank;
+  }
+}
+
+void add_driver_defaults(Filled& nic, const Table& table) {
+  const auto slot = [&](const std::string& key) -> Placed& {
+    return nic.by_rule[table.index.at(key)];
+  };
+  const DriverFile& driver = driver_chosen_by(slot("driver").entry);
+  const auto stands = [&](const std::string& key) {
+    const auto& [entry, by_profile, rank] = slot(key);
+    return entry != nullptr && !std::holds_alternative<Auto>(entry->parsed) &&
+           !(by_profile && rank < nic.driver_rank && driver.displaces(*entry));
+  };
+  // Whoever gives a delay or a frame limit means it to apply.
+  const bool fixed_rx = stands("rx_usecs") || stands("rx_frames");
+  const bool fixed_tx = stands("tx_usecs") || stands("tx_frames");
+  for (const Entry& entry : driver.defaults) {
+    const std::string& key = entry.key.rule->key;
+    if (stands(key)) continue;
+    const bool ended = (key == "adaptive_rx" && fixed_rx) || (key == "adaptive_tx" && fixed_tx);
+    slot(key) = {ended ? nullptr : &entry, true, 0};
+  }
+}
 
 }  // namespace
 
@@ -174,9 +204,9 @@ std::vector<Filled> Stack::fill(const Table& table, bool of_peer) const {
       const auto rule = static_cast<std::size_t>(key.rule - table.rules.data());
       if (peers_own) placed.rank += ranks_;
       if (key.name.empty()) {
-        for (Filled& one : filled) one.by_rule[rule] = placed;
+        for (Filled& one : filled) place(one, rule, placed);
       } else if (const auto found = index.find(folded(key.name)); found != index.end()) {
-        filled[found->second].by_rule[rule] = placed;
+        place(filled[found->second], rule, placed);
       } else if (must_apply) {
         refuse_name(key, all_names, placed.entry->source);
       }
@@ -184,6 +214,9 @@ std::vector<Filled> Stack::fill(const Table& table, bool of_peer) const {
   };
   apply(false);
   if (of_peer) apply(true);
+  if (table.name == "nic") {
+    for (Filled& nic : filled) add_driver_defaults(nic, table);
+  }
   return filled;
 }
 

@@ -45,6 +45,7 @@ struct Placed {
 struct Filled {
   std::string name;
   std::vector<Placed> by_rule;
+  int driver_rank = 0;  ///< Of the entry that first chose the NIC's driver.
 };
 
 /// The layers flattened under one variant. It points into them.

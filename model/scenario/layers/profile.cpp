@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "scenario/layers/document.hpp"
+#include "scenario/layers/driver_file.hpp"
 
 namespace nicsim::scenario {
 namespace {
@@ -67,14 +68,24 @@ Profile load_with_bases(const File& top) {
 std::vector<Setting> Profile::settings() const {
   std::vector<Setting> settings;
   std::set<std::string> overridden;
+  // Written into one file with the driver, what it displaces would stand again.
+  const DriverFile* driver = nullptr;
   for (const auto& layer : std::views::reverse(layers)) {
+    const DriverFile* above = driver;
+    for (const auto& entry : layer->entries) {
+      if (!entry->driver || !entry->key.variant.empty() || entry->key.of_peer) continue;
+      if (driver == nullptr) driver = entry->driver.get();
+      if (above != nullptr && above->setting == entry->driver->setting) above = nullptr;
+    }
     for (const auto& entry : std::views::reverse(layer->entries)) {
       Key for_all = entry->key;
       for_all.name.clear();
       if (for_all.is("format") || overridden.contains(folded(for_all.text()))) continue;
+      if (above != nullptr && above->displaces(*entry)) continue;
       std::string key = entry->key.text();
       if (!overridden.insert(folded(key)).second) continue;
-      settings.push_back({std::move(key), entry->written, entry->origin, entry->note});
+      const Value value = entry->driver ? Value(entry->driver->setting) : entry->written;
+      settings.push_back({std::move(key), value, entry->origin, entry->note});
     }
   }
   std::ranges::reverse(settings);

@@ -1,11 +1,13 @@
 #include "scenario/schema/catalog.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <stdexcept>
 
 #include "base/text.hpp"
 #include "config/config.hpp"
 #include "config/schema.hpp"
+#include "nicsim/bundle.hpp"
 
 namespace nicsim {
 namespace scenario {
@@ -56,6 +58,19 @@ class Recorder final : public Schema {
   }
   bool path(std::string& /*field*/, const Spec& spec) override {
     return add({.kind = Kind::path}, spec);
+  }
+  bool words(std::vector<std::string>& /*field*/, std::initializer_list<std::string_view> choices,
+             const Spec& spec) override {
+    return add({.kind = Kind::words, .choices = {choices.begin(), choices.end()}}, spec);
+  }
+  bool driver(Driver& /*field*/, const Spec& spec) override {
+    Rule rule{.kind = Kind::driver};
+    for (const BundledFile& file : bundled_files()) {
+      if (file.path.starts_with(kBundledDrivers)) {
+        rule.choices.push_back(std::filesystem::path(file.path).stem());
+      }
+    }
+    return add(std::move(rule), spec);
   }
   bool pick(int& /*index*/, std::span<const std::string_view> names, const Spec& spec) override {
     return add({.kind = Kind::choice, .choices = {names.begin(), names.end()}}, spec);
@@ -148,6 +163,11 @@ bool Table::starts_key(std::string_view word) const {
 std::span<const Table> tables() {
   static const std::vector<Table> all = record_all();
   return all;
+}
+
+const Table& driver_facts() {
+  static const Table facts = record<Driver>("");
+  return facts;
 }
 
 const Table* find_table(std::string_view name) {

@@ -15,6 +15,7 @@
 namespace nicsim::scenario {
 
 inline constexpr int kFormat = 1;
+inline constexpr std::string_view kBundledDrivers = "model/drivers/";
 
 struct Table {
   enum class Count : std::uint8_t {
@@ -40,6 +41,8 @@ struct Table {
 
 /// The top level comes first.
 std::span<const Table> tables();
+/// The keys of a driver's file, which no scenario can set.
+const Table& driver_facts();
 /// `name` is folded.
 const Table* find_table(std::string_view name);
 

@@ -12,7 +12,7 @@ namespace {
 std::string kind_name(Kind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"flag", "count", "number", "bytes", "duration", "bit_rate", "frequency", "rate", "cost",
-       "sizes", "list", "version", "text", "path", "choice"});
+       "sizes", "list", "version", "text", "path", "words", "choice", "choice"});
   static_assert(kNames.size() == static_cast<std::size_t>(Kind::choice) + 1);
   return std::string(kNames.at(static_cast<std::size_t>(kind)));
 }
@@ -56,6 +56,11 @@ std::string allowed_values(const Rule& rule) {
       return R"(a version such as "6.1")";
     case Kind::path:
       return "a path";
+    case Kind::words:
+      return rule.choices.empty() ? "a list of names"
+                                  : "a list of any of " + listed(rule.choices, "and");
+    case Kind::driver:
+      return listed(rule.choices) + ", or the path of a driver file";
     case Kind::choice:
       return listed(rule.choices);
     case Kind::text:

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <sstream>
 
 #include "base/text.hpp"
 #include "config/schema.hpp"
@@ -78,6 +79,9 @@ class ValueReader {
         return version();
       case Kind::choice:
         return choice();
+      case Kind::words:
+        return words();
+      case Kind::driver:
       case Kind::text:
       case Kind::path:
         break;
@@ -279,6 +283,22 @@ class ValueReader {
       if (same_name(rule_.choices[i], word)) return static_cast<Number>(i);
     }
     fail("is not a choice", did_you_mean(nearest(word, rule_.choices)));
+  }
+
+  [[nodiscard]] std::vector<std::string> words() const {
+    const auto* items = std::get_if<ValueList>(&value_);
+    std::vector<std::string> words;
+    for (const Value& item : items == nullptr ? std::span(&value_, 1) : std::span(*items)) {
+      if (!std::holds_alternative<std::string>(item)) fail();
+      std::istringstream text(std::get<std::string>(item));
+      for (std::string word; text >> word;) {
+        words.push_back(
+            rule_.choices.empty()
+                ? word
+                : rule_.choices[static_cast<std::size_t>(ValueReader(rule_, word).choice())]);
+      }
+    }
+    return words;
   }
 
   [[nodiscard]] std::string text() const {

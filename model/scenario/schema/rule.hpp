@@ -29,6 +29,8 @@ enum class Kind : std::uint8_t {
   version,
   text,
   path,
+  words,
+  driver,
   choice
 };
 
@@ -37,7 +39,7 @@ struct Auto {};
 /// A value that has passed its rule. Numbers are in the base units of measure.hpp; a choice is its
 /// index.
 using Parsed = std::variant<Auto, bool, Number, Rate, Cost, SizeMix, std::vector<int>,
-                            KernelVersion, std::string>;
+                            KernelVersion, std::string, std::vector<std::string>>;
 
 struct Rule {
   Kind kind = Kind::text;
@@ -61,7 +63,8 @@ Parsed read_value(const Rule& rule, const Value& written);
 
 /// Whether values of this kind are words, which must not be taken for numbers.
 constexpr bool is_text(Kind kind) {
-  return kind == Kind::text || kind == Kind::path || kind == Kind::version || kind == Kind::choice;
+  return kind == Kind::text || kind == Kind::path || kind == Kind::version ||
+         kind == Kind::choice || kind == Kind::driver;
 }
 
 Dimension dimension_of(Kind kind);

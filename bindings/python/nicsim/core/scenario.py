@@ -209,6 +209,10 @@ class Scenario:
         """All that it holds, or hashes of that, as lists, numbers and strings in no set form."""
         return [self._native.snapshot(), [each.digest() for each in self._attachments]]
 
+    def driver_facts(self, key: str) -> list[Setting]:
+        """What `nicsim.core.drivers` reads. Not public."""
+        return [Setting(*fields) for fields in self._native.driver_facts(key)]
+
     def profile_settings(self) -> list[Setting]:
         """What the profile and its bases set, variants included, each key once."""
         return [Setting(*fields) for fields in self._native.profile_settings()]

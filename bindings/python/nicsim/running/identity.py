@@ -10,6 +10,8 @@ from nicsim import _core
 from nicsim._core import __version__
 from nicsim.core.scenario import Scenario
 
+_FILE_KEYS = ("profile", "file", "driver")
+
 
 def identity(scenario: Scenario, *others: object) -> str:
     """A hash of the model, a scenario, its captures, and whatever else the results depend on."""
@@ -22,7 +24,7 @@ def identity(scenario: Scenario, *others: object) -> str:
 def settings_identity(rows: Iterable[Mapping[str, object]], *others: object) -> str:
     """The same for settings that are laid over a scenario, with the files that they name."""
     stamped = [
-        [key, value, _stamp(str(value)) if key.rpartition(".")[2] in ("profile", "file") else None]
+        [key, value, _stamp(str(value)) if key.rpartition(".")[2] in _FILE_KEYS else None]
         for settings in rows
         for key, value in settings.items()
     ]

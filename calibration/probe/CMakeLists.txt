@@ -22,8 +22,10 @@ add_library(nicsim_probe_parts STATIC
   host/knobs.c
   host/netlink.c
   host/noise.c
+  host/path.c
   host/snapshot.c
   host/tracepoints.c
+  host/xdp.c
   run/control.c
   run/reader_packet.c
   run/reader_xdp.c

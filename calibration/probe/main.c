@@ -33,7 +33,7 @@ static enum status show_plan(const struct options* options, struct error* error)
 }
 
 static enum status show_snapshot(struct end* end, const char* interface, struct error* error) {
-  if (!device_open(&end->device, interface, error)) return kBadInput;
+  if (!device_open_port(&end->device, interface, error)) return kBadInput;
   struct json json = {0};
   snapshot_write(&end->device, &json, NULL);
   const bool ok = json.out_of_memory ? fail(error, "out of memory") : puts(json.text) >= 0;

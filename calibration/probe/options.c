@@ -24,7 +24,7 @@ const char kUsage[] =
     "                        its link; the old values go to FILE first\n"
     "  --plan FILE           trials to run in place of the built-in ones\n"
     "  --repeats N           undisturbed runs wanted of each trial (15)\n"
-    "  --time SECONDS        when to stop measuring (150), or reflecting (600)\n"
+    "  --time SECONDS        how long to measure, link resets aside (150), or to reflect (600)\n"
     "  --quick               a rough look: shorter runs, 3 repeats, 20 seconds\n"
     "  --yardstick NS,NS     prefer runs in which the machine is as fast as in an earlier\n"
     "                        trace, whose verdict has these two times\n"

@@ -86,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (!text) return 0;
   memcpy(text, data + 1, --size);
   struct error error;
-  struct wanted original;
+  struct changes changes = {0};
   // The first byte chooses the parser.
   switch (data[0]) {
     case 'a':
@@ -99,7 +99,8 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       as_plan(text, size, &error);
       break;
     case 'u':
-      changes_parse(text, &original, &error);
+      changes_parse(text, &changes, &error);
+      free(changes.originals);
       break;
     default:
       as_messages(text, size, &error);

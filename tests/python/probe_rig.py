@@ -57,8 +57,8 @@ class Kits:
     def __init__(self):
         self._started = []
 
-    def start(self, *arguments, prefix=()):
-        command = [*prefix, kit_path(), *arguments]
+    def start(self, *arguments, prefix=(), kit=None):
+        command = [*prefix, kit or kit_path(), *arguments]
         self._started.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
         return self._started[-1]
 
@@ -75,11 +75,11 @@ class TwoHosts(Kits):
         super().__init__()
         self.near, self.far = (f"nicsim-test-{os.getpid()}-{end}" for end in ("near", "far"))
 
-    def build(self):
+    def build(self, queues=1):
         Path("token").write_text("a-token-for-this-test\n")
         for name in (self.near, self.far):
             subprocess.run(["ip", "netns", "add", name], check=True)
-        queues = "numrxqueues 1 numtxqueues 1"
+        queues = f"numrxqueues {queues} numtxqueues {queues}"
         peer = f"peer name eth0 {queues} netns {self.far}"
         self.run(self.near, f"ip link add eth0 {queues} type veth {peer}")
         for name, address in ((self.near, DRIVER), (self.far, REFLECTOR)):

@@ -34,8 +34,8 @@ def hosts(workdir):
 def start_endless_run(hosts):
     reflector = hosts.reflector("--allow-changes", "undo")
     driver = hosts.driver(ENDLESS)
-    until(lambda: hosts.settings()[3], "the XDP program is attached")
-    assert hosts.settings()[:2] == ["7", "30000"]
+    until(lambda: hosts.settings()[:2] == ["7", "30000"], "the settings are changed")
+    assert hosts.settings()[3]
     return reflector, driver
 
 
@@ -68,12 +68,14 @@ def test_every_built_in_probe_runs_or_says_why_not(hosts):
     hosts.reflector("--allow-changes", "undo")
     plan = subprocess.check_output([kit_path(), "--show-plan", "--quick"], text=True)
     driver = hosts.driver(plan, "--repeats", "1")
-    until(lambda: records("trace", "verdict"), "the first round ends")
+
+    def trials(kind):
+        return {record["trial"] for record in records("trace", kind)}
+
+    every = set(range(len(plan.splitlines())))
+    until(lambda: trials("run") | trials("skip") == every, "each trial has had its turn")
     driver.terminate()
-    ran = {run["trial"] for run in records("trace", "run")}
-    skipped = {skip["trial"] for skip in records("trace", "skip")}
-    assert ran | skipped == set(range(len(plan.splitlines())))
-    assert len(ran) > 3 * len(skipped)
+    assert len(trials("run")) > 3 * len(trials("skip"))
 
 
 def test_the_reflector_sends_one_reply_for_each_agreed_request(hosts):

@@ -127,10 +127,18 @@ static void write_ethtool(const struct device* device, struct json* json) {
   }
   struct ethtool_ringparam ring = {.cmd = ETHTOOL_GRINGPARAM};
   if (device_ethtool(device, &ring)) json_integer(json, "tx_ring", ring.tx_pending);
-  struct ethtool_coalesce coalesce = {.cmd = ETHTOOL_GCOALESCE};
-  if (device_ethtool(device, &coalesce)) {
+  struct ethtool_coalesce coalesce;
+  // A request for one queue that fails leaves `coalesce` as a request for the whole interface.
+  if (knob_queue_coalesce(device, device->queue, &coalesce) || device_ethtool(device, &coalesce)) {
+    json_integer(json, "adaptive_rx", coalesce.use_adaptive_rx_coalesce);
+    json_integer(json, "rx_usecs", coalesce.rx_coalesce_usecs);
     json_integer(json, "rx_frames", coalesce.rx_max_coalesced_frames);
+    json_integer(json, "adaptive_tx", coalesce.use_adaptive_tx_coalesce);
     json_integer(json, "tx_usecs", coalesce.tx_coalesce_usecs);
+    json_integer(json, "tx_frames", coalesce.tx_max_coalesced_frames);
+  } else {
+    json_skipped(json, "adaptive_rx", strerror(errno));
+    json_skipped(json, "rx_usecs", strerror(errno));
   }
   struct ethtool_pauseparam pause = {.cmd = ETHTOOL_GPAUSEPARAM};
   if (device_ethtool(device, &pause)) json_bool(json, "flow_control", pause.tx_pause != 0);
@@ -138,15 +146,16 @@ static void write_ethtool(const struct device* device, struct json* json) {
 }
 
 static void write_knobs(const struct device* device, struct json* json) {
-  for (enum knob knob = 0; knob < kKnobCount; knob++) {
-    char text[kKnobTextSize];
+  for (enum knob knob = kKnobRxRing; knob < kKnobCount; knob++) {
+    if (knob == kKnobAdaptiveRx || knob == kKnobRxUsecs) continue;  // Those of the queue stand.
+    struct setting setting = {.knob = knob, .index = knob == kKnobRpsCpus ? device->queue : 0};
     struct error error;
-    if (!knob_get(device, knob, text, &error)) {
+    if (!knob_get(device, &setting, &error)) {
       json_skipped(json, knob_name(knob), strerror(errno));
     } else if (knob == kKnobRpsCpus) {
-      json_string(json, knob_name(knob), text);  // Hexadecimal, even when it looks decimal.
+      json_string(json, knob_name(knob), setting.value);  // Hexadecimal, even if it looks decimal.
     } else {
-      write_value(json, knob_name(knob), text);
+      write_value(json, knob_name(knob), setting.value);
     }
   }
 }
@@ -161,7 +170,7 @@ static void write_device(const struct device* device, struct json* json) {
     write_files(json, folder,
                 (const char*[]){"mtu", "speed", "tx_queue_len", "threaded", "device/numa_node",
                                 "device/current_link_speed", "device/current_link_width", NULL});
-    json_integer(json, "rx_queues", device_rx_queues(device));
+    json_integer(json, "rx_queues", device_queues(device, "rx-"));
   }
   int irqs[kMaxIrqs];
   const int count = device_irqs(device, irqs);

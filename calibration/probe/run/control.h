@@ -3,6 +3,8 @@
 //   driver                      reflector
 //   hello VERSION TOKEN         welcome
 //   clock                       clock BOOT_ID NANOSECONDS
+//   setup TEXT                  ready, once the link is back | skip REASON
+//   path COOKIE ONE_CLOCK TEXT  as for a trial, which also finds the flow's port and queue
 //   snapshot                    host JSON
 //   trial COOKIE ONE_CLOCK TEXT ready | skip REASON
 //   stop                        result RECEIVED MEASURED P50 BEFORE AFTER TAKEN JSON
@@ -16,10 +18,14 @@
 
 #include "base/error.h"
 
-/// How long to wait for an answer. The other end may be waiting for its link to come back.
+/// How long a reset may take, with the switch's port. Spanning tree alone takes 30 s.
+static const int64_t kLongestReset = 60000000000;
+/// How long to wait for an answer.
 static const int64_t kPatience = 30000000000;
+/// The same where a reset may come between. TCP may wait as long again before it resends.
+static const int64_t kResetPatience = 130000000000;
 
-enum { kProtocolVersion = 1, kTokenSize = 129 };
+enum { kProtocolVersion = 2, kTokenSize = 129 };
 
 struct control {
   int fd;

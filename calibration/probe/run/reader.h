@@ -11,9 +11,6 @@ struct reader {
   void (*close)(struct reader* reader);
 };
 
-/// Where the payload starts in a frame: Ethernet, IPv4 without options, UDP.
-enum { kPayloadOffset = 14 + 20 + 8 };
-
 /// Each returns NULL, with the reason, if the host lacks the facility.
 struct reader* packet_reader_open(const struct run* run, struct error* error);
 struct reader* xdp_reader_open(const struct run* run, struct error* error);

@@ -1,7 +1,6 @@
 // AF_PACKET with a mapped ring (Documentation/networking/packet_mmap.rst). The kernel hands over a
 // frame at a time in V2, and a block at a time in V3.
 #include <arpa/inet.h>
-#include <linux/filter.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <poll.h>
@@ -74,22 +73,6 @@ static void close_packet(struct reader* reader) {
   free(self);
 }
 
-/// The ring must see the driver's datagrams and nobody else's traffic.
-static bool attach_filter(int fd, const struct end* end) {
-  struct sock_filter code[] = {
-      BPF_STMT(BPF_LD | BPF_B | BPF_ABS, 23),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_UDP, 0, 5),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 26),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ntohl(end->remote.sin_addr.s_addr), 0, 3),
-      BPF_STMT(BPF_LD | BPF_H | BPF_ABS, 36),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ntohs(end->local.sin_port), 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, kFrameSize),
-      BPF_STMT(BPF_RET | BPF_K, 0),
-  };
-  const struct sock_fprog program = {.len = COUNT_OF(code), .filter = code};
-  return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;
-}
-
 static bool set_up(struct packet_reader* self, const struct end* end) {
   const bool v3 = self->trial->socket == kPacketV3;
   self->reader = (struct reader){.read = v3 ? read_v3 : read_v2, .close = close_packet};
@@ -98,12 +81,12 @@ static bool set_up(struct packet_reader* self, const struct end* end) {
                                     .tp_frame_size = kFrameSize,
                                     .tp_frame_nr = kRingSize / kFrameSize,
                                     .tp_retire_blk_tov = (unsigned)self->trial->block_timeout_ms};
-  const struct sockaddr_ll address = {
-      .sll_family = AF_PACKET, .sll_protocol = htons(ETH_P_IP), .sll_ifindex = end->device.index};
+  const struct sockaddr_ll address = {.sll_family = AF_PACKET,
+                                      .sll_protocol = htons(ETH_P_IP),
+                                      .sll_ifindex = end->device.upper_index};
 
-  // With protocol 0 nothing arrives until bind(), by when the filter is in place.
-  self->fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-  if (self->fd < 0 || !attach_filter(self->fd, end) ||
+  self->fd = path_socket(flow_of(end), false);
+  if (self->fd < 0 ||
       !set_option(self->fd, SOL_PACKET, PACKET_VERSION, v3 ? TPACKET_V3 : TPACKET_V2) ||
       setsockopt(self->fd, SOL_PACKET, PACKET_RX_RING, &ring, sizeof ring) != 0) {
     return false;

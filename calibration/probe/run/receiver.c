@@ -24,8 +24,7 @@ bool receiver_open(struct receiver* receiver, const struct run* run, struct erro
     receiver->reader = &receiver->udp.reader;
   } else {
     if (!discard_all(receiver->udp.fd)) return fail_errno(error, "cannot attach a filter");
-    const bool packet = trial->socket == kPacketV2 || trial->socket == kPacketV3;
-    receiver->reader = packet ? packet_reader_open(run, error) : xdp_reader_open(run, error);
+    receiver->reader = (trial_needs_xdp(trial) ? xdp_reader_open : packet_reader_open)(run, error);
     if (!receiver->reader) return false;
   }
   if (trial->tracepoints) {

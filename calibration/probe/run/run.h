@@ -20,11 +20,17 @@ struct end {
   int cpu;  ///< Asked for by the user, or -1.
 };
 
+/// At the reflector.
+static inline struct flow flow_of(const struct end* end) {
+  return (struct flow){end->remote.sin_addr.s_addr, end->local.sin_port};
+}
+
 struct run {
   struct end* end;
   const struct trial* trial;
   uint32_t cookie;
-  bool one_clock;  ///< Both ends share a kernel, so one-way times mean something.
+  bool one_clock;    ///< Both ends share a kernel, so one-way times mean something.
+  bool checks_path;  ///< It measures nothing, but shows where the datagrams arrive.
 };
 
 /// What the driver needs from an end to judge a run. The trace gets more.
@@ -33,4 +39,5 @@ struct outcome {
   int64_t measured;  ///< Of those, after the warm-up.
   int64_t p50_ns;    ///< 0 if this end takes no latency.
   struct evidence noise;
+  int incoming_cpu;  ///< At the driver: where the kernel received the last reply, or -1.
 };

@@ -24,6 +24,8 @@ bool sender_open(struct sender* sender, const struct run* run, struct error* err
       !samples_reserve(&sender->round_trips, trial->kind == kEcho ? room : 0)) {
     return fail(error, "out of memory");
   }
+  // Shows the XDP program this socket's queue. On veth, each new socket may have another.
+  if (trial_needs_xdp(trial)) udp_send(&sender->udp, 1, sizeof(struct datagram), 0);
   counters_read(&sender->counters, &run->end->device);
   return true;
 }
@@ -132,6 +134,7 @@ static void outlast_deferral(const struct sender* sender) {
 
 void sender_run(struct sender* sender) {
   const struct trial* trial = sender->run->trial;
+  get_option(sender->udp.fd, SOL_SOCKET, SO_ERROR);  // Forgets that a port was not yet open.
   noise_begin(&sender->noise, trial->same_core);
   if (trial->kind != kSyscall) send_all(sender);
   outlast_deferral(sender);
@@ -164,5 +167,6 @@ struct outcome sender_report(struct sender* sender, struct json* json) {
   return (struct outcome){.packets = sender->sent,
                           .measured = sender->measured,
                           .p50_ns = samples_quantile(&sender->round_trips, 0.5),
-                          .noise = sender->noise.seen};
+                          .noise = sender->noise.seen,
+                          .incoming_cpu = get_option(sender->udp.fd, SOL_SOCKET, SO_INCOMING_CPU)};
 }

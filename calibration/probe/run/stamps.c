@@ -57,11 +57,10 @@ void stamps_want_hardware(const struct end* end, struct wanted* wanted) {
 static const char* why_no_hardware(const struct device* device) {
   if (!nic_has_stamps(device)) return "the NIC cannot stamp every packet";
   char on[kKnobTextSize];
-  char current[kKnobTextSize];
+  struct setting current = {.knob = kKnobHardwareStamps};
   struct error error;
   format_hardware_on(on);
-  const bool is_on =
-      knob_get(device, kKnobHardwareStamps, current, &error) && strcmp(current, on) == 0;
+  const bool is_on = knob_get(device, &current, &error) && strcmp(current.value, on) == 0;
   return is_on ? NULL : "turning hardware stamps on needs --allow-changes";
 }
 

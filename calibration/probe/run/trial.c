@@ -147,6 +147,16 @@ void trial_write(const struct trial* trial, struct json* json) {
   }
 }
 
+bool trial_needs_xdp(const struct trial* trial) {
+  return trial->socket == kXdpCopy || trial->socket == kXdpZerocopy;
+}
+
+// A new delay can reset the link too: ixgbe_set_coalesce() does when it crosses 10 us.
+bool trial_same_setup(const struct trial* a, const struct trial* b) {
+  return a->rx_ring == b->rx_ring && a->rx_usecs == b->rx_usecs && a->stamps == b->stamps &&
+         trial_needs_xdp(a) == trial_needs_xdp(b);
+}
+
 int64_t trial_length_ns(const struct trial* trial) {
   return (trial->warmup_ms + trial->duration_ms) * kMs;
 }

@@ -57,6 +57,11 @@ bool trial_parse(struct trial* trial, const char* line, struct error* error);
 void trial_format(const struct trial* trial, char text[kTrialTextSize]);
 void trial_write(const struct trial* trial, struct json* json);
 
+bool trial_needs_xdp(const struct trial* trial);
+
+/// Whether the two agree in all that a driver may reset its link for, which is a trial's set-up.
+bool trial_same_setup(const struct trial* a, const struct trial* b);
+
 /// Warm-up and measured time together.
 int64_t trial_length_ns(const struct trial* trial);
 /// How many durations an end should make room for.

@@ -9,7 +9,7 @@
 struct schedule {
   const struct plan* plan;
   int repeats;         ///< Undisturbed runs wanted of each trial.
-  int64_t limit_ns;    ///< No run starts that would end after this long.
+  int64_t limit_ns;    ///< No run starts that would end after this long, resets aside.
   struct state state;  ///< To prefer, or zero.
   bool lab;
 };

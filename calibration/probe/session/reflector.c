@@ -13,7 +13,9 @@
 struct reflector {
   struct end* end;
   cpu_set_t allowed;
-  int irq_cpu;  ///< Where the kernel's receive work was last seen to run, or -1.
+  int irq_cpu;   ///< Where the kernel's receive work was last seen to run, or -1.
+  bool located;  ///< The flow's port has been found, and stays the device from then on.
+  int watch;     ///< During a check of the path, from path_watch(). Otherwise -1.
 };
 
 static bool choose_cpu(const struct reflector* self, const struct trial* trial, int* cpu,
@@ -22,7 +24,7 @@ static bool choose_cpu(const struct reflector* self, const struct trial* trial, 
     *cpu = self->irq_cpu;
     return *cpu >= 0 || fail(error, "the CPU that does the receive work is not known");
   }
-  *cpu = self->end->cpu >= 0 ? self->end->cpu : cpus_next(&self->allowed, self->irq_cpu);
+  *cpu = self->end->cpu >= 0 ? self->end->cpu : cpus_beside(&self->allowed, self->irq_cpu);
   return *cpu != self->irq_cpu || fail(error, "needs a CPU apart from the one that receives");
 }
 
@@ -45,17 +47,52 @@ static bool prepare_host(struct reflector* self, const struct trial* trial, stru
   if (!choose_cpu(self, trial, &cpu, error) || !cpus_pin(cpu, error)) return false;
 
   struct wanted wanted = {0};
-  want_number(&wanted, kKnobRxRing, trial->rx_ring);
-  want_number(&wanted, kKnobAdaptiveRx, trial->rx_usecs == kKeep ? kKeep : 0);
-  want_number(&wanted, kKnobRxUsecs, trial->rx_usecs);
   want_number(&wanted, kKnobDeferHardIrqs, trial->napi_defer_hard_irqs);
   want_number(&wanted, kKnobGroFlushTimeout, trial->gro_flush_timeout);
-  if (trial->rps) {
-    if (device_rx_queues(&end->device) > 1) return fail(error, "RPS is probed on one queue only");
-    want_mask(&wanted, kKnobRpsCpus, cpu);
-  }
-  if (trial->stamps) stamps_want_hardware(end, &wanted);
+  if (trial->rps) want_mask(&wanted, kKnobRpsCpus, cpu);
   return changes_apply(&end->changes, &wanted, error);
+}
+
+static bool serve_setup(struct end* end, const char* request, struct error* error) {
+  struct trial trial;
+  if (!trial_parse(&trial, request, error)) return false;
+  struct wanted wanted = {0};
+  want_number(&wanted, kKnobRxRing, trial.rx_ring);
+  want_number(&wanted, kKnobAdaptiveRx, trial.rx_usecs == kKeep ? kKeep : 0);
+  want_number(&wanted, kKnobRxUsecs, trial.rx_usecs);
+  if (trial.stamps) stamps_want_hardware(end, &wanted);
+  const struct flow flow = flow_of(end);
+  struct error reason;
+  const bool done =
+      changes_set_up(&end->changes, &wanted, trial_needs_xdp(&trial) ? &flow : NULL, &reason);
+  const int64_t deadline = min64(now_ns() + kLongestReset, end->control.deadline);
+  return (!end->changes.allowed || device_await_link(&end->device, deadline, error)) &&
+         (done ? control_send(&end->control, error, "ready")
+               : control_send(&end->control, error, "skip %s", reason.text));
+}
+
+/// While a port of a bond resets, the flow moves to another. What arrives there does not count.
+static bool locate(struct reflector* self, struct outcome* outcome, struct error* error) {
+  struct end* end = self->end;
+  int port = 0;
+  int queue = 0;
+  if (!path_read(self->watch, &port, &queue)) return true;
+  struct device* device = &end->device;
+  if (self->located && port != device->index) {
+    outcome->packets = 0;
+    return true;
+  }
+  if (!self->located && (port != device->index || port != device->upper_index)) {
+    // Linux takes an address's packets on any interface, so it may be a stranger to this one.
+    if (device->upper_index == device->index) device->upper_index = port;
+    if (!device_switch_port(device, port, error) || !changes_name_device(&end->changes, error)) {
+      return false;
+    }
+    say("the driver's datagrams arrive on %s, so that is measured", device->name);
+  }
+  device->queue = queue < device_queues(device, "rx-") ? queue : 0;
+  self->located = true;
+  return true;
 }
 
 static bool measure(struct reflector* self, struct receiver* receiver, struct error* error) {
@@ -64,7 +101,7 @@ static bool measure(struct reflector* self, struct receiver* receiver, struct er
   struct json json = {0};
   json_object(&json, NULL);
   signals_watch(control->fd, true);
-  const struct outcome outcome = receiver_run(receiver, &json);
+  struct outcome outcome = receiver_run(receiver, &json);
   signals_watch(control->fd, false);
   json_end_object(&json);
 
@@ -75,6 +112,7 @@ static bool measure(struct reflector* self, struct receiver* receiver, struct er
   }
   const bool ok =
       control_expect(control, "stop", error) &&
+      (self->watch < 0 || locate(self, &outcome, error)) &&
       (!json.out_of_memory || fail(error, "out of memory")) &&
       control_send(control, error,
                    "result %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64
@@ -93,7 +131,8 @@ bool reflector_parse_request(char* request, struct run* run, struct trial* trial
       !parse_integer(control_word(&request), &one_clock)) {
     return fail(error, "the driver sent a malformed trial");
   }
-  *run = (struct run){run->end, trial, (uint32_t)cookie, one_clock != 0};
+  *run = (struct run){
+      .end = run->end, .trial = trial, .cookie = (uint32_t)cookie, .one_clock = one_clock != 0};
   return trial_parse(trial, request, error);
 }
 
@@ -115,6 +154,18 @@ static bool serve_trial(struct reflector* self, char* request, struct error* err
   return ok;
 }
 
+static bool serve_path(struct reflector* self, char* request, struct error* error) {
+  const struct device* device = &self->end->device;
+  self->watch = path_watch(flow_of(self->end));
+  if (self->watch < 0 && device->one_of_several && !self->located) {
+    say("finding the port that the driver's datagrams use needs root; assuming %s", device->name);
+    self->located = true;
+  }
+  const bool ok = serve_trial(self, request, error);
+  close_fd(&self->watch);
+  return ok;
+}
+
 static bool serve_snapshot(struct end* end, struct error* error) {
   struct json json = {0};
   snapshot_write(&end->device, &json, NULL);
@@ -131,14 +182,18 @@ static bool serve_clock(struct control* control, struct error* error) {
 }
 
 bool reflector_serve(struct end* end, struct error* error) {
-  struct reflector self = {.end = end, .allowed = cpus_allowed(), .irq_cpu = -1};
+  struct reflector self = {.end = end, .allowed = cpus_allowed(), .irq_cpu = -1, .watch = -1};
   struct control* control = &end->control;
   for (bool ok = true; ok;) {
-    char* line = control_receive(control, kPatience, error);
+    char* line = control_receive(control, kResetPatience, error);
     if (!line) break;
     char* request = control_match(line, "trial");
     if (request) {
       ok = serve_trial(&self, request, error);
+    } else if (control_match(line, "path")) {
+      ok = serve_path(&self, control_match(line, "path"), error);
+    } else if (control_match(line, "setup")) {
+      ok = serve_setup(end, control_match(line, "setup"), error);
     } else if (control_match(line, "snapshot")) {
       ok = serve_snapshot(end, error);
     } else if (control_match(line, "clock")) {

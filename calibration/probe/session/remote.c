@@ -41,14 +41,8 @@ bool remote_snapshot(struct control* control, struct json* json, const char* key
   return answer && embed(json, key, answer, error);
 }
 
-static enum run_status start(const struct run* run, struct error* error) {
-  struct control* control = &run->end->control;
-  char text[kTrialTextSize];
-  trial_format(run->trial, text);
-  if (!control_send(control, error, "trial %u %d %s", run->cookie, run->one_clock, text)) {
-    return kRunFailed;
-  }
-  char* line = control_receive(control, kPatience, error);
+static enum run_status await_ready(struct control* control, int64_t patience, struct error* error) {
+  char* line = control_receive(control, patience, error);
   if (!line) return kRunFailed;
   if (control_match(line, "ready")) return kRunDone;
   const char* reason = control_match(line, "skip");
@@ -58,6 +52,26 @@ static enum run_status start(const struct run* run, struct error* error) {
   }
   control_reject(control, line, error);
   return kRunFailed;
+}
+
+enum run_status remote_set_up(struct end* end, const struct trial* trial, struct error* error) {
+  struct wanted wanted = {0};
+  if (trial->stamps) stamps_want_hardware(end, &wanted);
+  if (!changes_set_up(&end->changes, &wanted, NULL, error)) return kRunSkipped;
+  char text[kTrialTextSize];
+  trial_format(trial, text);
+  if (!control_send(&end->control, error, "setup %s", text)) return kRunFailed;
+  return await_ready(&end->control, kResetPatience, error);
+}
+
+static enum run_status start(const struct run* run, struct error* error) {
+  struct control* control = &run->end->control;
+  char text[kTrialTextSize];
+  trial_format(run->trial, text);
+  const char* verb = run->checks_path ? "path" : "trial";
+  return control_send(control, error, "%s %u %d %s", verb, run->cookie, run->one_clock, text)
+             ? await_ready(control, kPatience, error)
+             : kRunFailed;
 }
 
 bool remote_parse_result(char* answer, struct outcome* outcome, struct json* json,
@@ -97,10 +111,6 @@ static bool measure(struct sender* sender, struct sample* sample, struct json* j
 
 enum run_status remote_run(const struct run* run, struct sample* sample, struct json* json,
                            struct error* error) {
-  struct wanted wanted = {0};
-  if (run->trial->stamps) stamps_want_hardware(run->end, &wanted);
-  if (!changes_apply(&run->end->changes, &wanted, error)) return kRunSkipped;
-
   struct sender sender;
   enum run_status status = sender_open(&sender, run, error) ? start(run, error) : kRunSkipped;
   if (status == kRunDone && !measure(&sender, sample, json, error)) status = kRunFailed;
@@ -109,5 +119,7 @@ enum run_status remote_run(const struct run* run, struct sample* sample, struct 
 }
 
 bool remote_bye(struct control* control, struct error* error) {
-  return control_send(control, error, "bye") && control_expect(control, "bye", error);
+  if (!control_send(control, error, "bye")) return false;
+  char* line = control_receive(control, kResetPatience, error);
+  return line && (control_match(line, "bye") || control_reject(control, line, error));
 }

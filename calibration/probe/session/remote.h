@@ -13,6 +13,10 @@ bool remote_snapshot(struct control* control, struct json* json, const char* key
 
 enum run_status { kRunDone, kRunSkipped, kRunFailed };
 
+/// Gives both ends the trial's set-up. `error` has the reason for a
+/// skip.
+enum run_status remote_set_up(struct end* end, const struct trial* trial, struct error* error);
+
 /// Runs a trial at both ends, and adds their results to `json`. `error` has the reason for a skip.
 enum run_status remote_run(const struct run* run, struct sample* sample, struct json* json,
                            struct error* error);

@@ -95,7 +95,9 @@ static void judge(struct series* series, const struct trial* trial, const struct
   }
   series->clean = (int)rates.count;
   series->rejected = NULL;
-  if (3 * series->clean < wanted) {
+  if (3 * series->count < wanted) {
+    series->rejected = "the time ran out";
+  } else if (3 * series->clean < wanted) {
     series->rejected = "too few undisturbed runs";
   } else if (!agree(&latencies) || !agree(&rates)) {
     series->rejected = "its runs disagree";
@@ -111,6 +113,7 @@ struct verdict series_judge(struct series* all, const struct plan* plan, int wan
     if (all[i].skipped) continue;
     judge(&all[i], &plan->trials[i], &verdict, wanted);
     verdict.rejected += all[i].rejected != NULL;
+    verdict.late += 3 * all[i].count < wanted;
     verdict.accepted += all[i].rejected == NULL;
   }
   return verdict;

@@ -34,6 +34,7 @@ struct verdict {
   bool missed;         ///< The state that was asked for was too rare.
   int accepted;
   int rejected;
+  int late;  ///< Of those rejected, how many had too few runs of any kind.
 };
 
 /// Judges all runs afresh, since each round may show a quieter machine. A series needs a third of

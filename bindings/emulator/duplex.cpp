@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "flows.hpp"
 #include "packet/packet.hpp"
 
 namespace nicsim::emulator {
@@ -24,6 +25,25 @@ int find_stream(const Config& config, const std::string& name) {
   }
   throw InputError("--stream: nothing is called \"" + scenario::excerpt(name) + "\"; allowed are " +
                    scenario::listed(names));
+}
+
+Scenario injected(const Scenario& scenario, const std::string& prefix) {
+  return scenario.with(prefix + "pattern", std::string("injected"))
+      .with(prefix + "outstanding", std::string("auto"));
+}
+
+/// Settled and judged as it will run: real frames replace the stream's pattern, rate and sizes.
+Config with_real_frames(Scenario scenario, const TrafficConfig& stream) {
+  scenario = injected(scenario, stream.prefix);
+  if (!stream.sets("flows")) {
+    scenario = scenario.with(stream.prefix + "flows", std::int64_t{kMaxConversations});
+  }
+  Config config = scenario.config();
+  for (const char* key : {"rate", "burst", "file", "speedup"}) {
+    const std::string replaced = stream.prefix + key + " has no effect";
+    std::erase_if(config.warnings, [&](const auto& text) { return text.starts_with(replaced); });
+  }
+  return config;
 }
 
 void refuse_unfit(const Config& config, const TrafficConfig& real) {
@@ -113,16 +133,17 @@ Route install(Config& config, int index, TrafficConfig traffic, std::string_view
 
 }  // namespace
 
-Duplex make_duplex(Config config, const std::string& name) {
-  const int index = find_stream(config, name);
+Duplex make_duplex(const Scenario& scenario, const std::string& name) {
+  // Only to find the stream, so no rate may be refused yet.
+  const Config written = injected(scenario, "traffic.").config();
+  const int index = find_stream(written, name);
+  Config config = with_real_frames(scenario, written.traffic[index]);
   TrafficConfig& real = config.traffic[index];
   refuse_unfit(config, real);
   if (std::exchange(config.peer.model, PeerModel::ideal) == PeerModel::mirror) {
     config.warnings.emplace_back("peer.model: the peer is real, so no mirror is simulated");
   }
   if (real.tcp) replace_tcp(config, real);
-  real.pattern = Pattern::injected;
-  real.outstanding = kAutoCount;
   real.max_payload = kMaxDatagram;
 
   TrafficConfig in = real;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "config/config.hpp"
+#include "nicsim/scenario.hpp"
 
 namespace nicsim::emulator {
 
@@ -25,6 +26,6 @@ struct Duplex {
 
 /// The stream called `name`, or else the first, gives way to real frames. The others stay as
 /// simulated load. Throws InputError.
-Duplex make_duplex(Config config, const std::string& name);
+Duplex make_duplex(const Scenario& scenario, const std::string& name);
 
 }  // namespace nicsim::emulator

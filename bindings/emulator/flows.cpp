@@ -10,8 +10,6 @@
 namespace nicsim::emulator {
 namespace {
 
-/// Later conversations are numbered by their hash, so that memory stays bounded.
-constexpr std::size_t kMaxConversations = 1U << 16U;
 constexpr std::size_t kIpv4Header = 20;
 constexpr std::size_t kIpv6Header = 40;
 

@@ -83,7 +83,7 @@ int emulate(std::span<char*> arguments) {
     options.duration =
         scenario.with("duration", given["--duration"], "--duration").config().run.duration;
   }
-  Duplex duplex = make_duplex(scenario.config(), given["--stream"]);
+  Duplex duplex = make_duplex(scenario, given["--stream"]);
 
   std::vector<Figure> ready;
   const auto open_end = [&](const std::string& end, const std::string& address) {

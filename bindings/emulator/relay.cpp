@@ -171,6 +171,11 @@ std::vector<std::string> Relay::doubts(std::int64_t lost) const {
   if (lost > 0) {
     found.push_back(std::to_string(lost) + " frames were lost outside the model");
   }
+  if (const int flows = ways_[0].route.flows; flows_.conversations() > flows) {
+    found.push_back(std::to_string(flows_.conversations()) +
+                    " real conversations had to share flows, since traffic.flows is " +
+                    std::to_string(flows) + "; leave it out to keep them apart");
+  }
   if (oversize_ > 0) {
     found.push_back(std::to_string(oversize_) + " frames were too long for the model's MTU, " +
                     std::to_string(mtu_) + "; set nic.mtu to that of the devices");

@@ -223,6 +223,58 @@ def test_real_flows_spread_over_the_models_queues(rig):
 
 
 @needs_taps
+def test_fq_codel_lets_a_sparse_conversation_overtake_a_bulk_one(rig):
+    # The bulk takes 16 s to leave. In one flow with it, the ping would come after 200 datagrams.
+    slow = {"app.kind": "source", "link.speed": "100kbit/s", "app.so_sndbuf": "2MiB"}
+    made = rig(slow | {"kernel.wmem_max": "2MiB", "qdisc.kind": "fq_codel", "qdisc.target": "10s"})
+    peer = made.socket("peer", socket.AF_INET, socket.SOCK_DGRAM)
+    peer.bind((made.emulator.address("peer"), PORT))
+    bulk, sparse = (made.socket("host", socket.AF_INET, socket.SOCK_DGRAM) for _ in range(2))
+    bulk.connect(peer.getsockname())
+    one_way_s(bulk, peer)
+    for _ in range(200):
+        bulk.send(bytes(958))
+    sparse.sendto(b"ping", peer.getsockname())
+    ahead = next(count for count in range(201) if peer.recv(1000) == b"ping")
+    assert ahead < 100
+    assert not [text for text in made.emulator.stop()["warnings"] if "flows" in text]
+
+
+@needs_taps
+def test_conversations_that_must_share_a_flow_draw_a_warning(rig):
+    made = rig({"traffic.flows": 2})
+    for port in range(PORT, PORT + 3):
+        one_way_s(*made.udp(port))
+    assert any("3 real conversations" in text for text in made.emulator.stop()["warnings"])
+
+
+@needs_taps
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"traffic.rate": "2Gbit/s", "link.speed": "1Gbit/s"},
+        {"link.speed": "100kbit/s"},
+        {"traffic.pattern": "burst", "traffic.burst": 8},
+        {"traffic.pattern": "closed_loop", "traffic.outstanding": 64, "app.kind": "echo"},
+        {"app.kind": "source", "cpu.cores": 2, "app.cpus": "0-1"},
+    ],
+)
+def test_what_real_frames_replace_draws_no_warning(rig, settings):
+    warnings = rig(settings).emulator.stop()["warnings"]
+    assert [text for text in warnings if "traffic." in text or "flows" in text] == []
+
+
+@needs_taps
+def test_the_rate_of_simulated_load_still_counts(rig):
+    Path("two.toml").write_text(
+        'link.speed = "10Mbit/s"\n[[traffic]]\nname = "real"\nrate = "50Mbit/s"\n'
+        '[[traffic]]\nname = "load"\nrate = "20Mbit/s"\n'
+    )
+    warnings = rig({}, "two.toml").emulator.stop()["warnings"]
+    assert any("asks for 200%" in text for text in warnings)
+
+
+@needs_taps
 def test_odd_frames_arrive_intact(rig):
     made = rig({})
     sender = made.socket("peer", socket.AF_PACKET, socket.SOCK_RAW)

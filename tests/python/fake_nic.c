@@ -1,5 +1,8 @@
 // Linked into a copy of the probe kit with --wrap, this puts fake_nic.py in the place of a NIC's
 // driver. A file under ./fake hides the real one of /sys or /proc. Packets still cross a veth pair.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#endif
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

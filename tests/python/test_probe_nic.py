@@ -66,16 +66,16 @@ def test_a_reset_serves_every_run_that_needs_it(nic):
     plan = [f"{EXACT} {setup} payload={size}" for setup in setups for size in (64, 500)]
     assert probe(nic, plan, "--repeats", "6")[0] == 0
     assert Counter(run["trial"] for run in records("trace", "run")) == dict.fromkeys(range(8), 6)
-    # Each of three set-ups is entered and left once. In shuffled rounds it took about 45 resets.
+    # Each of three set-ups is entered and left once. In shuffled rounds the plan took 60 resets.
     assert nic.resets <= 6
     assert (nic.ring, nic.coalesce) == (2048, [Coalesce()] * QUEUES)
 
 
 def test_resets_do_not_use_up_the_time(nic):
     nic.reset_s = 2
-    assert probe(nic, [EXACT, f"{EXACT} rx_ring=256", f"{EXACT} batch=2"], "--time", "2")[0] == 0
+    assert probe(nic, [f"{EXACT} rx_ring=256", f"{EXACT} rx_ring=512"], "--time", "2")[0] == 0
     series = records("trace", "verdict")[-1]["series"]
-    assert [len(each["rounds"]) for each in series] == [1, 1, 1]
+    assert [len(each["rounds"]) for each in series] == [1, 1]
 
 
 def test_a_plan_that_is_too_long_is_not_blamed_on_noise(nic):

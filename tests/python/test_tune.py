@@ -53,6 +53,73 @@ def test_latency_is_not_bought_with_loss(sink):
     assert nicsim.tune(stalls, "mean", "loss<=50%", **options).changes
 
 
+def test_a_tie_goes_to_the_cheaper_and_safer_change():
+    crowded = nicsim.Scenario.parse(
+        'duration = "3ms"\nwarmup = "2ms"\ncpu.cores = 8\n'
+        "nic = { queues = 4, irq_cpus = [0], rx_ring = 256 }\n"
+        'app = { cpus = "4-7", reuseport = true }\n'
+        'traffic = { pattern = "poisson", rate = "2.6Mpps", flows = 500 }'
+    )
+    tuning = nicsim.tune(crowded, "loss", evaluations=90)
+    (polling,) = (each.best for each in tuning.findings if each.knob == "busy polling")
+    spread, polled = tuning.best.figures["as given"], polling.figures["as given"]
+    assert tuning.changes.keys() == {"nic.irq_cpus"}
+    assert spread["loss_pct"] == polled["loss_pct"] == 0
+    assert spread["cpu_busy_pct"] < 43 < 55 < polled["cpu_busy_pct"]
+
+
+@pytest.mark.parametrize("how", [{"only": "nic.queues"}, {"vary": {"nic.queues": [4]}}])
+def test_more_queues_spread_a_default_table_again(how):
+    imported = nicsim.Scenario.parse(
+        'duration = "3ms"\nwarmup = "1ms"\ncpu.cores = 8\n'
+        f'nic = {{ driver = "i40e", queues = 2, rss_table = {[0, 1] * 64} }}\n'
+        'traffic = { flows = 256, rate = "8Mpps", action = "filter_drop" }'
+    )
+    tuning = nicsim.tune(imported, "loss", **{"only": "nic.queues"} | how)
+    assert tuning.changes == {"nic.queues": 4, "nic.rss_table": "auto"}
+    assert nicsim.run(imported.with_(tuning.changes))["loss_pct"] == 0
+
+
+def test_advice_for_a_veth_pair_has_its_commands(sink):
+    stalls = {"duration": "20ms", "app.stall": "4ms", "app.stall_every": "10ms"}
+    veth = sink.with_(stalls | {"nic.driver": "veth", "traffic.payload": 1200})
+    (step,) = nicsim.tune(veth, "loss", only="kernel.rmem_default").steps
+    assert step.do == "sysctl -w net.core.rmem_default=1048576"
+    assert step.undo == "sysctl -w net.core.rmem_default=212992"
+
+
+def test_a_rate_is_not_bought_with_lost_tcp_segments():
+    transfer = nicsim.Scenario.parse(
+        'duration = "8ms"\nwarmup = "4ms"\nlink = { speed = "100Gbit/s", delay = "50us" }\n'
+        'cpu = { cores = 16, max_cstate = "C1" }\npeer.model = "mirror"\nqdisc.kind = "fq"\n'
+        'nic = { driver = "mlx5", queues = 8, adaptive_rx = true, gro = false, rx_ring = 8192 }\n'
+        'kernel = { tcp_cwnd = 4096, tcp_wmem = "32MiB", tcp_rmem = "64MiB" }\n'
+        'app = { kind = "source", socket = "tcp", cpus = [8] }\n'
+        'traffic = { pattern = "closed_loop", payload = "128KiB", outstanding = 64 }'
+    )
+    tuning = nicsim.tune(transfer, "rate@as given", only="nic.rx_ring")
+    (shrunk,) = (each for each in tuning.findings if each.knob == "receive ring")
+    assert tuning.changes == {} and shrunk.reason == "TCP loses segments"
+    lossy = nicsim.tune(transfer.with_({"nic.rx_ring": 1024}), "rate", only="nic.rx_ring")
+    assert lossy.changes.get("nic.rx_ring", 1024) >= 1024
+    assert bool(lossy.unmet) == (lossy.best.figures["peak"]["tcp_loss_pct"] > 0.1)
+
+
+def test_a_growing_backlog_fails_whatever_loss_is_allowed(sink):
+    filling = sink.with_({"duration": "20ms", "app.work": "12us", "kernel.rmem_default": "64MiB"})
+    tuning = nicsim.tune(filling, "cpu", "loss<=50%", only="nic.rx_usecs")
+    assert tuning.unmet == ["queue_growth_pct <= 0"]
+
+
+def test_the_json_has_the_goals_figure_and_the_whole_script(sink):
+    found = nicsim.tune(sink, "irqs", "p99<=1ns", only="nic.rx_usecs").to_dict()
+    assert found["goal_figures"] == [{"key": "irqs_per_s", "load": "as given"}]
+    assert found["unmet"] == ["p99 <= 0.001"] and found["now"].keys() == {"nic.rx_usecs"}
+    assert found["apply"][0].startswith("# Set IF") and found["undo"] == [found["steps"][0]["undo"]]
+    figures = found["best"]["loads"]["as given"]
+    assert figures["cpu_busy_pct"] < figures["busiest_cpu_pct"] <= 100
+
+
 def test_nothing_is_advised_that_the_kernel_or_driver_refuses(sink):
     old = sink.with_(SLOW | {"kernel.version": "4.9", "nic.driver": "ixgbe"})
     tuning = nicsim.tune(old, keep=["app", "cpu"], jobs=1)

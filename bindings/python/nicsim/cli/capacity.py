@@ -41,6 +41,7 @@ def capacity(
 ) -> None:
     """Find the highest rate within limits on loss and latency."""
     from nicsim import tuning
+    from nicsim.tuning.rate_search import TRIAL_FIGURES
 
     loaded = load_scenario(scenario, profile, settings, plugins)
     with Meter("searching") as meter:
@@ -59,11 +60,16 @@ def capacity(
         page = Page()
         page.heading(f"Capacity: {number(found.rate_pps)} messages a second")
         page.text(f"Above that, {found.limited_by}.")
-        page.heading("Trials")
-        shown = ("delivered_pps", "loss_pct", "latency_us.p99")
+        page.text(f"The limits are {' and '.join(found.limits)}, and no growing backlog.")
+        near = [each for each in found.trials if each.rate_pps <= 2 * found.rate_pps]
+        page.heading(f"Trials up to twice that rate, of {len(found.trials)} in all")
         rows = [
-            [number(each.rate_pps), *(number(each.figures[key]) for key in shown), each.failure]
-            for each in sorted(found.trials, key=lambda each: each.rate_pps)
+            [
+                number(each.rate_pps),
+                *(number(each.figures[key]) for key in TRIAL_FIGURES),
+                each.failure,
+            ]
+            for each in sorted(near, key=lambda each: each.rate_pps)
         ]
         page.table(["offered/s", "delivered/s", "loss %", "p99 us", "fails as"], rows, ">>>><")
         print_summary(page, found.result)

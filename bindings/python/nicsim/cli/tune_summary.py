@@ -1,23 +1,19 @@
 """What `tune` found, from the answer down to the commands."""
 
-from collections.abc import Sequence
-
 from nicsim.cli.display import Page
-from nicsim.core.scenario import Scenario
 from nicsim.files.wording import number, printable
 from nicsim.tables.writer import cell_text
 from nicsim.tuning import Tuning, tradeoffs
 from nicsim.tuning.bench import Candidate
-from nicsim.tuning.commands import Step
+from nicsim.tuning.commands import script
 from nicsim.tuning.figures import short_name
 from nicsim.tuning.goals import AS_GIVEN
-from nicsim.tuning.host import Host
 
 
-def print_tuning(page: Page, tuning: Tuning, scenario: Scenario) -> None:
+def print_tuning(page: Page, tuning: Tuning) -> None:
     """Every table has the same columns of figures."""
     aim = tuning.aim
-    terms = [*aim.goals, *tradeoffs.axes(aim), *aim.limits]
+    terms = [*aim.goals, *tradeoffs.axes(aim), *tuning.limits]
     columns = list(dict.fromkeys((term.key, load) for term in terms for load in term.loads))
     header = [_title(*column) for column in columns]
     right = ">" * len(columns)
@@ -27,15 +23,14 @@ def print_tuning(page: Page, tuning: Tuning, scenario: Scenario) -> None:
             number(candidate.figures[load].get(key)) if candidate else "" for key, load in columns
         ]
 
-    limits = f", with {' and '.join(map(str, aim.limits))}" if aim.limits else ""
+    limits = f", with {' and '.join(map(str, tuning.limits))}" if tuning.limits else ""
     page.heading(f"Goal: the best {' and '.join(map(str, aim.goals))}{limits}")
     rows = [["now", *figures(tuning.before)], ["tuned", *figures(tuning.best)]]
     page.table(["", *header], rows if tuning.changes else rows[:1], "<" + right)
     if tuning.changes:
         page.heading("Changes, and the figures if just that one is left out")
-        host = Host(scenario)
         rows = [
-            [key, _now(host, key), cell_text(value), *figures(tuning.without.get(key))]
+            [key, tuning.now[key], cell_text(value), *figures(tuning.without.get(key))]
             for key, value in tuning.changes.items()
         ]
         page.table(["key", "now", "tuned", *header], rows, "<<<" + right)
@@ -60,38 +55,19 @@ def print_tuning(page: Page, tuning: Tuning, scenario: Scenario) -> None:
         page.heading("Will not help")
         page.table([], idle, "<<<")
     if tuning.steps:
-        _print_steps(page, "To apply, as root", tuning.steps, undo=False)
-        _print_steps(page, "To undo, back to the scenario's values", tuning.steps[::-1], undo=True)
+        # Folding a command to the terminal's width would break it for pasting.
+        page.heading("To apply, as root")
+        print(*map(printable, script(tuning.steps, undo=False)), sep="\n")
+        page.heading("To undo, back to the scenario's values")
+        print(*map(printable, script(tuning.steps, undo=True)), sep="\n")
 
 
 def _title(key: str, load: str) -> str:
     unit = " %" if key.endswith("_pct") else " us" if "_us" in key else ""
-    return short_name(key) + unit + ("" if load == AS_GIVEN else f"\n{load}")
-
-
-def _now(host: Host, key: str) -> str:
-    values = (cell_text(host.scenario.value(each)) for each in host.copies(key).values())
-    return ", ".join(dict.fromkeys(values))
+    return short_name(key).removesuffix("_pct") + unit + ("" if load == AS_GIVEN else f"\n{load}")
 
 
 def _changes(candidate: Candidate | None) -> str:
     changes = candidate.changes if candidate else {}
     texts = (f"{key.rpartition('.')[2]}={cell_text(value)}" for key, value in changes.items())
     return " ".join(text.replace(" ", "") for text in texts) or "none"
-
-
-def _print_steps(page: Page, heading: str, steps: Sequence[Step], undo: bool) -> None:
-    page.heading(heading)
-    script = "\n".join(step.undo if undo else step.do for step in steps if step.shell)
-    hints = {
-        "${IF:": "# Set IF to the interface's name.",
-        "${IRQ": "# Stop irqbalance, and set IRQ_N to queue N's number in /proc/interrupts.",
-    }
-    lines = [hint for mark, hint in hints.items() if mark in script and not undo]
-    lines += script.splitlines()
-    for step in steps:
-        if not step.shell:
-            place = "In the app" if step.key.startswith("app.") else "By hand"
-            lines.append(f"# {place}: {' '.join((step.undo if undo else step.do).split())}")
-    # Folding a command to the terminal's width would break it for pasting.
-    print(*map(printable, lines), sep="\n")

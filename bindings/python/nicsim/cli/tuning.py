@@ -99,7 +99,7 @@ def tune(
     if as_json:
         print_json(found.to_dict())
     else:
-        print_tuning(Page(), found, loaded)
+        print_tuning(Page(), found)
     for text in found.warnings:
         warn(text)
     if found.unmet:

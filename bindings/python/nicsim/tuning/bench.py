@@ -9,17 +9,13 @@ from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.result import Progress
-from nicsim.core.scenario import Scenario
 from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import seed_of
-from nicsim.tuning.figures import LOSS, RATE
+from nicsim.tuning.figures import BUSIEST, LOSS
 from nicsim.tuning.goals import PEAK, Aim, Figures, Score
 from nicsim.tuning.host import Host
 from nicsim.tuning.knobs import Settings
-
-# Less than this may be just what the end of the run cut off.
-_SHORTFALL_PCT = 2
-_SHORTFALL_MESSAGES = 64
+from nicsim.tuning.passing import GROWTH, with_tcp_loss
 
 
 @dataclass(frozen=True)
@@ -101,19 +97,13 @@ class Bench:
     def _run(self, changes: Settings, load: str, replicate: int) -> dict[str, Any]:
         seed = {"seed": seed_of(self.host.scenario) + replicate}
         scenario = self.host.scenario.with_(self.aim.loads[load] | changes | seed, "tune")
-        figures = self._workers.run(scenario).flat()
+        figures = with_tcp_loss(self._workers.run(scenario).flat())
         if load != PEAK:
-            figures[LOSS] = max(figures[LOSS] or 0, _falling_behind(scenario, figures))
+            # Or a large buffer would seem to cure an overload.
+            figures[LOSS] = min(figures[LOSS] + figures[GROWTH], 100)
+        idle = (value for key, value in figures.items() if re.fullmatch(r"cpus.*idle_pct", key))
+        figures[BUSIEST] = 100 - min(idle)
         return figures
-
-
-def _falling_behind(scenario: Scenario, figures: Mapping[str, Any]) -> float:
-    """What a growing queue holds back counts as lost, or a large buffer would cure any overload."""
-    missing = figures["offered_pps"] - figures[RATE]
-    if missing * (scenario.quantity("duration").number or 0) < _SHORTFALL_MESSAGES:
-        return 0
-    share: float = 100 * missing / figures["offered_pps"]
-    return share if share > _SHORTFALL_PCT else 0
 
 
 def _identity(changes: Settings) -> str:

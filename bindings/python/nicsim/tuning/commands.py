@@ -1,7 +1,7 @@
 """Spells changes as shell commands, from each parameter's Linux equivalent. It runs nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from shlex import quote
 
@@ -60,6 +60,23 @@ def steps(host: Host, changes: Settings, interface: str | None) -> list[Step]:
                 for nic in [name] if name else nics:
                     found += _Change(own, parameter, before, after, nic, nics[nic]).steps()
     return list({(step.do, step.undo): step for step in found}.values())
+
+
+def script(steps: Sequence[Step], undo: bool) -> list[str]:
+    """Lines to paste into a shell. What must be done by hand is in comments."""
+    steps = steps[::-1] if undo else steps
+    commands = "\n".join(step.undo if undo else step.do for step in steps if step.shell)
+    hints = {
+        "${IF:": "# Set IF to the interface's name.",
+        "${IRQ": "# Stop irqbalance, and set IRQ_N to queue N's number in /proc/interrupts.",
+    }
+    lines = [hint for mark, hint in hints.items() if mark in commands and not undo]
+    lines += commands.splitlines()
+    for step in steps:
+        if not step.shell:
+            place = "In the app" if step.key.startswith("app.") else "By hand"
+            lines.append(f"# {place}: {' '.join((step.undo if undo else step.do).split())}")
+    return lines
 
 
 def _number(scenario: Scenario, key: str, parameter: Parameter) -> str | None:

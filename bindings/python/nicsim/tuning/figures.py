@@ -7,6 +7,7 @@ from nicsim._core import InputError
 from nicsim.core import keys
 
 LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
+BUSIEST = "busiest_cpu_pct"
 SHORT_NAMES = {
     **{name: f"latency_us.{name}" for name in ("mean", "p50", "p90", "p99", "max")},
     "p99.9": "latency_us.p99_9",
@@ -43,6 +44,11 @@ def short_name(key: str) -> str:
     return next((name for name, full in SHORT_NAMES.items() if full == key), key)
 
 
+def unit(key: str) -> str:
+    """What follows a figure's value in a sentence."""
+    return "%" if key.endswith("_pct") else " us" if "_us" in key else ""
+
+
 def more_is_better(key: str) -> bool:
     """True of rates alone."""
     return key.endswith((RATE, "delivered_gbps", "transactions_per_s"))
@@ -55,8 +61,8 @@ def amount(key: str, written: str | float) -> float:
         r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) *(\S*)", str(written).strip().lower()
     )
     if not match or match[2] not in ("", *units) or math.isinf(float(match[1])):
-        unit = f", bare or with {', '.join(units)}" if units else ""
-        raise InputError(f"{short_name(key)}: '{written}' is not a number of zero or more{unit}")
+        hint = f", bare or with {', '.join(units)}" if units else ""
+        raise InputError(f"{short_name(key)}: '{written}' is not a number of zero or more{hint}")
     value = float(match[1]) * units.get(match[2], 1)
     if key.endswith("_pct") and value > 100:
         raise InputError(f"{short_name(key)}: {written} is out of range; allowed: 0 to 100%")

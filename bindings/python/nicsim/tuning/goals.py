@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario
 from nicsim.tuning.figures import LOSS, amount, figure_key, more_is_better, short_name
+from nicsim.tuning.passing import GROWTH, TCP_LOSS
 
 PEAK = "peak"
 AS_GIVEN = "as given"
@@ -18,7 +19,7 @@ Figures: TypeAlias = Mapping[str, Mapping[str, Any]]
 """A run's figures at each load."""
 
 # Without it, the way to a low latency would be to drop packets.
-_DEFAULT_LIMIT = "loss<=0.1%"
+_MOST_LOSS_PCT = 0.1
 _TERM = re.compile(r"([^@<>=]+?) *(?:@ *([^<>=]+?))? *(?:(<=|>=|<|>|=) *(.+?)(?: *@ *(.+))?)?")
 
 
@@ -83,13 +84,27 @@ class Aim:
         self.limits = [self._term(text, limit=True) for text in limits]
         self._steady = [name for name in self.loads if name != PEAK]
         if self._steady and all(term.key != LOSS for term in self.goals + self.limits):
-            self.limits.append(self._term(_DEFAULT_LIMIT, limit=True))
+            self.limits.append(Term(LOSS, tuple(self._steady), _MOST_LOSS_PCT))
         self.loads = dict(sorted(self.loads.items(), key=lambda load: load[0] == PEAK))
+        stated = {term.key: term.bound for term in self.limits}
+        self.soundness = [Term(TCP_LOSS, tuple(self.loads), stated.get(LOSS, _MOST_LOSS_PCT))]
+        """The limits that every passing run meets."""
+        # A flood's backlog grows by design.
+        if self._steady and GROWTH not in stated:
+            self.soundness.append(Term(GROWTH, tuple(self._steady), 0))
 
     def score(self, figures: Figures) -> Score:
         return Score(
-            sum(term.excess(figures) for term in self.limits),
+            sum(term.excess(figures) for term in self.limits + self.soundness),
             sum(term.cost(figures) for term in self.goals),
+        )
+
+    def is_ideal(self, figures: Figures) -> bool:
+        """Whether nothing is left to gain, as when the goal is loss and there is none."""
+        return not self.score(figures).excess and all(
+            figures[load].get(term.key) == 0 and not term.at_least
+            for term in self.goals
+            for load in term.loads
         )
 
     def _term(self, text: str, limit: bool) -> Term:

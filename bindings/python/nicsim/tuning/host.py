@@ -2,12 +2,15 @@
 
 import functools
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario
+from nicsim.tables.writer import cell_text
 
-_NAMED = {"nic": "rx_ring", "app": "batch", "traffic": "flows"}
+# A key of each table that any host takes again at the value that it has.
+_NAMED = {"nic": "numa_node", "app": "priority", "traffic": "flows"}
 
 
 class Host:
@@ -30,6 +33,11 @@ class Host:
     def count(self, key: str) -> int:
         """A whole number; of the first table, if there are several."""
         return int(self.scenario.quantity(next(iter(self.copies(key).values()), key)).number or 0)
+
+    def text(self, key: str) -> str:
+        """The value for people; each table's, if they differ."""
+        values = (cell_text(self.scenario.value(each)) for each in self.copies(key).values())
+        return textwrap.shorten(", ".join(dict.fromkeys(values)), 40, placeholder=" ...")
 
     def differences(self, settings: Mapping[str, object]) -> dict[str, object]:
         """Those of the settings that change something."""

@@ -1,5 +1,6 @@
 """What an administrator can try. The model, not this list, says what a host accepts."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -50,7 +51,19 @@ def knobs(host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes) -> l
         ]
         if options:
             found.append(Knob(knob.name, options))
-    return found + own
+    return [Knob(knob.name, [_respread(host, o) for o in knob.options]) for knob in found + own]
+
+
+def _respread(host: Host, option: Settings) -> Settings:
+    """`ethtool -L` spreads a default RSS table over the new queues (`netif_is_rxfh_configured`)."""
+    for key in [key for key in option if re.fullmatch(r"nic\.(.+\.)?queues", key)]:
+        for name, own in host.copies(key).items():
+            table = f"nic.{name}.rss_table"
+            queues, entries = host.count(own), cpu_list(host.scenario.value(table)) or []
+            moves = own in host.differences({own: option[key]})
+            if moves and entries and entries == [i % queues for i in range(len(entries))]:
+                option = option | {table if host.names("nic")[1:] else "nic.rss_table": "auto"}
+    return option
 
 
 def _prefixes(host: Host, names: Iterable[str]) -> list[str]:

@@ -1,35 +1,21 @@
 """The highest offered rate within limits on loss and latency, in the manner of RFC 2544."""
 
-import functools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.arguments import Limits, limit_texts
-from nicsim.core.result import Progress, Result, run
+from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
-from nicsim.tuning.figures import LOSS, RATE, amount, figure_key, short_name
-from nicsim.tuning.host import Host
+from nicsim.tuning.figures import LOSS, RATE, amount, figure_key, short_name, unit
+from nicsim.tuning.trials import LINE, Failure, Judge, Trial
+
+TRIAL_FIGURES = (RATE, LOSS, "latency_us.p99")
 
 _FEWEST_MESSAGES = 10
-# Buffers hide an overload in a run far shorter than RFC 2544's minute. Where less came out than
-# went in, a longer run tells a growing queue from messages that the end of the run cut off.
-_DOUBTFUL_SHORTFALL_PCT = 0.1
-_LONGER = 4
-_LATENCY_GROWTH = 1.5
-
-
-class Trial(NamedTuple):
-    """One offered rate."""
-
-    rate_pps: float
-    failure: str
-    """The limit that it broke, or empty."""
-    figures: dict[str, Any]
-    """Of the stream whose rate is searched."""
-    result: Result
+_STEP, _FINE_STEP = 1.2, 1.05
 
 
 @dataclass(frozen=True)
@@ -42,10 +28,26 @@ class Capacity:
     """Why the next higher rate failed, or that the link is full."""
     trials: list[Trial]
     warnings: list[str]
+    limits: list[str]
+    stream: str | None
 
     def to_dict(self) -> dict[str, Any]:
-        """The highest passing run's figures, as `--json` prints them."""
-        return self.result.to_dict()
+        """What `--json` prints: the highest passing run, with the search under `capacity`."""
+        trials = [
+            {"rate_pps": each.rate_pps, "failure": each.failure}
+            | {key: each.figures[key] for key in TRIAL_FIGURES}
+            for each in sorted(self.trials, key=lambda each: each.rate_pps)
+        ]
+        search = {
+            "rate_pps": self.rate_pps,
+            "stream": self.stream,
+            "limits": self.limits,
+            "limited_by": self.limited_by,
+            "warnings": self.warnings,
+            "trials": trials,
+        }
+        warnings = [*self.warnings, *self.result["warnings"]]
+        return self.result.to_dict() | {"warnings": warnings, "capacity": search}
 
 
 def capacity(
@@ -63,7 +65,6 @@ def capacity(
     Bare numbers are percent, or microseconds for latency. `limits` bounds other figures from above.
     Among several streams, `stream` names the one that is varied and judged.
     """
-    scenario = as_scenario(scenario)
     stated = {"loss": loss} | ({} if p99 is None else {"p99": p99})
     for text in limit_texts(limits):
         name, equals, most = text.partition("=")
@@ -74,106 +75,129 @@ def capacity(
     resolution = amount("precision_pct", precision) / 100
     if resolution < 1e-6:
         raise InputError(f"precision: {precision} is too fine; the least allowed is 0.0001%")
-    bench = _Bench(scenario, stream, bounds)
-    trials: list[Trial] = []
+    judge = Judge(as_scenario(scenario), stream, bounds)
+    search = _Search(judge, resolution, progress)
+    best, above = search.highest()
+    judge.doubt_length(best)
 
-    def attempt(rate: float | str) -> Trial:
-        trials.append(bench.trial(rate))
-        if progress:
-            progress(len(trials), max(len(trials) + 1, 4 - round(math.log2(resolution))))
-        return trials[-1]
-
-    # Latency may be worse at light load too, so the search comes from above.
-    best, failed = attempt("line"), None
-    while best.failure:
-        failed, delivered = best, best.figures[RATE]
-        rate = _rounded(min(failed.rate_pps / 2, 2 * delivered or math.inf))
-        if rate * bench.seconds < _FEWEST_MESSAGES:
-            raise RuntimeError(
-                f"no rate passes: even at {failed.rate_pps:,.0f} a second, {failed.failure}"
-            )
-        best = attempt(rate)
-    while failed and failed.rate_pps > best.rate_pps * (1 + resolution):
-        rate = _rounded(math.sqrt(best.rate_pps * failed.rate_pps))
-        trial = attempt(rate)
-        best, failed = (best, trial) if trial.failure else (trial, failed)
     # Bursts that find the CPUs asleep can fail at a mean rate far below the highest that passes.
-    lighter = 0 < bench.own_rate < best.rate_pps and attempt(bench.own_rate)
-    if lighter and lighter.failure:
-        bench.warnings.append(
-            f"a lower rate fails: at the scenario's own {lighter.rate_pps:,.0f} a second, "
-            f"{lighter.failure}"
+    if 0 < (own := judge.own_rate()) < best.rate_pps and (text := search.attempt(own).failure):
+        judge.warnings.append(
+            f"a lower rate fails: at the scenario's own {own:,.0f} a second, {text}"
         )
-    reason = failed.failure if failed else "the link is full"
-    return Capacity(best.rate_pps, best.result, reason, trials, bench.warnings)
+    return Capacity(
+        best.rate_pps,
+        best.result,
+        above.failure if above else "the link is full",
+        [point.trial for point in search.points],
+        judge.warnings,
+        [f"{short_name(key)} <= {bound:.7g}{unit(key)}" for key, bound in bounds.items()],
+        stream,
+    )
 
 
-def _rounded(rate: float) -> float:
-    return float(f"{rate:.8g}")
+@dataclass
+class _Point:
+    rate: float | str
+    trial: Trial
+    failure: Failure | None
+    confirmed: bool = False
 
 
-class _Bench:
-    """Runs one stream at a given rate, and judges it."""
+class _Search:
+    """Passing is not monotonic: idle states hurt low rates, and livelock hides what a host can do.
 
-    def __init__(self, scenario: Scenario, stream: str | None, bounds: dict[str, float]) -> None:
-        scenario.check()
-        names = Host(scenario).names("traffic")
-        if not names or (stream not in names and (stream or len(names) > 1)):
-            raise InputError(
-                f"{scenario.source}: name the stream to search with --stream; "
-                f"it has {', '.join(names) or 'none'}"
-            )
-        self.warnings: list[str] = []
-        self.seconds = scenario.quantity("duration").number or 0.0
-        self._name = stream or names[0]
-        self._key = f"traffic.{stream}." if len(names) > 1 else "traffic."
-        self._bounds = bounds
-        pattern = scenario.comparable(f"{self._key}pattern")
-        if pattern in ("pcap", "array", "injected"):
-            raise InputError(f"{scenario.source}: traffic.pattern {pattern} has no rate to search")
-        self._closed = pattern == "closed_loop"
-        if self._closed:
-            self.warnings.append("a closed loop has no rate, so arrivals are Poisson here")
-            scenario = scenario.with_({f"{self._key}pattern": "poisson"})
-        self._scenario = scenario.with_({f"{self._key}count": 0})
+    So no failure rules out another rate. The search halves the line rate until a trial passes,
+    and looks between each two failures, the more closely the likelier a passing band is there.
+    """
 
-    @functools.cached_property
-    def own_rate(self) -> float:
-        """What the stream offers as the scenario has it; zero for a closed loop."""
-        return 0.0 if self._closed else float(self._figures(run(self._scenario))["offered_pps"])
+    def __init__(self, judge: Judge, resolution: float, progress: Progress | None) -> None:
+        self.points: list[_Point] = []
+        self._judge, self._resolution, self._progress = judge, resolution, progress
+        self._runs = 0
+        self._misled = False
 
-    def trial(self, rate: float | str) -> Trial:
-        scenario = self._scenario.with_({f"{self._key}rate": rate})
-        result = run(scenario)
-        figures = self._figures(result)
-        failure = self._broken_limit(figures)
-        if not failure and self._falls_behind(figures):
-            longer = self._figures(run(scenario.with_({"duration": _LONGER * self.seconds})))
-            before, after = (each["latency_us.mean"] or 0 for each in (figures, longer))
-            if self._falls_behind(longer) and after > _LATENCY_GROWTH * before:
-                failure = "a queue keeps growing"
-            elif longer[LOSS] > self._bounds[LOSS]:
-                failure = f"loss is {longer[LOSS]:.3g}% in a longer run"
-        return Trial(
-            figures["offered_pps"] if isinstance(rate, str) else rate, failure, figures, result
-        )
+    def highest(self) -> tuple[Trial, Trial | None]:
+        """The highest rate that passes at length too, and the failure next above it."""
+        self.attempt(LINE)
+        while True:
+            falling = sorted(self.points, key=lambda point: -point.trial.rate_pps)
+            place = next((i for i, point in enumerate(falling) if not point.failure), len(falling))
+            failed, best = falling[:place], next(iter(falling[place:]), None)
+            rate = self._between_failures(failed) or self._below(failed, best)
+            # Long runs are dear, so they wait for the end until a short one has misled.
+            if best and not best.confirmed and (self._misled or not rate):
+                self._confirm(best)
+            elif rate:
+                self.attempt(float(f"{rate:.8g}"), glimpse=failed[-1].trial.figures[LOSS] > 20)
+            elif best:
+                return best.trial, failed[-1].trial if failed else None
+            else:
+                raise RuntimeError(_closest(failed))
 
-    def _figures(self, result: Result) -> dict[str, Any]:
-        flat, own = result.flat(), f"streams.{self._name}."
-        return flat | {key.removeprefix(own): v for key, v in flat.items() if key.startswith(own)}
+    def attempt(self, rate: float | str, glimpse: bool = False) -> Trial:
+        judged = self._judge.glimpse(rate) if glimpse else self._judge.trial(rate)
+        self.points.append(_Point(rate, *judged))
+        self._count_run()
+        return judged[0]
 
-    def _broken_limit(self, figures: Mapping[str, Any]) -> str:
-        if not figures[RATE]:
-            return "nothing is delivered"
-        for key, bound in self._bounds.items():
-            if figures.get(key) is None:
-                raise InputError(f"{self._scenario.source}: its runs have no figure {key}")
-            if figures[key] > bound:
-                unit = "%" if key.endswith("_pct") else " us" if "_us" in key else ""
-                digits = ",.0f" if figures[key] >= 1000 else ".4g"
-                return f"{short_name(key)} is {figures[key]:{digits}}{unit}"
-        return ""
+    def _confirm(self, point: _Point) -> None:
+        point.trial, point.failure = self._judge.at_length(point.trial, point.rate)
+        point.confirmed = True
+        self._misled |= bool(point.failure)
+        self._count_run()
 
-    def _falls_behind(self, figures: Mapping[str, Any]) -> bool:
-        shortfall: float = 100 * (1 - figures[RATE] / figures["offered_pps"])
-        return shortfall > self._bounds[LOSS] + _DOUBTFUL_SHORTFALL_PCT
+    def _count_run(self) -> None:
+        self._runs += 1
+        if self._progress:
+            self._progress(self._runs, max(self._runs + 1, 10 - round(math.log2(self._resolution))))
+
+    def _between_failures(self, failed: list[_Point]) -> float | None:
+        """The middle of the highest gap that is wide enough to hide rates that pass."""
+        for high, low in pairwise(failed):
+            widest = max(_widest_gap(high, low), 1 + self._resolution)
+            if high.trial.rate_pps > low.trial.rate_pps * widest:
+                return math.sqrt(high.trial.rate_pps * low.trial.rate_pps)
+        return None
+
+    def _below(self, failed: list[_Point], best: _Point | None) -> float | None:
+        """The next rate under all of the failures, unless the search is at its end."""
+        if not failed:
+            return None
+        lowest = failed[-1].trial.rate_pps
+        if not best:
+            rate = lowest / 2
+            return rate if rate * self._judge.seconds >= _FEWEST_MESSAGES else None
+        if lowest > best.trial.rate_pps * (1 + self._resolution):
+            return math.sqrt(lowest * best.trial.rate_pps)
+        return None
+
+
+def _widest_gap(high: _Point, low: _Point) -> float:
+    """The ratio of two failing rates that may go without a trial between them."""
+    assert high.failure and low.failure
+    # Where one limit takes over from another, or is almost met, a narrow band may pass.
+    if high.failure.key != low.failure.key or high.failure.near or low.failure.near:
+        return _FINE_STEP
+    delivered = [point.trial.figures[RATE] for point in (high, low)]
+    flat_out = math.isclose(*delivered, rel_tol=0.1) and max(delivered) < low.trial.rate_pps / 1.5
+    return math.inf if flat_out else _STEP
+
+
+def _closest(failed: list[_Point]) -> str:
+    """Names the trial that got furthest through the limits, and was nearest to the one it broke."""
+
+    def distance(point: _Point) -> tuple[bool, float, float]:
+        assert point.failure
+        figures = point.trial.figures
+        overloaded = point.failure.key == LOSS
+        miss = figures[point.failure.key] if figures[RATE] else math.inf
+        return overloaded, miss, point.trial.rate_pps
+
+    high, low = failed[0].trial, failed[-1].trial
+    nearest = min(failed, key=distance).trial
+    advice = "; a longer duration would allow lower rates" if nearest is low else ""
+    return (
+        f"no rate passes from {low.rate_pps:,.0f} to {high.rate_pps:,.0f} a second; at "
+        f"{nearest.rate_pps:,.0f}, which comes closest, {nearest.failure}{advice}"
+    )

@@ -1,15 +1,19 @@
 """Tries each option alone, combines the promising ones, then drops what does not hold up."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import stdev
 
 from nicsim.tuning.bench import Bench, Candidate
+from nicsim.tuning.burden import burden, is_gentle
 from nicsim.tuning.knobs import Knob, Settings
 
 LEAST_GAIN = math.log(1.02)
 """A change must improve the goal by this much to be worth making."""
+
+# Three seeds can leave a large gain in doubt, which is no reason to give it up.
+_WIDEST_TIE = math.log(1.1)
 
 FRESH_SEEDS = (1, 2, 3)
 _STARTS = 3
@@ -26,7 +30,14 @@ class Survey:
 
     @property
     def best(self) -> Candidate:
-        return min(self.tried, key=lambda each: each.score)
+        return choose(self.tried)
+
+
+def choose(candidates: Iterable[Candidate]) -> Candidate:
+    """Of those that serve the goal about as well as any, the cheapest and safest."""
+    ranked = sorted(candidates, key=lambda each: each.score)
+    tied = (each for each in ranked if ranked[0].score.gain_over(each.score) <= LEAST_GAIN)
+    return min(tied, key=burden)
 
 
 def survey(bench: Bench, knobs: Sequence[Knob]) -> list[Survey]:
@@ -40,36 +51,57 @@ def survey(bench: Bench, knobs: Sequence[Knob]) -> list[Survey]:
 
 
 def descend(bench: Bench, baseline: Candidate, surveys: Sequence[Survey]) -> list[Candidate]:
-    """Turns one knob at a time, from each of the best few single changes. Gives where each ends."""
-    ranked = sorted((each for each in surveys if each.tried), key=lambda each: each.best.score)
+    """Turns one knob at a time, from each of the best few single changes. Gives the finalists."""
+    left, ranked = [each for each in surveys if each.tried], []
+    while left:
+        best = choose(each.best for each in left)
+        ranked.append(left.pop([each.best for each in left].index(best)))
     # A knob that changed no packet's fate may yet matter once the bottleneck has moved.
     ranked.sort(key=lambda each: all(same_fates(one, baseline) for one in each.tried))
     knobs = [each.knob for each in ranked] + [each.knob for each in surveys if not each.tried]
-    starts = [
+    helpful = [
         each.best for each in ranked if each.best.score.gain_over(baseline.score) > LEAST_GAIN
     ]
-    ends = []
-    for current in starts[:_STARTS]:
-        unchanged = turn = 0
-        while unchanged < len(knobs) and not bench.spent:
-            usable, _, _ = _moves(bench, current.changes, knobs[turn % len(knobs)])
-            best = min([current, *bench.search(usable)], key=lambda each: each.score)
-            improved = best.score.gain_over(current.score) > LEAST_GAIN
-            current, unchanged = (best, 1) if improved else (current, unchanged + 1)
-            turn += 1
-        ends.append(current)
-    return ends
+    ends = [_descend(bench, start, knobs) for start in helpful[:1]]
+    if ends and not is_gentle(ends[0].changes):
+        # Two gentle changes may together do what one drastic change does alone.
+        gentle = [each for each in helpful if is_gentle(each.changes)]
+        ends += [_descend(bench, start, knobs, gently=True) for start in gentle[:1]]
+    ends += [_descend(bench, start, knobs) for start in helpful[1:_STARTS]]
+    # An end may owe its lead to the one seed, and break a limit under others.
+    return ends + helpful[:1]
+
+
+def _descend(
+    bench: Bench, current: Candidate, knobs: Sequence[Knob], gently: bool = False
+) -> Candidate:
+    unchanged = turn = 0
+    while unchanged < len(knobs) and not bench.spent and not bench.aim.is_ideal(current.figures):
+        usable, _, _ = _moves(bench, current.changes, knobs[turn % len(knobs)])
+        tried = bench.search([each for each in usable if not gently or is_gentle(each)])
+        better = [each for each in tried if each.score.gain_over(current.score) > LEAST_GAIN]
+        current, unchanged = (choose(better), 1) if better else (current, unchanged + 1)
+        turn += 1
+    return current
 
 
 def confirm(bench: Bench, finalists: Sequence[Candidate]) -> tuple[Candidate, dict[str, Candidate]]:
     """The best under seeds that the search never saw, less the changes that it can do without.
 
-    Also gives, for each change that stays, what comes of leaving out just that one.
+    A tie goes to the least burden. Also gives, for each change that stays, what comes of leaving
+    out just that one.
     """
-    fresh = bench.measure([{}, *(each.changes for each in finalists)], FRESH_SEEDS)
-    best = min(fresh, key=lambda each: each.score)
-    if not _holds_up(bench, best, fresh[0]):
-        return fresh[0], {}
+    unchanged, *fresh = bench.measure([{}, *(each.changes for each in finalists)], FRESH_SEEDS)
+    worthwhile = [each for each in fresh if _holds_up(bench, each, unchanged)]
+    if not worthwhile:
+        return unchanged, {}
+    best = min(worthwhile, key=lambda each: each.score)
+    close = [each for each in worthwhile if best.score.gain_over(each.score) <= _WIDEST_TIE]
+    tied = [_pruned(bench, each) for each in close if not _holds_up(bench, best, each)]
+    return min(tied, key=lambda pair: burden(pair[0]))
+
+
+def _pruned(bench: Bench, best: Candidate) -> tuple[Candidate, dict[str, Candidate]]:
     while True:
         without: dict[str, Candidate] = {}
         before = best

@@ -20,9 +20,9 @@ def axes(aim: Aim) -> list[Term]:
 
 
 def front(aim: Aim, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """A few, well spread, in order of latency. They may break any limit but that on loss."""
+    """A few, well spread, in order of latency. They pass, and may break any limit but loss."""
     terms = axes(aim)
-    losses = [term for term in aim.limits if term.key == LOSS]
+    losses = [term for term in aim.limits if term.key == LOSS] + aim.soundness
     sound = [each for each in candidates if not any(t.excess(each.figures) for t in losses)]
     kept: list[tuple[list[float], Candidate]] = []
     for candidate in sorted(sound or candidates, key=lambda each: (len(each.changes), each.score)):

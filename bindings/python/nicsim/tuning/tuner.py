@@ -15,11 +15,12 @@ from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import Axes
 from nicsim.tuning import search, tradeoffs
 from nicsim.tuning.bench import Bench, Candidate
-from nicsim.tuning.commands import Step, steps
-from nicsim.tuning.figures import SHORT_NAMES
-from nicsim.tuning.goals import Aim
+from nicsim.tuning.commands import Step, script, steps
+from nicsim.tuning.figures import BUSIEST, SHORT_NAMES
+from nicsim.tuning.goals import Aim, Term
 from nicsim.tuning.host import Host
 from nicsim.tuning.knobs import Settings, knobs
+from nicsim.tuning.passing import FAULTS
 
 DEFAULT_EVALUATIONS = 200
 _NOISY = math.log(1.2)
@@ -40,6 +41,7 @@ class Finding:
 class Tuning:
     """`before`, `best` and `without` are means over seeds that the search did not use."""
 
+    host: Host
     aim: Aim
     before: Candidate
     best: Candidate
@@ -58,13 +60,28 @@ class Tuning:
         return dict(self.best.changes)
 
     @property
+    def limits(self) -> list[Term]:
+        """Those that were stated, and those of every passing run where they play a part."""
+        ends = (self.before.figures, self.best.figures)
+        return self.aim.limits + [t for t in self.aim.soundness if any(map(t.excess, ends))]
+
+    @property
     def unmet(self) -> list[str]:
         """The limits that even the best settings break."""
-        return [str(term) for term in self.aim.limits if term.excess(self.best.figures)]
+        return [str(term) for term in self.limits if term.excess(self.best.figures)]
+
+    @property
+    def now(self) -> dict[str, str]:
+        """What each changed key was before, as text."""
+        return {key: self.host.text(key) for key in self.changes}
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        wanted = [*SHORT_NAMES.values(), *(term.key for term in self.aim.goals + self.aim.limits)]
+        terms = self.aim.goals + self.limits
+        wanted = [*SHORT_NAMES.values(), BUSIEST, *FAULTS, *(term.key for term in terms)]
+
+        def columns(terms: list[Term]) -> list[dict[str, str]]:
+            return [{"key": term.key, "load": load} for term in terms for load in term.loads]
 
         def described(candidate: Candidate) -> dict[str, Any]:
             loads = {
@@ -77,8 +94,12 @@ class Tuning:
         return {
             formats.KEY: formats.RESULT,
             "goals": [str(term) for term in self.aim.goals],
-            "limits": [str(term) for term in self.aim.limits],
+            "limits": [str(term) for term in self.limits],
             "unmet": self.unmet,
+            "goal_figures": columns(self.aim.goals),
+            "limit_figures": columns(self.limits),
+            "cores": self.host.count("cpu.cores"),
+            "now": self.now,
             "before": described(self.before),
             "best": described(self.best),
             "without": {key: described(each) for key, each in self.without.items()},
@@ -89,6 +110,8 @@ class Tuning:
                 for each in self.findings
             ],
             "steps": [asdict(step) for step in self.steps],
+            "apply": script(self.steps, undo=False),
+            "undo": script(self.steps, undo=True),
             "runs": self.runs,
             "warnings": self.warnings,
         }
@@ -136,13 +159,14 @@ def tune(
         bench.search([best.changes])
 
     return Tuning(
+        host,
         aim,
         before,
         best,
         scenario.with_(best.changes, "tune"),
         without,
         tradeoffs.front(aim, list(bench.searched.values())),
-        [finding for each in surveys if (finding := _finding(each, baseline, noise))],
+        [finding for each in surveys if (finding := _finding(aim, each, baseline, noise))],
         steps(host, best.changes, interface),
         bench.runs,
         _warnings(host, best, noise, cut_short),
@@ -160,7 +184,7 @@ def _check_options(host: Host, interface: str | None, evaluations: int) -> None:
         raise InputError("interface: the scenario has several NICs, and their own names are used")
 
 
-def _finding(survey: search.Survey, baseline: Candidate, noise: float) -> Finding | None:
+def _finding(aim: Aim, survey: search.Survey, baseline: Candidate, noise: float) -> Finding | None:
     """None if the scenario already has the knob's only option."""
     name = survey.knob.name
     if not survey.tried:
@@ -173,7 +197,8 @@ def _finding(survey: search.Survey, baseline: Candidate, noise: float) -> Findin
     if abs(gain) <= noise:
         verdict = "no gain" if abs(gain) <= search.LEAST_GAIN else "unclear"
         return Finding(name, verdict, best=survey.best)
-    reason = "breaks a limit" if gain == -math.inf else ""
+    faults = (FAULTS[term.key] for term in aim.soundness if term.excess(survey.best.figures))
+    reason = next(faults, "breaks a limit") if gain == -math.inf else ""
     return Finding(name, "helps" if gain > 0 else "hurts", reason, survey.best)
 
 

@@ -6,20 +6,22 @@
 
 namespace nicsim {
 
-App::App(Stack& stack, int index, const std::function<void(const Message&)>& on_sent)
-    : stack_(stack), machine_(stack.machine), config_(machine_.config.apps[index]), index_(index) {
-  if (config_.is_tcp()) {
-    open_tcp_sockets();
-  } else if (config_.kind == AppKind::source || config_.socket == SocketKind::udp) {
-    open_udp_sockets();  // A source reads nothing, and needs only something to wait on.
+App::App(Netns& netns, int index, const OnSent& on_sent)
+    : netns_(netns), machine_(netns.machine), config_(netns.config.apps[index]), index_(index) {
+  // A source reads nothing, and needs only something to wait on.
+  if (config_.socket == SocketKind::udp || (config_.kind == AppKind::source && !config_.is_tcp())) {
+    open_udp_sockets();
   } else if (config_.is_packet()) {
     open_packet_sockets();
-  } else {
+  } else if (config_.is_xsk()) {
     open_xsk_sockets();
   }
   for (int i = 0; i < threads(); ++i) {
+    const Caller caller{netns, config_, index, i};
+    Thread& thread = *threads_.emplace_back(make_thread(caller));
+    if (config_.is_tcp()) open_tcp_sockets(thread);
     workers_.push_back(
-        std::make_unique<Worker>(stack, index, i, *sockets_[i % sockets_.size()], on_sent));
+        std::make_unique<Worker>(caller, thread, *sockets_[i % sockets_.size()], on_sent));
   }
 }
 
@@ -30,15 +32,13 @@ void App::open_udp_sockets() {
   }
 }
 
-void App::open_tcp_sockets() {
-  NetDevice& device = stack_.device(config_.nic_index);
-  for (const int cpu : config_.cpus) {
-    auto sockets = std::make_unique<TcpSockets>(stack_, config_, machine_.cpu(cpu));
-    if (config_.socket == SocketKind::io_uring_zcrx) {
-      sockets->provide_buffers(device.nic.rx.queue(static_cast<int>(sockets_.size())));
-    }
-    sockets_.push_back(std::move(sockets));
+void App::open_tcp_sockets(const Thread& thread) {
+  auto sockets = std::make_unique<TcpSockets>(netns_, config_, thread);
+  if (config_.socket == SocketKind::io_uring_zcrx) {
+    sockets->provide_buffers(
+        netns_.device(config_.nic_index).queue(static_cast<int>(sockets_.size())));
   }
+  sockets_.push_back(std::move(sockets));
 }
 
 void App::open_packet_sockets() {
@@ -49,36 +49,34 @@ void App::open_packet_sockets() {
     members.push_back(socket.get());
     sockets_.push_back(std::move(socket));
   }
-  std::vector<Tap>& taps = stack_.device(config_.nic_index).taps;
-  const Random random = machine_.random("app." + config_.name + ".fanout");
+  NetDevice& device = netns_.device(config_.nic_index);
+  const Random random = netns_.random("app." + config_.name + ".fanout");
   if (!config_.bind_queue) {
-    taps.emplace_back(index_, members, config_.fanout, Tap::kAnyQueue, random);
+    device.add_tap(
+        taps_.emplace_back(index_, members, config_.fanout, PacketTap::kAnyQueue, random));
     return;
   }
   for (int i = 0; i < threads(); ++i) {
-    taps.emplace_back(index_, std::vector{members[i]}, Fanout::none, i, random);
+    device.add_tap(taps_.emplace_back(index_, std::vector{members[i]}, Fanout::none, i, random));
   }
 }
 
 void App::open_xsk_sockets() {
   for (int i = 0; i < threads(); ++i) {
-    Napi& napi = stack_.device(config_.nic_index).napi(i);
-    auto socket = std::make_unique<XskSocket>(machine_, config_, napi);
-    napi.driver.xdp.bind(*socket, index_);
-    sockets_.push_back(std::move(socket));
+    QueueDriver& queue = netns_.device(config_.nic_index).queue(i);
+    sockets_.push_back(std::make_unique<XskSocket>(machine_, config_, index_, queue));
   }
 }
 
-Worker& App::adopt(Flow& flow) {
-  FlowEnd& end = flow.ends[machine_.side];
+Worker& App::adopt(Flow& flow, Hop& hop, Duration retry) {
   const bool hashed =
       config_.reuseport && config_.kind != AppKind::source && config_.kind != AppKind::client;
-  end.thread =
+  hop.thread =
       static_cast<std::int16_t>(hashed ? reuseport_choice(flow, threads()) : flows_ % threads());
   ++flows_;
-  Worker& owner = worker(end.thread);
-  if (config_.is_tcp()) end.tcp = &dynamic_cast<TcpSockets&>(owner.socket()).connect(flow);
-  if (config_.is_tcp() || config_.socket == SocketKind::udp) end.socket = &owner.socket();
+  Worker& owner = worker(hop.thread);
+  if (config_.is_tcp()) dynamic_cast<TcpSockets&>(owner.socket()).connect(flow, hop, retry);
+  if (config_.is_tcp() || config_.socket == SocketKind::udp) hop.socket = &owner.socket();
   return owner;
 }
 

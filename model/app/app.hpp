@@ -1,32 +1,37 @@
 // One [app] table: its threads, their sockets, and which flow goes to which.
 #pragma once
 
+#include <deque>
+
 #include "app/worker.hpp"
+#include "socket/packet_tap.hpp"
 
 namespace nicsim {
 
 class App {
  public:
-  App(Stack& stack, int index, const std::function<void(const Message&)>& on_sent);
+  App(Netns& netns, int index, const OnSent& on_sent);
 
-  /// Gives a new flow to one of the threads, and returns that.
-  Worker& adopt(Flow& flow);
+  /// Gives a new flow to one of the threads, and returns that. `retry` is traffic.retry.
+  Worker& adopt(Flow& flow, Hop& hop, Duration retry);
   [[nodiscard]] Worker& worker(int index) const { return *workers_[index]; }
   [[nodiscard]] const auto& sockets() const { return sockets_; }
 
  private:
   void open_udp_sockets();
-  void open_tcp_sockets();
+  void open_tcp_sockets(const Thread& thread);
   void open_packet_sockets();
   void open_xsk_sockets();
   [[nodiscard]] int threads() const { return static_cast<int>(config_.cpus.size()); }
 
-  Stack& stack_;
+  Netns& netns_;
   Machine& machine_;
   const AppConfig& config_;
   int index_;
   int flows_ = 0;
   std::vector<std::unique_ptr<Socket>> sockets_;  ///< One for all threads, or one for each.
+  std::deque<PacketTap> taps_;
+  std::vector<std::unique_ptr<Thread>> threads_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 

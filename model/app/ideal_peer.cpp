@@ -22,7 +22,7 @@ void IdealPeer::Port::on_timer() {
 }
 
 IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::deque<Link>& links,
-                     std::function<void(const Message&)> on_sent)
+                     OnSent on_sent)
     : engine_(engine),
       ledger_(ledger),
       config_(config),
@@ -43,15 +43,23 @@ IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::
   for (Link& link : links) ports_.emplace_back(*this, link);
 }
 
+IdealPeer::Connection::Connection(IdealPeer& peer, Flow& flow, const TrafficConfig& traffic)
+    : peer(peer),
+      traffic(traffic),
+      mss(mss_for(peer.config_.host.nics[traffic.nic_index].mtu)),
+      endpoint(flow, *this, mss, peer.config_.host.kernel.tcp_cwnd, kUnlimitedWindow) {}
+
+void IdealPeer::Connection::on_loss() {
+  endpoint.on_loss(peer.engine_.now() + traffic.retry, peer.probe_alarms_, *this);
+}
+
 void IdealPeer::adopt(Flow& flow) {
-  if (!flow.traffic->tcp) return;
-  const int mss = mss_for(config_.host.nics[flow.traffic->nic_index].mtu);
-  connections_[flow.stream].push_back(
-      {flow, TcpEndpoint(flow, Side::peer, mss, config_.host.kernel.tcp_cwnd, kUnlimitedWindow)});
+  const TrafficConfig& traffic = config_.traffic[flow.stream];
+  if (traffic.tcp) connections_[flow.stream].emplace_back(*this, flow, traffic);
 }
 
 void IdealPeer::send(Message* message) {
-  const TrafficConfig& traffic = *message->flow->traffic;
+  const TrafficConfig& traffic = config_.traffic[message->flow->stream];
   if (traffic.tcp) {
     Connection& sender = connection(*message->flow);
     sender.endpoint.write(message->payload, message);
@@ -68,14 +76,13 @@ void IdealPeer::send(Message* message) {
 }
 
 void IdealPeer::push(Connection& connection) {
-  const int nic = connection.flow.traffic->nic_index;
-  const int mss = mss_for(config_.host.nics[nic].mtu);
+  Wire& wire = ports_[connection.traffic.nic_index].link.to_host;
   for (;;) {
-    const int payload = connection.endpoint.sendable(mss);
+    const int payload = connection.endpoint.sendable(connection.mss);
     if (payload == 0 && !connection.endpoint.must_ack()) return;
     Packet* frame = connection.endpoint.make_packet(ledger_, payload);
-    for (const Message* m = frame->messages; m != nullptr; m = m->next) on_sent_(*m);
-    ports_[nic].link.to_host.send(frame, engine_.now());
+    for (Message* m = frame->messages; m != nullptr; m = m->next) on_sent_(*m);
+    wire.send(frame, engine_.now());
   }
 }
 
@@ -113,11 +120,6 @@ void IdealPeer::take_replies(Packet& frame) {
 
 void IdealPeer::on_ack_alarm(Connection& connection) {
   if (connection.endpoint.on_ack_alarm(engine_.now(), ack_alarms_, connection)) push(connection);
-}
-
-void IdealPeer::on_loss(const Flow& flow) {
-  Connection& sender = connection(flow);
-  sender.endpoint.on_loss(engine_.now(), probe_alarms_, sender);
 }
 
 }  // namespace nicsim

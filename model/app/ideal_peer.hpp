@@ -5,19 +5,18 @@
 #include <deque>
 
 #include "base/alarms.hpp"
-#include "nic/nic.hpp"
 #include "socket/tcp_endpoint.hpp"
+#include "wire/wire.hpp"
 
 namespace nicsim {
 
 class IdealPeer {
  public:
   IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::deque<Link>& links,
-            std::function<void(const Message&)> on_sent);
+            OnSent on_sent);
 
   void adopt(Flow& flow);
   void send(Message* message);
-  void on_loss(const Flow& flow);
 
  private:
   struct Port {
@@ -29,8 +28,13 @@ class IdealPeer {
     Timer timer;
   };
 
-  struct Connection {
-    Flow& flow;
+  struct Connection final : LossListener {
+    Connection(IdealPeer& peer, Flow& flow, const TrafficConfig& traffic);
+    void on_loss() override;
+
+    IdealPeer& peer;
+    const TrafficConfig& traffic;
+    int mss;
     TcpEndpoint endpoint;
   };
 
@@ -43,7 +47,7 @@ class IdealPeer {
   Engine& engine_;
   Ledger& ledger_;
   const Config& config_;
-  std::function<void(const Message&)> on_sent_;
+  OnSent on_sent_;
   std::deque<Port> ports_;
   std::vector<std::deque<Connection>> connections_;  ///< By stream and flow.
   Alarms<Connection> ack_alarms_;

@@ -14,15 +14,16 @@ inline std::size_t reuseport_choice(const Flow& flow, std::size_t sockets) {
   return scale_hash(static_cast<std::uint32_t>(mix(flow.hash) >> 32U), sockets);
 }
 
+/// The thread that this caller runs on, which begins on its place in app.cpus.
+std::unique_ptr<Thread> make_thread(const Caller& caller);
+
 class Worker {
  public:
   /// `on_sent` hears of each message that the thread takes from its outbox.
-  Worker(Stack& stack, int app_index, int index, Socket& socket,
-         std::function<void(const Message&)> on_sent);
+  Worker(const Caller& caller, Thread& thread, Socket& socket, OnSent on_sent);
 
-  [[nodiscard]] Cpu& cpu() const { return thread_.cpu(); }
   [[nodiscard]] Socket& socket() const { return socket_; }
-  [[nodiscard]] Thread& thread() { return thread_; }
+  [[nodiscard]] Thread& thread() const { return thread_; }
   /// Before it has run: replaces the send call of its kind of socket.
   void send_with(std::unique_ptr<Sender> sender) { sender_ = std::move(sender); }
 
@@ -33,13 +34,13 @@ class Worker {
   }
 
  private:
-  Task<> run(Cpu& cpu);
-  Task<> send_due(Cpu& cpu);
+  Task<> run(Thread& thread);
+  Task<> send_due(Thread& thread);
   /// All of a wait that comes before sleeping.
-  Task<> poll_for_work(Cpu& cpu);
+  Task<> poll_for_work(Thread& thread);
   Duration report_events(Cpu& cpu);
   [[gnu::flatten]] Duration read(Cpu& cpu, PacketQueue& packets, bool in_call);
-  Task<> respond(Cpu& cpu, PacketQueue& packets);
+  Task<> respond(Thread& thread, PacketQueue& packets);
   [[gnu::flatten]] int finish(PacketQueue& packets);
   void turn_round(Packet& packet);
   Pause stall(Cpu& cpu);
@@ -49,14 +50,16 @@ class Worker {
   Machine& machine_;
   const AppConfig& app_;
   Socket& socket_;
-  Thread thread_;
+  Thread& thread_;
   std::unique_ptr<Sender> sender_;
-  std::function<void(const Message&)> on_sent_;
+  OnSent on_sent_;
   Random random_;
   BusyPoll busy_poll_;
   Fifo<Message> outbox_;
   int events_ = 0;  ///< Left from the last epoll_wait.
-  bool works_;      ///< On what it reads and does not answer.
+  Frequency work_clock_;
+  Price work_;  ///< app.work, at that clock.
+  bool works_;  ///< On what it reads and does not answer.
   Time woke_at_{};
   Time next_stall_;
   Task<> task_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace nicsim {
@@ -43,6 +44,14 @@ class Random {
 
  private:
   result_type state_;
+};
+
+/// Names the streams of one host or namespace apart from those of another.
+struct Seeds {
+  std::int64_t seed = 0;
+  std::string prefix;
+
+  [[nodiscard]] Random operator()(const std::string& name) const { return {seed, prefix + name}; }
 };
 
 /// A log-normal factor with mean 1, and `cv` as its deviation.

@@ -11,7 +11,15 @@ namespace nicsim {
 enum class Pattern { constant, poisson, burst, closed_loop, pcap, array, injected };
 
 /// What the host does with a stream's packets.
-enum class Action { deliver, xdp_pass, xdp_drop, xdp_tx, xdp_redirect, filter_drop, ip_forward };
+enum class Action : std::uint8_t {
+  deliver,
+  xdp_pass,
+  xdp_drop,
+  xdp_tx,
+  xdp_redirect,
+  filter_drop,
+  ip_forward
+};
 
 struct TrafficConfig : Section {
   Pattern pattern{};
@@ -50,8 +58,6 @@ struct TrafficConfig : Section {
   bool host_sends = false;   ///< Its app is a source.
   bool replied = false;      ///< Its app is an echo.
   bool transmitted = false;  ///< The host sends it, replies to it or passes it on.
-  /// In an embedded host, whose TCP has chosen where each segment ends.
-  bool segments_are_messages = false;
 
   [[nodiscard]] bool has_rate() const {
     return pattern == Pattern::constant || pattern == Pattern::poisson || pattern == Pattern::burst;

@@ -23,26 +23,7 @@ struct CostTerm {
 
 /// One term, or several that form a measured histogram.
 struct Cost {
-  struct Bin {
-    Duration time{};
-    double up_to = 1;  ///< Cumulative probability.
-  };
-
-  static constexpr Duration kVaries{-1};
-
   std::vector<CostTerm> terms;
-
-  // At the host's clock, once resolve() has run.
-  Duration mean{};
-  Duration fixed{};       ///< The mean, or kVaries for a histogram.
-  double mean_ps = 0;     ///< Unrounded, for costs per byte.
-  std::vector<Bin> bins;  ///< Empty unless this is a histogram.
-
-  void resolve(Frequency clock, double scale);
-
-  [[nodiscard]] Duration times(std::int64_t count) const {
-    return Duration{static_cast<std::int64_t>(mean_ps * static_cast<double>(count))};
-  }
 };
 
 /// How fast a stream sends.

@@ -43,26 +43,28 @@ Pause Cpu::wait_until(CpuMode mode, Time end) {
   return {&running_->resume_point};
 }
 
-Duration Cpu::sample(const Cost& cost) {
-  const auto bin = std::ranges::upper_bound(cost.bins, random_.uniform(), {}, &Cost::Bin::up_to);
-  return bin == cost.bins.end() ? cost.bins.back().time : bin->time;
+Duration Cpu::sample(const Price& price) {
+  const auto bin = std::ranges::upper_bound(price.bins, random_.uniform(), {}, &Price::Bin::up_to);
+  return bin == price.bins.end() ? price.bins.back().time : bin->time;
 }
 
-void Cpu::learn_topology() {
+void Cpu::set_clock(Frequency clock) {
   const CpuConfig& config = machine_.config.cpu;
-  const CostConfig& costs = machine_.costs;
+  clock_ = clock;
+  prices_ = &machine_.prices_at(clock);
   if (config.smt) sibling_ = &machine_.cpu((id_ + config.physical_cores()) % config.cores);
-  const bool varies = !costs.remote_core.bins.empty() || !costs.remote_node.bins.empty();
+  const bool varies =
+      !(*prices_)[Step::remote_core].bins.empty() || !(*prices_)[Step::remote_node].bins.empty();
   fetch_times_.assign(config.cores + 1, 0s);
   for (int writer = 0; writer < config.cores; ++writer) {
     if (writer == id_ || &machine_.cpu(writer) == sibling_) continue;
-    fetch_times_[writer + 1] = varies ? Cost::kVaries : sample_fetch(writer);
+    fetch_times_[writer + 1] = varies ? Price::kVaries : sample_fetch(writer);
   }
 }
 
 Duration Cpu::sample_fetch(int writer) {
-  const Duration time = draw(machine_.costs.remote_core);
-  return machine_.cpu(writer).node_ == node_ ? time : time + draw(machine_.costs.remote_node);
+  const Duration time = draw(Step::remote_core);
+  return machine_.cpu(writer).node_ == node_ ? time : time + draw(Step::remote_node);
 }
 
 bool Cpu::pay_remaining(Context& context) {
@@ -78,7 +80,7 @@ bool Cpu::pay_remaining(Context& context) {
 bool Cpu::resume(Context& context) {
   context.resume_point.resume();
   if (timer_.armed()) return false;
-  rethrow_failure();
+  machine_.frames.rethrow_failure();
   return true;
 }
 
@@ -107,14 +109,28 @@ void Cpu::dispatch() {
   idle_since_ = engine_.now();
 }
 
+void Cpu::send_off_threads() {
+  for (const auto& [thread, to] : std::exchange(leaving_, {})) {
+    if (thread == run_queue_.current())
+      notify<&MachineObserver::switch_to>(observer, *this, nullptr);
+    run_queue_.dequeue(*thread, now());
+    times_[thread->mode] -= thread->remaining;
+    to->times_[thread->mode] += thread->remaining;
+    thread->set_cpu(*to);
+    to->wake_from_outside(*thread);
+  }
+}
+
 void Cpu::schedule() {
   need_resched_ = false;
+  if (!leaving_.empty()) [[unlikely]]
+    send_off_threads();
   const Thread* previous = run_queue_.current();
   run_queue_.pick_next(engine_.now());
   if (run_queue_.current() == nullptr || run_queue_.current() == previous) return;
   ++machine_.counters[Counter::context_switches];
   notify<&MachineObserver::switch_to>(observer, *this, run_queue_.current());
-  overhead_.remaining = draw(machine_.costs.context_switch);
+  overhead_.remaining = draw(Step::context_switch);
   times_[CpuMode::kernel] += overhead_.remaining;
 }
 
@@ -139,7 +155,7 @@ void Cpu::leave_idle() {
   timer_.arm(engine_.now() + config.cstates[state].exit);
   const double coldness = std::clamp(
       static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_, 0.0, 1.0);
-  overhead_.remaining = scaled(draw(machine_.costs.cold_cache), coldness);
+  overhead_.remaining = scaled(draw(Step::cold_cache), coldness);
   times_[CpuMode::kernel] += overhead_.remaining;
 }
 
@@ -179,10 +195,10 @@ void Cpu::end_spin() {
 Pause Cpu::sleep() {
   notify<&MachineObserver::switch_to>(observer, *this, nullptr);
   run_queue_.current()->asleep_ = true;
-  run_queue_.dequeue_current(engine_.now());
+  run_queue_.dequeue(*run_queue_.current(), engine_.now());
   need_resched_ = !run_queue_.runnable().empty();
   if (!need_resched_) {
-    overhead_.remaining = draw(machine_.costs.idle_entry);
+    overhead_.remaining = draw(Step::idle_entry);
     times_[CpuMode::kernel] += overhead_.remaining;
   }
   return yield();
@@ -218,35 +234,7 @@ void Cpu::on_tick() {
 
 Duration Cpu::RescheduleIpi::enter(Cpu& cpu) {
   ++cpu.machine_.counters[Counter::ipis];
-  return cpu.draw(cpu.machine_.costs.ipi);
+  return cpu.draw(Step::ipi);
 }
-
-Thread::Thread(Cpu& cpu, int priority, std::string name)
-    : Context(CpuMode::kernel),
-      cpu_(cpu),
-      priority_(priority),
-      wake_timer_(cpu.engine_, EventClass::signal, this, Timer::Calls<&Thread::on_wake_timer>{}),
-      name_(std::move(name)) {}
-
-Duration Thread::wake(Cpu& waker) {
-  if (!asleep_ || wake_timer_.armed()) return 0s;
-  notify<&MachineObserver::wake>(waker.observer, *this, &waker, waker.now());
-  const Machine& machine = cpu_.machine_;
-  Duration time = waker.draw(machine.costs.wakeup);
-  if (&waker == &cpu_) {
-    cpu_.make_runnable(*this);
-    return time;
-  }
-  time += waker.draw(machine.costs.ipi_send);
-  wake_timer_.arm(waker.now() + time + machine.config.cpu.ipi_latency);
-  return time;
-}
-
-void Thread::wake_at(Time when) {
-  notify<&MachineObserver::wake>(cpu_.observer, *this, nullptr, when);
-  wake_timer_.set(when);
-}
-
-void Thread::on_wake_timer() { cpu_.wake_from_outside(*this); }
 
 }  // namespace nicsim

@@ -35,13 +35,17 @@ enum class Softirq : std::uint8_t { net_tx = 1, net_rx = 2 };
 
 using CpuTimes = EnumArray<CpuMode, Duration, kCpuModeNames.size()>;
 
-class Cpu : public FramePool {
+class Cpu {
  public:
   Cpu(Machine& machine, int id, const NoiseTable& noise);
-  /// Once all of the machine's CPUs exist.
-  void learn_topology();
+  /// Costs that begin from now on take their time at this clock. The machine sets the first, once
+  /// all of its CPUs exist.
+  void set_clock(Frequency clock);
+  [[nodiscard]] Frequency clock() const { return clock_; }
 
   [[nodiscard]] Machine& machine() const { return machine_; }
+  /// So that a Task can take a CPU first.
+  operator FramePool&() const { return machine_.frames; }
   [[nodiscard]] Time now() const { return engine_.now(); }
   [[nodiscard]] std::int16_t id() const { return id_; }
   [[nodiscard]] int node() const { return node_; }
@@ -61,8 +65,13 @@ class Cpu : public FramePool {
   // For the software that is running here.
 
   /// A cost's mean, or a sample if it is a histogram.
-  [[gnu::always_inline]] Duration draw(const Cost& cost) {
-    return cost.fixed >= 0s ? cost.fixed : sample(cost);
+  [[gnu::always_inline]] Duration draw(const Price& price) {
+    return price.fixed >= 0s ? price.fixed : sample(price);
+  }
+  [[gnu::always_inline]] Duration draw(Step step) { return draw((*prices_)[step]); }
+  [[nodiscard]] Duration mean(Step step) const { return (*prices_)[step].mean; }
+  [[nodiscard]] Duration time_for(Step step, std::int64_t count) const {
+    return (*prices_)[step].times(count);
   }
   /// The extra time to touch what CPU `writer` wrote last.
   [[gnu::always_inline]] Duration fetch_from(int writer) {
@@ -75,8 +84,9 @@ class Cpu : public FramePool {
     return likely(time != 0s) ? run_for(mode, beside_sibling(noise_.apply(time))) : Pause{};
   }
   [[gnu::always_inline]] Pause spend(Duration time) { return spend(running_->usual_mode, time); }
-  [[gnu::always_inline]] Pause spend(const Cost& cost) {
-    return spend(likely(cost.fixed > 0s) ? cost.fixed : draw(cost));
+  [[gnu::always_inline]] Pause spend(Step step) {
+    const Price& price = (*prices_)[step];
+    return spend(likely(price.fixed > 0s) ? price.fixed : draw(price));
   }
 
   /// Work without noise.
@@ -156,7 +166,7 @@ class Cpu : public FramePool {
   }
 
   [[gnu::noinline]] Pause wait_until(CpuMode mode, Time end);
-  [[gnu::cold, gnu::noinline]] Duration sample(const Cost& cost);
+  [[gnu::cold, gnu::noinline]] Duration sample(const Price& price);
   [[gnu::cold, gnu::noinline]] Duration sample_fetch(int writer);
 
   void on_timer();
@@ -166,6 +176,7 @@ class Cpu : public FramePool {
   bool resume(Context& context);
   bool run(Context& context) { return pay_remaining(context) && resume(context); }
   void schedule();
+  [[gnu::cold, gnu::noinline]] void send_off_threads();
   void interrupt();
   [[gnu::flatten, gnu::noinline]] void leave_idle();
   [[gnu::noinline]] void end_spin();
@@ -183,8 +194,10 @@ class Cpu : public FramePool {
   Engine& engine_;
   std::int16_t id_;
   int node_;
+  Frequency clock_;
+  const Prices* prices_ = nullptr;
   const Cpu* sibling_ = nullptr;
-  std::vector<Duration> fetch_times_;  ///< By writer, from -1 for none. May be Cost::kVaries.
+  std::vector<Duration> fetch_times_;  ///< By writer, from -1 for none. May be Price::kVaries.
   Random random_;
   Noise noise_;
   CpuTimes times_{};  ///< A cost is entered in full when it begins.
@@ -204,6 +217,7 @@ class Cpu : public FramePool {
 
   RunQueue run_queue_;
   bool need_resched_ = false;
+  std::vector<std::pair<Thread*, Cpu*>> leaving_;  ///< They move at the next schedule().
   Timer tick_;
   RescheduleIpi reschedule_ipi_;
   Thread ksoftirqd_;

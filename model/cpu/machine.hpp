@@ -1,14 +1,17 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/engine.hpp"
 #include "base/random.hpp"
+#include "base/task.hpp"
 #include "config/config.hpp"
 #include "cpu/noise.hpp"
 #include "cpu/observer.hpp"
+#include "cpu/price.hpp"
 #include "packet/ledger.hpp"
 
 namespace nicsim {
@@ -16,9 +19,7 @@ namespace nicsim {
 /// What every part of one host shares: its settings, clock, counters and CPUs.
 class Machine {
  public:
-  /// With `beside` it is another network namespace of that machine, and has no CPUs of its own.
-  Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Side side, std::int64_t seed,
-          const Machine* beside = nullptr);
+  Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds seeds, bool studied);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine();
@@ -26,11 +27,9 @@ class Machine {
   Engine& engine;
   Ledger& ledger;
   const HostConfig& config;
-  // Copies, which are a pointer closer.
-  const KernelConfig kernel;
-  const CostConfig costs;
-  const Side side;
-  const bool on_host;  ///< It is the host, or shares the host's CPUs.
+  const KernelConfig kernel;  ///< A copy, which is a pointer closer.
+  const Seeds random;
+  FramePool frames;
   Counters counters{};
   MachineObserver* observer = nullptr;  ///< Of its drops. Each CPU has its own pointer.
 
@@ -50,16 +49,16 @@ class Machine {
     return (time + jiffy_ - Duration{1}) / jiffy_;
   }
 
-  [[nodiscard]] Random random(const std::string& name) const {
-    return {seed_, (side == Side::peer ? "peer." : "") + name};
-  }
+  const Prices& prices_at(Frequency clock);
 
-  // Stages and drops describe the host. Whatever happens in its mirror is put down to the peer.
-  [[nodiscard]] Stage own(Stage stage) const { return on_host ? stage : Stage::peer; }
+  // Stages and drops describe the host under study. What happens in any other is put down to the
+  // peer.
+  [[nodiscard]] bool studied() const { return studied_; }
+  [[nodiscard]] Stage own(Stage stage) const { return studied_ ? stage : Stage::peer; }
   /// Puts the time until now down to `stage`, but for any laps that ended earlier.
   [[gnu::always_inline]] void stamp(const Packet& packet, Stage stage,
                                     std::same_as<Lap> auto... laps) const {
-    if (on_host) [[likely]] {
+    if (studied_) [[likely]] {
       packet.stamp(laps..., Lap{stage, now()});
     } else {
       packet.stamp(Stage::peer, now());
@@ -71,17 +70,18 @@ class Machine {
   void drop(Packet* packet, Place place, Counter counter, Time when) {
     counters[counter] += packet->segments;
     notify<&MachineObserver::drop>(observer, place, counter, packet->segments, when);
-    ledger.drop(packet, on_host ? place : Place::peer, when);
+    ledger.drop(packet, studied_ ? place : Place::peer, when);
   }
   void drop(Packet* packet, Place place, Counter counter) { drop(packet, place, counter, now()); }
 
  private:
-  std::int64_t seed_;
+  bool studied_;
   Duration jiffy_;
   std::int64_t jiffies_ = 0;
   Time next_tick_{};
   NoiseTable noise_;
-  std::vector<std::shared_ptr<Cpu>> cpus_;
+  std::map<double, Prices> prices_;  ///< By clock.
+  std::vector<std::unique_ptr<Cpu>> cpus_;
 };
 
 }  // namespace nicsim

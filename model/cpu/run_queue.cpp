@@ -90,17 +90,18 @@ bool RunQueue::tick(Time now) {
   return now - picked_at_ > std::max(latency_ / fair_load().threads, slice_);
 }
 
-void RunQueue::dequeue_current(Time now) {
+void RunQueue::dequeue(Thread& thread, Time now) {
   charge_current(now);
+  if (current_ == &thread) current_ = nullptr;
   if (runnable_.size() == 1) {
-    std::exchange(current_, nullptr)->lag_ = {};
+    thread.lag_ = {};
     runnable_.clear();
     return;
   }
-  if (eevdf_ && current_->priority_ == 0) {
-    current_->lag_ = std::clamp(fair_load().average - current_->vruntime_, -2 * slice_, 2 * slice_);
+  if (eevdf_ && thread.priority_ == 0) {
+    thread.lag_ = std::clamp(fair_load().average - thread.vruntime_, -2 * slice_, 2 * slice_);
   }
-  std::erase(runnable_, std::exchange(current_, nullptr));
+  std::erase(runnable_, &thread);
 }
 
 void RunQueue::pick_next(Time now) {

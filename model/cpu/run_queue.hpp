@@ -16,11 +16,13 @@ class RunQueue {
   [[nodiscard]] Thread* current() const { return current_; }
   [[nodiscard]] const std::vector<Thread*>& runnable() const { return runnable_; }
 
+  [[nodiscard]] Duration min_vruntime() const { return min_vruntime_; }
+
   /// These two return whether the current thread should give way.
   bool enqueue(Thread& thread, Time now);
   bool tick(Time now);
 
-  void dequeue_current(Time now);
+  void dequeue(Thread& thread, Time now);
   /// Chooses the current thread, which is null if there is none to run.
   void pick_next(Time now);
 

@@ -24,13 +24,16 @@ struct Context {
   std::coroutine_handle<> resume_point = std::noop_coroutine();
 };
 
-/// A task pinned to one CPU. It is asleep at first.
+/// A task, which is asleep at first. It may be on another CPU after any co_await, so its code asks
+/// for cpu() each time, and holds a Cpu& only while bottom halves or preemption are off.
 class Thread : public Context {
  public:
   /// A priority above zero is SCHED_FIFO.
   Thread(Cpu& cpu, int priority, std::string name);
 
-  [[nodiscard]] Cpu& cpu() const { return cpu_; }
+  [[nodiscard]] Cpu& cpu() const { return *cpu_; }
+  /// So that a Task can take a thread first.
+  operator FramePool&() const { return frames_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool asleep() const { return asleep_; }
 
@@ -41,6 +44,9 @@ class Thread : public Context {
   Duration wake(Cpu& waker);
   /// A wake-up that no CPU pays for. Nothing else wakes it before then.
   void wake_at(Time when);
+  /// A sleeping thread will wake there. Any other leaves, with what is left of its cost, as soon
+  /// as it can be preempted; software on its present CPU may not ask for that.
+  void move_to(Cpu& cpu);
 
   Thread* next = nullptr;  ///< In the queue on which it sleeps.
 
@@ -49,8 +55,10 @@ class Thread : public Context {
   friend class RunQueue;
 
   void on_wake_timer();
+  void set_cpu(Cpu& cpu);
 
-  Cpu& cpu_;
+  Cpu* cpu_;
+  FramePool& frames_;
   int priority_;
   bool asleep_ = true;
   Timer wake_timer_;

@@ -7,20 +7,20 @@
 
 namespace nicsim {
 
-/// Interrupts a CPU at a set time, spends `cost` there and runs an action: an hrtimer, or an IPI.
+/// Interrupts a CPU at a set time, pays for `step` there and runs an action: an hrtimer, or an IPI.
 class TimedIrq final : Irq {
  public:
   /// Returns any further CPU time.
   using Action = std::function<Duration(Cpu&)>;
 
-  TimedIrq(Machine& machine, const Cost& cost, Counter counter, Action action)
-      : cost_(cost),
+  TimedIrq(Machine& machine, Step step, Counter counter, Action action)
+      : step_(step),
         counter_(counter),
         action_(std::move(action)),
         timer_(machine.engine, EventClass::signal, this, Timer::Calls<&TimedIrq::on_timer>{}) {}
 
   static TimedIrq hrtimer(Machine& machine, Action action) {
-    return {machine, machine.costs.timer, Counter::timer_interrupts, std::move(action)};
+    return {machine, Step::timer, Counter::timer_interrupts, std::move(action)};
   }
 
   /// Replaces an earlier setting, even one that has expired but whose action has not run.
@@ -48,14 +48,14 @@ class TimedIrq final : Irq {
 
   Duration enter(Cpu& cpu) override {
     ++cpu.machine().counters[counter_];
-    return cpu.draw(cost_);
+    return cpu.draw(step_);
   }
   Duration handle(Cpu& cpu) override { return std::exchange(expired_, false) ? action_(cpu) : 0s; }
   [[nodiscard]] std::string name() const override {
     return counter_ == Counter::received_rps ? "RPS IPI" : "hrtimer";
   }
 
-  const Cost& cost_;
+  Step step_;
   Counter counter_;
   Action action_;
   Timer timer_;

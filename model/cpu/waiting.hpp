@@ -12,6 +12,18 @@ class Spinners {
  public:
   void add(Cpu& cpu) { cpus_.push_back(&cpu); }
   void remove(Cpu& cpu) { cpus_.erase(std::ranges::find(cpus_, &cpu)); }
+
+  struct [[nodiscard]] Spin : Pause {
+    Spinners& spinners;
+    Cpu& cpu;
+    void await_resume() const { spinners.remove(cpu); }
+  };
+  /// Cpu::spin, until this is poked.
+  Spin spin(Cpu& cpu, Duration turn, Time deadline = kNever) {
+    add(cpu);
+    return {cpu.spin(turn, deadline), *this, cpu};
+  }
+
   [[nodiscard]] bool empty() const { return cpus_.empty(); }
 
   void poke() const {
@@ -78,7 +90,7 @@ class SpinLock {
     std::erase_if(waiting_until_, [&](Time until) { return until <= now; });
     waiting_until_.push_back(free_at_);
     // A node's cache serves its own waiters, so the line crosses between nodes only once.
-    const Duration each_waiter = std::min(handover, cpu.machine().costs.remote_core.mean);
+    const Duration each_waiter = std::min(handover, cpu.mean(Step::remote_core));
     free_at_ += handover + (each_waiter * std::ssize(waiting_until_));
   }
 

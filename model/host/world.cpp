@@ -1,6 +1,6 @@
 #include "host/world.hpp"
 
-#include "socket/tcp_sock.hpp"
+#include "kernel/veth.hpp"
 
 namespace nicsim {
 namespace {
@@ -24,17 +24,64 @@ World::World(Config settled, Mode mode, OpenRecording open)
       engine(mode),
       ledger(config.traffic, Time{config.run.warmup}),
       open_(std::move(open)),
-      on_sent_([this](const Message& message) { dispatcher(message.flow->stream).on_sent(); }),
+      on_sent_([this](Message& message) { dispatcher(message.flow->stream).on_sent(message); }),
       links_(make_links(ledger, config)),
-      host_(engine, ledger, config, Side::host, links_, on_sent_) {
-  if (config.peer.model == PeerModel::mirror) {
-    mirror_.emplace(engine, ledger, config, Side::peer, links_, on_sent_,
-                    config.host.on_veth() ? &host_ : nullptr);
-  } else {
-    ideal_peer_.emplace(engine, ledger, config, links_, on_sent_);
-  }
-  ledger.observe_tcp_loss([this](const Packet& packet) { on_tcp_loss(packet); });
+      host_(engine, ledger, plan(config.host, false), true),
+      receivers_(host_.receivers()) {
+  add_peer();
   for (int i = 0; i < std::ssize(config.traffic); ++i) add_stream(i);
+}
+
+Node::Plan World::plan(const HostConfig& settings, bool peer) {
+  Node::Plan plan{.config = settings,
+                  .seeds = {config.run.seed, peer ? "peer." : ""},
+                  .on_sent = on_sent_,
+                  .only_taps = config.embedded};
+  for (Link& link : links_) {
+    auto& cable = plan.cables.emplace_back();
+    if (config.host.on_veth()) continue;
+    cable.emplace(peer ? link.to_peer : link.to_host, peer ? link.to_host : link.to_peer,
+                  config.link.buffer);
+  }
+  return plan;
+}
+
+void World::add_peer() {
+  if (config.peer.model == PeerModel::ideal) {
+    ideal_peer_.emplace(engine, ledger, config, links_, on_sent_);
+  } else if (!config.host.on_veth()) {
+    peer_ = &mirror_.emplace(engine, ledger, plan(config.mirror, true), false).root();
+  } else {
+    peer_ = &host_.add_node(plan(config.mirror, true));
+    for (int i = 0; i < std::ssize(links_); ++i)
+      Veth::pair(host_.root().netns.device(i), peer_->netns.device(i));
+  }
+}
+
+void World::adopt(Flow& flow) {
+  const TrafficConfig& traffic = config.traffic[flow.stream];
+  Node& root = host_.root();
+  flow.journey = {.exit = traffic.replied ? nullptr : &root.netns.device(traffic.out_nic_index),
+                  .read_beyond_exit = traffic.host_sends && peer_ != nullptr,
+                  .round_trip = traffic.replied};
+  Route route{.device = traffic.nic_index,
+              .out = traffic.out_nic_index,
+              .app = traffic.app_index,
+              .queue = traffic.queue,
+              .action = traffic.action,
+              .tcp = traffic.tcp,
+              .answered = traffic.replied,
+              .established = traffic.pattern != Pattern::pcap,
+              .retry = traffic.retry};
+  root.adopt(flow, route);
+  if (ideal_peer_) {
+    ideal_peer_->adopt(flow);
+    return;
+  }
+  route.out = route.device;
+  route.queue = kAutoCount;
+  route.reversed = true;
+  peer_->adopt(flow, route);
 }
 
 Recording World::recording_of(const TrafficConfig& traffic) const {
@@ -46,9 +93,7 @@ void World::add_stream(int index) {
   const TrafficConfig& traffic = config.traffic[index];
   Stream& stream = streams_.emplace_back(config, index, recording_of(traffic), [this](Flow& flow) {
     if (flow.index % kFlowsPerCheckIn == kFlowsPerCheckIn - 1) config.check_in();
-    host_.adopt(flow);
-    if (mirror_) mirror_->adopt(flow);
-    if (ideal_peer_) ideal_peer_->adopt(flow);
+    adopt(flow);
   });
   // Made now, so that which thread gets a flow does not depend on when its first message comes.
   if (traffic.pattern != Pattern::pcap) stream.flow(traffic.flows - 1);
@@ -63,29 +108,15 @@ void World::add_stream(int index) {
   }
   wire.forbid_lazy_arrivals();
   const bool from_call = config.host.on_veth() && !traffic.host_sends;
-  dispatchers_.push_back(std::make_unique<Dispatcher>(engine, ledger, stream, from_call,
-                                                      [this, &traffic](Message* message) {
-                                                        if (traffic.host_sends) {
-                                                          host_.send(message);
-                                                        } else if (mirror_) {
-                                                          mirror_->send(message);
-                                                        } else if (ideal_peer_) {
-                                                          ideal_peer_->send(message);
-                                                        }
-                                                      }));
-}
-
-void World::on_tcp_loss(const Packet& packet) {
-  if (ideal_peer_ && packet.from == Side::peer) {
-    ideal_peer_->on_loss(*packet.flow);
-  } else {
-    packet.flow->ends[packet.from].tcp->on_loss();
-  }
+  Node* node = traffic.host_sends ? &host_.root() : peer_;
+  Dispatcher::Sender sender = [node](Message* message) { node->send(message); };
+  if (node == nullptr) sender = [&peer = *ideal_peer_](Message* message) { peer.send(message); };
+  dispatchers_.push_back(std::make_unique<Dispatcher>(engine, ledger, stream, from_call, sender));
 }
 
 void World::run_until(Time time) {
   engine.run_until(time);
-  host_.catch_up();
+  for (NicReceiver* receiver : receivers_) receiver->catch_up();
 }
 
 void World::advance_to(Time time) {
@@ -118,9 +149,10 @@ Usage World::usage() const {
     usage.cpus.push_back(host_.machine.cpu(id).times());
   }
   for (int i = 0; i < std::ssize(links_); ++i) {
-    const Nic& nic = host_.stack.device(i).nic;
-    usage.ports.push_back(
-        {nic.rx.wire_bytes_seen(), nic.tx.wire_bytes_sent(), nic.rx.pcie_drops()});
+    Usage::Port& port = usage.ports.emplace_back();
+    if (const Nic* nic = host_.nodes().front().nic(i)) {
+      port = {nic->rx.wire_bytes_seen(), nic->tx.wire_bytes_sent(), nic->rx.pcie_drops()};
+    }
   }
   for (int id = 0; mirror_ && id < config.mirror.cpu.cores; ++id) {
     usage.peer_cpus.push_back(mirror_->machine.cpu(id).times());
@@ -150,9 +182,6 @@ Measurement World::measure() const {
                 .tx_completion_us = host_.stack.mean_completion_us(),
                 .fingerprint = ledger.fingerprint(),
                 .moments = history_.moments()};
-  for (std::size_t i = 0; mirror_ && mirror_->machine.on_host && i < kCounters; ++i) {
-    m.counters[i] += mirror_->machine.counters[i];
-  }
   for (const Stream& stream : streams_) {
     Tally& tally = m.streams.emplace_back(ledger.tally(stream.index));
     const Dispatcher* sender = dispatchers_[stream.index].get();

@@ -33,7 +33,9 @@ class World {
 
  private:
   void add_stream(int index);
-  void on_tcp_loss(const Packet& packet);
+  void add_peer();
+  [[nodiscard]] Node::Plan plan(const HostConfig& settings, bool peer);
+  void adopt(Flow& flow);
   void run_until(Time time);
   [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
   [[nodiscard]] Usage usage() const;
@@ -41,10 +43,13 @@ class World {
   void add_unsent(Tally& tally, const Stream& stream) const;
 
   OpenRecording open_;
-  std::function<void(const Message&)> on_sent_;
+  OnSent on_sent_;
   std::deque<Link> links_;
   Host host_;
+  std::vector<NicReceiver*> receivers_;  ///< The host's.
+  // The peer is a second host, a second namespace of the host, or ideal.
   std::optional<Host> mirror_;
+  Node* peer_ = nullptr;
   std::optional<IdealPeer> ideal_peer_;
   std::deque<Stream> streams_;
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_;  ///< Null where the wire does the work.

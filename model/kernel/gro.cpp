@@ -4,11 +4,6 @@
 
 namespace nicsim {
 
-Gro::Gro(Machine& machine, bool merges)
-    : machine_(machine),
-      merges_(merges),
-      batch_(machine.kernel.batches_gro_output() ? machine.kernel.gro_normal_batch : 1) {}
-
 void Gro::receive_tcp(Packet* packet) {
   std::vector<Held>& bucket = buckets_[packet->flow->hash % kBuckets];
   const auto release = [&](std::vector<Held>::iterator entry) {

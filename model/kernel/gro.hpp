@@ -11,7 +11,9 @@ namespace nicsim {
 
 class Gro {
  public:
-  Gro(Machine& machine, bool merges);
+  /// Its output waits for so many segments.
+  Gro(Machine& machine, bool merges, int batch)
+      : machine_(machine), merges_(merges), batch_(batch) {}
 
   /// What is ready for the stack.
   PacketQueue output;

@@ -5,10 +5,14 @@
 
 #include <optional>
 
-#include "kernel/queue_driver.hpp"
+#include "cpu/waiting.hpp"
+#include "kernel/gro.hpp"
 #include "kernel/softnet.hpp"
 
 namespace nicsim {
+
+class NetDevice;
+class QueueDriver;
 
 struct BusyPoll {
   int budget = 0;
@@ -20,25 +24,46 @@ struct BusyPoll {
   [[nodiscard]] bool over(Time now) const { return done() || now >= deadline; }
 };
 
-class Napi final : Irq, Pollable {
+class Napi final : Pollable {
  public:
-  Napi(Stack& stack, Nic& nic, TxQueue& tx_queue);
+  Napi(QueueDriver& driver, const NetDevice& device, int index);
 
-  QueueDriver driver;
+  QueueDriver& driver;
+  /// A packet's wait in the ring is split at these two times.
+  Time triggered_at{};
+  Time first_polled_at{};
+
+  [[nodiscard]] std::string name() const;
+
+  // For threads.
 
   /// napi_busy_loop: polls from a thread until it is done or out of time, and at least once.
-  Task<> busy_loop(Cpu& cpu, const BusyPoll& request);
+  Task<> busy_loop(Thread& thread, const BusyPoll& request);
 
   /// For epoll with prefer_busy_poll, when it has found events and when it has found none.
   Duration suspend_irqs(Cpu& cpu);
-  Task<> resume_irqs(Cpu& cpu);
+  Task<> resume_irqs(Thread& thread);
+
+  // For the driver.
 
   /// napi_schedule, with bottom halves off. Returns the CPU time of any wake-up.
-  Duration request_poll(Cpu& cpu, Time triggered_at);
+  Duration request_poll(Cpu& cpu, Time triggered);
   [[nodiscard]] bool scheduled() const { return scheduled_; }
 
-  /// ndo_xsk_wakeup: makes sure that a poll follows.
-  void kick();
+  /// napi_if_scheduled_mark_missed: returns whether another poll is now sure to follow.
+  bool mark_missed() {
+    missed_ = missed_ || scheduled_;
+    return scheduled_;
+  }
+
+  /// To be spent before each receive().
+  Duration receive_time(Cpu& cpu) const { return cpu.draw(receive_step_); }
+  /// napi_gro_receive. If it returns true, the driver must await pass_up().
+  bool receive(Packet* packet) {
+    gro_.receive(packet);
+    return gro_.take_full_batch();
+  }
+  Task<> pass_up(Cpu& cpu);
 
  private:
   struct Completion {
@@ -46,12 +71,8 @@ class Napi final : Irq, Pollable {
     bool timed = false;
   };
 
-  Duration enter(Cpu& cpu) override;
-  Duration handle(Cpu& cpu) override;
-  Task<> linger(Cpu& cpu) override;
-  [[nodiscard]] std::string name() const override;
   Duration on_watchdog(Cpu& cpu);
-  Duration try_schedule(Cpu& cpu, Time triggered_at);
+  Duration try_schedule(Cpu& cpu, Time triggered);
   Duration schedule(Cpu& cpu);
   Duration start_timer(Cpu& cpu, Duration timeout);
   void release();
@@ -62,14 +83,20 @@ class Napi final : Irq, Pollable {
   Duration complete(Cpu& cpu, Completion completion, bool work_left);
   Task<> busy_poll_stop(Cpu& cpu, const BusyPoll& request);
 
-  Task<> run_thread(Cpu& cpu);
-  Task<> run_busy_thread(Cpu& cpu);
+  bool has_work();
+  void watch(Cpu& cpu, bool spinning);
+  Task<> run_thread(Thread& thread);
+  Task<> run_busy_thread(Thread& thread);
 
   Stack& stack_;
   Machine& machine_;
   const KernelConfig& kernel_;
   const NicConfig& nic_;
-  NicQueue& queue_;
+  Gro gro_;
+  // A driver from before NAPI calls netif_rx for each packet, in place of GRO.
+  Step receive_step_;
+  Task<> (Stack::*pass_up_)(Cpu&, PacketQueue&);
+
   bool scheduled_ = false;
   bool missed_ = false;  ///< Someone wanted a poll while it was owned.
   bool in_busy_poll_ = false;

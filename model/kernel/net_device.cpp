@@ -6,10 +6,10 @@
 namespace nicsim {
 namespace {
 
-std::unique_ptr<Qdisc> qdisc_for(const Machine& machine, const NicConfig& nic, int queue) {
-  const HostConfig& host = machine.config;
+std::unique_ptr<Qdisc> qdisc_for(const Netns& netns, const NicConfig& nic, int queue) {
+  const HostConfig& host = netns.config;
   if (host.qdisc.kind != QdiscKind::policy) return make_qdisc(host.qdisc, host.htb_classes, nic);
-  Random seeds = machine.random("qdisc." + nic.name + '.' + std::to_string(queue));
+  Random seeds = netns.random("qdisc." + nic.name + '.' + std::to_string(queue));
   return make_user_qdisc(host.qdisc, seeds(), queue);
 }
 
@@ -21,17 +21,19 @@ int queue_near(const NicConfig& nic, int cpu) {
                                      : static_cast<int>(found - nic.irq_cpus.begin());
 }
 
-NetDevice::NetDevice(Stack& stack, const NicConfig& config, const LinkConfig& link_config,
-                     Link& link)
-    : nic(stack.machine, config, link_config, link), machine_(stack.machine) {
-  const HostConfig& host = machine_.config;
+NetDevice::NetDevice(Netns& netns, const NicConfig& config, const MakeQueue& make_queue)
+    : netns(netns),
+      config(config),
+      machine_(netns.machine),
+      generic_xdp_(config.xdp && config.xdp_mode == XdpMode::generic),
+      has_hooks_(generic_xdp_) {
+  const HostConfig& host = netns.config;
   const bool one_each = host.qdisc.mq || config.queues == 1;
   for (int i = 0; i < config.queues; ++i) {
-    TxQueue& queue = *tx_queues_.emplace_back(std::make_unique<TxQueue>(machine_, nic, i));
-    napis_.push_back(std::make_unique<Napi>(stack, nic, queue));
+    TxQueue& queue = queues_.emplace_back(make_queue(*this, i))->tx;
     if (host.qdisc.kind == QdiscKind::noqueue) continue;
     if (one_each || i == 0) {
-      qdiscs_.push_back(std::make_unique<QdiscRunner>(stack, *this, qdisc_for(machine_, config, i),
+      qdiscs_.push_back(std::make_unique<QdiscRunner>(*this, qdisc_for(netns, config, i),
                                                       one_each ? &queue : nullptr));
     }
     queue.qdisc = qdiscs_.back().get();
@@ -41,48 +43,69 @@ NetDevice::NetDevice(Stack& stack, const NicConfig& config, const LinkConfig& li
   }
 }
 
+void NetDevice::add_tap(Tap& tap) {
+  taps_.push_back(&tap);
+  has_hooks_ = true;
+}
+
 std::int16_t NetDevice::pick_tx_queue(int cpu, const Flow& flow) const {
-  return nic.config.xps ? xps_[cpu]
-                        : static_cast<std::int16_t>(scale_hash(flow.hash, tx_queues_.size()));
+  return config.xps ? xps_[cpu] : static_cast<std::int16_t>(scale_hash(flow.hash, queues_.size()));
 }
 
 std::int16_t NetDevice::pick_forward_queue(int cpu, int rx_queue) const {
-  return nic.config.xps ? xps_[cpu] : static_cast<std::int16_t>(rx_queue % nic.config.queues);
+  return config.xps ? xps_[cpu] : static_cast<std::int16_t>(rx_queue % config.queues);
 }
 
 Task<> NetDevice::queue_xmit(Cpu& cpu, Packet* packet) {
-  packet->from = machine_.side;
-  QdiscRunner* qdisc = tx_queue(packet->queue).qdisc;
+  packet->device = this;
+  QdiscRunner* qdisc = queue(packet->queue).tx.qdisc;
   return qdisc == nullptr ? xmit_without_queue(cpu, packet) : qdisc->submit(cpu, packet);
 }
 
 Task<> NetDevice::xmit_without_queue(Cpu& cpu, Packet* packet) {
-  TxQueue& queue = tx_queue(packet->queue);
+  QueueDriver& driver = queue(packet->queue);
   PacketQueue packets;
   packets.push(packet);
-  if (!queue.stopped()) co_await hard_start_xmit(cpu, queue, packets);
+  if (!driver.tx.stopped()) co_await hard_start_xmit(cpu, driver, packets);
   while (Packet* left = packets.pop()) {
     co_await cpu.spend(drop_skb(cpu, left, Place::tx_ring, Counter::tx_dropped));
   }
 }
 
-Task<> NetDevice::hard_start_xmit(Cpu& cpu, TxQueue& queue, PacketQueue& packets) {
-  return taps.empty() ? queue.transmit(cpu, packets) : tap_and_xmit(cpu, queue, packets);
+Task<> NetDevice::hard_start_xmit(Cpu& cpu, QueueDriver& queue, PacketQueue& packets) {
+  return taps_.empty() ? queue.start_xmit(cpu, packets) : tap_and_xmit(cpu, queue, packets);
 }
 
-Task<> NetDevice::tap_and_xmit(Cpu& cpu, TxQueue& queue, PacketQueue& packets) {
+Task<> NetDevice::tap_and_xmit(Cpu& cpu, QueueDriver& queue, PacketQueue& packets) {
   for (Packet* packet = packets.front(); packet != nullptr; packet = packet->next) {
     if (!std::exchange(packet->tapped, true)) co_await visit_taps(cpu, *packet, false);
   }
-  co_await queue.transmit(cpu, packets);
+  co_await queue.start_xmit(cpu, packets);
+}
+
+Task<bool> NetDevice::run_hooks(Cpu& cpu, Packet* packet) {
+  if (generic_xdp_) {
+    Xdp& xdp = queue(packet->queue).xdp;
+    co_await cpu.spend(xdp.cost(cpu, *packet));
+    Packet buffer = *packet;  // The verdict may take the record, and leaves the sk_buff to free.
+    const std::int16_t allocator = std::exchange(packet->alloc_cpu, -1);
+    if (!xdp.run(cpu, packet)) {
+      co_await xdp.flush(cpu);
+      co_await cpu.spend(release_skb(cpu, buffer));
+      co_return false;
+    }
+    packet->alloc_cpu = allocator;
+  }
+  co_await visit_taps(cpu, *packet, true);
+  co_return true;
 }
 
 Task<> NetDevice::visit_taps(Cpu& cpu, Packet& packet, bool received) {
-  for (Tap& tap : taps) {
-    if (tap.app() == packet.sender) continue;
+  for (Tap* tap : taps_) {
+    if (tap->app == packet.sender) continue;
     ++machine_.counters[Counter::tap_visits];
-    Duration time = cpu.draw(machine_.costs.tap);
-    Socket* socket = tap.pick(cpu, packet);
+    Duration time = cpu.draw(Step::tap);
+    Socket* socket = tap->pick(cpu, packet);
     if (socket != nullptr) time += socket->admit(cpu, packet);
     co_await cpu.spend(time);
     if (socket == nullptr) continue;
@@ -92,11 +115,11 @@ Task<> NetDevice::visit_taps(Cpu& cpu, Packet& packet, bool received) {
     copy->cpu = cpu.id();
     copy->segments = 1;  // A merged packet takes one slot, and is one drop.
     copy->tcp = false;   // Losing a copy is no concern of TCP's.
-    if (received && tap.app() == packet.flow->traffic->app_index) {
+    if (received && tap->app == packet.hop().app) {
       copy->messages = std::exchange(packet.messages, nullptr);
       machine_.stamp(*copy, Stage::stack);
     }
-    if (received) socket->note_napi(napi(packet.queue));
+    if (received) socket->note_napi(queue(packet.queue).napi);
     co_await cpu.spend(socket->enqueue(cpu, copy));
   }
 }

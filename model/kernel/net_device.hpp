@@ -1,27 +1,37 @@
-// One network interface: its hardware, its NAPIs, its transmit queues and their qdiscs, and its
-// taps.
+// One network interface: its queues with their driver, their qdiscs, and its taps.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "kernel/napi.hpp"
 #include "kernel/qdisc_runner.hpp"
-#include "socket/tap.hpp"
+#include "kernel/queue_driver.hpp"
+#include "kernel/socket.hpp"
 
 namespace nicsim {
 
+class Netns;
+
 class NetDevice {
  public:
-  NetDevice(Stack& stack, const NicConfig& config, const LinkConfig& link_config, Link& link);
+  using MakeQueue = std::function<std::unique_ptr<QueueDriver>(NetDevice&, int index)>;
 
-  Nic nic;
-  std::vector<Tap> taps;
+  NetDevice(Netns& netns, const NicConfig& config, const MakeQueue& make_queue);
 
-  [[nodiscard]] Napi& napi(int queue) const { return *napis_[queue]; }
-  [[nodiscard]] TxQueue& tx_queue(int queue) const { return *tx_queues_[queue]; }
+  Netns& netns;
+  const NicConfig& config;
+
+  [[nodiscard]] QueueDriver& queue(int index) const { return *queues_[index]; }
   /// None, one, or one for each queue.
   [[nodiscard]] const auto& qdiscs() const { return qdiscs_; }
+
+  void add_tap(Tap& tap);
+  [[nodiscard]] bool has_taps() const { return !taps_.empty(); }
+  /// Whether it has taps or a generic XDP program, which see a packet before IP does.
+  [[nodiscard]] bool has_hooks() const { return has_hooks_; }
+  /// Runs those. Returns whether the packet goes on.
+  Task<bool> run_hooks(Cpu& cpu, Packet* packet);
 
   /// netdev_pick_tx
   [[nodiscard]] std::int16_t pick_tx_queue(int cpu, const Flow& flow) const;
@@ -34,18 +44,20 @@ class NetDevice {
   Task<> queue_xmit(Cpu& cpu, Packet* packet);
   /// Shows the packets to the taps and gives them to the driver. What did not fit stays in the
   /// list.
-  Task<> hard_start_xmit(Cpu& cpu, TxQueue& queue, PacketQueue& packets);
-  /// Gives every tap its copy. A packet's messages go with the copy for their app.
-  Task<> visit_taps(Cpu& cpu, Packet& packet, bool received);
+  Task<> hard_start_xmit(Cpu& cpu, QueueDriver& queue, PacketQueue& packets);
 
  private:
   Task<> xmit_without_queue(Cpu& cpu, Packet* packet);
-  Task<> tap_and_xmit(Cpu& cpu, TxQueue& queue, PacketQueue& packets);
+  Task<> tap_and_xmit(Cpu& cpu, QueueDriver& queue, PacketQueue& packets);
+  /// Gives every tap its copy. A packet's messages go with the copy for their app.
+  Task<> visit_taps(Cpu& cpu, Packet& packet, bool received);
 
   Machine& machine_;
-  std::vector<std::unique_ptr<TxQueue>> tx_queues_;
+  bool generic_xdp_;
+  bool has_hooks_;
+  std::vector<Tap*> taps_;
+  std::vector<std::unique_ptr<QueueDriver>> queues_;
   std::vector<std::unique_ptr<QdiscRunner>> qdiscs_;
-  std::vector<std::unique_ptr<Napi>> napis_;
   std::vector<std::int16_t> xps_;  ///< By CPU.
 };
 

@@ -16,15 +16,14 @@ bool is_lockless(const HostConfig& config) {
 
 }  // namespace
 
-QdiscRunner::QdiscRunner(Stack& stack, NetDevice& device, std::unique_ptr<Qdisc> qdisc,
-                         TxQueue* only_queue)
-    : stack_(stack),
-      machine_(stack.machine),
+QdiscRunner::QdiscRunner(NetDevice& device, std::unique_ptr<Qdisc> qdisc, TxQueue* only_queue)
+    : stack_(device.netns.stack),
+      machine_(stack_.machine),
       device_(device),
       qdisc_(std::move(qdisc)),
       only_queue_(only_queue),
-      can_bypass_(machine_.config.qdisc.bypass && qdisc_->can_bypass()),
-      lockless_(is_lockless(machine_.config)),
+      can_bypass_(device.netns.config.qdisc.bypass && qdisc_->can_bypass()),
+      lockless_(is_lockless(device.netns.config)),
       watchdog_(TimedIrq::hrtimer(machine_, [this](Cpu& cpu) {
         schedule(cpu);
         return Duration{};
@@ -55,8 +54,8 @@ void QdiscRunner::requeue(PacketQueue& packets) {
 Task<> QdiscRunner::submit(Cpu& cpu, Packet* packet) {
   PacketQueue packets;
   packets.push(packet);
-  TxQueue& queue = device_.tx_queue(packet->queue);
-  if (can_bypass_ && !running_ && empty() && !queue.stopped()) {
+  QueueDriver& queue = device_.queue(packet->queue);
+  if (can_bypass_ && !running_ && empty() && !queue.tx.stopped()) {
     ++machine_.counters[Counter::qdisc_bypassed];
     running_ = true;
     co_await device_.hard_start_xmit(cpu, queue, packets);
@@ -65,9 +64,9 @@ Task<> QdiscRunner::submit(Cpu& cpu, Packet* packet) {
     if (empty()) co_return;
   } else {
     if (packet->segments > 1 && packet->bytes_sent() > qdisc_->largest_packet()) {
-      co_await cpu.spend(segment_front(cpu, packets, device_.nic.config.mtu));
+      co_await cpu.spend(segment_front(cpu, packets, device_.config.mtu));
     }
-    co_await cpu.spend(locked(cpu, cpu.draw(machine_.costs.qdisc_enqueue)));
+    co_await cpu.spend(locked(cpu, cpu.draw(Step::qdisc_enqueue)));
     machine_.stamp(packets, Stage::qdisc_enqueue);
     queued_ += packets.size();
     while (Packet* piece = packets.pop()) qdisc_->enqueue(piece, machine_.now(), dropped_);
@@ -108,7 +107,7 @@ void QdiscRunner::take_for_any_queue(PacketQueue& packets) {
 // dequeue_skb
 Duration QdiscRunner::dequeue(Cpu& cpu, PacketQueue& packets) {
   if (!requeued_.empty()) {
-    if (!device_.tx_queue(requeued_.front()->queue).stopped()) packets.splice(requeued_);
+    if (!device_.queue(requeued_.front()->queue).tx.stopped()) packets.splice(requeued_);
     return 0s;
   }
   if (only_queue_ == nullptr) {
@@ -119,13 +118,13 @@ Duration QdiscRunner::dequeue(Cpu& cpu, PacketQueue& packets) {
     take_for_one_queue(packets);
   }
   Duration time{};
-  for (int i = 0; i < packets.size(); ++i) time += cpu.draw(machine_.costs.qdisc_dequeue);
+  for (int i = 0; i < packets.size(); ++i) time += cpu.draw(Step::qdisc_dequeue);
   if (!packets.empty()) return locked(cpu, time);
   if (const Time when = qdisc_->watchdog(); when != kNever) {
     ++machine_.counters[Counter::qdisc_overlimits];
     if (watchdog_.active() && watchdog_.when() == when) return 0s;
     watchdog_.start(cpu, when);
-    return cpu.draw(machine_.costs.timer_start);
+    return cpu.draw(Step::timer_start);
   }
   return 0s;
 }
@@ -148,8 +147,8 @@ Task<> QdiscRunner::run(Cpu& cpu) {
     machine_.stamp(packets, Stage::qdisc);
     co_await cpu.spend(time);
     machine_.stamp(packets, Stage::qdisc_dequeue);
-    TxQueue& queue = device_.tx_queue(packets.front()->queue);
-    if (!queue.stopped()) co_await device_.hard_start_xmit(cpu, queue, packets);
+    QueueDriver& queue = device_.queue(packets.front()->queue);
+    if (!queue.tx.stopped()) co_await device_.hard_start_xmit(cpu, queue, packets);
     requeue(packets);
     if (quota <= 0) break;
   }

@@ -15,7 +15,7 @@ class NetDevice;
 class QdiscRunner final : Deferred {
  public:
   /// `only_queue` is null if it feeds several.
-  QdiscRunner(Stack& stack, NetDevice& device, std::unique_ptr<Qdisc> qdisc, TxQueue* only_queue);
+  QdiscRunner(NetDevice& device, std::unique_ptr<Qdisc> qdisc, TxQueue* only_queue);
 
   Task<> submit(Cpu& cpu, Packet* packet);
   /// __netif_schedule

@@ -1,63 +1,69 @@
-// What a driver does to one pair of rings in a poll, after ixgbe_clean_rx_irq, ixgbe_clean_tx_irq
-// and ixgbe_xmit_zc.
+// A driver, for one receive and one transmit queue of a device. NAPI and the transmit path know a
+// device only through this, so each kind of device is one subclass, chosen when the host is built.
 #pragma once
 
-#include "kernel/gro.hpp"
+#include "kernel/napi.hpp"
 #include "kernel/tx_queue.hpp"
 #include "kernel/xdp.hpp"
+#include "nic/rings.hpp"
 
 namespace nicsim {
 
+class NetDevice;
+
 class QueueDriver {
  public:
-  QueueDriver(Stack& stack, Nic& nic, TxQueue& tx_queue);
+  QueueDriver(NetDevice& device, int index, bool bql);
+  QueueDriver(const QueueDriver&) = delete;
+  QueueDriver& operator=(const QueueDriver&) = delete;
+  virtual ~QueueDriver() = default;
 
-  NicQueue& queue;
-  Gro gro;
+  NetDevice& device;
+  const int index;
+  TxQueue tx;
+  Napi napi;
   Xdp xdp;
-  Veth* veth = nullptr;  ///< Fills the receive ring, in place of hardware.
-  PacketQueue xsk_tx;    ///< AF_XDP frames that wait for a place in the ring.
+  Spinners spinners;  ///< Busy pollers, to be poked whenever has_work() may have changed.
 
-  /// A packet's wait in the ring is split at these two times.
-  Time triggered_at{};
-  Time first_polled_at{};
-
+  /// ndo_start_xmit, for a list. What a stopped queue did not take stays in it.
+  virtual Task<> start_xmit(Cpu& cpu, PacketQueue& packets) = 0;
+  /// Hands up to `budget` packets to `napi`. It asks to be polled `again` if it has other work
+  /// left.
+  virtual Task<Pollable::Outcome> poll(Cpu& cpu, int budget) = 0;
+  /// The poll is over, and no timer will bring another. Returns any CPU time.
+  virtual Duration unmask(Cpu& cpu) = 0;
   /// Whether a poll would find anything to do.
-  bool has_work();
-  [[nodiscard]] bool has_tx_work() const {
-    return !queue.tx.done.empty() || !queue.xdp_tx.done.empty() || can_send_xsk();
-  }
-  /// The last poll found too few of the app's buffers.
-  [[nodiscard]] bool starved() const { return starved_; }
+  virtual bool has_work() = 0;
+  /// Packets that wait for a poll.
+  [[nodiscard]] virtual int queued() const = 0;
 
-  /// Returns whether it stopped at its limit.
-  Task<bool> clean_tx(Cpu& cpu);
-  /// Returns the packets taken.
-  Task<int> clean_rx(Cpu& cpu, int budget);
+  // The rest is for drivers that have hardware. The rules in config/settle keep others from it.
 
- private:
-  [[nodiscard]] bool can_send_xsk() const {
-    return !xsk_tx.empty() && queue.xdp_tx.free >= nic_.tx.descriptors_for(*xsk_tx.front());
-  }
-  /// The NIC is still adding to the next packet, and hands it over at its next interrupt.
-  [[nodiscard]] bool merge_is_open() const {
-    const Packet* next = queue.rx.done.front();
-    return next != nullptr && next->tcp && next->payload > 0 && next->time > queue.interrupted_at();
-  }
-  Duration refill(Cpu& cpu, int held_back = 0);
-  [[gnu::always_inline]] inline Duration read_descriptor(Cpu& cpu, const Packet& frame);
-  [[gnu::flatten]] Duration retire(Cpu& cpu, Packet* packet);
+  /// A busy poller has come or gone.
+  virtual void on_spinners() {}
+  /// ndo_xdp_xmit. Returns whether it had room.
+  virtual bool xdp_xmit(Packet* /*frame*/) { return false; }
+  /// Tells the hardware of those frames.
+  virtual void xdp_flush() {}
+  /// The receive ring is stocked from an app's buffers from now on.
+  virtual void use_buffers(UserBuffers& /*buffers*/) {}
+  /// ndo_xsk_wakeup: makes sure that a poll follows.
+  virtual void xsk_wakeup() {}
+  PacketQueue xsk_tx;    ///< AF_XDP frames that wait for a place in the ring.
+  bool starved = false;  ///< The last poll found too few of the app's buffers.
 
-  Stack& stack_;
+ protected:
+  /// The start of a driver's work on a packet that it has taken from its ring.
+  [[gnu::always_inline]] Duration read_descriptor(Cpu& cpu, const Packet& frame) const {
+    machine_.stamp(frame, Stage::ring, Lap{Stage::moderation, napi.triggered_at},
+                   Lap{Stage::irq, napi.first_polled_at});
+    const Duration time = cpu.draw(Step::driver_rx);
+    return likely(cpu.node() == config_.numa_node) ? time : time + cpu.draw(Step::remote_node);
+  }
+
   Machine& machine_;
-  Nic& nic_;
   const NicConfig& config_;
-  TxQueue& tx_queue_;
-  bool native_xdp_;
-  bool to_backlog_;  ///< A driver from before NAPI.
-  bool waits_for_merges_;
-  bool maps_before_refill_;
-  bool starved_ = false;
+  const bool native_xdp_;
 };
 
 }  // namespace nicsim

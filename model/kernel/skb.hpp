@@ -8,8 +8,7 @@ namespace nicsim {
 inline Duration alloc_skb(Cpu& cpu, Packet& packet, bool recycled = false) {
   packet.cpu = cpu.id();
   packet.alloc_cpu = recycled ? std::int16_t{-1} : cpu.id();
-  const CostConfig& costs = cpu.machine().costs;
-  return cpu.draw(recycled ? costs.skb_recycle : costs.skb_alloc);
+  return cpu.draw(recycled ? Step::skb_recycle : Step::skb_alloc);
 }
 
 /// Gives up the buffer and its charge to a socket. The record stays.
@@ -21,10 +20,10 @@ inline Duration release_skb(Cpu& cpu, Packet& packet) {
   const int allocator = std::exchange(packet.alloc_cpu, -1);
   if (allocator < 0) return time;
   Machine& machine = cpu.machine();
-  time += cpu.draw(machine.costs.skb_free);
+  time += cpu.draw(Step::skb_free);
   if (allocator == cpu.id()) return time;
   ++machine.counters[Counter::skb_freed_remotely];
-  return time + cpu.draw(machine.costs.skb_free_remote);
+  return time + cpu.draw(Step::skb_free_remote);
 }
 
 /// For a packet whose messages have gone on, or reached their end.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/waiting.hpp"
+#include "kernel/skb.hpp"
 
 namespace nicsim {
 
@@ -20,6 +21,8 @@ class Socket {
   // packet or drops it and returns the time of any wake-up.
   virtual Duration admit(Cpu& cpu, const Packet& packet) = 0;
   virtual Duration enqueue(Cpu& cpu, Packet* packet) = 0;
+  /// XDP's flush, for a socket that shows nothing before it. Returns the time of any wake-up.
+  virtual Duration publish(Cpu& /*cpu*/) { return 0s; }
   void note_napi(Napi& napi) {
     if (napi_ == nullptr || follows_napi_) napi_ = &napi;
   }
@@ -49,14 +52,21 @@ class Socket {
     int packets = 0;
     for (; packets < batch && !ring.empty(); ++packets) out.push(ring.pop());
     ready_ = static_cast<int>(!ring.empty());
-    return miss + machine_.costs.ring_user.times(packets);
+    return miss + cpu.time_for(Step::ring_user, packets);
+  }
+
+  /// The end of a receive call's work on one packet, which it takes `transfer` to give to the app.
+  static Duration finish_read(Cpu& cpu, Packet& packet, Duration transfer) {
+    Duration time = cpu.draw(Step::recv) + transfer;
+    time += cpu.fetch_from(packet.cpu);
+    return time + release_skb(cpu, packet);
   }
 
   /// What it costs to read a packet while so many are waiting.
   Duration cache_penalty(Cpu& cpu, int waiting) const {
     const int room = machine_.config.cpu.cache_packets;
     if (waiting <= room) return 0s;
-    return scaled(cpu.draw(machine_.costs.cache_miss), 1 - (static_cast<double>(room) / waiting));
+    return scaled(cpu.draw(Step::cache_miss), 1 - (static_cast<double>(room) / waiting));
   }
 
   Machine& machine_;
@@ -66,6 +76,30 @@ class Socket {
  private:
   bool mapped_;
   Napi* napi_ = nullptr;
+};
+
+/// One connection of a protocol that answers what it receives.
+class Sock {
+ public:
+  [[nodiscard]] virtual bool has_output() const = 0;
+  /// Sends that. Needs bottom halves off.
+  virtual Task<> push(Cpu& cpu) = 0;
+
+ protected:
+  ~Sock() = default;
+};
+
+/// One entry of a device's ptype_all list.
+class Tap {
+ public:
+  explicit Tap(int app) : app(app) {}
+
+  const int app;
+  /// The socket that gets this packet, or null.
+  virtual Socket* pick(const Cpu& cpu, const Packet& packet) = 0;
+
+ protected:
+  ~Tap() = default;
 };
 
 /// A socket buffer's size after setsockopt, or the default if the app asks for none.

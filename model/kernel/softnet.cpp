@@ -20,7 +20,7 @@ Softnet::Softnet(Stack& stack, Cpu& cpu)
       machine_(cpu.machine()),
       cpu_(cpu),
       budget_jiffies_(machine_.to_jiffies(machine_.kernel.netdev_budget_usecs)),
-      rps_ipi_(machine_, machine_.costs.ipi, Counter::received_rps,
+      rps_ipi_(machine_, Step::ipi, Counter::received_rps,
                [this](Cpu& /*cpu*/) {
                  schedule(*this);
                  return Duration{};
@@ -63,7 +63,7 @@ Task<> Softnet::run_softirqs(Cpu& cpu) {
     int passes = 0;
     notify<&MachineObserver::begin_softirq>(cpu.observer, cpu);
     do {
-      co_await cpu.spend(machine_.costs.softirq);
+      co_await cpu.spend(Step::softirq);
       const unsigned pending = cpu.take_softirqs();
       if (has(pending, Softirq::net_tx)) co_await net_tx_action(cpu);
       if (!has(pending, Softirq::net_rx)) continue;
@@ -117,7 +117,7 @@ Task<> Softnet::send_rps_ipis(Cpu& cpu) {
   while (!to_signal_.empty()) {
     Softnet& target = *to_signal_.back();
     to_signal_.pop_back();
-    co_await cpu.spend(machine_.costs.ipi_send);
+    co_await cpu.spend(Step::ipi_send);
     target.rps_ipi_.start(target.cpu_, machine_.now() + machine_.config.cpu.ipi_latency);
   }
 }

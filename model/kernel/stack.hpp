@@ -1,47 +1,42 @@
-// One host's network stack, and the receive path from the driver to the socket: RPS, generic XDP,
-// taps, an early filter, forwarding, reassembly and the protocols (__netif_receive_skb_core
-// onwards).
+// What all namespaces of a host share: its softirqs, and the path from a driver to a socket or to
+// the next device (__netif_receive_skb_core onwards). Each packet's hop says which way it goes.
 #pragma once
 
-#include <deque>
+#include <memory>
+#include <vector>
 
-#include "kernel/net_device.hpp"
+#include "kernel/netns.hpp"
+#include "nicsim/value.hpp"
 
 namespace nicsim {
 
-/// IP and what lies above it, where those are another simulator's.
-class Protocols {
- public:
-  virtual Task<> receive(Cpu& cpu, Packet* packet) = 0;
-
- protected:
-  ~Protocols() = default;
-};
+/// From netif_receive_skb through IP. This CPU is now the last to have written to the packet.
+inline Duration ip_receive_time(Cpu& cpu, Packet& packet) {
+  const Duration time = cpu.draw(Step::ip_rx);
+  return time + cpu.fetch_from(std::exchange(packet.cpu, cpu.id()));
+}
 
 class Stack {
  public:
-  /// With `beside` it shares that stack's CPUs, and so their softirqs.
-  Stack(Machine& machine, const LinkConfig& link_config, std::deque<Link>& links,
-        const Stack* beside = nullptr);
+  explicit Stack(Machine& machine);
 
   Machine& machine;
-  Protocols* protocols = nullptr;  ///< If set, takes every packet that has no socket here.
 
   [[nodiscard]] Softnet& softnet(const Cpu& cpu) const { return *softnets_[cpu.id()]; }
-  [[nodiscard]] NetDevice& device(int index) const { return *devices_[index]; }
-  [[nodiscard]] NetDevice& output_device(const Packet& packet) const {
-    const TrafficConfig& traffic = *packet.flow->traffic;
-    return device(machine.side == Side::host ? traffic.out_nic_index : traffic.nic_index);
-  }
 
-  /// netif_receive_skb_list. Empties the list.
-  Task<> receive(Cpu& cpu, PacketQueue& packets) {
-    return steers_ ? steer(cpu, packets) : process(cpu, packets, Stage::driver);
-  }
-  /// Queues the packet to this CPU's backlog, or to the one that RPS picks.
-  Duration netif_rx(Cpu& cpu, Packet* packet);
+  // A driver's three ways in. Each empties the list.
+
+  /// netif_receive_skb_list
+  Task<> receive(Cpu& cpu, PacketQueue& packets) { return process(cpu, packets, Stage::driver); }
+  /// The same on a device with RPS.
+  Task<> steer(Cpu& cpu, PacketQueue& packets);
+  /// Queues the packets to this CPU's backlog, or to the one that RPS picks.
+  Task<> netif_rx(Cpu& cpu, PacketQueue& packets);
+
   /// The path after steering. `waited` is the stage that the packets have been in.
   Task<> process(Cpu& cpu, PacketQueue& packets, Stage waited);
+  /// Routes on a packet that has come in. Needs bottom halves off.
+  Task<> ip_forward(Cpu& cpu, Packet* packet, NetDevice& output);
 
   /// From a packet's last bit until the driver has cleaned it.
   void note_completion(Duration delay) {
@@ -54,18 +49,16 @@ class Stack {
   }
 
  private:
-  Task<> steer(Cpu& cpu, PacketQueue& packets);
-  // These two return whether the packet goes on.
-  Task<bool> before_ip(Cpu& cpu, NetDevice& device, Packet* packet);
+  Duration enqueue_to_backlog(Cpu& cpu, Packet* packet);
+  /// Returns whether the datagram is whole.
   Task<bool> reassemble(Cpu& cpu, Packet* fragment);
   Task<> without_socket(Cpu& cpu, Packet* packet) {
+    Protocols* protocols = packet->device->netns.protocols;
     return protocols == nullptr ? dispose(cpu, packet) : protocols->receive(cpu, packet);
   }
   Task<> dispose(Cpu& cpu, Packet* packet);
 
-  bool steers_;
-  std::vector<std::shared_ptr<Softnet>> softnets_;
-  std::vector<std::unique_ptr<NetDevice>> devices_;
+  std::vector<std::unique_ptr<Softnet>> softnets_;
   std::int64_t completions_ = 0;
   double completion_us_ = 0;
 };

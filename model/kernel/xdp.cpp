@@ -1,13 +1,12 @@
 #include "kernel/xdp.hpp"
 
-#include "kernel/stack.hpp"
-#include "socket/xsk_socket.hpp"
+#include "kernel/net_device.hpp"
 
 namespace nicsim {
 
 Xdp::Verdict Xdp::verdict(const Packet& frame) const {
-  const TrafficConfig& traffic = *frame.flow->traffic;
-  switch (traffic.action) {
+  const Hop& hop = frame.hop();
+  switch (hop.action) {
     case Action::xdp_drop:
       return Verdict::drop;
     case Action::xdp_tx:
@@ -15,20 +14,19 @@ Xdp::Verdict Xdp::verdict(const Packet& frame) const {
     case Action::xdp_redirect:
       return Verdict::redirect;
     default:
-      return socket_ != nullptr && traffic.app_index == app_ ? Verdict::socket : Verdict::pass;
+      return socket_ != nullptr && hop.app == app_ ? Verdict::socket : Verdict::pass;
   }
 }
 
 Duration Xdp::cost(Cpu& cpu, const Packet& frame) const {
-  const CostConfig& costs = cpu.machine().costs;
-  Duration time = cpu.draw(costs.xdp);
+  Duration time = cpu.draw(Step::xdp);
   const Verdict chosen = verdict(frame);
-  if (chosen == Verdict::tx || chosen == Verdict::redirect) time += cpu.draw(costs.xdp_tx);
-  if (chosen == Verdict::redirect) time += cpu.draw(costs.xdp_redirect);
+  if (chosen == Verdict::tx || chosen == Verdict::redirect) time += cpu.draw(Step::xdp_tx);
+  if (chosen == Verdict::redirect) time += cpu.draw(Step::xdp_redirect);
   if (chosen == Verdict::socket) time += socket_->admit(cpu, frame);
   // The stack cannot keep a buffer that is the app's.
-  if (chosen == Verdict::pass && socket_ != nullptr && socket_->zero_copy()) {
-    time += costs.copy.times(frame.length);
+  if (chosen == Verdict::pass && zero_copy_) {
+    time += cpu.time_for(Step::copy, frame.length);
   }
   return time;
 }
@@ -47,10 +45,10 @@ bool Xdp::run(Cpu& cpu, Packet* frame) {
       machine.ledger.free(frame);
       break;
     case Verdict::tx:
-      transmit(frame, queue_, Counter::xdp_tx);
+      transmit(machine, frame, queue_, Counter::xdp_tx);
       break;
     case Verdict::redirect:
-      transmit(frame, cpu.id(), Counter::xdp_redirect);
+      transmit(machine, frame, cpu.id(), Counter::xdp_redirect);
       break;
     case Verdict::socket:
       ++machine.counters[Counter::xdp_redirect];
@@ -61,25 +59,23 @@ bool Xdp::run(Cpu& cpu, Packet* frame) {
   return false;
 }
 
-void Xdp::transmit(Packet* frame, int queue, Counter counter) {
-  Nic& nic = stack_.output_device(*frame).nic;
-  TxRing& ring = nic.rx.queue(queue % nic.config.queues).xdp_tx;
-  if (ring.free < nic.tx.descriptors_for(*frame)) {
-    stack_.machine.drop(frame, Place::tx_ring, Counter::xdp_tx_full);
+void Xdp::transmit(Machine& machine, Packet* frame, int queue, Counter counter) {
+  frame->device = frame->hop().out;
+  QueueDriver& driver = frame->device->queue(queue % frame->device->config.queues);
+  if (!driver.xdp_xmit(frame)) {
+    machine.drop(frame, Place::tx_ring, Counter::xdp_tx_full);
     return;
   }
-  ++stack_.machine.counters[counter];
-  nic.tx.post(ring, frame);
-  const Unrung entry{&nic.tx, &ring};
-  if (std::ranges::find(unrung_, entry) == unrung_.end()) unrung_.push_back(entry);
+  ++machine.counters[counter];
+  if (std::ranges::find(unrung_, &driver) == unrung_.end()) unrung_.push_back(&driver);
 }
 
 Task<> Xdp::flush(Cpu& cpu) {
   while (!unrung_.empty()) {
-    const Unrung entry = unrung_.back();
+    QueueDriver& driver = *unrung_.back();
     unrung_.pop_back();
-    co_await cpu.spend(cpu.machine().costs.doorbell);
-    entry.transmitter->doorbell(*entry.ring);
+    co_await cpu.spend(Step::doorbell);
+    driver.xdp_flush();
   }
   if (std::exchange(for_socket_, false)) co_await cpu.spend(socket_->publish(cpu));
 }

@@ -1,23 +1,23 @@
-// The XDP program of one queue. A stream's `action` is its verdict, and a stream for an AF_XDP
-// socket is redirected to the socket on this queue, if there is one.
+// The XDP program of one queue. A flow's `action` is its verdict, and a flow for an AF_XDP socket
+// is redirected to the socket on this queue, if there is one.
 #pragma once
 
 #include <vector>
 
-#include "nic/nic.hpp"
+#include "kernel/socket.hpp"
 
 namespace nicsim {
 
-class Stack;
-class XskSocket;
+class QueueDriver;
 
 class Xdp {
  public:
-  Xdp(Stack& stack, int queue) : stack_(stack), queue_(queue) {}
+  explicit Xdp(int queue) : queue_(queue) {}
 
-  void bind(XskSocket& socket, int app) {
+  void bind(Socket& socket, int app, bool zero_copy) {
     socket_ = &socket;
     app_ = app;
+    zero_copy_ = zero_copy;
   }
 
   /// Of the program and its verdict, to be spent before run().
@@ -32,21 +32,15 @@ class Xdp {
  private:
   enum class Verdict { pass, drop, tx, redirect, socket };
 
-  struct Unrung {
-    NicTransmitter* transmitter;
-    TxRing* ring;
-    bool operator==(const Unrung&) const = default;
-  };
-
   [[nodiscard]] Verdict verdict(const Packet& frame) const;
-  [[gnu::noinline]] void transmit(Packet* frame, int queue, Counter counter);
+  [[gnu::noinline]] void transmit(Machine& machine, Packet* frame, int queue, Counter counter);
 
-  Stack& stack_;
   int queue_;
-  XskSocket* socket_ = nullptr;
+  Socket* socket_ = nullptr;
   int app_ = -1;
+  bool zero_copy_ = false;
   bool for_socket_ = false;
-  std::vector<Unrung> unrung_;
+  std::vector<QueueDriver*> unrung_;
 };
 
 }  // namespace nicsim

@@ -49,6 +49,11 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
     Random random = machine.random(config.prefix + "phase." + std::to_string(index));
     moderator_.resume_from(Time{-scaled(period, random.uniform())});
   }
+}
+
+void NicQueue::attach(Irq& handler, const Spinners& spinners) {
+  handler_ = &handler;
+  spinners_ = &spinners;
   sync();
 }
 
@@ -80,16 +85,6 @@ void NicQueue::trigger_irq() {
   sync();
 }
 
-void NicQueue::add_spinner(Cpu& cpu) {
-  spinners_.add(cpu);
-  sync();
-}
-
-void NicQueue::remove_spinner(Cpu& cpu) {
-  spinners_.remove(cpu);
-  sync();
-}
-
 void NicQueue::on_tx_done() {
   receiver_.catch_up();
   moderator_.on_tx(machine_.now());
@@ -113,7 +108,7 @@ bool NicQueue::merge_with_last(Packet* frame) {
 }
 
 void NicQueue::on_completion() {
-  spinners_.poke();
+  spinners_->poke();
   sync();
 }
 
@@ -124,7 +119,7 @@ void NicQueue::sync() {
     if (lro_ && moderator_.rx_pending()) at += config_.lro_delay;
   }
   timer_.set(at);
-  listen(moderator_.awaits_arrivals() || !spinners_.empty());
+  listen(moderator_.awaits_arrivals() || !spinners_->empty());
 }
 
 void NicQueue::listen(bool listening) {
@@ -136,7 +131,7 @@ void NicQueue::on_timer() {
   interrupted_at_ = machine_.now();
   ++machine_.counters[Counter::interrupts];
   moderator_.fire();
-  listen(!spinners_.empty());
+  listen(!spinners_->empty());
   irq_cpu.raise_irq(*handler_);
 }
 

@@ -26,16 +26,19 @@ class NicQueue {
 
   // For the driver.
 
-  void set_handler(Irq& handler) { handler_ = &handler; }
+  /// `spinners` are poked at every completion. Call sync() when they come or go.
+  void attach(Irq& handler, const Spinners& spinners);
+  void sync();
   /// When the last interrupt reached the CPU.
   [[nodiscard]] Time interrupted_at() const { return interrupted_at_; }
+  /// LRO is still adding to the next packet, and hands it over at the next interrupt.
+  [[nodiscard]] bool merge_is_open() const {
+    const Packet* next = rx.done.front();
+    return next != nullptr && next->tcp && next->payload > 0 && next->time > interrupted_at_;
+  }
   /// The end of a poll: lets the adaptive rule decide, and unmasks.
   [[gnu::flatten]] void enable_irq();
   void trigger_irq();
-  /// While it spins on this queue, the CPU is poked at every completion.
-  void add_spinner(Cpu& cpu);
-  void remove_spinner(Cpu& cpu);
-  void poke_spinners() const { spinners_.poke(); }
 
   // For the rest of the NIC.
 
@@ -56,7 +59,6 @@ class NicQueue {
   [[gnu::noinline]] void adapt();
   [[gnu::noinline]] void write_back_first_descriptor();
   void on_completion();
-  void sync();
   void listen(bool listening);
   [[gnu::flatten]] void on_timer();
 
@@ -71,7 +73,7 @@ class NicQueue {
   Alarms<NicQueue> first_descriptors_;
   Irq* handler_ = nullptr;
   Time interrupted_at_{};
-  Spinners spinners_;
+  const Spinners* spinners_ = nullptr;
   bool listening_ = false;  ///< An arrival could interrupt or end a spin, so it must be on time.
 };
 

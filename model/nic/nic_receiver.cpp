@@ -2,18 +2,17 @@
 
 namespace nicsim {
 
-NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const LinkConfig& link,
-                         Wire& wire, Pcie& pcie)
+NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable& cable, Pcie& pcie)
     : machine_(machine),
       config_(config),
-      wire_(wire),
+      wire_(cable.in),
       pcie_(pcie),
-      partner_buffer_(config.flow_control ? link.buffer : 0),
+      partner_buffer_(config.flow_control ? cable.partner_buffer : 0),
       timer_(machine.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}) {
   for (int i = 0; i < config.queues; ++i) {
     queues_.push_back(std::make_unique<NicQueue>(machine, config, *this, i));
   }
-  wire.on_change([this] { rearm(); });
+  wire_.on_change([this] { rearm(); });
 }
 
 Time NicReceiver::next_arrival() const {
@@ -51,11 +50,12 @@ void NicReceiver::advance() {
 
 void NicReceiver::arrive(Packet* frame, Time now) {
   wire_bytes_ += wire_bytes(frame->length);
-  const FlowEnd& end = frame->flow->ends[machine_.side];
-  frame->queue = frame->fragment ? end.fragment_queue : end.queue;
+  frame->enter(device);
+  const Hop& hop = frame->hop();
+  frame->queue = frame->fragment ? hop.fragment_queue : hop.queue;
   frame->descriptors = static_cast<std::int16_t>(config_.rx_descriptors_for(frame->length));
   frame->truesize = frame->descriptors * config_.truesize;
-  frame->cpu = frame->alloc_cpu = frame->sender = -1;
+  frame->cpu = frame->alloc_cpu = -1;
 
   RxRing& ring = queue(frame->queue).rx;
   const bool direct = fifo_.empty() && !pcie_.limits();

@@ -18,8 +18,9 @@ namespace nicsim {
 
 class NicReceiver {
  public:
-  NicReceiver(Machine& machine, const NicConfig& config, const LinkConfig& link, Wire& wire,
-              Pcie& pcie);
+  NicReceiver(Machine& machine, const NicConfig& config, const Cable& cable, Pcie& pcie);
+
+  NetDevice* device = nullptr;  ///< Set by the driver.
 
   [[nodiscard]] NicQueue& queue(int index) const { return *queues_[index]; }
 

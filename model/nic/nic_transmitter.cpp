@@ -19,7 +19,6 @@ NicTransmitter::NicTransmitter(Machine& machine, const NicConfig& config, NicRec
 void NicTransmitter::post(TxRing& ring, Packet* packet) {
   packet->descriptors = static_cast<std::int16_t>(descriptors_for(*packet));
   packet->ring_bytes = packet->bytes_sent();
-  packet->from = machine_.side;
   ring.free -= packet->descriptors;
   machine_.stamp(*packet, Stage::driver_tx);
   ring.posted.push(packet);
@@ -103,13 +102,7 @@ void NicTransmitter::finish_frame(TxRing& ring) {
 
 void NicTransmitter::emit(Packet& frame) {
   const Time now = machine_.now();
-  const TrafficConfig& traffic = *frame.flow->traffic;
-  if (machine_.side == Side::host && !traffic.replied) {
-    frame.stamp(Stage::wire, now);
-    machine_.ledger.deliver(frame, now);
-    if (!frame.tcp && !(traffic.host_sends && carries_sources_)) return;
-    if (outside_) return;
-  }
+  if (!machine_.ledger.depart(frame, now) || outside_) return;
   Packet* copy = machine_.ledger.clone(frame);
   copy->messages = std::exchange(frame.messages, nullptr);
   wire_.carry(copy, now);

@@ -15,9 +15,6 @@ class NicTransmitter {
   NicTransmitter(Machine& machine, const NicConfig& config, NicReceiver& receiver, Wire& wire,
                  Pcie& pcie);
 
-  /// The peer is a host too, so it must get even the datagrams whose journey ends on the wire.
-  void carry_source_datagrams() { carries_sources_ = true; }
-
   /// The wire is another simulator's. That is given each frame as it starts, and says when it ends.
   void hand_frames_to(std::function<void(const Packet&)> wire) { outside_ = std::move(wire); }
   [[nodiscard]] bool awaits_wire() const { return timer_.when() == kUntilTold; }
@@ -58,7 +55,6 @@ class NicTransmitter {
   Wire& wire_;
   Pcie& pcie_;
   LineRate line_;
-  bool carries_sources_ = false;
   Timer timer_;
   Timer writeback_timer_;
   Fifo<TxRing> active_;

@@ -19,7 +19,7 @@ void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames) {
 }
 
 Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
-  if (packet.flow->traffic->segments_are_messages) mss = packet.messages->payload;
+  if (packet.flow->segments_are_messages) mss = packet.messages->payload;
   Packet* first = ledger.clone(packet);
   first->payload = mss;
   first->length = mss + kTcpHeaders;

@@ -57,7 +57,7 @@ Ledger::Ledger(std::span<const TrafficConfig> traffic, Time warmup_end)
 void Ledger::drop(Packet* packet, Place place, Time now) {
   if (packet->tcp) {
     ++tcp_packets_lost_;
-    on_tcp_loss_(*packet);
+    if (packet->listener != nullptr) packet->listener->on_loss();
   }
   while (Message* message = packet->messages) {
     packet->messages = message->next;

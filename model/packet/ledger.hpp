@@ -101,17 +101,36 @@ class Ledger {
     }
   }
 
+  /// A frame has left by its device. Returns whether anything beyond that needs it.
+  bool depart(Packet& frame, Time now) {
+    const Journey& journey = frame.flow->journey;
+    if (frame.device != journey.exit) return true;
+    frame.stamp(Stage::wire, now);
+    deliver(frame, now);
+    return frame.tcp || journey.read_beyond_exit;
+  }
+  /// A frame leaves an ideal peer from `start`, or a NIC from a time that is stamped already, and
+  /// reaches the other port at its `time`. That is where a one-way message's latency starts.
+  static void cross_wire(Packet& frame, Time start = {}) {
+    if (frame.flow->journey.round_trip) {
+      frame.stamp(Lap{Stage::peer, start}, Lap{Stage::wire, frame.time});
+      return;
+    }
+    for (Message* m = frame.messages; m != nullptr; m = m->next) {
+      m->origin = m->stamped = frame.time;
+      m->stages[Stage::peer] = {};
+    }
+  }
   /// Frees the packet too.
   [[gnu::noinline]] void drop(Packet* packet, Place place, Time now);
   void free(Packet* packet) { packets_.give_back(packet); }
 
   void observe(int stream, Observer observer) { accounts_[stream].observer = std::move(observer); }
   void observe_all(Observer observer) { observer_ = std::move(observer); }
-  void observe_tcp_loss(std::function<void(const Packet&)> observer) {
-    on_tcp_loss_ = std::move(observer);
-  }
 
   [[nodiscard]] bool measures(Time time) const { return time > warmup_end_; }
+  /// Whether its messages can have time in the transmit stages.
+  [[nodiscard]] bool transmits(const Flow& flow) const { return accounts_[flow.stream].transmits; }
   [[nodiscard]] const Tally& tally(std::size_t stream) const { return accounts_[stream].tally; }
   [[nodiscard]] std::int64_t messages_alive() const { return messages_.in_use(); }
   [[nodiscard]] std::int64_t packets_alive() const { return packets_.in_use(); }
@@ -141,7 +160,6 @@ class Ledger {
   Pool<Message> messages_;
   Pool<Packet> packets_;
   Observer observer_;
-  std::function<void(const Packet&)> on_tcp_loss_;
   std::int64_t tcp_packets_lost_ = 0;
   std::uint64_t fingerprint_ = 0;
 };

@@ -3,24 +3,19 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+
 #include <concepts>
 #include <cstdint>
-#include <span>
+#include <functional>
 
 #include "base/fifo.hpp"
 #include "base/names.hpp"
 #include "config/frames.hpp"
-#include "config/traffic.hpp"
+#include "packet/flow.hpp"
 
 namespace nicsim {
 
 class Cpu;
-class Socket;
-class TcpSock;
-struct Flow;
-
-enum class Side : std::uint8_t { host, peer };
 
 /// A stage, and when it ended.
 struct Lap {
@@ -52,6 +47,9 @@ struct Message {
   }
 };
 
+/// Hears of each message that its sender has got round to.
+using OnSent = std::function<void(Message&)>;
+
 /// Whoever is charged for a packet until it is freed, as skb->sk and skb->destructor say.
 class PacketOwner {
  public:
@@ -62,15 +60,26 @@ class PacketOwner {
   ~PacketOwner() = default;
 };
 
+/// The TCP that made a packet. It recovers nothing, so it is simply told of a loss.
+class LossListener {
+ public:
+  virtual void on_loss() = 0;
+
+ protected:
+  ~LossListener() = default;
+};
+
 struct Packet {
   Packet* next = nullptr;
   Flow* flow = nullptr;
+  NetDevice* device = nullptr;  ///< That it came in on, or is leaving by.
   Message* messages = nullptr;
   PacketOwner* owner = nullptr;
   Time time{};  ///< Its present queue's: when it arrived, or when it may leave.
   std::int64_t dma_mark = 0;
 
   // TCP
+  LossListener* listener = nullptr;
   std::int64_t seq = 0;
   std::int64_t ack = 0;
   std::int64_t window_end = 0;
@@ -89,8 +98,17 @@ struct Packet {
   bool push = false;
   bool fragment = false;
   bool more_fragments = false;
-  bool tapped = false;  ///< On its way out, so that a requeue does not show it twice.
-  Side from = Side::peer;
+  bool tapped = false;     ///< On its way out, so that a requeue does not show it twice.
+  bool forwarded = false;  ///< So it has no socket.
+
+  /// It has come in on this device.
+  void enter(NetDevice* input) {
+    device = input;
+    sender = -1;
+    tapped = forwarded = false;
+  }
+  /// What becomes of it on the device that it came in on.
+  [[nodiscard]] Hop& hop() const { return flow->hop_at(device); }
 
   /// As qdiscs and BQL count it: every segment has its headers.
   [[nodiscard]] int bytes_sent() const { return length + ((segments - 1) * kTcpHeaders); }
@@ -104,51 +122,5 @@ struct Packet {
 };
 
 using PacketQueue = Fifo<Packet>;
-
-/// What RSS reads: source and destination address, then the ports, big-endian.
-struct Tuple {
-  std::array<std::uint8_t, 36> bytes{};
-  std::uint8_t address_size = 4;
-  bool has_ports = true;
-  bool tcp = false;
-
-  [[nodiscard]] std::span<const std::uint8_t> addresses() const {
-    return {bytes.data(), std::size_t{2} * address_size};
-  }
-  [[nodiscard]] std::span<const std::uint8_t> with_ports() const {
-    return {bytes.data(), addresses().size() + (has_ports ? 4 : 0)};
-  }
-  [[nodiscard]] Tuple reversed() const {
-    Tuple other = *this;
-    std::uint8_t* source = other.bytes.data();
-    std::uint8_t* ports = source + addresses().size();
-    std::rotate(source, source + address_size, ports);
-    std::rotate(ports, ports + 2, ports + 4);
-    return other;
-  }
-  auto operator<=>(const Tuple&) const = default;
-};
-
-/// What one machine knows of a flow, worked out once.
-struct FlowEnd {
-  Socket* socket = nullptr;
-  TcpSock* tcp = nullptr;
-  std::int16_t queue = 0;
-  std::int16_t fragment_queue = 0;  ///< Fragments have no ports to hash.
-  std::int16_t thread = 0;
-  std::int16_t steer_cpu = -1;  ///< Where RPS or RFS wants it.
-};
-
-struct Flow {
-  const TrafficConfig* traffic = nullptr;
-  int stream = 0;
-  int index = 0;           ///< Within its stream.
-  std::uint32_t hash = 0;  ///< The kernel's own, which has nothing to do with RSS.
-  int outstanding = 0;
-  bool delivered = false;  ///< Anything, in the measured time.
-  EnumArray<Side, FlowEnd, 2> ends{};
-  Fifo<Message> waiting;  ///< Held back by traffic.outstanding.
-  Tuple tuple;            ///< As the host receives it.
-};
 
 }  // namespace nicsim

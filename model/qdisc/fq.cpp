@@ -47,8 +47,9 @@ struct DueLater {
 };
 
 /// Forwarded packets have no socket, and share queues by their hash.
-std::uint64_t key_of(const Flow& flow) {
-  if (flow.traffic->action == Action::ip_forward) return flow.hash & kOrphanMask;
+std::uint64_t key_of(const Packet& packet) {
+  const Flow& flow = *packet.flow;
+  if (packet.forwarded) return flow.hash & kOrphanMask;
   return (static_cast<std::uint64_t>(flow.stream + 1) << 32) + flow.index;
 }
 
@@ -74,7 +75,7 @@ class Fq final : public Qdisc {
       fast_path_.push(packet);
       return;
     }
-    FqFlow& flow = find(key_of(*packet->flow));
+    FqFlow& flow = find(key_of(*packet));
     if (flow.queue.size() >= flow_limit_) {
       dropped.push(packet);
       return;

@@ -118,7 +118,7 @@ class Htb final : public Qdisc {
   }
 
   void enqueue(Packet* packet, Time /*now*/, PacketQueue& dropped) override {
-    const int chosen = packet->flow->traffic->htb_class_index;
+    const int chosen = packet->flow->htb_class;
     const int index = chosen < 0 ? default_class_ : chosen;
     if (index < 0) {
       (direct_.size() < direct_limit_ ? direct_ : dropped).push(packet);

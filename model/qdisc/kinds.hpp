@@ -30,7 +30,7 @@ inline constexpr int kBands = 3;
 /// The default priomap. Band 0 is the most urgent.
 inline int band_of(const Packet& packet) {
   static constexpr std::array kPriomap{1, 2, 2, 2, 1, 2, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
-  return kPriomap[packet.flow->traffic->priority];
+  return kPriomap[packet.flow->priority];
 }
 
 }  // namespace nicsim

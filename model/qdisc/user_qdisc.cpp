@@ -17,7 +17,7 @@ class UserQdisc final : public Qdisc {
                             .bytes = packet->bytes_sent(),
                             .stream = flow.stream,
                             .flow = flow.index,
-                            .priority = flow.traffic->priority,
+                            .priority = flow.priority,
                             .hash = flow.hash,
                             .enqueued = now};
     choice_.guarded(now, [&] { policy_->enqueue(seen, now); });

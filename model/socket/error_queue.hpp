@@ -17,7 +17,7 @@ class ErrorQueue {
   /// A send begins, and will complete at `end`: a count of datagrams or a sequence number. While
   /// optmem_max allows no further notification (ENOBUFS), the app waits for one to read. A TCP send
   /// that `joins` a packet still unsent may share that packet's.
-  Task<> open(Cpu& cpu, Thread& thread, std::int64_t end, bool copied, bool joins = false) {
+  Task<> open(Thread& thread, std::int64_t end, bool copied, bool joins = false) {
     if (joins && !pending_.empty() && end - pending_.back().start <= kMaxShared) {
       pending_.back().end = last_end_ = end;
       ++pending_.back().sends;
@@ -28,7 +28,7 @@ class ErrorQueue {
         ++machine_.counters[Counter::sndbuf_waits];
         co_await waiters_.sleep(thread);
       }
-      co_await cpu.spend(read(cpu));
+      co_await thread.cpu().spend(read(thread.cpu()));
     }
     pending_.push_back({std::exchange(last_end_, end), end, 1, copied});
   }
@@ -51,7 +51,7 @@ class ErrorQueue {
   Duration read(Cpu& cpu) {
     if (!std::exchange(unread_, false)) return 0s;
     ++machine_.counters[Counter::zerocopy_notifications];
-    return cpu.draw(machine_.costs.zerocopy_notify);
+    return cpu.draw(Step::zerocopy_notify);
   }
 
  private:

@@ -11,27 +11,23 @@ namespace {
 
 constexpr int kPage = 4096;
 
-bool must_copy(const NetDevice& device) {
-  const NicConfig& nic = device.nic.config;
-  return !nic.sg || nic.driver == Driver::veth || !device.taps.empty();
-}
+bool must_copy(const NetDevice& device) { return !device.config.sg || device.has_taps(); }
 
 /// Copies so many bytes, or with MSG_ZEROCOPY pins their pages.
-Duration take_from_user(const Caller& caller, const NetDevice& device, int bytes) {
-  const CostConfig& costs = caller.stack.machine.costs;
-  if (!caller.app.msg_zerocopy) return costs.copy.times(bytes);
-  const Duration pinning = costs.zerocopy_pin.times((bytes + kPage - 1) / kPage);
-  return must_copy(device) ? pinning + costs.copy.times(bytes) : pinning;
+Duration take_from_user(const Cpu& cpu, const Caller& caller, const NetDevice& device, int bytes) {
+  if (!caller.app.msg_zerocopy) return cpu.time_for(Step::copy, bytes);
+  const Duration pinning = cpu.time_for(Step::zerocopy_pin, (bytes + kPage - 1) / kPage);
+  return must_copy(device) ? pinning + cpu.time_for(Step::copy, bytes) : pinning;
 }
 
 class UdpSender final : public Sender, PacketOwner {
  public:
   explicit UdpSender(const Caller& caller)
-      : Sender(caller), buffer_(effective_sndbuf(machine_.kernel, caller.app)) {}
+      : Sender(caller), buffer_(effective_sndbuf(caller.netns.config.kernel, caller.app)) {}
 
-  Task<> send(Cpu& cpu, PacketQueue& packets) override {
+  Task<> send(Thread& thread, PacketQueue& packets) override {
     machine_.stamp(packets, Stage::send_wait);
-    co_await cpu.spend(machine_.costs.syscall);
+    co_await thread.cpu().spend(Step::syscall);
     machine_.stamp(packets, Stage::syscall);
     while (Packet* datagram = packets.pop()) {
       if (buffer_.full() && caller_.app.msg_dontwait) {
@@ -40,41 +36,41 @@ class UdpSender final : public Sender, PacketOwner {
       }
       while (buffer_.full()) {
         ++machine_.counters[Counter::sndbuf_waits];
-        co_await buffer_.writers.sleep(caller_.thread);
+        co_await buffer_.writers.sleep(thread);
       }
-      co_await send_one(cpu, datagram);
+      co_await send_one(thread, datagram);
     }
   }
 
  private:
-  Task<> send_one(Cpu& cpu, Packet* datagram) {
-    const CostConfig& costs = machine_.costs;
-    NetDevice& device = caller_.stack.output_device(*datagram);
+  Task<> send_one(Thread& thread, Packet* datagram) {
+    NetDevice& device = *hop_of(*datagram).out;
     const bool pins = caller_.app.msg_zerocopy;
-    if (pins) co_await errors_.open(cpu, caller_.thread, ++pinned_, must_copy(device));
+    if (pins) co_await errors_.open(thread, ++pinned_, must_copy(device));
     machine_.stamp(*datagram, Stage::send_wait);
-    datagram->queue = device.pick_tx_queue(cpu.id(), *datagram->flow);
+    datagram->queue = device.pick_tx_queue(thread.cpu().id(), *datagram->flow);
     PacketQueue frames;
-    fragment(machine_.ledger, datagram, device.nic.config.mtu, frames);
-    Duration time = cpu.draw(costs.send);
+    fragment(machine_.ledger, datagram, device.config.mtu, frames);
+    Duration time = thread.cpu().draw(Step::send);
     for (Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
       buffer_.charge(*frame, allocated_truesize(std::max(frame->length - kUdpHeaders, 0)));
-      time += alloc_skb(cpu, *frame);
+      time += alloc_skb(thread.cpu(), *frame);
     }
     if (pins) datagram->owner = this;
-    co_await cpu.spend(time);
+    co_await thread.cpu().spend(time);
     machine_.stamp(*datagram, Stage::route);
-    co_await cpu.spend(take_from_user(caller_, device, datagram->payload));
+    co_await thread.cpu().spend(take_from_user(thread.cpu(), caller_, device, datagram->payload));
     machine_.stamp(*datagram, Stage::copy);
-    co_await cpu.spend(cpu.draw(costs.udp_tx) * frames.size());
+    co_await thread.cpu().spend(thread.cpu().draw(Step::udp_tx) * frames.size());
     machine_.stamp(*datagram, Stage::headers);
-    co_await cpu.spend(costs.netfilter);
+    co_await thread.cpu().spend(Step::netfilter);
     machine_.stamp(*datagram, Stage::netfilter);
 
+    Cpu& cpu = thread.cpu();
     cpu.local_bh_disable();
     while (Packet* frame = frames.pop()) co_await device.queue_xmit(cpu, frame);
     co_await cpu.local_bh_enable();
-    if (pins) co_await cpu.spend(errors_.read(cpu));
+    if (pins) co_await thread.cpu().spend(errors_.read(thread.cpu()));
   }
 
   /// The last fragment of a pinned datagram.
@@ -93,36 +89,37 @@ class TcpSender final : public Sender {
  public:
   using Sender::Sender;
 
-  Task<> send(Cpu& cpu, PacketQueue& packets) override {
+  Task<> send(Thread& thread, PacketQueue& packets) override {
     while (Packet* draft = packets.pop()) {
       Message& message = *draft->messages;
-      const NetDevice& device = caller_.stack.output_device(*draft);
-      TcpSock& sock = *draft->flow->ends[machine_.side].tcp;
+      const NetDevice& device = *hop_of(*draft).out;
+      TcpSock& sock = TcpSock::at(hop_of(*draft));
       machine_.ledger.free(draft);
 
       stamp(message, Stage::send_wait);
-      co_await cpu.spend(machine_.costs.syscall);
+      co_await thread.cpu().spend(Step::syscall);
       stamp(message, Stage::syscall);
-      co_await cpu.spend(machine_.costs.send);
+      co_await thread.cpu().spend(Step::send);
       stamp(message, Stage::route);
       const bool pins = caller_.app.msg_zerocopy;
-      if (pins) co_await sock.pin(caller_.thread, message.payload, must_copy(device));
+      if (pins) co_await sock.pin(thread, message.payload, must_copy(device));
       for (int left = message.payload; left > 0;) {
         while (sock.sndbuf_full()) {
           ++machine_.counters[Counter::sndbuf_waits];
-          co_await sock.writers.sleep(caller_.thread);
+          co_await sock.writers.sleep(thread);
         }
         stamp(message, Stage::send_wait);
         const int bytes = std::min(left, sock.size_goal());
         left -= bytes;
-        co_await cpu.spend(take_from_user(caller_, device, bytes));
+        co_await thread.cpu().spend(take_from_user(thread.cpu(), caller_, device, bytes));
         stamp(message, Stage::copy);
         sock.write(bytes, left == 0 ? &message : nullptr);
+        Cpu& cpu = thread.cpu();
         cpu.local_bh_disable();
         co_await sock.push(cpu);
         co_await cpu.local_bh_enable();
       }
-      if (pins) co_await cpu.spend(sock.errors().read(cpu));
+      if (pins) co_await thread.cpu().spend(sock.errors().read(thread.cpu()));
     }
   }
 

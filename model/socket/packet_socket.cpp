@@ -10,7 +10,7 @@ namespace {
 /// V2, and the copy mode of the proposed V4: a slot for each packet, which the reader sees at once.
 class SlotRing final : public PacketSocket {
  public:
-  SlotRing(Machine& machine, const AppConfig& app, const Cost& claim, std::int64_t slots)
+  SlotRing(Machine& machine, const AppConfig& app, Step claim, std::int64_t slots)
       : PacketSocket(machine, app, claim), slots_(slots) {}
 
   Duration enqueue(Cpu& cpu, Packet* packet) override {
@@ -40,7 +40,7 @@ class SlotRing final : public PacketSocket {
 class BlockRing final : public PacketSocket {
  public:
   BlockRing(Machine& machine, const AppConfig& app)
-      : PacketSocket(machine, app, machine.costs.packet_v3),
+      : PacketSocket(machine, app, Step::packet_v3),
         block_room_(app.block_size - kBlockHeader),
         blocks_(app.buffer_size / app.block_size),
         timeout_(app.block_timeout),
@@ -117,16 +117,16 @@ class BlockRing final : public PacketSocket {
 }  // namespace
 
 Duration PacketSocket::admit(Cpu& cpu, const Packet& packet) {
-  if (free_share() == 0) return lock_.hold(cpu, cpu.draw(machine_.costs.lock));
-  return lock_.hold(cpu, cpu.draw(claim_)) + machine_.costs.copy.times(captured(packet));
+  if (free_share() == 0) return lock_.hold(cpu, cpu.draw(Step::lock));
+  return lock_.hold(cpu, cpu.draw(claim_)) + cpu.time_for(Step::copy, captured(packet));
 }
 
 std::unique_ptr<PacketSocket> make_packet_socket(Machine& machine, const AppConfig& app) {
   if (app.socket == SocketKind::packet_v3) return std::make_unique<BlockRing>(machine, app);
   if (app.socket == SocketKind::packet_v4) {
-    return std::make_unique<SlotRing>(machine, app, machine.costs.packet_v4, app.ring_size);
+    return std::make_unique<SlotRing>(machine, app, Step::packet_v4, app.ring_size);
   }
-  return std::make_unique<SlotRing>(machine, app, machine.costs.packet_v2,
+  return std::make_unique<SlotRing>(machine, app, Step::packet_v2,
                                     app.buffer_size / app.v2_slot_size());
 }
 

@@ -10,7 +10,7 @@ namespace nicsim {
 
 class PacketSocket : public Socket {
  public:
-  PacketSocket(Machine& machine, const AppConfig& app, const Cost& claim)
+  PacketSocket(Machine& machine, const AppConfig& app, Step claim)
       : Socket(machine, true), snaplen_(app.snaplen), claim_(claim) {}
 
   Duration admit(Cpu& cpu, const Packet& packet) final;
@@ -31,7 +31,7 @@ class PacketSocket : public Socket {
 
  private:
   int snaplen_;
-  const Cost& claim_;
+  Step claim_;
   SpinLock lock_;
 };
 

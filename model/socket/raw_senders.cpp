@@ -12,10 +12,11 @@ class RawSender : public Sender {
 
  protected:
   [[nodiscard]] NetDevice& route(const Cpu& cpu, Packet& frame) const {
-    NetDevice& device = caller_.stack.output_device(frame);
+    NetDevice& device = *hop_of(frame).out;
+    frame.device = &device;
     frame.sender = static_cast<std::int16_t>(caller_.app_index);
     frame.queue = caller_.app.binds_queues()
-                      ? static_cast<std::int16_t>(caller_.thread_index % device.nic.config.queues)
+                      ? static_cast<std::int16_t>(caller_.thread_index % device.config.queues)
                       : device.pick_tx_queue(cpu.id(), *frame.flow);
     return device;
   }
@@ -23,20 +24,19 @@ class RawSender : public Sender {
   /// Writes the frames' descriptors to the mapped ring.
   Pause fill_ring(Cpu& cpu, const PacketQueue& frames) const {
     machine_.stamp(frames, Stage::send_wait);
-    return cpu.spend(CpuMode::user, machine_.costs.ring_user.times(frames.size()));
+    return cpu.spend(CpuMode::user, cpu.time_for(Step::ring_user, frames.size()));
   }
 
   /// Straight to the driver, past the qdisc, the taps and BQL. Tries again until all have fitted.
-  Task<> insist(Cpu& cpu, TxQueue& queue, PacketQueue& frames) {
+  Task<> insist(Thread& thread, QueueDriver& queue, PacketQueue& frames) {
     while (!frames.empty()) {
-      while (queue.ring_stopped()) {
-        queue.spinners.add(cpu);
-        co_await cpu.spin(machine_.costs.spin.mean, kNever);
-        queue.spinners.remove(cpu);
+      while (queue.tx.driver_stopped()) {
+        co_await queue.tx.spinners.spin(thread.cpu(), thread.cpu().mean(Step::spin));
       }
       machine_.stamp(frames, Stage::send_wait);
+      Cpu& cpu = thread.cpu();
       cpu.local_bh_disable();
-      co_await queue.transmit(cpu, frames);
+      co_await queue.start_xmit(cpu, frames);
       co_await cpu.local_bh_enable();
     }
   }
@@ -46,50 +46,50 @@ class RawSender : public Sender {
 class SkbSender final : public RawSender {
  public:
   explicit SkbSender(const Caller& caller)
-      : RawSender(caller), buffer_(effective_sndbuf(machine_.kernel, caller.app)) {}
+      : RawSender(caller), buffer_(effective_sndbuf(caller.netns.config.kernel, caller.app)) {}
 
-  Task<> send(Cpu& cpu, PacketQueue& frames) override {
-    const CostConfig& costs = machine_.costs;
+  Task<> send(Thread& thread, PacketQueue& frames) override {
     const bool xsk = caller_.app.is_xsk();
     // V2 and V3 attach the ring's own pages to the sk_buff.
     const bool copies = xsk || caller_.app.socket == SocketKind::packet_v4;
-    co_await fill_ring(cpu, frames);
+    co_await fill_ring(thread.cpu(), frames);
     for (int sent = 0; !frames.empty(); ++sent) {
       if (sent == 0 || (xsk && sent % kXskFramesPerCall == 0)) {
-        co_await cpu.spend(costs.syscall);
+        co_await thread.cpu().spend(Step::syscall);
         machine_.stamp(frames, Stage::syscall);
       }
       while (buffer_.full()) {
         ++machine_.counters[Counter::sndbuf_waits];
-        co_await buffer_.writers.sleep(caller_.thread);
+        co_await buffer_.writers.sleep(thread);
       }
       Packet* frame = frames.pop();
       machine_.stamp(*frame, Stage::send_wait);
-      NetDevice& device = route(cpu, *frame);
+      NetDevice& device = route(thread.cpu(), *frame);
       buffer_.charge(*frame, allocated_truesize(std::max(frame->length - kUdpHeaders, 0)));
-      const Duration time =
-          cpu.draw(costs.packet_tx) + costs.copy.times(copies ? frame->length : 0);
-      co_await cpu.spend(time + alloc_skb(cpu, *frame));
+      const Duration time = thread.cpu().draw(Step::packet_tx) +
+                            thread.cpu().time_for(Step::copy, copies ? frame->length : 0);
+      co_await thread.cpu().spend(time + alloc_skb(thread.cpu(), *frame));
       machine_.stamp(*frame, Stage::copy);
-      co_await transmit(cpu, device, frame);
+      co_await transmit(thread, device, frame);
     }
   }
 
  private:
   static constexpr int kXskFramesPerCall = 32;
 
-  Task<> transmit(Cpu& cpu, NetDevice& device, Packet* frame) {
-    TxQueue& queue = device.tx_queue(frame->queue);
+  Task<> transmit(Thread& thread, NetDevice& device, Packet* frame) {
+    QueueDriver& queue = device.queue(frame->queue);
     PacketQueue one;
     if (caller_.app.is_xsk()) {
       one.push(frame);
-      co_await insist(cpu, queue, one);
+      co_await insist(thread, queue, one);
       co_return;
     }
+    Cpu& cpu = thread.cpu();
     cpu.local_bh_disable();
     if (caller_.app.qdisc_bypass) {
       one.push(frame);
-      co_await queue.transmit(cpu, one);
+      co_await queue.start_xmit(cpu, one);
       if (!one.empty())
         co_await cpu.spend(drop_skb(cpu, frame, Place::tx_ring, Counter::tx_dropped));
     } else {
@@ -112,36 +112,35 @@ class ZeroCopySender final : public RawSender {
                   .done = [] { return true; },
                   .pokes = &in_flight_.writers.spinners} {}
 
-  Task<> send(Cpu& cpu, PacketQueue& frames) override {
-    co_await fill_ring(cpu, frames);
+  Task<> send(Thread& thread, PacketQueue& frames) override {
+    co_await fill_ring(thread.cpu(), frames);
     machine_.stamp(frames, Stage::copy);
     while (!frames.empty()) {
-      co_await wait_for_completions(cpu);
-      NetDevice& device = route(cpu, *frames.front());
-      Napi& napi = device.napi(frames.front()->queue);
-      while (!frames.empty() && !in_flight_.full() && &route(cpu, *frames.front()) == &device) {
+      co_await wait_for_completions(thread);
+      NetDevice& device = route(thread.cpu(), *frames.front());
+      QueueDriver& queue = device.queue(frames.front()->queue);
+      while (!frames.empty() && !in_flight_.full() &&
+             &route(thread.cpu(), *frames.front()) == &device) {
         in_flight_.charge(*frames.front(), 1);
-        napi.driver.xsk_tx.push(frames.pop());
+        queue.xsk_tx.push(frames.pop());
       }
-      napi.driver.queue.poke_spinners();
-      co_await cpu.spend(machine_.costs.syscall);
+      queue.spinners.poke();
+      co_await thread.cpu().spend(Step::syscall);
       if (caller_.app.busy_poll > 0s) {
-        co_await napi.busy_loop(cpu, one_poll_);
+        co_await queue.napi.busy_loop(thread, one_poll_);
       }
-      if (!napi.driver.xsk_tx.empty()) napi.kick();
+      if (!queue.xsk_tx.empty()) queue.xsk_wakeup();
     }
   }
 
  private:
-  Task<> wait_for_completions(Cpu& cpu) {
+  Task<> wait_for_completions(Thread& thread) {
     while (in_flight_.full()) {
       if (caller_.app.wait == Wait::spin) {
-        in_flight_.writers.spinners.add(cpu);
-        co_await cpu.spin(machine_.costs.spin.mean, kNever);
-        in_flight_.writers.spinners.remove(cpu);
+        co_await in_flight_.writers.spinners.spin(thread.cpu(), thread.cpu().mean(Step::spin));
       } else {
         ++machine_.counters[Counter::sndbuf_waits];
-        co_await in_flight_.writers.sleep(caller_.thread);
+        co_await in_flight_.writers.sleep(thread);
       }
     }
   }
@@ -155,23 +154,23 @@ class Pktgen final : public RawSender {
  public:
   using RawSender::RawSender;
 
-  Task<> send(Cpu& cpu, PacketQueue& frames) override {
+  Task<> send(Thread& thread, PacketQueue& frames) override {
     while (!frames.empty()) {
-      NetDevice& device = route(cpu, *frames.front());
-      TxQueue& queue = device.tx_queue(frames.front()->queue);
+      NetDevice& device = route(thread.cpu(), *frames.front());
+      QueueDriver& queue = device.queue(frames.front()->queue);
       machine_.stamp(frames, Stage::send_wait);
       PacketQueue burst;
       Duration time{};
-      while (!frames.empty() && &route(cpu, *frames.front()) == &device) {
+      while (!frames.empty() && &route(thread.cpu(), *frames.front()) == &device) {
         if (made_++ % std::max(caller_.app.clone_skb, 1) == 0) {
-          time += cpu.draw(machine_.costs.pktgen);
-          time += alloc_skb(cpu, *frames.front());
+          time += thread.cpu().draw(Step::pktgen);
+          time += alloc_skb(thread.cpu(), *frames.front());
         }
         burst.push(frames.pop());
       }
-      co_await cpu.spend(time);
+      co_await thread.cpu().spend(time);
       machine_.stamp(burst, Stage::headers);
-      co_await insist(cpu, queue, burst);
+      co_await insist(thread, queue, burst);
     }
   }
 

@@ -9,24 +9,27 @@ namespace nicsim {
 
 /// Who is sending.
 struct Caller {
-  Stack& stack;
+  Netns& netns;
   const AppConfig& app;
   int app_index;
   int thread_index;
-  Thread& thread;
 };
 
 class Sender {
  public:
-  explicit Sender(const Caller& caller) : caller_(caller), machine_(caller.stack.machine) {}
+  explicit Sender(const Caller& caller) : caller_(caller), machine_(caller.netns.machine) {}
   Sender(const Sender&) = delete;
   Sender& operator=(const Sender&) = delete;
   virtual ~Sender() = default;
 
   /// Empties the list. On UDP and TCP each entry is a whole message, of any size.
-  virtual Task<> send(Cpu& cpu, PacketQueue& packets) = 0;
+  virtual Task<> send(Thread& thread, PacketQueue& packets) = 0;
 
  protected:
+  [[nodiscard]] Hop& hop_of(const Packet& packet) const {
+    return caller_.netns.hop_of(*packet.flow);
+  }
+
   Caller caller_;
   Machine& machine_;
 };

@@ -2,9 +2,10 @@
 
 namespace nicsim {
 
-TcpEndpoint::TcpEndpoint(Flow& flow, Side side, int mss, int cwnd_segments, std::int64_t window)
+TcpEndpoint::TcpEndpoint(Flow& flow, LossListener& listener, int mss, int cwnd_segments,
+                         std::int64_t window)
     : flow_(flow),
-      side_(side),
+      listener_(listener),
       mss_(mss),
       cwnd_(std::int64_t{cwnd_segments} * mss),
       window_(window) {}
@@ -32,7 +33,7 @@ int TcpEndpoint::sendable(int goal) const {
 Packet* TcpEndpoint::make_packet(Ledger& ledger, int payload) {
   Packet* packet = ledger.new_packet(flow_);
   packet->tcp = true;
-  packet->from = side_;
+  packet->listener = &listener_;
   packet->seq = snd_nxt_;
   packet->payload = payload;
   packet->length = payload + kTcpHeaders;

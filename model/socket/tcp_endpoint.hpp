@@ -9,12 +9,9 @@
 
 namespace nicsim {
 
-/// An app's buffer for one read.
-inline constexpr int kTcpReadBytes = 128 * 1024;
-
 class TcpEndpoint {
  public:
-  TcpEndpoint(Flow& flow, Side side, int mss, int cwnd_segments, std::int64_t window);
+  TcpEndpoint(Flow& flow, LossListener& listener, int mss, int cwnd_segments, std::int64_t window);
 
   // Sending
 
@@ -57,11 +54,11 @@ class TcpEndpoint {
     return due;
   }
 
-  /// One of its packets was lost. After traffic.retry it tells the other end where it stands.
+  /// One of its packets was lost. At `due` it tells the other end where it stands.
   template <class Owner>
-  void on_loss(Time now, Alarms<Owner>& alarms, Owner& owner) {
+  void on_loss(Time due, Alarms<Owner>& alarms, Owner& owner) {
     if (probe_due_ != kNever) return;
-    probe_due_ = now + flow_.traffic->retry;
+    probe_due_ = due;
     alarms.add(probe_due_, flow_.index, owner);
   }
 
@@ -78,7 +75,7 @@ class TcpEndpoint {
   [[nodiscard]] std::int64_t window_end() const { return rcv_nxt_ - unread_ + window_; }
 
   Flow& flow_;
-  Side side_;
+  LossListener& listener_;
   int mss_;
   std::int64_t cwnd_;
   std::int64_t window_;

@@ -18,21 +18,21 @@ int size_goal_for(const NicConfig& nic) {
 
 }  // namespace
 
-TcpSock::TcpSock(TcpSockets& set, Flow& flow)
+TcpSock::TcpSock(TcpSockets& set, Flow& flow, Hop& hop, Duration retry)
     : set_(set),
       machine_(set.machine_),
-      device_(set.stack_.device(flow.traffic->nic_index)),
-      endpoint_(flow, machine_.side, mss_for(device_.nic.config.mtu), machine_.kernel.tcp_cwnd,
-                set.window_),
-      goal_(size_goal_for(device_.nic.config)),
-      tx_queue_(device_.pick_tx_queue(set.cpu_.id(), flow)) {}
+      hop_(hop),
+      retry_(retry),
+      endpoint_(flow, *this, mss_for(hop.out->config.mtu), machine_.kernel.tcp_cwnd, set.window_),
+      goal_(size_goal_for(hop.out->config)),
+      tx_queue_(hop.out->pick_tx_queue(set.thread_.cpu().id(), flow)) {}
 
 bool TcpSock::sndbuf_full() const { return endpoint_.unacked() >= set_.sndbuf_; }
 
 Task<> TcpSock::pin(Thread& thread, int bytes, bool copied) {
   if (!errors_) errors_ = std::make_unique<ErrorQueue>(machine_);
   const std::int64_t start = endpoint_.write_seq();
-  return errors_->open(thread.cpu(), thread, start + bytes, copied, start > endpoint_.snd_nxt());
+  return errors_->open(thread, start + bytes, copied, start > endpoint_.snd_nxt());
 }
 
 // tcp_small_queue_check: two packets, or about a millisecond at the connection's rate.
@@ -45,7 +45,6 @@ bool TcpSock::small_queue_full(int truesize) const {
 
 Task<> TcpSock::push(Cpu& cpu) {
   if (std::exchange(pushing_, true)) co_return;  // That CPU will see what is new.
-  const CostConfig& costs = machine_.costs;
   for (;;) {
     int payload = endpoint_.sendable(goal_);
     if (payload > 0 && small_queue_full(payload + allocated_truesize(0))) {
@@ -61,16 +60,13 @@ Task<> TcpSock::push(Cpu& cpu) {
       packet->owner = this;
       packet->truesize = payload + allocated_truesize(0);
       below_tcp_ += packet->truesize;
-    } else {
-      ++machine_.counters[Counter::tcp_pure_acks];
     }
     machine_.stamp(*packet, Stage::send_wait);
-    const Duration time = cpu.draw(payload > 0 ? costs.tcp_tx : costs.tcp_ack);
-    co_await cpu.spend(time + alloc_skb(cpu, *packet));
+    co_await cpu.spend(tcp_transmit_time(cpu, *packet));
     machine_.stamp(*packet, Stage::headers);
-    co_await cpu.spend(costs.netfilter);
+    co_await cpu.spend(Step::netfilter);
     machine_.stamp(*packet, Stage::netfilter);
-    co_await device_.queue_xmit(cpu, packet);
+    co_await hop_.out->queue_xmit(cpu, packet);
   }
   pushing_ = false;
 }
@@ -95,37 +91,33 @@ Duration TcpSock::on_packet(Cpu& cpu, const Packet& packet) {
   return 3 * endpoint_.unacked() <= 2 * set_.sndbuf_ ? time + writers.wake_one(cpu) : time;
 }
 
-void TcpSock::on_loss() { endpoint_.on_loss(machine_.now(), set_.alarms_, *this); }
+void TcpSock::on_loss() { endpoint_.on_loss(machine_.now() + retry_, set_.alarms_, *this); }
 
 void TcpSock::on_alarm() {
   if (!endpoint_.on_probe_alarm(machine_.now())) {
     if (!endpoint_.on_ack_alarm(machine_.now(), set_.alarms_, *this)) return;
     ++machine_.counters[Counter::tcp_delayed_acks];
   }
-  set_.stack_.softnet(set_.cpu_).defer_from_timer(*this);
+  set_.stack_.softnet(set_.thread_.cpu()).defer_from_timer(*this);
 }
 
-TcpSockets::TcpSockets(Stack& stack, const AppConfig& app, Cpu& cpu)
-    : Socket(stack.machine, false),
-      stack_(stack),
-      cpu_(cpu),
-      window_(window_for(machine_.kernel, app)),
-      sndbuf_(effective_sndbuf(machine_.kernel, app)),
-      zero_copy_(app.socket == SocketKind::io_uring_zcrx),
+TcpSockets::TcpSockets(const Netns& netns, const AppConfig& app, const Thread& thread)
+    : StreamReader(netns.machine, app.socket == SocketKind::io_uring_zcrx),
+      stack_(netns.stack),
+      thread_(thread),
+      window_(window_for(netns.config.kernel, app)),
+      sndbuf_(effective_sndbuf(netns.config.kernel, app)),
+      rfs_(netns.config.kernel.rfs),
       buffers_{.total = app.umem_frames},
       alarms_(machine_.engine, [](TcpSock& sock) { sock.on_alarm(); }) {}
 
-void TcpSockets::provide_buffers(NicQueue& queue) {
+void TcpSockets::provide_buffers(QueueDriver& queue) {
   stocked_queue_ = &queue;
-  queue.rx.stock_from(buffers_);
-}
-
-Duration TcpSockets::admit(Cpu& cpu, const Packet& packet) {
-  return cpu.draw(packet.payload > 0 ? machine_.costs.tcp_rx : machine_.costs.tcp_ack);
+  queue.use_buffers(buffers_);
 }
 
 Duration TcpSockets::enqueue(Cpu& cpu, Packet* packet) {
-  TcpSock& sock = *packet->flow->ends[machine_.side].tcp;
+  TcpSock& sock = TcpSock::at(packet->hop());
   const Duration time = sock.on_packet(cpu, *packet);
   if (packet->payload == 0) return time + consume_skb(cpu, packet);
   if (sock.inbox_.packets.empty()) readable_.push(&sock.inbox_);
@@ -137,22 +129,10 @@ Duration TcpSockets::enqueue(Cpu& cpu, Packet* packet) {
 }
 
 Duration TcpSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
-  const CostConfig& costs = machine_.costs;
   TcpSock::Inbox& inbox = *readable_.pop();
-  Duration time{};
-  int bytes = 0;
-  while (batch > 0 && bytes < kTcpReadBytes && !inbox.packets.empty()) {
-    time += cache_penalty(cpu, waiting_--);
-    Packet* packet = inbox.packets.pop();
-    out.push(packet);
-    bytes += packet->payload;
-    batch -= static_cast<int>(packet->messages != nullptr);
-    buffers_being_read_ += packet->descriptors;
-    time += cpu.draw(costs.recv) + (zero_copy_ ? costs.zcrx.times(packet->descriptors)
-                                               : costs.copy.times(packet->payload));
-    time += cpu.fetch_from(packet->cpu);
-    time += release_skb(cpu, *packet);
-  }
+  const auto [time, bytes, buffers] = read_stream(cpu, inbox.packets, batch, out);
+  buffers_being_read_ += buffers;
+  if (rfs_) inbox.sock->hop_.steer_cpu = cpu.id();  // sock_rps_record_flow
   if (!inbox.packets.empty()) readable_.push(&inbox);
   ready_ = readable_.size();
   inbox.sock->endpoint_.consume(bytes);
@@ -162,7 +142,7 @@ Duration TcpSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
 
 void TcpSockets::release(int /*packets*/) {
   buffers_.held -= std::exchange(buffers_being_read_, 0);
-  if (stocked_queue_ != nullptr) stocked_queue_->poke_spinners();
+  if (stocked_queue_ != nullptr) stocked_queue_->spinners.poke();
 }
 
 }  // namespace nicsim

@@ -8,15 +8,18 @@
 #include "base/alarms.hpp"
 #include "kernel/stack.hpp"
 #include "socket/error_queue.hpp"
+#include "socket/tcp_costs.hpp"
 #include "socket/tcp_endpoint.hpp"
 
 namespace nicsim {
 
 class TcpSockets;
 
-class TcpSock final : Deferred, PacketOwner {
+class TcpSock final : public Sock, Deferred, PacketOwner, LossListener {
  public:
-  TcpSock(TcpSockets& set, Flow& flow);
+  /// `retry` is how long it waits to speak up after a loss.
+  TcpSock(TcpSockets& set, Flow& flow, Hop& hop, Duration retry);
+  static TcpSock& at(const Hop& hop) { return static_cast<TcpSock&>(*hop.sock); }
 
   WaitQueue writers;
 
@@ -29,13 +32,11 @@ class TcpSock final : Deferred, PacketOwner {
   /// Exists once pin() has been called.
   [[nodiscard]] ErrorQueue& errors() const { return *errors_; }
 
-  [[nodiscard]] bool has_output() const {
+  [[nodiscard]] bool has_output() const override {
     return endpoint_.must_ack() || (!throttled_ && endpoint_.sendable(goal_) > 0);
   }
-  /// tcp_write_xmit, and any ACK that is due. Needs bottom halves off.
-  Task<> push(Cpu& cpu);
-  /// One of its packets was lost.
-  void on_loss();
+  /// tcp_write_xmit, and any ACK that is due.
+  Task<> push(Cpu& cpu) override;
 
  private:
   friend class TcpSockets;
@@ -48,6 +49,7 @@ class TcpSock final : Deferred, PacketOwner {
   };
 
   Duration on_packet(Cpu& cpu, const Packet& packet);
+  void on_loss() override;
   void on_alarm();
   [[nodiscard]] bool small_queue_full(int truesize) const;
   Duration on_freed(Cpu& cpu, int truesize) override;
@@ -55,7 +57,8 @@ class TcpSock final : Deferred, PacketOwner {
 
   TcpSockets& set_;
   Machine& machine_;
-  NetDevice& device_;
+  Hop& hop_;
+  Duration retry_;
   TcpEndpoint endpoint_;
   int goal_;
   std::int16_t tx_queue_;
@@ -74,15 +77,17 @@ class TcpSock final : Deferred, PacketOwner {
 };
 
 /// The connections of one thread, as its epoll instance or its io_uring shows them.
-class TcpSockets final : public Socket {
+class TcpSockets final : public StreamReader {
  public:
-  TcpSockets(Stack& stack, const AppConfig& app, Cpu& cpu);
+  TcpSockets(const Netns& netns, const AppConfig& app, const Thread& thread);
 
-  TcpSock& connect(Flow& flow) { return socks_.emplace_back(*this, flow); }
+  void connect(Flow& flow, Hop& hop, Duration retry) {
+    hop.sock = &socks_.emplace_back(*this, flow, hop, retry);
+  }
   /// io_uring zero-copy receive: this queue's ring is stocked from the thread's own buffers.
-  void provide_buffers(NicQueue& queue);
+  void provide_buffers(QueueDriver& queue);
 
-  Duration admit(Cpu& cpu, const Packet& packet) override;
+  Duration admit(Cpu& cpu, const Packet& packet) override { return tcp_receive_time(cpu, packet); }
   [[gnu::flatten]] Duration enqueue(Cpu& cpu, Packet* packet) override;
   [[gnu::flatten]] Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
   void release(int packets) override;
@@ -92,14 +97,14 @@ class TcpSockets final : public Socket {
   friend class TcpSock;
 
   Stack& stack_;
-  Cpu& cpu_;
+  const Thread& thread_;
   std::int64_t window_;
   std::int64_t sndbuf_;
-  bool zero_copy_;
+  bool rfs_;
   UserBuffers buffers_;
   int buffers_being_read_ = 0;
-  int waiting_ = 0;  ///< Packets in all the inboxes.
-  NicQueue* stocked_queue_ = nullptr;
+
+  QueueDriver* stocked_queue_ = nullptr;
   std::deque<TcpSock> socks_;
   Fifo<TcpSock::Inbox> readable_;
   Alarms<TcpSock> alarms_;

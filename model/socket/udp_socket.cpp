@@ -19,8 +19,8 @@ bool UdpSocket::has_room(const Packet& packet) const {
 }
 
 Duration UdpSocket::admit(Cpu& cpu, const Packet& packet) {
-  const Duration time = cpu.draw(machine_.costs.udp_rx);
-  return has_room(packet) ? time + receive_lock_.hold(cpu, cpu.draw(machine_.costs.lock)) : time;
+  const Duration time = cpu.draw(Step::udp_rx);
+  return has_room(packet) ? time + receive_lock_.hold(cpu, cpu.draw(Step::lock)) : time;
 }
 
 Duration UdpSocket::enqueue(Cpu& cpu, Packet* packet) {
@@ -32,7 +32,6 @@ Duration UdpSocket::enqueue(Cpu& cpu, Packet* packet) {
 }
 
 Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
-  const CostConfig& costs = machine_.costs;
   Duration time{};
   Duration shared{};        // With the lock that the softirq takes.
   Duration readers_only{};  // With the lock that only readers take.
@@ -40,17 +39,15 @@ Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
   for (int taken = 0; taken < batch && ready() > 0; ++taken) {
     if (reader_queue_.empty() || !lazy_) {
       reader_queue_.splice(receive_queue_);
-      shared += cpu.draw(costs.lock);
+      shared += cpu.draw(Step::lock);
       spliced = true;
     }
-    if (lazy_) readers_only += cpu.draw(costs.lock);
+    if (lazy_) readers_only += cpu.draw(Step::lock);
     time += cache_penalty(cpu, reader_queue_.size() + receive_queue_.size());
     Packet* packet = reader_queue_.pop();
     out.push(packet);
     ready_ = static_cast<int>(!reader_queue_.empty() || !receive_queue_.empty());
-    time += cpu.draw(costs.recv) + costs.copy.times(packet->payload);
-    time += cpu.fetch_from(packet->cpu);
-    time += release_skb(cpu, *packet);
+    time += finish_read(cpu, *packet, cpu.time_for(Step::copy, packet->payload));
     owed_ += packet->truesize;
     if (!lazy_ || owed_ >= most_owed_ || reader_queue_.empty()) {
       rmem_alloc_ -= std::exchange(owed_, 0);

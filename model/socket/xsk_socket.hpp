@@ -3,28 +3,26 @@
 // causes drops there. A frame that the app sends on returns to FILL at once.
 #pragma once
 
-#include "kernel/napi.hpp"
-#include "kernel/socket.hpp"
+#include "kernel/queue_driver.hpp"
 
 namespace nicsim {
 
 class XskSocket final : public Socket {
  public:
-  XskSocket(Machine& machine, const AppConfig& app, Napi& napi)
+  XskSocket(Machine& machine, const AppConfig& app, int app_index, QueueDriver& driver)
       : Socket(machine, true),
-        driver_(napi.driver),
+        driver_(driver),
         zero_copy_(app.socket == SocketKind::xdp_zerocopy),
         ring_size_(app.ring_size),
         umem_{.total = app.umem_frames, .need_wakeup = app.need_wakeup} {
-    note_napi(napi);
-    if (zero_copy_) driver_.queue.rx.stock_from(umem_);
+    note_napi(driver.napi);
+    driver.xdp.bind(*this, app_index, zero_copy_);
+    if (zero_copy_) driver.use_buffers(umem_);
   }
 
-  [[nodiscard]] bool zero_copy() const { return zero_copy_; }
-
   Duration admit(Cpu& cpu, const Packet& packet) override {
-    const Duration time = cpu.draw(machine_.costs.xsk_rx);
-    return zero_copy_ ? time : time + machine_.costs.copy.times(packet.length);
+    const Duration time = cpu.draw(Step::xsk_rx);
+    return zero_copy_ ? time : time + cpu.time_for(Step::copy, packet.length);
   }
 
   /// The reader sees nothing until publish().
@@ -42,7 +40,7 @@ class XskSocket final : public Socket {
     return 0s;
   }
 
-  Duration publish(Cpu& cpu) {
+  Duration publish(Cpu& cpu) override {
     if (unpublished_.empty()) return 0s;
     machine_.stamp(unpublished_, Stage::driver);
     rx_ring_.splice(unpublished_);
@@ -56,14 +54,12 @@ class XskSocket final : public Socket {
 
   void release(int packets) override {
     umem_.held -= packets;
-    if (zero_copy_) driver_.queue.poke_spinners();
+    if (zero_copy_) driver_.spinners.poke();
   }
 
   [[nodiscard]] int queued() const override { return rx_ring_.size() + unpublished_.size(); }
 
-  [[nodiscard]] bool needs_wakeup() const override {
-    return umem_.need_wakeup && driver_.starved();
-  }
+  [[nodiscard]] bool needs_wakeup() const override { return umem_.need_wakeup && driver_.starved; }
 
  private:
   QueueDriver& driver_;

@@ -38,7 +38,8 @@ void Dispatcher::on_timer() {
   if (!behind()) timer_.set(stream_.schedule.next().at);
 }
 
-void Dispatcher::on_sent() {
+void Dispatcher::on_sent(Message& message) {
+  if (from_call_) message.origin = message.stamped = engine_.now();
   // Topping up in bulk saves an event for each message.
   const int low = from_call_ ? kMaxUnsentFromCall - 8 : kMaxUnsent - 256;
   if (--unsent_ <= low && !timer_.armed() && behind()) timer_.set(engine_.now());

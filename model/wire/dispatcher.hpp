@@ -14,11 +14,12 @@ class Dispatcher {
  public:
   using Sender = std::function<void(Message*)>;
 
-  /// With `from_call` a message counts only once its sender is about to get round to it.
+  /// With `from_call` a message counts only once its sender is about to get round to it, and its
+  /// latency starts at the send call.
   Dispatcher(Engine& engine, Ledger& ledger, Stream& stream, bool from_call, Sender sender);
 
   /// The sender has got round to one of its messages.
-  void on_sent();
+  void on_sent(Message& message);
   /// A message is due now that the schedule knows nothing of.
   void inject(int flow, int payload);
 

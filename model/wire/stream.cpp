@@ -46,13 +46,14 @@ void Stream::prefetch_flows() const {
   for (const Schedule::Due& due : schedule.ahead()) {
     if (due.flow >= std::ssize(by_number_)) continue;
     __builtin_prefetch(by_number_[due.flow]);
-    __builtin_prefetch(&by_number_[due.flow]->ends[Side::peer]);
+    __builtin_prefetch(&by_number_[due.flow]->journey);
   }
 }
 
 void Stream::add_flow() {
   Flow& flow = flows_.emplace_back();
-  flow.traffic = &traffic;
+  flow.priority = traffic.priority;
+  flow.htb_class = traffic.htb_class_index;
   flow.stream = index;
   flow.index = static_cast<int>(by_number_.size());
   flow.tuple = traffic.pattern == Pattern::pcap ? schedule.recorded_tuple()

@@ -23,6 +23,7 @@ void Wire::send(Packet* frame, Time now) {
 
 void Wire::carry(Packet* frame, Time now) {
   launch(*frame, now);
+  Ledger::cross_wire(*frame);
   in_flight_.push(frame);
   changed();
 }
@@ -63,23 +64,14 @@ void Wire::queue_datagram() {
 
 void Wire::serialize(Packet& frame, Time ready) {
   const Time start = std::max(ready, free_at_);
-  if (frame.flow->traffic->replied) frame.stamp(Stage::peer, start);
   free_at_ = start + line_.frame_time(frame.length);
   launch(frame, free_at_);
+  Ledger::cross_wire(frame, start);
 }
 
 void Wire::launch(Packet& frame, Time last_bit) const {
   frame.time = last_bit + delay_;
   frame.length = std::max(frame.length, kMinLength);
-  if (frame.flow->traffic->replied) {
-    frame.stamp(Stage::wire, frame.time);
-  } else {
-    // The latency of a one-way message starts at the host's port.
-    for (Message* m = frame.messages; m != nullptr; m = m->next) {
-      m->origin = m->stamped = frame.time;
-      m->stages[Stage::peer] = {};
-    }
-  }
 }
 
 void Wire::find_earliest() {

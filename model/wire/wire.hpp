@@ -77,4 +77,20 @@ class Wire {
   Time next_arrival_ = kNever;
 };
 
+/// A cable, as one of its ports has it.
+struct Cable {
+  Wire& in;
+  Wire& out;
+  std::int64_t partner_buffer;  ///< What the other port can hold while it is paused.
+};
+
+/// The two directions of a cable.
+struct Link {
+  Link(Ledger& ledger, const NicConfig& nic, Duration delay)
+      : to_host(ledger, nic, delay), to_peer(ledger, nic, delay) {}
+
+  Wire to_host;
+  Wire to_peer;
+};
+
 }  // namespace nicsim

@@ -38,12 +38,12 @@ class QdiscBench {
     nic.txqueuelen = 1000;
     qdisc_ = make_qdisc(config, classes, nic);
     for (int i = 0; i < kFlows; ++i) {
-      flows_[i] = {.traffic = &streams_[i], .stream = i, .hash = std::uint32_t{1U << 27} * i};
+      flows_[i] = {.stream = i, .hash = std::uint32_t{1U << 27} * i};
     }
   }
 
   Qdisc* operator->() { return qdisc_.get(); }
-  TrafficConfig& stream(char name) { return streams_.at(name - 'a'); }
+
   Flow& flow(char name) { return flows_.at(name - 'a'); }
 
   void offer(char name, int count, Packet like, Duration at = {}) {
@@ -102,7 +102,7 @@ class QdiscBench {
   static constexpr int kFlows = 26;
 
   std::unique_ptr<Qdisc> qdisc_;
-  std::array<TrafficConfig, kFlows> streams_;
+
   std::array<Flow, kFlows> flows_;
   std::deque<Packet> packets_;
   PacketQueue dropped_;

@@ -19,7 +19,7 @@ TEST_CASE("pfifo keeps the order and drops at the tail", "[qdisc]") {
   QdiscConfig config = qdisc_config(QdiscKind::pfifo);
   config.limit = 3;
   QdiscBench bench(config);
-  bench.stream('b').priority = 6;
+  bench.flow('b').priority = 6;
   bench.offer('a', 2);
   bench.offer('b', 3);
   CHECK(bench.dropped() == Numbers{4, 5});
@@ -38,7 +38,7 @@ TEST_CASE("pfifo holds txqueuelen packets by default", "[qdisc]") {
 TEST_CASE("pfifo_fast serves the priomap's bands in strict order", "[qdisc]") {
   QdiscBench bench(qdisc_config(GENERATE(QdiscKind::pfifo_fast, QdiscKind::mq)));
   for (char name = 'a'; name <= 'p'; ++name) {
-    bench.stream(name).priority = name - 'a';
+    bench.flow(name).priority = name - 'a';
     bench.offer(name, 1);
   }
   // Priorities 6 and 7; then 0, 4 and 8 to 15; then 1 to 3 and 5.
@@ -47,7 +47,7 @@ TEST_CASE("pfifo_fast serves the priomap's bands in strict order", "[qdisc]") {
 
 TEST_CASE("a full band of pfifo_fast leaves room in the others", "[qdisc]") {
   QdiscBench bench(qdisc_config(QdiscKind::pfifo_fast));
-  bench.stream('b').priority = 6;
+  bench.flow('b').priority = 6;
   bench.offer('a', 1001);
   bench.offer('b', 1001);
   CHECK(bench.dropped() == Numbers{1001, 2002});

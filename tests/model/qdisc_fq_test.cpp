@@ -27,7 +27,7 @@ TEST_CASE("fq's limit applies to each band", "[qdisc]") {
   QdiscConfig config = paced();
   config.limit = 3;
   QdiscBench bench(config);
-  bench.stream('c').priority = 6;
+  bench.flow('c').priority = 6;
   bench.offer('a', 2);
   bench.offer('b', 2);
   bench.offer('c', 4);
@@ -61,8 +61,8 @@ TEST_CASE("fq's bands share the link 9:3:1", "[qdisc]") {
   QdiscConfig config = qdisc_config(QdiscKind::fq);
   config.flow_limit = 2000;
   QdiscBench bench(config);
-  bench.stream('a').priority = 6;
-  bench.stream('c').priority = 1;
+  bench.flow('a').priority = 6;
+  bench.flow('c').priority = 1;
   bench.offer('z', 8);
   for (const char name : {'a', 'b', 'c'}) bench.offer(name, 2000, 1024);
   bench.order(0s, 8);
@@ -103,9 +103,9 @@ TEST_CASE("fq paces TCP and slow flows packet by packet", "[qdisc]") {
 
 TEST_CASE("forwarded flows share a queue of fq if their hashes' low bits agree", "[qdisc]") {
   QdiscBench bench(paced());
-  bench.stream('a').action = bench.stream('b').action = Action::ip_forward;
-  bench.offer('a', 100);
-  bench.offer('b', 1);
+  const Packet forwarded{.length = 1000, .forwarded = true};
+  bench.offer('a', 100, forwarded);
+  bench.offer('b', 1, forwarded);
   CHECK(bench.dropped() == Numbers{101});
 }
 

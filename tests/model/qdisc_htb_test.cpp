@@ -20,7 +20,7 @@ std::vector<double> shares(const std::vector<HtbClassConfig>& classes,
                            const std::vector<int>& leaves) {
   QdiscBench bench(qdisc_config(QdiscKind::htb), classes);
   for (char name = 'a'; const int leaf : leaves) {
-    bench.stream(name).htb_class_index = leaf;
+    bench.flow(name).htb_class = leaf;
     bench.offer(name++, 10000);
   }
   std::vector<double> sent(leaves.size());
@@ -56,7 +56,7 @@ TEST_CASE("htb sends while its bucket is not in debt", "[qdisc]") {
 TEST_CASE("a stream without a class is not shaped, and goes first", "[qdisc]") {
   const std::vector classes{htb_class(-1, 1000, 1000)};
   QdiscBench bench(qdisc_config(QdiscKind::htb), classes);
-  bench.stream('a').htb_class_index = 0;
+  bench.flow('a').htb_class = 0;
   bench.offer('a', 3);
   bench.offer('b', 1001);
   CHECK(bench.dropped() == Numbers{1004});

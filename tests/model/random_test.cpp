@@ -1,6 +1,6 @@
 // Properties that hold for any scenario. NICSIM_SEEDS=FIRST:COUNT tries other seeds.
 #include <cstdlib>
-#include <optional>
+#include <numeric>
 
 #include "harness.hpp"
 #include "host/world.hpp"
@@ -55,6 +55,44 @@ void check_conservation(const Outcome& run, int cores) {
   }));
 }
 
+/// A real-time thread that polls can keep its CPU for ever, in Linux as here.
+std::unique_ptr<World> fair_world(const Scenario& scenario, Mode mode) {
+  return std::make_unique<World>(scenario.with("app.priority", std::int64_t{0}).config(), mode,
+                                 OpenRecording{});
+}
+
+void drain(World& world) {
+  std::int64_t expected = 0;
+  for (const TrafficConfig& traffic : world.config.traffic) expected += traffic.count;
+  const auto drained = [&] {
+    return world.ledger.messages_alive() == 0 && world.ledger.packets_alive() == 0 &&
+           world.measure().total.whole.offered == expected;
+  };
+  while (world.engine.now() < Time{300s} && !drained()) {
+    world.advance_to(world.engine.now() + 1ms + ((world.engine.now() - Time{}) / 4));
+  }
+  INFO(world.ledger.messages_alive()
+       << " messages, " << world.ledger.packets_alive() << " packets");
+  CHECK(drained());
+}
+
+/// For half a millisecond, keeps moving the apps' threads. The CPUs have different clocks.
+void shuffle(World& world) {
+  Random random(1, "shuffle");
+  const Machine& machine = world.host().machine;
+  const int cores = world.config.host.cpu.cores;
+  for (int id = 0; id < cores; ++id) machine.cpu(id).set_clock({1e9 + (2e9 * random.uniform())});
+  Node& node = world.host().root();
+  while (world.engine.now() < Time{500us}) {
+    world.advance_to(world.engine.now() + scaled(10us, random.uniform()));
+    const std::size_t app = random.below(node.apps().size());
+    if (app == node.apps().size()) continue;
+    const auto thread = static_cast<int>(random.below(node.netns.config.apps[app].cpus.size()));
+    node.apps()[app].worker(thread).thread().move_to(
+        machine.cpu(static_cast<int>(random.below(cores))));
+  }
+}
+
 }  // namespace
 
 TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plain mode") {
@@ -84,21 +122,21 @@ TEST_CASE("Where a run is cut into slices changes nothing") {
 
 // A lost wake-up or a leaked record shows as something that never leaves.
 TEST_CASE("Once the traffic stops, every queue drains") {
+  for_random_scenarios([](const Scenario& scenario) { drain(*fair_world(scenario, Mode::fast)); });
+}
+
+TEST_CASE("Moving threads and changing clocks loses no packet and no CPU time") {
   for_random_scenarios([](const Scenario& scenario) {
-    // A real-time thread that polls can keep its CPU for ever, in Linux as here.
-    World world(scenario.with("app.priority", std::int64_t{0}).config(), Mode::fast, {});
-    std::int64_t expected = 0;
-    for (const TrafficConfig& traffic : world.config.traffic) expected += traffic.count;
-    const auto drained = [&] {
-      return world.ledger.messages_alive() == 0 && world.ledger.packets_alive() == 0 &&
-             world.measure().total.whole.offered == expected;
-    };
-    while (world.engine.now() < Time{300s} && !drained()) {
-      world.advance_to(world.engine.now() + 1ms + ((world.engine.now() - Time{}) / 4));
+    const auto fast = fair_world(scenario, Mode::fast);
+    const auto plain = fair_world(scenario, Mode::plain);
+    shuffle(*fast);
+    shuffle(*plain);
+    CHECK(fast->ledger.fingerprint() == plain->ledger.fingerprint());
+    for (int id = 0; id < fast->config.host.cpu.cores; ++id) {
+      const CpuTimes times = fast->host().machine.cpu(id).times();
+      CHECK(std::accumulate(times.begin(), times.end(), Time{}) == fast->engine.now());
     }
-    INFO(world.ledger.messages_alive()
-         << " messages, " << world.ledger.packets_alive() << " packets");
-    CHECK(drained());
+    drain(*fast);
   });
 }
 

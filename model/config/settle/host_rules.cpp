@@ -202,7 +202,6 @@ void settle_apps(HostConfig& host) {
     check_cpus(app, "cpus", app.cpus, host.cpu);
     check_stall(app, app.stall);
     check_socket(app, nic, host.kernel);
-    app.work.resolve(host.cpu.clock, 1);
     if (app.is_packet()) settle_packet_ring(app, nic);
     if (host.kernel.napi == NapiMode::off) {
       app.busy_poll = {};
@@ -220,7 +219,6 @@ void settle_apps(HostConfig& host) {
 
 void settle_host(HostConfig& host, const Config& config) {
   settle_cpu(host.cpu);
-  host.costs.resolve(host.cpu.clock);
   check_cpus(host.kernel, "rps_cpus", host.kernel.rps_cpus, host.cpu);
   check_cpus(host.kernel, "flow_limit_cpus", host.kernel.flow_limit_cpus, host.cpu);
   check_cpus(host.kernel, "napi_cpus", host.kernel.napi_cpus, host.cpu);

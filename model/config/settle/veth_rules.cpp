@@ -1,4 +1,4 @@
-// A veth pair is a host and a mirror that share one set of CPUs, as two network namespaces do.
+// With veth the peer is a second network namespace of the host, and `mirror` holds its settings.
 #include <algorithm>
 
 #include "config/frames.hpp"
@@ -34,11 +34,11 @@ void strip_hardware(NicConfig& nic) {
     }
   }
   if (!meant_for_veth(nic, "truesize")) nic.truesize = kSmallestTruesize;
-  nic.rx_ring = kVethRing + 1;  // Unlike a NIC's, this ring keeps no slot empty.
+  nic.rx_ring = kVethRing;
   nic.rx_refill = kPtrRingBatch;
   nic.rx_usecs = 0s;
   nic.policy = {};
-  nic.adaptive_rx = nic.tso = nic.xps = nic.recycle = false;
+  nic.adaptive_rx = nic.tso = nic.sg = nic.xps = nic.recycle = false;
   nic.ddio_cache = 0;
 }
 
@@ -78,7 +78,6 @@ void share_the_host(HostConfig& mirror, const HostConfig& host) {
   kernel.gro_flush_timeout = kernel.irq_suspend_timeout = 0s;
   kernel.rps_cpus.clear();
   kernel.rfs = false;
-  mirror.cpu.stall.length = 0s;
 }
 
 void place_peer(AppConfig& app, const AppConfig& opposite, HostConfig& mirror,
@@ -125,8 +124,6 @@ void settle_veth(Config& config) {
         app.refuse("socket", "veth has no DMA, so it has no zero-copy mode");
       }
     }
-    end->costs.refill = {};
-    end->kernel.bql = false;
     if (!end->qdisc.given.contains("kind") && !end->qdisc.policy.chosen()) {
       end->qdisc.kind = QdiscKind::noqueue;
     }

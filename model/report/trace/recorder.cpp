@@ -24,7 +24,7 @@ void MessageRecorder::add(const Message& message, Time when, bool lost) {
                                      : Records::kDelivered);
   records_.measured.push_back(static_cast<std::uint8_t>(ledger_.measures(when)));
   if (lost) return;
-  const std::size_t stages = flow.traffic->transmitted ? kStages : kReceiveStages;
+  const std::size_t stages = ledger_.transmits(flow) ? kStages : kReceiveStages;
   for (std::size_t i = 0; i < stages; ++i) {
     if (message.stages[i] == 0s) continue;
     stages_[i].resize(row);

@@ -20,17 +20,17 @@ std::pair<std::string_view, std::string_view> describe(Cpu::Detail detail, bool 
 Timeline::Timeline(Host& host, ChromeJson& out)
     : machine_(host.machine),
       out_(out),
-      process_(machine_.side == Side::host ? 1 : 2),
+      process_(machine_.studied() ? 1 : 2),
       drops_{process_, ((process_ + 1) * kTracksPerHost) - 1} {
-  out_.name_process(process_, machine_.side == Side::host ? "host" : "peer");
+  out_.name_process(process_, machine_.studied() ? "host" : "peer");
   out_.name_track(drops_, "drops");
   for (int id = 0; id < machine_.config.cpu.cores; ++id) {
     Cpu& cpu = machine_.cpu(id);
-    if (&cpu.machine() != &machine_) break;
+
     lanes_.push_back({.cpu = &cpu, .track = {process_, (process_ * kTracksPerHost) + id}});
     out_.name_track(lanes_.back().track, "CPU " + std::to_string(id));
   }
-  add_gauges(host);
+  for (const Node& node : host.nodes()) add_gauges(host, node);
   report_to(this);
 }
 
@@ -39,27 +39,24 @@ void Timeline::report_to(MachineObserver* observer) {
   for (const Lane& lane : lanes_) lane.cpu->observer = observer;
 }
 
-void Timeline::add_gauges(const Host& host) {
-  const HostConfig& config = machine_.config;
+void Timeline::add_gauges(const Host& host, const Node& node) {
+  const bool root = &node == &host.nodes().front();
   const auto add = [&](const std::string& name, const auto& queue) {
-    gauges_.push_back({name, [&queue] { return queue.queued(); }});
+    gauges_.push_back({(root ? "" : "peer ") + name, [&queue] { return queue.queued(); }});
   };
-  for (int i = 0; i < std::ssize(config.nics); ++i) {
-    const NicConfig& nic = config.nics[i];
-    const NetDevice& device = host.stack.device(i);
-    for (int q = 0; q < nic.queues; ++q) {
-      const NicQueue& queue = device.nic.rx.queue(q);
-      const std::string name = nic.name + '-' + std::to_string(q);
-      gauges_.push_back({"rx ring " + name, [&queue] { return queue.rx.done.size(); }});
-      if (q < std::ssize(device.qdiscs())) add("qdisc " + name, *device.qdiscs()[q]);
+  for (const auto& device : node.netns.devices()) {
+    for (int q = 0; q < device->config.queues; ++q) {
+      const std::string name = device->queue(q).napi.name();
+      add("rx ring " + name, device->queue(q));
+      if (q < std::ssize(device->qdiscs())) add("qdisc " + name, *device->qdiscs()[q]);
     }
   }
   for (const Lane& lane : lanes_) {
-    add("backlog CPU " + std::to_string(lane.cpu->id()), host.stack.softnet(*lane.cpu));
+    if (root) add("backlog CPU " + std::to_string(lane.cpu->id()), host.stack.softnet(*lane.cpu));
   }
-  for (std::size_t i = 0; i < config.apps.size(); ++i) {
-    for (int n = 0; const auto& socket : host.apps()[i].sockets()) {
-      add("socket " + config.apps[i].name + '/' + std::to_string(n++), *socket);
+  for (std::size_t i = 0; i < node.apps().size(); ++i) {
+    for (int n = 0; const auto& socket : node.apps()[i].sockets()) {
+      add("socket " + node.netns.config.apps[i].name + '/' + std::to_string(n++), *socket);
     }
   }
 }

@@ -54,7 +54,7 @@ class Timeline final : MachineObserver {
   void drop(Place place, Counter counter, int packets, Time when) override;
 
   void report_to(MachineObserver* observer);
-  void add_gauges(const Host& host);
+  void add_gauges(const Host& host, const Node& node);
   void push(const Cpu& cpu, Slice slice);
   void pop(const Cpu& cpu, std::string_view arguments = {});
   /// The CPU's lane, with any detail ended.
@@ -65,7 +65,7 @@ class Timeline final : MachineObserver {
   ChromeJson& out_;
   int process_;
   Track drops_;
-  std::vector<Lane> lanes_;  ///< None for veth's other end, which runs on the host's CPUs.
+  std::vector<Lane> lanes_;
   std::vector<Gauge> gauges_;
   std::map<const Thread*, std::int64_t> arrows_;  ///< Of wake-ups, until the thread runs.
   std::optional<Time> opened_at_;

@@ -15,9 +15,7 @@ Tracer::Tracer(World& world, const TraceOptions& options, Time end)
   if (options.max_events < 1) throw InputError("trace: the limit on events must be at least 1");
   for (Host* host : world.hosts()) {
     timelines_.emplace_back(*host, out_);
-    for (int i = 0; i < std::ssize(host->machine.config.nics); ++i) {
-      receivers_.push_back(&host->stack.device(i).nic.rx);
-    }
+    for (const NicReceiver* receiver : host->receivers()) receivers_.push_back(receiver);
   }
 }
 

@@ -104,7 +104,7 @@ class EmbeddedHost::Impl {
 
   [[nodiscard]] NicTransmitter& transmitter(int port) {
     require(port >= 0 && port < std::ssize(world.config.host.nics), "there is no such port");
-    return world.host().stack.device(port).nic.tx;
+    return world.host().root().nic(port)->tx;
   }
 
   void check(const Frame& frame, bool sent) const {

@@ -33,7 +33,7 @@ class OutsideStack::Calls final : public Sender {
   Calls(const Caller& caller, OutsideStack& stack, PacketQueue& waiting)
       : Sender(caller), stack_(stack), waiting_(waiting), udp_(make_udp_sender(caller)) {}
 
-  Task<> send(Cpu& cpu, PacketQueue& packets) override {
+  Task<> send(Thread& thread, PacketQueue& packets) override {
     PacketQueue datagrams;
     while (Packet* draft = packets.pop()) {
       machine_.ledger.free(draft);
@@ -42,21 +42,22 @@ class OutsideStack::Calls final : public Sender {
         datagrams.push(call);
         continue;
       }
-      if (!datagrams.empty()) co_await udp_->send(cpu, datagrams);
+      if (!datagrams.empty()) co_await udp_->send(thread, datagrams);
       if (call->tcp) {
-        co_await stack_.write_stream(cpu, call);
+        co_await stack_.write_stream(thread, call);
         continue;
       }
       // Its datagram's first fragment has paid for the call.
-      co_await cpu.spend(machine_.costs.copy.times(call->payload));
+      co_await thread.cpu().spend(thread.cpu().time_for(Step::copy, call->payload));
       machine_.stamp(*call, Stage::copy);
       Connection& connection = stack_.connections_[call->flow->index];
       connection.output.push(call);
+      Cpu& cpu = thread.cpu();
       cpu.local_bh_disable();
       co_await stack_.push(cpu, connection);
       co_await cpu.local_bh_enable();
     }
-    if (!datagrams.empty()) co_await udp_->send(cpu, datagrams);
+    if (!datagrams.empty()) co_await udp_->send(thread, datagrams);
   }
 
  private:
@@ -66,14 +67,14 @@ class OutsideStack::Calls final : public Sender {
 };
 
 struct OutsideStack::AppThread {
-  AppThread(OutsideStack& stack, int app, int index)
-      : sockets(stack.machine_, stack.machine_.config.apps[app]),
-        worker(stack.host_.stack, app, index, sockets, [](const Message& /*sent*/) {}) {
-    const Caller caller{stack.host_.stack, stack.machine_.config.apps[app], app, index,
-                        worker.thread()};
+  AppThread(OutsideStack& stack, const Caller& caller)
+      : thread(make_thread(caller)),
+        sockets(stack.machine_, caller.app),
+        worker(caller, *thread, sockets, [](const Message& /*sent*/) {}) {
     worker.send_with(std::make_unique<Calls>(caller, stack, calls));
   }
 
+  std::unique_ptr<Thread> thread;
   ThreadSockets sockets;
   PacketQueue calls;
   Worker worker;
@@ -82,8 +83,9 @@ struct OutsideStack::AppThread {
 OutsideStack::OutsideStack(World& world, std::vector<TrafficConfig> rules,
                            EmbeddedHost::Outside& outside)
     : world_(world),
-      host_(world.host()),
-      machine_(host_.machine),
+      node_(world.host().root()),
+      stack_(node_.netns.stack),
+      machine_(stack_.machine),
       ledger_(world.ledger),
       outside_(outside),
       rules_(std::move(rules)),
@@ -91,18 +93,19 @@ OutsideStack::OutsideStack(World& world, std::vector<TrafficConfig> rules,
       threads_(rules_.size()),
       sockets_dealt_(rules_.size()),
       timer_(world.engine, EventClass::traffic, this, Timer::Calls<&OutsideStack::on_timer>{}) {
-  host_.stack.protocols = this;
+  node_.netns.protocols = this;
   for (int app = 0; const AppConfig& config : machine_.config.apps) {
     for (int i = 0; config.socket == SocketKind::udp && i < std::ssize(config.cpus); ++i) {
-      threads_[app].push_back(std::make_unique<AppThread>(*this, app, i));
+      threads_[app].push_back(
+          std::make_unique<AppThread>(*this, Caller{node_.netns, config, app, i}));
     }
     ++app;
   }
   for (int port = 0; port < std::ssize(machine_.config.nics); ++port) {
-    host_.stack.device(port).nic.tx.hand_frames_to(
+    node_.nic(port)->tx.hand_frames_to(
         [this](const Packet& frame) { outside_.on_transmit(release(*frame.messages)); });
   }
-  ledger_.observe_tcp_loss([](const Packet& /*lost*/) {});
+
   ledger_.observe_all([this](const Message& message, Time /*when*/, bool lost) {
     if (lost) {
       outside_.on_drop(release(message), kPlaceNames.at(static_cast<std::size_t>(message.lost_in)));
@@ -134,7 +137,7 @@ Time OutsideStack::next_callback() const {
   const Time next = std::max(step, sending_.since);
   if (sending_.count > kTooFewToDrop) return std::min(time, next);
   for (int port = 0; const NicConfig& nic : machine_.config.nics) {
-    time = std::min(time, host_.stack.device(port++).nic.tx.next_start());
+    time = std::min(time, node_.nic(port++)->tx.next_start());
     if (next < time - nic.tx_latency) time = next + nic.tx_latency;
   }
   return time;
@@ -161,35 +164,19 @@ void OutsideStack::bind(int socket, std::uint16_t port, bool ipv6) {
   if (port != 0) bound_[endpoint.bound] = &endpoint;
 }
 
-const TrafficConfig& OutsideStack::traffic_for(const Route& route) {
-  const auto [entry, fresh] = routes_.try_emplace(route);
-  TrafficConfig& traffic = entry->second;
-  if (!fresh) return traffic;
-  if (route.app >= 0) {
-    const TrafficConfig& rule = rules_[route.app];
-    if (rule.queue < machine_.config.nics[route.port].queues) traffic.queue = rule.queue;
-    traffic.priority = rule.priority;
-    traffic.htb_class_index = rule.htb_class_index;
-  }
-  if (route.priority != 0) traffic.priority = route.priority;
-  traffic.nic_index = traffic.out_nic_index = route.port;
-  traffic.app_index = route.app;
-  traffic.tcp = route.tcp;
-  traffic.action = route.forwarded ? Action::ip_forward : Action::deliver;
-  traffic.transmitted = route.sent || route.forwarded;
-  traffic.segments_are_messages = true;
-  return traffic;
-}
-
 OutsideStack::Connection& OutsideStack::connection_of(const Frame& frame, bool sent) {
   const Tuple tuple = sent ? tuple_of(frame).reversed() : tuple_of(frame);
   Connection*& known = by_tuple_[{frame.port, tuple}];
   if (known != nullptr) return *known;
   Connection& connection = *(known = &connections_.emplace_back(*this));
   connection.port = frame.port;
-  connection.in = {.stream = kRx,
+  NetDevice* device = &node_.netns.device(frame.port);
+  connection.in = {.first_hop = {.device = device, .out = device},
+                   .stream = kRx,
                    .index = static_cast<int>(connections_.size()) - 1,
                    .hash = flow_hash(hash_seed_, tuple),
+                   .journey = {.exit = device},
+                   .segments_are_messages = true,
                    .tuple = tuple};
   connection.out = connection.in;
   connection.out.stream = kTx;
@@ -203,11 +190,14 @@ void OutsideStack::assign(Connection& connection, const Endpoint* endpoint) {
   connection.share = endpoint == nullptr
                          ? nullptr
                          : endpoint->shares[reuseport_choice(flow, endpoint->shares.size())];
-  flow.traffic = &traffic_for({.port = connection.port,
-                               .app = endpoint == nullptr ? -1 : endpoint->app,
-                               .tcp = flow.tuple.tcp,
-                               .forwarded = connection.transit});
-  host_.steer(flow, endpoint == nullptr ? nullptr : &connection.share->thread.worker);
+  Route route{.device = connection.port, .tcp = flow.tuple.tcp};
+  if (endpoint != nullptr) {
+    route.app = endpoint->app;
+    const int queue = rules_[route.app].queue;
+    if (queue < machine_.config.nics[connection.port].queues) route.queue = queue;
+  }
+  node_.steer(flow, flow.first_hop, route,
+              endpoint == nullptr ? nullptr : &connection.share->thread.worker.thread());
 }
 
 Packet* OutsideStack::new_packet(Time at, Flow& flow, const Frame& frame) {
@@ -249,16 +239,14 @@ Task<> OutsideStack::receive(Cpu& cpu, Packet* packet) {
 }
 
 Duration OutsideStack::protocol_time(Cpu& cpu, Packet& packet) {
-  const CostConfig& costs = machine_.costs;
   const Connection& connection = connections_[packet.flow->index];
-  Duration time = cpu.draw(costs.ip_rx);
-  time += cpu.fetch_from(std::exchange(packet.cpu, cpu.id()));
+  const Duration time = ip_receive_time(cpu, packet);
   if (connection.transit) return time;
   if (packet.fragment) {
     ++machine_.counters[Counter::reasm_reqds];
-    return time + cpu.draw(costs.defrag);
+    return time + cpu.draw(Step::defrag);
   }
-  if (packet.tcp) return time + cpu.draw(packet.payload > 0 ? costs.tcp_rx : costs.tcp_ack);
+  if (packet.tcp) return time + tcp_receive_time(cpu, packet);
   Share* share = connection.share;
   if (share == nullptr) return time;
   return time + share->thread.sockets.select(share->inbox).admit(cpu, packet);
@@ -276,7 +264,7 @@ Duration OutsideStack::call_protocol(Cpu& cpu, Packet* packet, Connections& to_p
     consuming_ = false;
   }
   Duration time{};
-  Napi& napi = host_.stack.device(packet->flow->traffic->nic_index).napi(packet->queue);
+  Napi& napi = packet->device->queue(packet->queue).napi;
   for (const auto& [share, data] : delivered_) {
     ThreadSockets& sockets = share->thread.sockets.select(share->inbox);
     if (packet->fragment) time += sockets.admit(cpu, *data);
@@ -321,11 +309,10 @@ void OutsideStack::deliver(int socket, int bytes, Token token) {
 Packet* OutsideStack::new_output(Time at, Connection& connection, const Frame& frame,
                                  bool forwarded) {
   const Endpoint* endpoint = forwarded ? nullptr : connection.endpoint;
-  connection.out.traffic = &traffic_for({.port = frame.port,
-                                         .app = endpoint == nullptr ? -1 : endpoint->app,
-                                         .priority = frame.priority,
-                                         .forwarded = forwarded,
-                                         .sent = true});
+  const TrafficConfig* rule = endpoint == nullptr ? nullptr : &rules_[endpoint->app];
+  connection.out.priority =
+      frame.priority != 0 || rule == nullptr ? frame.priority : rule->priority;
+  connection.out.htb_class = rule == nullptr ? -1 : rule->htb_class_index;
   return new_packet(at, connection.out, frame);
 }
 
@@ -340,6 +327,7 @@ void OutsideStack::send(Time at, const Frame& frame) {
   Packet* packet = new_output(at, connection, frame, forwarded);
   if (forwarded) {  // It leaves in the buffer that it came in.
     packet->alloc_cpu = std::exchange(cause->alloc_cpu, -1);
+    packet->forwarded = true;
     packet->cpu = cause->cpu;
     packet->queue = cause->queue;
   }
@@ -376,29 +364,26 @@ Task<> OutsideStack::push_all(Cpu& cpu, Connections& connections) {
 
 Task<> OutsideStack::push(Cpu& cpu, Connection& connection) {
   if (std::exchange(connection.pushing, true)) co_return;  // That CPU will see what is new.
-  const CostConfig& costs = machine_.costs;
-  NetDevice& device = host_.stack.device(connection.port);
+  NetDevice& device = node_.netns.device(connection.port);
   while (Packet* packet = connection.output.pop()) {
     machine_.stamp(*packet, Stage::send_wait);
-    if (packet->flow->traffic->action == Action::ip_forward) {
-      machine_.counters[Counter::forw_datagrams] += packet->segments;
-      packet->queue = device.pick_forward_queue(cpu.id(), packet->queue);
-      co_await cpu.spend(costs.ip_forward);
-      machine_.stamp(*packet, Stage::route);
-    } else {
-      packet->queue = device.pick_tx_queue(cpu.id(), connection.out);
-      const Cost* headers = &costs.udp_tx;
-      if (packet->tcp) {
-        if (connection.tcp_queue < 0) connection.tcp_queue = packet->queue;
-        packet->queue = connection.tcp_queue;
-        headers = packet->payload > 0 ? &costs.tcp_tx : &costs.tcp_ack;
-        machine_.counters[Counter::tcp_pure_acks] += static_cast<int>(packet->payload == 0);
-      }
-      const Duration time = cpu.draw(*headers);
-      co_await cpu.spend(time + alloc_skb(cpu, *packet));
-      machine_.stamp(*packet, Stage::headers);
+    if (packet->forwarded) {
+      co_await stack_.ip_forward(cpu, packet, device);
+      continue;
     }
-    co_await cpu.spend(costs.netfilter);
+    packet->queue = device.pick_tx_queue(cpu.id(), connection.out);
+    Duration time{};
+    if (packet->tcp) {
+      if (connection.tcp_queue < 0) connection.tcp_queue = packet->queue;
+      packet->queue = connection.tcp_queue;
+      time = tcp_transmit_time(cpu, *packet);
+    } else {
+      time = cpu.draw(Step::udp_tx);
+      time += alloc_skb(cpu, *packet);
+    }
+    co_await cpu.spend(time);
+    machine_.stamp(*packet, Stage::headers);
+    co_await cpu.spend(Step::netfilter);
     machine_.stamp(*packet, Stage::netfilter);
     co_await device.queue_xmit(cpu, packet);
   }
@@ -424,18 +409,18 @@ void OutsideStack::write(Time at, int socket, int bytes, Token token) {
   submit({.at = at, .thread = &endpoints_[socket].shares[0]->thread, .call = call});
 }
 
-Task<> OutsideStack::write_stream(Cpu& cpu, Packet* call) {
-  const CostConfig& costs = machine_.costs;
+Task<> OutsideStack::write_stream(Thread& thread, Packet* call) {
   Message* message = call->messages;
   ledger_.free(call);
-  co_await cpu.spend(costs.syscall);
-  co_await cpu.spend(costs.send);
-  co_await cpu.spend(costs.copy.times(message->payload));
+  co_await thread.cpu().spend(Step::syscall);
+  co_await thread.cpu().spend(Step::send);
+  co_await thread.cpu().spend(thread.cpu().time_for(Step::copy, message->payload));
   Connections to_push;
   context_ = {.to_push = &to_push, .writer = &endpoints_[message->sequence]};
   outside_.on_written(release(*message));
   context_ = {};
   writes_.give_back(message);
+  Cpu& cpu = thread.cpu();
   cpu.local_bh_disable();
   co_await push_all(cpu, to_push);
   co_await cpu.local_bh_enable();
@@ -469,11 +454,11 @@ void OutsideStack::apply(const Input& input) {
   Connection& connection = *input.connection;
   queue_output(connection, machine_.now());
   if (connection.output.empty()) return;
-  const int queue = connection.in.ends[Side::host].queue;
+  const int queue = connection.in.first_hop.queue;
   const Cpu& cpu = connection.share != nullptr
-                       ? connection.share->thread.worker.cpu()
-                       : host_.stack.device(connection.port).nic.rx.queue(queue).irq_cpu;
-  host_.stack.softnet(cpu).defer_from_timer(connection);
+                       ? connection.share->thread.worker.thread().cpu()
+                       : node_.nic(connection.port)->rx.queue(queue).irq_cpu;
+  stack_.softnet(cpu).defer_from_timer(connection);
 }
 
 }  // namespace nicsim

@@ -111,26 +111,16 @@ class OutsideStack final : Protocols {
     Time since{};  ///< None of them came before this.
   };
 
-  struct Route {
-    int port;
-    int app;
-    int priority;
-    bool tcp;
-    bool forwarded;
-    bool sent;
-    auto operator<=>(const Route&) const = default;
-  };
-
   Task<> receive(Cpu& cpu, Packet* packet) override;
   Duration protocol_time(Cpu& cpu, Packet& packet);
   Duration call_protocol(Cpu& cpu, Packet* packet, Connections& to_push);
-  Task<> write_stream(Cpu& cpu, Packet* call);
+  Task<> write_stream(Thread& thread, Packet* call);
   Task<> push_all(Cpu& cpu, Connections& connections);
   Task<> push(Cpu& cpu, Connection& connection);
 
   Connection& connection_of(const Frame& frame, bool sent);
   void assign(Connection& connection, const Endpoint* endpoint);
-  const TrafficConfig& traffic_for(const Route& route);
+
   Packet* new_packet(Time at, Flow& flow, const Frame& frame);
   Packet* new_output(Time at, Connection& connection, const Frame& frame, bool forwarded);
   void queue_output(Connection& connection, Time until);
@@ -141,7 +131,8 @@ class OutsideStack final : Protocols {
   Token release(const Message& message);
 
   World& world_;
-  Host& host_;
+  Node& node_;
+  Stack& stack_;
   Machine& machine_;
   Ledger& ledger_;
   EmbeddedHost::Outside& outside_;
@@ -155,7 +146,6 @@ class OutsideStack final : Protocols {
   std::map<Binding, const Endpoint*> bound_;
   std::deque<Connection> connections_;
   std::map<std::pair<int, Tuple>, Connection*> by_tuple_;
-  std::map<Route, TrafficConfig> routes_;
 
   Context context_;
   std::vector<std::pair<Share*, Packet*>> delivered_;  ///< From the packet in hand.

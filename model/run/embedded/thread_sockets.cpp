@@ -1,7 +1,6 @@
 #include "run/embedded/thread_sockets.hpp"
 
-#include "kernel/skb.hpp"
-#include "socket/tcp_endpoint.hpp"
+#include <climits>
 
 namespace nicsim {
 
@@ -24,16 +23,8 @@ Duration ThreadSockets::enqueue(Cpu& cpu, Packet* packet) {
 
 Duration ThreadSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
   Inbox& inbox = *readable_.pop();
-  Duration time = inbox.datagrams ? inbox.datagrams->read(cpu, batch, out) : 0s;
-  for (int bytes = 0; bytes < kTcpReadBytes && !inbox.stream.empty();) {
-    Packet* packet = inbox.stream.pop();
-    out.push(packet);
-    bytes += packet->payload;
-    time += cache_penalty(cpu, waiting_--);
-    time += cpu.draw(machine_.costs.recv) + machine_.costs.copy.times(packet->payload);
-    time += cpu.fetch_from(packet->cpu);
-    time += release_skb(cpu, *packet);
-  }
+  const Duration time = inbox.datagrams ? inbox.datagrams->read(cpu, batch, out)
+                                        : read_stream(cpu, inbox.stream, INT_MAX, out).time;
   if (!inbox.empty()) readable_.push(&inbox);
   ready_ = readable_.size();
   return time;

@@ -4,11 +4,12 @@
 
 #include <optional>
 
+#include "socket/tcp_costs.hpp"
 #include "socket/udp_socket.hpp"
 
 namespace nicsim {
 
-class ThreadSockets final : public Socket {
+class ThreadSockets final : public StreamReader {
  public:
   /// One socket's queue.
   struct Inbox {
@@ -21,7 +22,7 @@ class ThreadSockets final : public Socket {
     }
   };
 
-  ThreadSockets(Machine& machine, const AppConfig& app) : Socket(machine, false) {
+  ThreadSockets(Machine& machine, const AppConfig& app) : StreamReader(machine, false) {
     follows_napi_ = app.wait == Wait::epoll;
   }
 
@@ -47,7 +48,6 @@ class ThreadSockets final : public Socket {
  private:
   Inbox* selected_ = nullptr;
   Fifo<Inbox> readable_;
-  int waiting_ = 0;  ///< Packets in all the streams.
 };
 
 }  // namespace nicsim

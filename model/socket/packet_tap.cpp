@@ -1,8 +1,8 @@
-#include "socket/tap.hpp"
+#include "socket/packet_tap.hpp"
 
 namespace nicsim {
 
-Socket* Tap::pick(const Cpu& cpu, const Packet& packet) {
+Socket* PacketTap::pick(const Cpu& cpu, const Packet& packet) {
   if (queue_ != kAnyQueue && packet.queue != queue_) return nullptr;
   const std::size_t members = sockets_.size();
   switch (fanout_) {
@@ -25,7 +25,7 @@ Socket* Tap::pick(const Cpu& cpu, const Packet& packet) {
 }
 
 // Stays with one socket while over a quarter of it is free. If none is, the first takes the rest.
-std::size_t Tap::roll_over() {
+std::size_t PacketTap::roll_over() {
   for (std::size_t step = 0; step < sockets_.size(); ++step) {
     const std::size_t member = (turn_ + step) % sockets_.size();
     if (sockets_[member]->free_share() > 0.25) return turn_ = member;

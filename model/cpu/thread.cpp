@@ -1,0 +1,53 @@
+#include "cpu/thread.hpp"
+
+#include "cpu/cpu.hpp"
+
+namespace nicsim {
+
+Thread::Thread(Cpu& cpu, int priority, std::string name)
+    : Context(CpuMode::kernel),
+      cpu_(&cpu),
+      frames_(cpu.machine_.frames),
+      priority_(priority),
+      wake_timer_(cpu.engine_, EventClass::signal, this, Timer::Calls<&Thread::on_wake_timer>{}),
+      name_(std::move(name)) {}
+
+Duration Thread::wake(Cpu& waker) {
+  if (!asleep_ || wake_timer_.armed()) return 0s;
+  notify<&MachineObserver::wake>(waker.observer, *this, &waker, waker.now());
+  Duration time = waker.draw(Step::wakeup);
+  if (&waker == cpu_) {
+    waker.make_runnable(*this);
+    return time;
+  }
+  time += waker.draw(Step::ipi_send);
+  wake_timer_.arm(waker.now() + time + waker.machine_.config.cpu.ipi_latency);
+  return time;
+}
+
+void Thread::wake_at(Time when) {
+  notify<&MachineObserver::wake>(cpu_->observer, *this, nullptr, when);
+  wake_timer_.set(when);
+}
+
+void Thread::on_wake_timer() { cpu_->wake_from_outside(*this); }
+
+void Thread::move_to(Cpu& cpu) {
+  std::erase_if(cpu_->leaving_, [this](const auto& entry) { return entry.first == this; });
+  if (&cpu == cpu_) return;
+  if (asleep_) {
+    set_cpu(cpu);
+    return;
+  }
+  cpu_->leaving_.emplace_back(this, &cpu);
+  cpu_->need_resched_ = true;
+  cpu_->interrupt();
+}
+
+// Each run queue has a virtual time of its own (migrate_task_rq_fair, Linux 6.1).
+void Thread::set_cpu(Cpu& cpu) {
+  vruntime_ += cpu.run_queue_.min_vruntime() - cpu_->run_queue_.min_vruntime();
+  cpu_ = &cpu;
+}
+
+}  // namespace nicsim

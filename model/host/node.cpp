@@ -1,0 +1,69 @@
+#include "host/node.hpp"
+
+#include "kernel/nic_driver.hpp"
+#include "kernel/veth.hpp"
+#include "nic/rss.hpp"
+
+namespace nicsim {
+
+Node::Node(Stack& stack, const Plan& plan) : netns(stack, plan.config, plan.seeds) {
+  for (const NicConfig& config : plan.config.nics) {
+    const std::optional<Cable>& cable = plan.cables[nics_.size()];
+    Nic* nic =
+        nics_.emplace_back(cable ? std::make_unique<Nic>(stack.machine, config, *cable) : nullptr)
+            .get();
+    netns.add_device(config, [nic](NetDevice& device, int index) -> std::unique_ptr<QueueDriver> {
+      if (nic == nullptr) return std::make_unique<Veth>(device, index);
+      return std::make_unique<NicDriver>(device, index, *nic);
+    });
+  }
+  for (int i = 0; i < std::ssize(plan.config.apps); ++i) {
+    if (!plan.only_taps || plan.config.apps[i].is_packet())
+      apps_.emplace_back(netns, i, plan.on_sent);
+  }
+}
+
+int Node::queue_for(const Flow& flow, const Hop& hop, const Route& route, const Thread* reader,
+                    bool fragment) const {
+  // Without RSS, a packet arrives on the queue that its sender picked.
+  if (nic(route.device) == nullptr) return hop.device->pick_tx_queue(0, flow);
+  if (route.queue != kAutoCount) return route.queue;
+  const NicConfig& config = hop.device->config;
+  if (config.steering == Steering::flow) return flow.index % config.queues;
+  if (config.steering == Steering::app && reader != nullptr) {
+    return netns.config.apps[route.app].binds_queues() ? hop.thread
+                                                       : queue_near(config, reader->cpu().id());
+  }
+  return rss_queue(config, route.reversed ? flow.tuple.reversed() : flow.tuple, fragment);
+}
+
+void Node::adopt(Flow& flow, const Route& route) {
+  Hop& hop = netns.add_hop(flow, netns.device(route.device));
+  hop.out = &netns.device(route.out);
+  steer(flow, hop, route,
+        route.app < 0 ? nullptr : &apps_[route.app].adopt(flow, hop, route.retry).thread());
+}
+
+void Node::steer(const Flow& flow, Hop& hop, const Route& route, const Thread* reader) const {
+  hop.app = static_cast<std::int16_t>(route.app);
+  hop.action = route.action;
+  hop.answered = route.answered;
+  hop.queue = static_cast<std::int16_t>(queue_for(flow, hop, route, reader, false));
+  hop.fragment_queue = static_cast<std::int16_t>(queue_for(flow, hop, route, reader, true));
+  if (hop.socket != nullptr && route.established)
+    hop.socket->note_napi(hop.device->queue(hop.queue).napi);
+
+  const KernelConfig& kernel = netns.config.kernel;
+  if (kernel.rfs && reader != nullptr && route.tcp) {
+    hop.steer_cpu = reader->cpu().id();
+  } else if (const std::vector<int>& cpus = kernel.rps_cpus; !cpus.empty()) {
+    hop.steer_cpu = static_cast<std::int16_t>(cpus[scale_hash(flow.hash, cpus.size())]);
+  }
+}
+
+void Node::send(Message* message) {
+  const Hop& hop = netns.hop_of(*message->flow);
+  apps_[hop.app].worker(hop.thread).post(message);
+}
+
+}  // namespace nicsim

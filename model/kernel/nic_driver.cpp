@@ -1,0 +1,213 @@
+#include "kernel/nic_driver.hpp"
+
+#include <climits>
+
+#include "kernel/skb.hpp"
+#include "kernel/stack.hpp"
+
+namespace nicsim {
+namespace {
+
+constexpr int kTxWorkLimit = 256;
+/// Enough descriptors for the largest packet.
+constexpr int kStopBelow = 21;
+/// A driver that spins for buffers must let time pass even where polling is free.
+constexpr Duration kLeastStarvedPoll = 100ns;
+
+/// The timer that closes LRO's merges under a masked interrupt is left out, so where the interrupt
+/// can stay masked, a poll takes merges as they stand.
+bool polls_follow_interrupts(const HostConfig& host) {
+  return host.kernel.napi_defer_hard_irqs == 0 &&
+         host.kernel.napi != NapiMode::threaded_busy_poll &&
+         std::ranges::none_of(host.apps, &AppConfig::busy_polls);
+}
+
+}  // namespace
+
+NicDriver::NicDriver(NetDevice& device, int index, Nic& nic)
+    : QueueDriver(device, index, device.netns.config.kernel.bql),
+      stack_(device.netns.stack),
+      nic_(nic),
+      queue_(nic.rx.queue(index)),
+      refill_at_(config_.rx_refill > 0 ? config_.rx_refill : INT_MAX),
+      waits_for_merges_(config_.lro && polls_follow_interrupts(device.netns.config)),
+      maps_before_refill_(config_.driver.refill.maps_first) {
+  lingers = device.netns.config.kernel.napi == NapiMode::off;
+  nic.rx.device = &device;
+  queue_.attach(*this, spinners);
+}
+
+Duration NicDriver::handle(Cpu& cpu) {
+  return lingers ? 0s : napi.request_poll(cpu, queue_.interrupted_at());
+}
+
+// Without NAPI, the handler does the poll's work itself.
+Task<> NicDriver::linger(Cpu& cpu) {
+  napi.triggered_at = queue_.interrupted_at();
+  napi.first_polled_at = machine_.now();
+  co_await poll(cpu, machine_.kernel.napi_weight);
+  if (has_work()) queue_.trigger_irq();
+  queue_.enable_irq();
+}
+
+Duration NicDriver::unmask(Cpu& /*cpu*/) {
+  queue_.enable_irq();
+  return 0s;
+}
+
+void NicDriver::xsk_wakeup() {
+  ++machine_.counters[Counter::xsk_wakeups];
+  if (!napi.mark_missed()) queue_.trigger_irq();
+}
+
+bool NicDriver::has_work() {
+  nic_.rx.catch_up();
+  const RxRing& ring = queue_.rx;
+  return !ring.done.empty() || has_tx_work() ||
+         (ring.used >= config_.rx_refill && ring.refillable() > 0);
+}
+
+Duration NicDriver::refill(Cpu& cpu, int held_back) {
+  const int refillable = queue_.rx.refillable();
+  const int descriptors = std::min(refillable, queue_.rx.used - held_back);
+  starved = refillable < queue_.rx.used;
+  machine_.counters[Counter::xsk_rx_fill_ring_empty_descs] += static_cast<int>(starved);
+  if (descriptors <= 0) return 0s;
+  nic_.rx.refill(queue_.rx, descriptors);
+  return cpu.draw(Step::refill);
+}
+
+Packet* NicDriver::next_packet() {
+  nic_.rx.catch_up();
+  if (waits_for_merges_ && queue_.merge_is_open()) [[unlikely]]
+    return nullptr;
+  return queue_.rx.done.pop();
+}
+
+Duration NicDriver::read_packet(Cpu& cpu, const Packet& frame) {
+  queue_.rx.used += frame.descriptors;
+  queue_.rx_cleaned.packets += frame.segments;
+  queue_.rx_cleaned.bytes += frame.length;
+  Duration time = read_descriptor(cpu, frame);
+  if (config_.ddio_cache == 0) [[likely]]
+    return time;
+  if (const double evicted = nic_.rx.eviction(frame); evicted > 0) {
+    ++machine_.counters[Counter::ddio_misses];
+    time += scaled(cpu.draw(Step::ddio_miss), evicted);
+  }
+  if (machine_.ledger.transmits(*frame.flow)) {
+    time += scaled(cpu.draw(Step::ddio_miss_tx), nic_.rx.buffer_eviction(frame));
+  }
+  return time;
+}
+
+Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
+  bool again = false;
+  if (has_tx_work()) again = co_await clean_tx(cpu);
+
+  int work = 0;
+  Duration cold = cpu.draw(Step::cold_stack);
+  starved = false;
+  while (work < budget) {
+    if (queue_.rx.used >= refill_at_) co_await cpu.spend(refill(cpu));
+    Packet* packet = next_packet();
+    if (packet == nullptr) break;
+    ++work;
+    Duration time = read_packet(cpu, *packet);
+    if (native_xdp_) {
+      co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet));
+      if (!xdp.run(cpu, packet)) continue;
+    }
+    time += alloc_skb(cpu, *packet, config_.recycle) + std::exchange(cold, 0s);
+    co_await cpu.spend(time + napi.receive_time(cpu));
+    if (napi.receive(packet)) co_await napi.pass_up(cpu);
+  }
+
+  if (config_.rx_refill == 0 && queue_.rx.used > 0) {
+    // mlx5e_post_rx_mpwqes: the buffers that this poll has the NIC map are posted by the next. One
+    // that ends early is taken to wait for them.
+    const int unmapped = maps_before_refill_ && work == budget ? work : 0;
+    co_await cpu.spend(refill(cpu, unmapped));
+  }
+  if (native_xdp_ && xdp.needs_flush()) co_await xdp.flush(cpu);
+  if (starved && !queue_.rx.buffers->need_wakeup) {
+    again = true;
+    co_await cpu.spend(std::max(cpu.mean(Step::spin), kLeastStarvedPoll));
+  }
+  co_return {work, again};
+}
+
+// The doorbell rings after the last packet, or before Linux 3.18 after each.
+Task<> NicDriver::start_xmit(Cpu& cpu, PacketQueue& packets) {
+  const KernelConfig& kernel = machine_.kernel;
+  for (bool more = !packets.empty() && !tx.driver_stopped(); more;) {
+    if (packets.front()->segments > 1 && !config_.tso) {
+      co_await cpu.spend(segment_front(cpu, packets, config_.mtu));
+    }
+    co_await cpu.spend(tx_lock_.hold(cpu, cpu.draw(Step::driver_tx)));
+    if (!tx.driver_stopped()) post(packets.pop());  // Another CPU may have had the lock first.
+    more = !packets.empty() && !(kernel.bql_interrupts_bulk() ? tx.stopped() : tx.driver_stopped());
+    const bool xmit_more = more && kernel.dequeues_in_bulk();
+    if (xmit_more || queue_.tx.posted.empty()) continue;
+    co_await cpu.spend(Step::doorbell);
+    nic_.tx.doorbell(queue_.tx);
+  }
+}
+
+void NicDriver::post(Packet* packet) {
+  nic_.tx.post(queue_.tx, packet);
+  if (queue_.tx.free < kStopBelow) tx.stop();
+  tx.sent(packet->ring_bytes);
+}
+
+bool NicDriver::xdp_xmit(Packet* frame) {
+  if (queue_.xdp_tx.free < nic_.tx.descriptors_for(*frame)) return false;
+  nic_.tx.post(queue_.xdp_tx, frame);
+  return true;
+}
+
+Duration NicDriver::retire(Cpu& cpu, Packet* packet) {
+  ++queue_.tx_cleaned.packets;
+  queue_.tx_cleaned.bytes += packet->ring_bytes;
+  stack_.note_completion(machine_.now() - packet->time + config_.writeback_latency);
+  return consume_skb(cpu, packet);
+}
+
+Task<bool> NicDriver::clean_tx(Cpu& cpu) {
+  int cleaned = 0;
+  int descriptors = 0;
+  int bytes = 0;
+  for (; cleaned < kTxWorkLimit && !queue_.tx.done.empty(); ++cleaned) {
+    Packet* packet = queue_.tx.done.pop();
+    descriptors += packet->descriptors;
+    bytes += packet->ring_bytes;
+    co_await cpu.spend(Step::tx_clean);
+    co_await cpu.spend(retire(cpu, packet));
+  }
+  if (cleaned > 0) {
+    queue_.tx.free += descriptors;
+    tx.completed(cpu, bytes, queue_.tx.free >= std::min(2 * kStopBelow, config_.tx_ring - 1));
+  }
+
+  // Cleaning up after an XDP frame is part of the cost of sending it.
+  Duration wakeups{};
+  while (Packet* frame = queue_.xdp_tx.done.pop()) {
+    queue_.xdp_tx.free += frame->descriptors;
+    wakeups += retire(cpu, frame);
+  }
+  co_await cpu.spend(wakeups);
+
+  int sent = 0;
+  for (; sent < kTxWorkLimit && can_send_xsk(); ++sent) {
+    machine_.stamp(*xsk_tx.front(), Stage::send_wait);
+    co_await cpu.spend(Step::xsk_tx);
+    if (can_send_xsk()) nic_.tx.post(queue_.xdp_tx, xsk_tx.pop());
+  }
+  if (sent > 0) {
+    co_await cpu.spend(Step::doorbell);
+    xdp_flush();
+  }
+  co_return cleaned == kTxWorkLimit || sent == kTxWorkLimit;
+}
+
+}  // namespace nicsim

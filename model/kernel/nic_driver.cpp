@@ -95,9 +95,6 @@ Duration NicDriver::read_packet(Cpu& cpu, const Packet& frame) {
     ++machine_.counters[Counter::ddio_misses];
     time += scaled(cpu.draw(Step::ddio_miss), evicted);
   }
-  if (machine_.ledger.transmits(*frame.flow)) {
-    time += scaled(cpu.draw(Step::ddio_miss_tx), nic_.rx.buffer_eviction(frame));
-  }
   return time;
 }
 

@@ -1,6 +1,7 @@
 #include "kernel/stack.hpp"
 
 #include "kernel/skb.hpp"
+#include "nic/ddio.hpp"
 
 namespace nicsim {
 
@@ -97,7 +98,8 @@ Task<> Stack::dispose(Cpu& cpu, Packet* packet) {
 Task<> Stack::ip_forward(Cpu& cpu, Packet* packet, NetDevice& output) {
   machine.counters[Counter::forw_datagrams] += packet->segments;
   packet->forwarded = true;
-  co_await cpu.spend(Step::ip_forward);
+  const Duration time = cpu.draw(Step::ip_forward);
+  co_await cpu.spend(time + ddio_resend_time(cpu, packet->device->config, *packet));
   machine.stamp(*packet, Stage::route);
   co_await cpu.spend(Step::netfilter);
   machine.stamp(*packet, Stage::netfilter);

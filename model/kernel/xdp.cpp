@@ -1,6 +1,7 @@
 #include "kernel/xdp.hpp"
 
 #include "kernel/net_device.hpp"
+#include "nic/ddio.hpp"
 
 namespace nicsim {
 
@@ -19,9 +20,11 @@ Xdp::Verdict Xdp::verdict(const Packet& frame) const {
 }
 
 Duration Xdp::cost(Cpu& cpu, const Packet& frame) const {
-  Duration time = cpu.draw(Step::xdp);
   const Verdict chosen = verdict(frame);
-  if (chosen == Verdict::tx || chosen == Verdict::redirect) time += cpu.draw(Step::xdp_tx);
+  const bool sent_on = chosen == Verdict::tx || chosen == Verdict::redirect;
+  Duration time = sent_on ? ddio_resend_time(cpu, frame.device->config, frame) : 0s;
+  time += cpu.draw(Step::xdp);
+  if (sent_on) time += cpu.draw(Step::xdp_tx);
   if (chosen == Verdict::redirect) time += cpu.draw(Step::xdp_redirect);
   if (chosen == Verdict::socket) time += socket_->admit(cpu, frame);
   // The stack cannot keep a buffer that is the app's.

@@ -10,6 +10,7 @@
 #include <memory>
 #include <vector>
 
+#include "nic/ddio.hpp"
 #include "nic/nic_queue.hpp"
 #include "nic/pcie.hpp"
 #include "wire/wire.hpp"
@@ -37,24 +38,13 @@ class NicReceiver {
 
   /// How likely it is that later DMA has pushed this frame out of the cache, from 0 to 1.
   [[nodiscard]] double eviction(const Packet& frame) const {
-    return overflow(dma_bytes_ - frame.dma_mark);
+    return ddio_overflow(config_, dma_bytes_ - frame.dma_mark);
   }
-  /// The same for its buffer since the last time round the ring, with the rings evenly loaded.
-  [[nodiscard]] double buffer_eviction(const Packet& frame) const {
-    return overflow(cache_bytes(frame) * config_.rx_ring * config_.queues);
-  }
-
   [[nodiscard]] std::int64_t wire_bytes_seen() const { return wire_bytes_; }
   /// Frames dropped from a buffer that was waiting for PCIe, and not for a ring.
   [[nodiscard]] std::int64_t pcie_drops() const { return pcie_drops_; }
 
  private:
-  static std::int64_t cache_bytes(const Packet& frame) { return (frame.length + 63) & -64; }
-  [[nodiscard]] double overflow(std::int64_t bytes) const {
-    if (config_.ddio_cache == 0 || bytes <= config_.ddio_cache) return 0;
-    return 1 - (static_cast<double>(config_.ddio_cache) / static_cast<double>(bytes));
-  }
-
   [[gnu::flatten, gnu::noinline]] void advance();
   void arrive(Packet* frame, Time now);
   [[gnu::noinline]] void buffer(Packet* frame, Time now);

@@ -1,6 +1,7 @@
 // Senders that skip IP: AF_PACKET's transmit ring (tpacket_snd), AF_XDP in copy mode
 // (__xsk_generic_xmit) and zero-copy mode, and pktgen. Follows Linux 6.12.
 #include "kernel/skb.hpp"
+#include "nic/ddio.hpp"
 #include "socket/sender.hpp"
 
 namespace nicsim {
@@ -22,9 +23,9 @@ class RawSender : public Sender {
   }
 
   /// Writes the frames' descriptors to the mapped ring.
-  Pause fill_ring(Cpu& cpu, const PacketQueue& frames) const {
+  Pause fill_ring(Cpu& cpu, const PacketQueue& frames, Duration more = {}) const {
     machine_.stamp(frames, Stage::send_wait);
-    return cpu.spend(CpuMode::user, cpu.time_for(Step::ring_user, frames.size()));
+    return cpu.spend(CpuMode::user, cpu.time_for(Step::ring_user, frames.size()) + more);
   }
 
   /// Straight to the driver, past the qdisc, the taps and BQL. Tries again until all have fitted.
@@ -113,7 +114,12 @@ class ZeroCopySender final : public RawSender {
                   .pokes = &in_flight_.writers.spinners} {}
 
   Task<> send(Thread& thread, PacketQueue& frames) override {
-    co_await fill_ring(thread.cpu(), frames);
+    Duration misses{};
+    for (const Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
+      if (frame->device != nullptr)
+        misses += ddio_resend_time(thread.cpu(), frame->device->config, *frame);
+    }
+    co_await fill_ring(thread.cpu(), frames, misses);
     machine_.stamp(frames, Stage::copy);
     while (!frames.empty()) {
       co_await wait_for_completions(thread);

@@ -32,6 +32,12 @@ TEST_CASE("Sending a packet on costs more once the rings' buffers overflow DDIO'
   const std::string rings =
       "traffic.count=1 nic.queues=2 nic.rx_ring=64 nic.ddio_cache=2048 costs.ddio_miss_tx=1us ";
   CHECK(ideal(rings + "traffic.action=xdp_tx")["stages_us.driver"] == exactly(0.75));
+  CHECK(ideal(rings + "traffic.action=ip_forward")["stages_us.route"] == exactly(0.75));
+  CHECK(
+      ideal(rings + "app.kind=forward app.socket=xdp_zerocopy traffic.queue=0")["stages_us.copy"] ==
+      exactly(0.75));
+  // A reply from an ordinary socket is written to a new buffer.
+  CHECK(ideal(rings + "app.kind=echo")["latency_us.mean"] == exactly(2 * 0.0672));
   CHECK(ideal(rings + "traffic.action=xdp_drop")["stages_us.driver"] == 0);
 }
 

@@ -328,6 +328,7 @@ void OutsideStack::send(Time at, const Frame& frame) {
   if (forwarded) {  // It leaves in the buffer that it came in.
     packet->alloc_cpu = std::exchange(cause->alloc_cpu, -1);
     packet->forwarded = true;
+    packet->device = cause->device;
     packet->cpu = cause->cpu;
     packet->queue = cause->queue;
   }

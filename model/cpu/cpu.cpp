@@ -153,9 +153,11 @@ void Cpu::leave_idle() {
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
   notify<&MachineObserver::leave_idle>(observer, *this, state);
   timer_.arm(engine_.now() + config.cstates[state].exit);
-  const double coldness = std::clamp(
-      static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_, 0.0, 1.0);
-  overhead_.remaining = scaled(draw(Step::cold_cache), coldness);
+  const Duration cold = draw(Step::cold_cache);
+  if (idle_for <= config.warm_for) return;
+  const double coldness =
+      static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_;
+  overhead_.remaining = coldness >= 1 ? cold : scaled(cold, coldness);
   times_[CpuMode::kernel] += overhead_.remaining;
 }
 

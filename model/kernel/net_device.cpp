@@ -86,10 +86,11 @@ Task<> NetDevice::tap_and_xmit(Cpu& cpu, QueueDriver& queue, PacketQueue& packet
 Task<bool> NetDevice::run_hooks(Cpu& cpu, Packet* packet) {
   if (generic_xdp_) {
     Xdp& xdp = queue(packet->queue).xdp;
-    co_await cpu.spend(xdp.cost(cpu, *packet));
+    const Xdp::Verdict verdict = xdp.verdict(*packet);
+    co_await cpu.spend(xdp.cost(cpu, *packet, verdict));
     Packet buffer = *packet;  // The verdict may take the record, and leaves the sk_buff to free.
     const std::int16_t allocator = std::exchange(packet->alloc_cpu, -1);
-    if (!xdp.run(cpu, packet)) {
+    if (!xdp.run(cpu, packet, verdict)) {
       co_await xdp.flush(cpu);
       co_await cpu.spend(release_skb(cpu, buffer));
       co_return false;

@@ -112,8 +112,9 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
     ++work;
     Duration time = read_packet(cpu, *packet);
     if (native_xdp_) {
-      co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet));
-      if (!xdp.run(cpu, packet)) continue;
+      const Xdp::Verdict verdict = xdp.verdict(*packet);
+      co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet, verdict));
+      if (!xdp.run(cpu, packet, verdict)) continue;
     }
     time += alloc_skb(cpu, *packet, config_.recycle) + std::exchange(cold, 0s);
     co_await cpu.spend(time + napi.receive_time(cpu));

@@ -42,7 +42,7 @@ Task<> Stack::process(Cpu& cpu, PacketQueue& packets, Stage waited) {
     }
     const Hop& hop = packet->hop();
     if (hop.socket == nullptr) {
-      co_await without_socket(cpu, packet);
+      co_await without_socket(cpu, packet, hop);
       continue;
     }
     if (packet->fragment) [[unlikely]] {
@@ -76,17 +76,19 @@ Task<bool> Stack::reassemble(Cpu& cpu, Packet* fragment) {
   co_return false;
 }
 
-// A packet that no socket wants: filtered, forwarded, or dropped.
+Task<> Stack::without_socket(Cpu& cpu, Packet* packet, const Hop& hop) {
+  if (Protocols* protocols = hop.device->netns.protocols) return protocols->receive(cpu, packet);
+  if (hop.action != Action::ip_forward) return dispose(cpu, packet);
+  return ip_forward(cpu, packet, *hop.out, ip_receive_time(cpu, *packet));
+}
+
 Task<> Stack::dispose(Cpu& cpu, Packet* packet) {
-  const Action action = packet->hop().action;
+  const bool filtered = packet->hop().action == Action::filter_drop;
   Duration time = ip_receive_time(cpu, *packet);
-  if (action == Action::filter_drop) time += cpu.draw(Step::filter);
+  if (filtered) time += cpu.draw(Step::filter);
   co_await cpu.spend(time);
   machine.stamp(*packet, Stage::stack);
-
-  if (action == Action::ip_forward) {
-    co_await ip_forward(cpu, packet, *packet->hop().out);
-  } else if (action == Action::filter_drop) {
+  if (filtered) {
     ++machine.counters[Counter::filter_drops];
     machine.ledger.deliver(*packet, machine.now());
     co_await cpu.spend(consume_skb(cpu, packet));
@@ -95,7 +97,9 @@ Task<> Stack::dispose(Cpu& cpu, Packet* packet) {
   }
 }
 
-Task<> Stack::ip_forward(Cpu& cpu, Packet* packet, NetDevice& output) {
+Task<> Stack::ip_forward(Cpu& cpu, Packet* packet, NetDevice& output, Duration receiving) {
+  co_await cpu.spend(receiving);
+  machine.stamp(*packet, Stage::stack);
   machine.counters[Counter::forw_datagrams] += packet->segments;
   packet->forwarded = true;
   const Duration time = cpu.draw(Step::ip_forward);

@@ -35,8 +35,8 @@ class Stack {
 
   /// The path after steering. `waited` is the stage that the packets have been in.
   Task<> process(Cpu& cpu, PacketQueue& packets, Stage waited);
-  /// Routes on a packet that has come in. Needs bottom halves off.
-  Task<> ip_forward(Cpu& cpu, Packet* packet, NetDevice& output);
+  /// Spends `receiving`, if IP has yet to receive the packet, and routes it on.
+  Task<> ip_forward(Cpu& cpu, Packet* packet, NetDevice& output, Duration receiving = {});
 
   /// From a packet's last bit until the driver has cleaned it.
   void note_completion(Duration delay) {
@@ -52,10 +52,7 @@ class Stack {
   Duration enqueue_to_backlog(Cpu& cpu, Packet* packet);
   /// Returns whether the datagram is whole.
   Task<bool> reassemble(Cpu& cpu, Packet* fragment);
-  Task<> without_socket(Cpu& cpu, Packet* packet) {
-    Protocols* protocols = packet->device->netns.protocols;
-    return protocols == nullptr ? dispose(cpu, packet) : protocols->receive(cpu, packet);
-  }
+  Task<> without_socket(Cpu& cpu, Packet* packet, const Hop& hop);
   Task<> dispose(Cpu& cpu, Packet* packet);
 
   std::vector<std::unique_ptr<Softnet>> softnets_;

@@ -79,8 +79,9 @@ Task<Pollable::Outcome> Veth::poll(Cpu& cpu, int budget) {
     Duration time = read_descriptor(cpu, *packet);
     time += take_over(cpu, *packet);
     if (native_xdp_) {
-      co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet));
-      if (!xdp.run(cpu, packet)) continue;
+      const Xdp::Verdict verdict = xdp.verdict(*packet);
+      co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet, verdict));
+      if (!xdp.run(cpu, packet, verdict)) continue;
     }
     co_await cpu.spend(time + std::exchange(cold, 0s) + napi.receive_time(cpu));
     if (napi.receive(packet)) co_await napi.pass_up(cpu);

@@ -19,26 +19,25 @@ Xdp::Verdict Xdp::verdict(const Packet& frame) const {
   }
 }
 
-Duration Xdp::cost(Cpu& cpu, const Packet& frame) const {
-  const Verdict chosen = verdict(frame);
-  const bool sent_on = chosen == Verdict::tx || chosen == Verdict::redirect;
+Duration Xdp::cost(Cpu& cpu, const Packet& frame, Verdict verdict) const {
+  const bool sent_on = verdict == Verdict::tx || verdict == Verdict::redirect;
   Duration time = sent_on ? ddio_resend_time(cpu, frame.device->config, frame) : 0s;
   time += cpu.draw(Step::xdp);
   if (sent_on) time += cpu.draw(Step::xdp_tx);
-  if (chosen == Verdict::redirect) time += cpu.draw(Step::xdp_redirect);
-  if (chosen == Verdict::socket) time += socket_->admit(cpu, frame);
+  if (verdict == Verdict::redirect) time += cpu.draw(Step::xdp_redirect);
+  if (verdict == Verdict::socket) time += socket_->admit(cpu, frame);
   // The stack cannot keep a buffer that is the app's.
-  if (chosen == Verdict::pass && zero_copy_) {
+  if (verdict == Verdict::pass && zero_copy_) {
     time += cpu.time_for(Step::copy, frame.length);
   }
   return time;
 }
 
-bool Xdp::run(Cpu& cpu, Packet* frame) {
+bool Xdp::run(Cpu& cpu, Packet* frame, Verdict verdict) {
   Machine& machine = cpu.machine();
-  const Verdict chosen = verdict(*frame);
-  if (chosen != Verdict::socket) machine.stamp(*frame, Stage::driver);  // The socket does its own.
-  switch (chosen) {
+
+  if (verdict != Verdict::socket) machine.stamp(*frame, Stage::driver);  // The socket does its own.
+  switch (verdict) {
     case Verdict::pass:
       ++machine.counters[Counter::xdp_pass];
       return true;

@@ -20,19 +20,18 @@ class Xdp {
     zero_copy_ = zero_copy;
   }
 
+  enum class Verdict : std::uint8_t { pass, drop, tx, redirect, socket };
+  [[nodiscard]] Verdict verdict(const Packet& frame) const;
   /// Of the program and its verdict, to be spent before run().
-  [[gnu::flatten]] Duration cost(Cpu& cpu, const Packet& frame) const;
+  Duration cost(Cpu& cpu, const Packet& frame, Verdict verdict) const;
   /// Returns whether the frame goes on to the stack.
-  bool run(Cpu& cpu, Packet* frame);
+  bool run(Cpu& cpu, Packet* frame, Verdict verdict);
 
   [[nodiscard]] bool needs_flush() const { return for_socket_ || !unrung_.empty(); }
   /// xdp_do_flush: doorbells, and the socket's wake-up.
   Task<> flush(Cpu& cpu);
 
  private:
-  enum class Verdict { pass, drop, tx, redirect, socket };
-
-  [[nodiscard]] Verdict verdict(const Packet& frame) const;
   [[gnu::noinline]] void transmit(Machine& machine, Packet* frame, int queue, Counter counter);
 
   int queue_;

@@ -97,9 +97,10 @@ static bool change(struct changes* changes, enum knob knob, const char* value,
 }
 
 static bool restore(const struct device* device, const struct setting* old, struct error* error) {
-  // A queue or an interrupt may be gone. ice may refuse one queue, and yet have set the first.
-  return has_value(device, old) || old->index >= knob_count(device, old->knob) ||
-         knob_set(device, old, error) || has_value(device, old);
+  if (has_value(device, old)) return true;
+  if (device->in_sysfs && old->index >= knob_count(device, old->knob)) return true;  // It is gone.
+  // __ice_set_coalesce() may fail at one queue, and yet have set the first.
+  return knob_set(device, old, error) || has_value(device, old);
 }
 
 /// Takes back, last first, each change that `wanted` has no use for. One failure stops no other.

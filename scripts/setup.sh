@@ -39,8 +39,8 @@ need_packages() {
 }
 
 need_toolchain() {
-  need_packages ca-certificates cmake g++ libboost-dev libpcap-dev libtomlplusplus-dev \
-    ninja-build python3-dev python3-venv "$@"
+  need_packages ca-certificates cmake g++ libboost-dev libicu-dev libpcap-dev \
+    libtomlplusplus-dev ninja-build python3-dev python3-venv "$@"
 }
 
 make_venv() {

@@ -1,4 +1,5 @@
 include(CMakeFindDependencyMacro)
+find_dependency(ICU COMPONENTS i18n uc)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/nicsim-targets.cmake)
 

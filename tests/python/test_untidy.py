@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import nicsim
 from nicsim import InputError, Scenario
+from nicsim.files.inputs import decode
 from nicsim.tables import delimited, read_table
 from nicsim.tables.writer import Outcome, SweepTable
 from nicsim_calibration.traces import read_trace
@@ -44,6 +45,16 @@ def savers(draw):
     return lambda text: (
         (top + text.rstrip("\n") + bottom).replace("\n", newline).encode(encoding, "replace")
     )
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_short_files_decode(encoding):
+    """Each of these misleads some detector that goes by the letters of prose."""
+    texts = ["", "seed=1", "seed\n1\n", "# Hôte\nseed=1", '\nx="50µs"', '[nic]\nx="50µs"']
+    texts += ["\n# été\n", "9600,40\n# Müller\u2019s, 5 €\n", "-" * 60 + "\n5 µs\n"]
+    assert [decode(text.encode(encoding), "file") for text in texts] == texts
 
 
 @seeded

@@ -14,6 +14,7 @@
 #include "nicsim/run.hpp"
 #include "nicsim/scenario.hpp"
 #include "policies.hpp"
+#include "text.hpp"
 
 namespace nicsim::python {
 namespace {
@@ -196,6 +197,7 @@ void bind(nb::module_& module) {
   bind_making(scenario);
   bind_reading(scenario);
   bind_curve(module);
+  bind_text(module);
   bind_policies(scenario);
   bind_arrivals(scenario);
   module.def("run", run_scenario, "scenario"_a, "plain"_a, "progress"_a.none(), "keep_gil"_a,

@@ -53,3 +53,11 @@ def message_curve(
 def parameters() -> list[tuple[str, str, str, str, str, str, str, list[str]]]: ...
 def bundled_files() -> list[str]: ...
 def bundled_text(path: str) -> str: ...
+def decode(data: bytes, source: str) -> str:
+    """Any file's text, with lines that end in LF. Raises InputError if it is not text."""
+
+def units() -> dict[str, dict[str, float]]:
+    """For each kind of parameter, its usual units from small to large, with their sizes in SI."""
+
+def unit_size(unit: str, kind: str) -> float | None:
+    """The size in SI of a unit in any spelling, if it measures this kind of parameter."""

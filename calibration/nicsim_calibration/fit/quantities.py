@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from nicsim._core import units
 from nicsim.core.scenario import Quantity, Term
 
 _DIGITS = 4
+# Times under a nanosecond are costs for each byte, which read best beside the others.
 _UNITS = {
-    "duration": {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0},
-    "bit_rate": {"bit/s": 1.0, "kbit/s": 1e3, "Mbit/s": 1e6, "Gbit/s": 1e9},
-    "frequency": {"MHz": 1e6, "GHz": 1e9},
+    kind: {name: size for name, size in units()[kind].items() if name != "ps"}
+    for kind in ("duration", "bit_rate", "frequency")
 }
 _WHOLE_KINDS = ("count", "bytes", "sizes")
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "scenario/syntax/encoding.hpp"
+#include "scenario/syntax/decode.hpp"
 #include "scenario/syntax/toml.hpp"
 
 namespace nicsim::scenario {

@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <span>
 
 #include "base/text.hpp"
 #include "nicsim/error.hpp"
@@ -12,14 +11,8 @@
 namespace nicsim::scenario {
 namespace {
 
-struct Unit {
-  std::string_view name;
-  Number scale;
-};
-
 constexpr Number kKi = 1024;
 
-// The units that messages use, from small to large.
 constexpr auto kTimes =
     std::to_array<Unit>({{"ps", 1}, {"ns", 1e3L}, {"us", 1e6L}, {"ms", 1e9L}, {"s", kSecond}});
 constexpr auto kSizes = std::to_array<Unit>(
@@ -46,23 +39,6 @@ constexpr auto kOtherTimes = std::to_array<Unit>({{"nsec", 1e3L},
                                                   {"h", 3600 * kSecond}});
 constexpr auto kCycles = std::to_array<Unit>({{"cycle", 1}, {"cycles", 1}});
 constexpr auto kShares = std::to_array<Unit>({{"%", 0.01L}});
-
-std::span<const Unit> usual_units(Dimension dimension) {
-  switch (dimension) {
-    case Dimension::time:
-      return kTimes;
-    case Dimension::size:
-      return kSizes;
-    case Dimension::bit_rate:
-      return kBitRates;
-    case Dimension::message_rate:
-      return kMessageRates;
-    case Dimension::frequency:
-      return kFrequencies;
-    default:
-      return {};
-  }
-}
 
 std::optional<Number> look_up(std::span<const Unit> units, std::string_view name) {
   for (const Unit& unit : units) {
@@ -140,6 +116,23 @@ void skip_spaces(std::string_view& text) {
 }
 
 }  // namespace
+
+std::span<const Unit> usual_units(Dimension dimension) {
+  switch (dimension) {
+    case Dimension::time:
+      return kTimes;
+    case Dimension::size:
+      return kSizes;
+    case Dimension::bit_rate:
+      return kBitRates;
+    case Dimension::message_rate:
+      return kMessageRates;
+    case Dimension::frequency:
+      return kFrequencies;
+    default:
+      return {};
+  }
+}
 
 std::optional<Number> Measure::in(Dimension dimension) const {
   const auto scale = scale_of(unit, dimension);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,14 @@ enum class Dimension : std::uint8_t {
   frequency,
   cycles
 };
+
+struct Unit {
+  std::string_view name;
+  Number scale;
+};
+
+/// The units that messages use, from small to large. Other spellings are only read.
+std::span<const Unit> usual_units(Dimension dimension);
 
 struct Measure {
   Number number = 0;  ///< Finite.

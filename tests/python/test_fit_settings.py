@@ -97,7 +97,7 @@ def test_a_journal_serves_only_the_inputs_that_made_it(host):
 
     assert resumed(scenario) == 0
     assert resumed(scenario) == len(
-        [json.loads(line) for line in Path("j").read_text().split("\n")[1:]]
+        [json.loads(line) for line in Path("j").read_text().splitlines()[1:]]
     )
     assert resumed(scenario.with_({"seed": 5})) == 0
     Path("rows.csv").write_text("nic.rx_usecs,latency_us.mean\n0,5\n")

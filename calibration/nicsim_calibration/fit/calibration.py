@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -135,9 +136,7 @@ def calibrate(
         raise InputError(f"{names}: a fit makes one profile, so remove the 'profile' column")
 
     journal = None if checkpoint is None else Path(checkpoint)
-    log = Journal(journal, scenario, measurements)
-
-    with Workers(jobs) as workers:
+    with closing(Journal(journal, scenario, measurements)) as log, Workers(jobs) as workers:
 
         def prepare(targets: Sequence[Target]) -> tuple[Space, Objective]:
             space = Space(scenario, targets, provenance.priors)

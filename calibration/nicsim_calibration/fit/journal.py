@@ -1,9 +1,8 @@
-"""Keeps each evaluation on disk, so that an interrupted fit need not repeat it.
+"""A fit's records in a journal: its evaluations, in any order.
 
 A fit is deterministic, so resuming is only starting again with the answers at hand.
 """
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,13 +12,11 @@ import numpy as np
 
 from nicsim.core.scenario import Scenario
 from nicsim.files import formats
-from nicsim.files.output import check_destination, writing_to
+from nicsim.files.output import check_destination
 from nicsim.running.identity import identity, settings_identity
-from nicsim.sweeping.journal import LONGEST_LINE, header_line, read_header
+from nicsim.running.journal import JournalFile
 from nicsim_calibration.fit.measurements import Measurements
 from nicsim_calibration.numerics.loss import Vector
-
-_KIND = "fit"
 
 
 def journal_beside(profile: Path) -> Path:
@@ -28,13 +25,13 @@ def journal_beside(profile: Path) -> Path:
 
 
 class Journal:
-    """A line for each evaluation, under a hash of all that it depends on, the model included."""
+    """A record for each evaluation, under a hash of all that it depends on, the model included."""
 
     def __init__(self, path: Path | None, scenario: Scenario, measurements: Measurements) -> None:
         """Without a path, it only spares repeats within this fit."""
         self.resumed = 0
         """How many evaluations an earlier run has supplied."""
-        self._path = path
+        self._file: JournalFile | None = None
         self._inputs = ""
         self._earlier: dict[str, Vector] = {}
         self._known: dict[str, Vector] = {}
@@ -43,8 +40,11 @@ class Journal:
         check_destination(path, [scenario.source, *measurements.sources])
         rows = measurements.rows
         self._inputs = identity(scenario, rows, settings_identity(row.settings for row in rows))
-        if path.exists():
-            self._read(path)
+        self._file = JournalFile(path, "fit", formats.FIT_JOURNAL)
+        for record in self._file.records():
+            with suppress(ValueError, TypeError, OverflowError):
+                key, residuals = record
+                self._earlier[key] = np.array([float(each) for each in residuals])
 
     def find(self, values: Mapping[str, Any]) -> Vector | None:
         """The residuals at these values of the profile, if they are known."""
@@ -55,22 +55,15 @@ class Journal:
         return self._known.get(key)
 
     def add(self, values: Mapping[str, Any], residuals: Vector) -> None:
-        """The entry is with the operating system on return, so it outlives even SIGKILL."""
         key = self._key(values)
         self._known[key] = residuals
-        if self._path:
-            with writing_to(self._path), self._path.open("ab") as file:
-                start = b"\n" if file.tell() else header_line(_KIND, formats.FIT_JOURNAL)
-                file.write(start + json.dumps([key, residuals.tolist()]).encode())
+        if self._file:
+            self._file.write([key, residuals.tolist()])
 
-    def _read(self, path: Path) -> None:
-        with path.open("rb") as file:
-            read_header(file, _KIND, formats.FIT_JOURNAL, path)
-            while line := file.readline(LONGEST_LINE):
-                # A killed run may leave half a line.
-                with suppress(ValueError, TypeError, OverflowError, RecursionError):
-                    key, residuals = json.loads(line)
-                    self._earlier[key] = np.array([float(each) for each in residuals])
+    def close(self) -> None:
+        """The file stays until the profile is saved."""
+        if self._file:
+            self._file.close(keep=True)
 
     def _key(self, values: Mapping[str, Any]) -> str:
         return settings_identity([values], self._inputs)

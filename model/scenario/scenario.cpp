@@ -253,6 +253,14 @@ std::vector<Setting> Scenario::driver_facts(std::string_view key) const {
   return facts;
 }
 
+std::vector<ProfileFile> Scenario::profile_chain() const {
+  std::vector<ProfileFile> chain;
+  for (const auto& layer : impl_->layers.profile.layers) {
+    if (!layer->file.name.empty()) chain.insert(chain.begin(), layer->file);
+  }
+  return chain;
+}
+
 const std::string& Scenario::source() const { return impl_->plan->source; }
 const std::string& Scenario::profile_name() const { return impl_->layers.profile.name; }
 std::vector<Setting> Scenario::profile_settings() const { return impl_->layers.profile.settings(); }

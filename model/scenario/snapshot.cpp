@@ -15,7 +15,7 @@ using scenario::Plan;
 using scenario::Roster;
 
 /// Rises whenever the lists below change shape.
-constexpr std::int64_t kLayout = 2;
+constexpr std::int64_t kLayout = 3;
 
 const ValueList& list(const Value& value) { return std::get<ValueList>(value); }
 const std::string& text(const Value& value) { return std::get<std::string>(value); }
@@ -74,14 +74,15 @@ Roster unpack_roster(const Value& packed) {
 
 ValueList pack_layer(const Layer& layer) {
   return {pack_each(layer.entries, pack_entry), pack_each(layer.rosters, pack_roster),
-          pack_names(layer.variants)};
+          pack_names(layer.variants), layer.file.name, layer.file.text};
 }
 
 std::shared_ptr<const Layer> unpack_layer(const Value& packed) {
   const ValueList& fields = list(packed);
   return std::make_shared<const Layer>(Layer{unpack_each(fields.at(0), unpack_entry),
                                              unpack_each(fields.at(1), unpack_roster),
-                                             unpack_each(fields.at(2), text)});
+                                             unpack_each(fields.at(2), text),
+                                             {text(fields.at(3)), text(fields.at(4))}});
 }
 
 ValueList pack_plan(const Plan& plan) {

@@ -2,11 +2,13 @@
 
 import json
 import pickle
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import nicsim
+from nicsim_calibration.fit.profile_file import read_provenance
 
 START = 'format = 1\nbase = "ideal"\n[costs]\nrecv = "2us"\ncopy = "1ns"\n'
 MEAN = "latency_us.mean"
@@ -30,6 +32,21 @@ def fit(workdir):
 @pytest.fixture
 def fitted(fit):
     return nicsim.Scenario.load("sink.toml", "fitted.toml")
+
+
+def test_a_profile_from_a_pipe_keeps_its_ensemble(fitted, spawn):
+    process = spawn(
+        "run", "sink.toml", "--profile", "/dev/stdin", "--interval", "--json", stdin=subprocess.PIPE
+    )
+    printed, _ = process.communicate(Path("fitted.toml").read_text())
+    assert (
+        json.loads(printed)["interval"] == nicsim.run(fitted, interval=True).to_dict()["interval"]
+    )
+
+
+def test_a_profile_is_read_once(fitted):
+    Path("fitted.toml").unlink()
+    assert read_provenance(pickle.loads(pickle.dumps(fitted))).priors["costs.recv"].value == "2us"
 
 
 def width(scenario):

@@ -8,6 +8,8 @@
 #include <exception>
 
 #include "arrays.hpp"
+#include "config/config.hpp"
+#include "config/frames.hpp"
 #include "convert.hpp"
 #include "curve.hpp"
 #include "nicsim/bundle.hpp"
@@ -149,6 +151,18 @@ nb::tuple from_parameter(const Parameter& p) {
                         from_text(p.in_linux), list_of(p.choices, from_text));
 }
 
+nb::tuple from_profile_file(const ProfileFile& file) {
+  return nb::make_tuple(from_text(file.name), from_text(file.text));
+}
+
+nb::dict frame_overheads(const Scenario& scenario) {
+  nb::dict streams;
+  for (const TrafficConfig& traffic : scenario.config().traffic) {
+    streams[from_text(traffic.name)] = kFcs + (traffic.tcp ? kTcpHeaders : kUdpHeaders);
+  }
+  return streams;
+}
+
 nb::dict sweep_of(const Scenario& scenario) {
   nb::dict axes;
   for (const auto& [key, values] : scenario.sweep())
@@ -186,6 +200,9 @@ void bind_reading(nb::class_<Scenario>& type) {
            [](const Scenario& self, const nb::str& key) {
              return list_of(self.driver_facts(to_text(key)), from_setting);
            })
+      .def("profile_chain",
+           [](const Scenario& self) { return list_of(self.profile_chain(), from_profile_file); })
+      .def("frame_overheads", frame_overheads)
       .def("sweep", sweep_of)
       .def("fit", fit_of);
 }

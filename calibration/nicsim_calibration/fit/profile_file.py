@@ -32,7 +32,7 @@ def read_provenance(scenario: Scenario) -> Provenance:
     """Follows the scenario's profile down its bases. The loader has already accepted them."""
     fitted = {each.key for each in scenario.profile_settings() if each.origin == "fitted"}
     provenance = Provenance()
-    for name, document in profile_documents(scenario.profile_name):
+    for name, document in profile_documents(scenario._native):
         priors = _priors(document, name)
         if priors and not provenance.description:
             provenance.description = document.get("description", "")

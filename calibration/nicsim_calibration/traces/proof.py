@@ -109,7 +109,7 @@ class Prover:
         scenario = Scenario.parse(rows.SCENARIO, "the proof").with_profile(profile)
         self.is_veth = rows.is_veth(scenario)
         self._profile = str(profile)
-        self._yardstick_ns, used = _trace_record(Path(profile))
+        self._yardstick_ns, used = _trace_record(scenario)
         self._predictions = {
             trial: _predict(trial, scenario)
             for trial in HELD_OUT
@@ -167,10 +167,10 @@ class Prover:
             )
 
 
-def _trace_record(profile: Path) -> tuple[list[int], list[str]]:
+def _trace_record(scenario: Scenario) -> tuple[list[int], list[str]]:
     """The machine's speed during the calibration, and the configurations that it measured."""
+    profile, document = next(profile_documents(scenario._native), ("", {}))
     try:
-        _, document = next(profile_documents(str(profile)), ("", {}))
         record = lookup(document, "calibration.trace")
         driver, reflector = (max(int(time), 1) for time in record["yardstick_ns"])
         return [driver, reflector], list(record["configurations"])

@@ -24,6 +24,12 @@ struct Setting {
   std::string note;
 };
 
+/// A profile's file, as it was when it was read.
+struct ProfileFile {
+  std::string name;  ///< Bundled, or a path.
+  std::string text;  ///< In UTF-8.
+};
+
 /// One line of the `[sweep]` table.
 struct SweepAxis {
   std::string key;
@@ -90,6 +96,8 @@ class Scenario {
   [[nodiscard]] const std::string& profile_name() const;
   /// What the profile and its bases set, variants included, each key once.
   [[nodiscard]] std::vector<Setting> profile_settings() const;
+  /// The profile's file, then each of its bases in turn.
+  [[nodiscard]] std::vector<ProfileFile> profile_chain() const;
   [[nodiscard]] const std::vector<SweepAxis>& sweep() const;
   [[nodiscard]] const std::vector<FitEntry>& fit() const;
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "nicsim/scenario.hpp"
 #include "scenario/layers/files.hpp"
 #include "scenario/schema/key.hpp"
 
@@ -40,6 +41,7 @@ struct Layer {
   std::vector<std::shared_ptr<const Entry>> entries;
   std::vector<Roster> rosters;
   std::vector<std::string> variants;  ///< Those without any key too.
+  ProfileFile file;                   ///< If it is a profile's.
 
   /// Adds an entry in place of any with the same key.
   void set(Entry entry);

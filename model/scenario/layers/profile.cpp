@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "scenario/layers/document.hpp"
 #include "scenario/layers/driver_file.hpp"
+#include "scenario/syntax/decode.hpp"
 
 namespace nicsim::scenario {
 namespace {
@@ -20,7 +21,12 @@ File generic() { return locate(Role::profile, "generic", {.bundled = true}, "");
 
 Document read_profile(const File& file) {
   const auto read = [&] {
-    return read_document(file.read(), Role::profile, file.path, file.directory());
+    const std::string bytes = file.read();
+    Document document = read_document(bytes, Role::profile, file.path, file.directory());
+    Layer layer = *document.layer;
+    layer.file = {file.name, decoded(bytes, file.path)};
+    document.layer = std::make_shared<const Layer>(std::move(layer));
+    return document;
   };
   if (!file.bundled) return read();
 

@@ -11,6 +11,7 @@ from nicsim._core import InputError, bundled_text
 from nicsim.cli import completion
 from nicsim.cli.display import Page
 from nicsim.cli.options import ProfileOption
+from nicsim.core.calibrated import profile_documents
 from nicsim.core.scenario import Parameter, Scenario, parameters
 from nicsim.files import catalog
 
@@ -118,7 +119,7 @@ def _explain_file(page: Page, name: str, profile: str | None) -> bool:
             scenario = Scenario.load(name, profile)
         except InputError as error:
             try:
-                _print_profile(page, name, _profile(name), decode(Path(name).read_bytes(), name))
+                _print_profile(page, name)
             except InputError:
                 raise error from None
         else:
@@ -127,12 +128,8 @@ def _explain_file(page: Page, name: str, profile: str | None) -> bool:
     if scenario_path := catalog.scenarios().get(name):
         _print_scenario(page, Scenario.load(name, profile), bundled_text(scenario_path))
     if profile_path := catalog.profiles().get(name):
-        _print_profile(page, name, _profile(name), bundled_text(profile_path))
+        _print_profile(page, name)
     return bool(scenario_path or profile_path)
-
-
-def _profile(name: str) -> Scenario:
-    return Scenario.parse("").with_profile(name)
 
 
 def _print_scenario(page: Page, scenario: Scenario, text: str) -> None:
@@ -176,11 +173,13 @@ def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return found
 
 
-def _print_profile(page: Page, name: str, scenario: Scenario, text: str) -> None:
+def _print_profile(page: Page, name: str) -> None:
     from nicsim.tables.writer import cell_text
 
+    scenario = Scenario.parse("").with_profile(name)
+    _, document = next(profile_documents(scenario._native))
     page.heading(f"Profile {name}")
-    page.text(tomllib.loads(text).get("description", ""))
+    page.text(document.get("description", ""))
     page.gap()
     rows = [
         [each.key, cell_text(each.value), each.origin, each.note]

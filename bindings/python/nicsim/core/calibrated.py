@@ -6,11 +6,10 @@ import functools
 import math
 import tomllib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from nicsim._core import InputError, bundled_text
-from nicsim.files.inputs import decode
+from nicsim import _core
+from nicsim._core import InputError
 
 
 class Error(NamedTuple):
@@ -32,9 +31,9 @@ class Calibrated(NamedTuple):
     """For each fitted key: its value in the best fit, then in each other acceptable one."""
 
 
-def read_calibrated(profile: str) -> Calibrated | None:
+def read_calibrated(native: _core.Scenario) -> Calibrated | None:
     """That of the profile, or of the nearest base that has one."""
-    for name, document in profile_documents(profile):
+    for name, document in profile_documents(native):
         if "calibration" in document:
             return parse_calibrated(document["calibration"], name)
     return None
@@ -68,31 +67,13 @@ def parse_calibrated(table: object, source: str) -> Calibrated:
     return Calibrated(ranges, {key: Error(**error) for key, error in errors.items()}, ensemble)
 
 
-def profile_documents(name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """The TOML of a profile and of each base in turn. The loader has already accepted them."""
-    from nicsim.files import catalog
-
-    directory = Path()
-    while name:
-        path = directory / name
-        if path.is_file():
-            text = decode(path.read_bytes(), name)
-        elif bundled := catalog.profiles().get(name.lower(), _bundled_path(path)):
-            path, text = Path(bundled), bundled_text(bundled)
-        else:
-            return  # A pipe, which the loader has drained.
+def profile_documents(native: _core.Scenario) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """The TOML of the profile and of each base in turn, as the core read them."""
+    for name, text in native.profile_chain():
         try:
-            document = _parsed(text)
+            yield name, _parsed(text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{name}: {error}") from None
-        yield name, document
-        name, directory = document.get("base", ""), path.parent
-
-
-def _bundled_path(path: Path) -> str:
-    from nicsim.files import catalog
-
-    return path.as_posix() if path.as_posix() in catalog.profiles().values() else ""
 
 
 @functools.lru_cache(maxsize=16)

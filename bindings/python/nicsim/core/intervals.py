@@ -27,8 +27,6 @@ GROUP = "interval."
 """A result has `interval.FIGURE.low` and `interval.FIGURE.high`."""
 
 _STREAM_OFFERED = r"streams\.[^.]+\.offered_pps"
-# What a frame adds to its payload, with the FCS.
-_UDP_OVERHEAD, _TCP_OVERHEAD = 46, 70
 
 
 def range_warnings(scenario: Scenario) -> list[str]:
@@ -38,7 +36,7 @@ def range_warnings(scenario: Scenario) -> list[str]:
         listed = span if isinstance(span, list) else [span["min"], span["max"]]
         try:
             given, value = _in_effect(scenario, key)
-            known = [_in_effect(scenario.with_({key: each}), key)[1] for each in listed]
+            known = [_in_effect(scenario, key, each)[1] for each in listed]
         except InputError:
             continue  # The key is of a NIC, app or stream that this scenario lacks.
         numbers = [each for each in (value, *known) if isinstance(each, float)]
@@ -53,8 +51,9 @@ def range_warnings(scenario: Scenario) -> list[str]:
     return warnings
 
 
-def _in_effect(scenario: Scenario, key: str) -> tuple[str, float | str]:
+def _in_effect(running: Scenario, key: str, instead: object = None) -> tuple[str, float | str]:
     """The key that decides this setting, and its value. A message's size is that of its payload."""
+    scenario = running if instead is None else running.with_({key: instead})
     stream, _, name = key.rpartition(".")
     if name not in ("frame", "payload"):
         return key, scenario.comparable(key)
@@ -62,19 +61,10 @@ def _in_effect(scenario: Scenario, key: str) -> tuple[str, float | str]:
         return f"{stream}.payload", payload
     size = scenario.comparable(f"{stream}.frame")
     if isinstance(size, float):
-        size -= _TCP_OVERHEAD if _is_tcp(scenario, stream) else _UDP_OVERHEAD
+        overheads = running._native.frame_overheads()
+        own = scenario.canonical_key(key).split(".")[-2]
+        size -= overheads.get(own) or next(iter(overheads.values()))
     return f"{stream}.frame", size
-
-
-def _is_tcp(scenario: Scenario, stream: str) -> bool:
-    app = scenario.value(f"{stream}.app")
-    try:
-        socket = scenario.comparable(
-            f"app.{stream.rpartition('.')[2] if app == 'auto' else app}.socket"
-        )
-    except InputError:
-        socket = scenario.comparable("app.socket")  # It has no namesake, so the first is its app.
-    return socket in ("tcp", "io_uring_zcrx")
 
 
 def require_ensemble(scenario: Scenario) -> Calibrated:

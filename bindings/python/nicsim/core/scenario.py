@@ -102,8 +102,7 @@ class Scenario:
     def _with_new_profile(
         cls, native: _core.Scenario, attachments: tuple[Attachment, ...] = ()
     ) -> Scenario:
-        # Read now, as the settings were: the file may have changed by the time of a run.
-        return cls(native, read_calibrated(native.profile_name()), attachments)
+        return cls(native, read_calibrated(native), attachments)
 
     @classmethod
     def load(cls, path_or_name: PathOrName, profile: PathOrName | None = None) -> Scenario:

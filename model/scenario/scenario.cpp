@@ -9,6 +9,7 @@
 #include "scenario/layers/document.hpp"
 #include "scenario/layers/driver_file.hpp"
 #include "scenario/scenario_impl.hpp"
+#include "scenario/schema/spelled.hpp"
 #include "scenario/syntax/toml.hpp"
 
 namespace nicsim {
@@ -62,6 +63,26 @@ const Entry* deciding_entry(const Layers& layers, const Key& key, std::string_vi
   }
   if (!key.name.empty()) refuse_name(key, names, source);
   return nullptr;
+}
+
+using Spelled = std::vector<std::pair<std::string, std::string>>;
+
+/// The peer is like the host, so only its own entries are listed.
+void spell_table(const Stack& stack, const scenario::Scope& scope, Spelled& found) {
+  const std::vector<scenario::Filled> all = stack.fill(*scope.table, scope.of_peer);
+  std::string names;
+  for (const scenario::Filled& filled : all) {
+    names += (names.empty() ? "" : ", ") + filled.name;
+    for (const scenario::Rule& rule : scope.table->rules) {
+      const Key key{scope, all.size() > 1 ? filled.name : "", &rule};
+      const Entry* entry = entry_in_effect(filled, key);
+      const bool is_hosts = scope.of_peer && (entry == nullptr || !entry->key.of_peer);
+      if (is_hosts || key.is("profile") || key.is("variant")) continue;
+      const scenario::Parsed& value = entry != nullptr ? entry->parsed : rule.parsed_fallback;
+      found.emplace_back(key.text(), spelled(rule, value));
+    }
+  }
+  if (all.size() > 1) found.emplace_back(scope.path(), names);
 }
 
 /// The default as it would stand in a file: 2 and not "2".
@@ -259,6 +280,21 @@ std::vector<ProfileFile> Scenario::profile_chain() const {
     if (!layer->file.name.empty()) chain.insert(chain.begin(), layer->file);
   }
   return chain;
+}
+
+Spelled Scenario::settings() const {
+  const Stack stack(impl_->layers, impl_->layers.chosen_variant());
+  Spelled found;
+  for (const scenario::Table& table : scenario::tables()) {
+    if (table.any) continue;
+    spell_table(stack, {.table = &table}, found);
+    if (table.of_host) spell_table(stack, {.of_peer = true, .table = &table}, found);
+  }
+  for (const scenario::Placed& placed : stack.policy_entries()) {
+    const Entry& entry = *placed.entry;
+    found.emplace_back(scenario::dotted("policy", entry.key.name), scenario::shown(entry.written));
+  }
+  return found;
 }
 
 const std::string& Scenario::source() const { return impl_->plan->source; }

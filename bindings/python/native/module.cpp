@@ -163,6 +163,12 @@ nb::dict frame_overheads(const Scenario& scenario) {
   return streams;
 }
 
+nb::dict settings_of(const Scenario& scenario) {
+  nb::dict settings;
+  for (const auto& [key, value] : scenario.settings()) settings[from_text(key)] = from_text(value);
+  return settings;
+}
+
 nb::dict sweep_of(const Scenario& scenario) {
   nb::dict axes;
   for (const auto& [key, values] : scenario.sweep())
@@ -203,6 +209,7 @@ void bind_reading(nb::class_<Scenario>& type) {
       .def("profile_chain",
            [](const Scenario& self) { return list_of(self.profile_chain(), from_profile_file); })
       .def("frame_overheads", frame_overheads)
+      .def("settings", settings_of)
       .def("sweep", sweep_of)
       .def("fit", fit_of);
 }

@@ -98,6 +98,9 @@ class Scenario {
   [[nodiscard]] std::vector<Setting> profile_settings() const;
   /// The profile's file, then each of its bases in turn.
   [[nodiscard]] std::vector<ProfileFile> profile_chain() const;
+  /// Every key with its value in effect, in one spelling. Where a table has several names, its own
+  /// name is a key that lists them. For nicsim's own tools; not public.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> settings() const;
   [[nodiscard]] const std::vector<SweepAxis>& sweep() const;
   [[nodiscard]] const std::vector<FitEntry>& fit() const;
 

@@ -11,6 +11,7 @@ from nicsim import _core
 from nicsim.core import intervals
 from nicsim.core.arguments import texts
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
+from nicsim.core.settings import changed_settings
 from nicsim.files import formats
 from nicsim.files.wording import suggestion
 
@@ -35,9 +36,10 @@ class _UnknownFigureError(KeyError):
 class Result:
     """The figures of one run, under dotted keys such as `latency_us.p50`."""
 
-    __slots__ = ("_figures", "_records")
+    __slots__ = ("_figures", "_records", "_settings")
 
     def __init__(self, figures: Mapping[str, Any], records: Records | None = None) -> None:
+        self._settings: Scenario | list[str] | None = None
         self._figures = dict(figures)
         self._records = records
 
@@ -63,7 +65,19 @@ class Result:
             node[leaf] = value
         nested = {key: _with_lists(node) for key, node in root.items()}
         nested.setdefault("streams", {})
+        if self._settings is not None:
+            nested["settings"] = [*self._listed_settings()]
         return {formats.KEY: formats.RESULT} | nested
+
+    def _listed_settings(self) -> list[str]:
+        """Worked out when first asked for, since a search never asks."""
+        if isinstance(self._settings, Scenario):
+            self._settings = changed_settings(self._settings)
+        return self._settings or []
+
+    def __getstate__(self) -> object:
+        self._listed_settings()  # The scenario may hold a class that pickle cannot find.
+        return super().__getstate__()
 
     def __getitem__(self, key: str) -> Any:
         """One figure, or a group of them such as `latency_us`."""
@@ -161,8 +175,10 @@ def run(
     if interval:
         wanted = texts(interval) if isinstance(interval, Iterable) else []
         figures = intervals.with_intervals(scenario, figures, others, wanted)
-    if not records:
-        return Result(figures)
-    from nicsim.core.arrays import to_records
+    result = Result(figures)
+    result._settings = scenario
+    if records:
+        from nicsim.core.arrays import to_records
 
-    return Result(figures, to_records(columns))
+        result._records = to_records(columns)
+    return result

@@ -1,8 +1,9 @@
-"""The report, as a browser with no network draws it."""
+"""What a report says and holds. test_report_in_browser.py checks how it is drawn."""
 
+import html
 import json
+import pickle
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,129 +11,192 @@ import pandas as pd
 import pytest
 
 import nicsim
+from nicsim.files.wording import number
 from nicsim.reporting.breakdown import WHERE_LINUX_COUNTS
 
-QUIET = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
-MARKUP = '</script><b>x</b><a href="#y">y</a><img src=z> &amp; %{x} {{7*7}} <!--'
+STORED = Path(__file__).parents[1] / "compatibility/format-1"
+FIGURES = {"p99": "latency_us.p99", "loss": "loss_pct", "rate": "delivered_pps"}
 GRID = {"nic.rx_usecs": [0, 50], "traffic.rate": ["1Mpps", "100kpps", "0.3Mpps"]}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with api.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=QUIET.split())
-
-
-@pytest.fixture
-def visit(browser, workdir):
-    """Opens a report, and fails the test if it asks for anything or complains."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 800})
-    context.set_default_timeout(300_000)
-    page, events = context.new_page(), []
-    url = (workdir / "r.html").as_uri()
-    page.on("request", lambda request: request.url == url or events.append(request.url))
-    page.on("console", lambda line: line.type == "error" and events.append(line.text))
-    page.on("pageerror", lambda error: events.append(error.message))
-
-    def open_report():
-        page.goto(url)
-        page.wait_for_selector("body[data-drawn]")
-        return page
-
-    yield open_report
-    context.close()
-    assert events == []
-
-
-def drawn(page, title):
-    """A chart's traces as Plotly holds them, and the element that it drew them in."""
-    plot = page.locator("figure", has=page.get_by_role("heading", name=title)).first.locator(
-        ".plot"
-    )
-    return plot.evaluate("plot => plot.data"), plot
 
 
 def written(*results):
     """The text of a report and each chart's traces, without a browser."""
     nicsim.report(*results, output="r.html")
-    text = Path("r.html").read_text().partition("<footer")[0]
-    found = re.findall(r'<figure>\s*<h3>(.*?)</h3>.*?application/json">(.*?)</script>', text, re.S)
+    text = Path("r.html").read_text().partition("<main")[2].partition("<footer")[0]
+    found = re.findall(r'<figure>.*?<h3>(.*?)</h3>.*?application/json">(.*?)</script>', text, re.S)
     return text, {title: json.loads(figure)["data"] for title, figure in reversed(found)}
 
 
-def test_each_kind_of_chart_shows_its_result(visit, cli, sink):
-    Path("run.txt").write_text(cli("run", "sink.toml", "--set=traffic.rate=line", "--json").stdout)
-    Path("m.csv").write_text("traffic.rate;nic.rx_usecs;latency_us.p99\n100000;50us;61,5\n")
-    poisson = sink.with_({"traffic.pattern": "poisson"})
-    table = nicsim.sweep(poisson, GRID | {"nic.rx_usecs": [0, 50, -1]}, replicates=2)
-    table.to_parquet("sweep.dat")
-    assert cli("report", "run.txt", "sweep.dat", "m.csv", "-o", "r.html").returncode == 0
-    page, run = visit(), json.loads(Path("run.txt").read_text())
+def answers(text):
+    found = re.findall(r'<p class="answer">(.*?)</p>', text)
+    return [html.unescape(each).replace("\xa0", " ") for each in found]
 
-    assert page.locator(".answer").first.inner_text() == run["bottleneck"]
-    assert page.locator("header .mark").all_inner_texts() == ["simulated", "simulated", "measured"]
-    (quantiles,), plot = drawn(page, "Latency distribution")
-    assert quantiles["y"] == [value for key, value in run["latency_us"].items() if key != "mean"]
-    assert plot.locator(".scatterlayer .point").count() == 6
-    (stages,), plot = drawn(page, "Mean time by stage")
-    assert sum(stages["x"]) == pytest.approx(run["latency_us"]["mean"])
-    widths = [bar.bounding_box()["width"] for bar in plot.locator(".barlayer .point path").all()]
-    assert np.array(widths) / max(widths) == pytest.approx(
-        np.array(stages["x"]) / max(stages["x"]), abs=0.01
+
+def table_of(text, title):
+    """All its rows, with the header first."""
+    part = text.partition(f"<summary><h3>{title}</h3>")[2]
+    header = re.findall(r"<th(?: .*?)?>(.*?)</th>", part.partition("</thead>")[0])
+    return [header, *json.loads(re.search(r'json">(.*?)</script>', part)[1])]
+
+
+def sweep_of(axes, **figures):
+    """A crossed table whose figures are functions of the settings."""
+    frame = pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False)
+    values = {FIGURES[name]: rule(*frame.to_numpy().T) for name, rule in figures.items()}
+    return frame.assign(**values, warnings="", error="")
+
+
+def test_a_run_opens_with_its_figures_and_names_its_busiest_core(sink):
+    run = nicsim.run(sink.with_({"cpu.cores": 8, "traffic.rate": "line"}))
+    text, charts = written(run)
+    assert answers(text)[0].startswith(
+        f"It delivers {run['delivered_pps']:,.0f} messages/s and loses {number(run['loss_pct'])}%"
     )
-    modes = {trace["name"]: trace["x"] for trace in drawn(page, "CPU time")[0]}
-    assert modes["softirq"][0] == run["cpus"][0]["softirq_pct"]
-    assert sum(drawn(page, "Drops by place")[0][0]["x"]) == run["packets"]["dropped"]
-    assert "ethtool -S" in page.locator("tr", has_text="rx_no_dma_resources").first.inner_text()
+    assert f"<dt>CPU busy, % of 8 cores</dt><dd>{number(run['cpu_busy_pct'])}<" in text
+    assert run["cpu_busy_pct"] < 30
+    assert "<dt>Busiest core, %</dt><dd>100.0<" in text
+    assert len(charts["CPU time"][0]["x"]) == 2
 
-    tails, reach = (
-        table[k].to_numpy()[[4, 5, 3]] for k in ("latency_us.p99", "ci95.latency_us.p99")
+
+def test_no_busy_core_of_a_sweep_is_called_idle(sink):
+    table = nicsim.sweep(sink, {"traffic.rate": ["1Mpps", "line"]})
+    totals = np.sum([trace["x"] for trace in written(table)[1]["CPU time"]], axis=0)
+    assert totals == pytest.approx(100 - table.filter(like="idle_pct").to_numpy().ravel())
+
+    many = {f"cpus.{core}.{mode}_pct": 50 for core in range(40) for mode in ("user", "idle")}
+    assert "CPU\\u00a031, and 8 no" in written([many | {"loss_pct": 0}])[0]
+
+
+def test_two_runs_say_what_changed(sink):
+    slow = nicsim.run(sink.with_({"nic.rx_usecs": "0.1ms", "traffic.rate": 100_000}))
+    fast = nicsim.run(sink.with_({"nic.rx_usecs": 0}))
+    text, _ = written(slow, fast)
+    assert table_of(text, "What changed")[1:] == [["nic.rx_usecs", "100us", "0"]]
+    first, *_ = said = answers(text)
+    assert first.startswith("From result 1 to result 2, nic.rx_usecs goes from 100us to 0: ")
+    tails = [number(run["latency_us.p99"]) for run in (slow, fast)]
+    assert f"p99 latency falls from {tails[0]} to {tails[1]} µs" in " ".join(said)
+
+
+def test_a_setting_that_one_run_leaves_alone_shows_its_value_there(sink):
+    streams = nicsim.Scenario.parse(
+        'duration = "2ms"\nwarmup = "200us"\ncpu.max_cstate = "c1"\n'
+        '[[traffic]]\nname = "a"\nrate = "1Gbit/s"\n[[traffic]]\nname = "b"\nrate = 5e4'
     )
-    (_, band, _, line, measured), plot = drawn(page, "p99 latency against load")
-    assert (line["name"], line["x"], line["y"]) == ("rx_usecs=50", [1e5, 3e5, 1e6], [*tails])
-    assert band["y"] == pytest.approx([*(tails - reach), *(tails + reach)[::-1]])
-    assert (measured["x"], measured["y"]) == ([1e5], [61.5])
-    assert drawn(page, "Heat map: p99")[0][0]["z"][1] == [*tails]
-    pair = drawn(page, "Predicted against measured")[0][-1]
-    assert (pair["x"], pair["y"]) == ([61.5], [tails[0]])
-    assert page.get_by_role("cell", name="-1 is out of range").count() == 3
-
-    page.get_by_role("button", name="rx_usecs=0").first.click()
-    assert plot.locator(".scatterlayer .point").count() == 4
-    page.set_viewport_size({"width": 380, "height": 800})
-    page.wait_for_selector("section >> nth=-1")
-    page.evaluate("Promise.all([...document.querySelectorAll('.plot')].map(Plotly.Plots.resize))")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
-
-
-def test_users_text_stays_text(visit, sink):
-    run = nicsim.run(sink).to_dict()
-    run |= {"streams": {MARKUP: dict(run), "b": dict(run)}, "warnings": [MARKUP]}
-    rows = [
-        {"variant": MARKUP, "<i>k</i>": level, "latency_us.p99": 1 + level, "error": error}
-        for level, error in ((1, ""), (2, ""), (3, MARKUP))
+    others = streams.with_({"traffic.b.flows": 4, "cpu.cores": 3, "app.cpus": "1-2"})
+    assert table_of(written(*map(nicsim.run, (streams, others)))[0], "What changed")[1:] == [
+        ["app.cpus", "auto", "[1, 2]"],
+        ["cpu.cores", "2", "3"],
+        ["traffic.b.flows", "1", "4"],
     ]
-    rows += [row | {"variant": "plain"} for row in rows]
-    bars = [{"variant": name, "latency_us.p50": 1} for name in (MARKUP, "__proto__")]
-    nicsim.report(run, rows, bars, output="r.html", names=[MARKUP] * 3, title=MARKUP)
-    page = visit()
+    changed = table_of(written(*map(nicsim.run, (sink, streams)))[0], "What changed")
+    assert ["traffic", "one", "a, b"] in changed
+    assert ["traffic.a.rate", "none", "1Gbit/s"] in changed
 
-    assert page.locator("body :is(b, img, a[href='#y']), svg a, svg [style*=italic]").count() == 0
-    assert page.title() == MARKUP
-    for place in ("h1", "h2", ".notice", "td", ".legend button"):
-        assert any(MARKUP in text for text in page.locator(place).all_text_contents()), place
-    assert "<i>k</i>" in page.locator(".xtitle").all_text_contents()
-    plot = drawn(page, "p50 latency")[1]
-    plot.evaluate("plot => Plotly.Fx.hover(plot, [{curveNumber: 0, pointNumber: 0}])")
-    for place in (".ytick", ".hovertext"):
-        shown = plot.locator(place).first.text_content()
-        assert MARKUP.replace(" ", "") in shown.replace(" ", ""), place
+
+def test_settings_do_not_show_how_they_were_given(sink):
+    Path("p.toml").write_text('base = "generic"\n[nic]\nrx_usecs = "0.05ms"\n')
+    ways = (sink.with_({"nic.rx_usecs": 50, "cpu.cores": 2}), sink.with_profile("p.toml"))
+    first, second = (pickle.loads(pickle.dumps(nicsim.run(each))).to_dict() for each in ways)
+    assert first == second
+    assert "nic.rx_usecs=50us" in first["settings"]
+
+
+def test_a_run_without_settings_is_still_compared(sink):
+    stored, run = STORED / "run.json", nicsim.run(sink)
+    text, _ = written(stored, run)
+    assert f"The settings of {stored} were not recorded" in text
+    assert "What changed" not in text
+    assert f"falls from 213,500 to {run['delivered_pps']:,.0f} messages/s" in answers(text)[0]
+
+
+def test_a_sweep_answers_with_the_best_row_that_keeps_up(workdir):
+    table = sweep_of(
+        {"nic.rx_usecs": [0, 20, 40], "traffic.rate": [1e5, 1e6, 2e6]},
+        p99=lambda delay, rate: 5 + delay + rate / 1e6,
+        loss=lambda delay, rate: 1.0 * (rate > 5e5 + 3e4 * delay),
+        rate=lambda delay, rate: rate - delay,
+    )
+    text, _ = written(table)
+    assert answers(text)[:3] == [
+        "The most delivered without loss is 999,980 messages/s, with traffic.rate=1000000 "
+        "(2 rows come within 1%). Of 9 rows, 4 lost packets or fell behind.",
+        "At traffic.rate=1000000, the lowest p99 latency is 26.00 µs, with nic.rx_usecs=20. "
+        "The highest without loss is 46.00 µs, with nic.rx_usecs=40.",
+        "Of the settings, nic.rx_usecs moves the p99 latency most.",
+    ]
+    best = table_of(text, "The best p99 latency at each load, without loss")
+    assert [row[1] for row in best[1:]] == ["nic.rx_usecs=0", "nic.rx_usecs=20", "none keeps up"]
+
+
+def test_a_heat_map_holds_a_third_setting_still(workdir):
+    axes = {"traffic.rate": [1, 2, 3], "nic.rx_usecs": [0, 100], "nic.rx_frames": [1, 64]}
+    table = sweep_of(axes, p99=lambda rate, delay, frames: 100 + rate + delay * (frames > 1))
+    text, charts = written(table)
+    layers = charts["Heat map: traffic.rate and nic.rx_usecs"]
+    assert [layer["z"] for layer in layers] == [
+        [[101, 101], [102, 102], [103, 103]],
+        [[101, 201], [102, 202], [103, 203]],
+    ]
+    assert "median" not in text
+
+
+def test_a_sample_shows_every_row_and_names_what_it_pools(workdir):
+    delay, work, ring = np.random.default_rng(1).uniform(1, 100, (3, 2000))
+    table = {"nic.rx_usecs": delay, "app.work": work, "x": ring, "latency_us.p99": delay + work / 9}
+    text, charts = written(pd.DataFrame(table))
+    dots, _ = charts["p99 latency against nic.rx_usecs"]
+    assert (dots["x"], dots["y"]) == (pytest.approx(delay), [*table["latency_us.p99"]])
+    assert "large point is the median of 50 rows, which differ in nic.rx_usecs, app.work, x" in text
+    assert re.search(r"Each cell is the median of \d+ to \d+ rows, which differ in nic", text)
+    assert len(table_of(text, "Rows")) == 2001
+
+
+def test_a_capacity_search_gives_the_capacity_and_the_limit(sink):
+    found = nicsim.capacity(sink, p99="40us", precision=5)
+    text, charts = written(found)
+    assert answers(text)[0] == (
+        f"The capacity is {found.rate_pps:,.0f} messages/s, with loss <= 0% and p99 <= 40 us. "
+        f"Above that, {found.limited_by}."
+    )
+    fails, passes = charts["Trials: delivered rate"]
+    assert max(passes["x"]) == found.rate_pps
+    assert len(fails["x"] + passes["x"]) == len(found.trials)
+
+
+@pytest.mark.parametrize(("goal", "title"), [("irqs", "Interrupt rate"), ("mean", "mean latency")])
+def test_a_tuning_leads_with_the_figure_of_its_goal(sink, goal, title):
+    tuning = nicsim.tune(sink.with_({"nic.rx_usecs": 20}), goal, only="nic.rx_usecs")
+    key, (text, _) = tuning.aim.goals[0].key, written(tuning)
+    old, new = (number(each.figures["as given"][key]) for each in (tuning.before, tuning.best))
+    assert f"{title.lower()} goes from {old} to {new} " in answers(text)[0]
+    header, now, tuned, *_ = table_of(text, "What each change is worth")
+    assert (header[1].partition(",")[0], now[1], tuned[1]) == (title, old, new)
+    assert {"CPU busy, % of 2 cores", "Busiest core, %"} <= set(header)
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_tuning_claims_no_limit_that_it_misses(sink, stored):
+    slow = sink.with_({"nic.rx_usecs": 20})
+    fresh = None if stored else nicsim.tune(slow, "irqs", "p99<=1us", only="nic.rx_usecs")
+    text, _ = written(fresh or STORED / "tune.json")
+    missed, advice, met = answers(text)
+    assert missed.startswith("No settings were found with p99 <= 1")
+    assert re.match(r"To come closest, set nic.rx_usecs=0.*: interrupt rate goes from", advice)
+    assert re.fullmatch(r"That keeps loss <= 0.1%?\.", met)
+    assert "<pre># Set IF to the interface&#39;s name.\n" in text
+
+
+def test_a_validation_names_its_worst_row(sink):
+    rows = [
+        {"nic.rx_usecs": delay, "notes": f"rack {delay}"}
+        | {"latency_us.p50": nicsim.run(sink.with_({"nic.rx_usecs": delay}))["latency_us.p50"] / by}
+        for delay, by in ((0, 1.1), (20, 1.5), (40, 1.2))
+    ]
+    text, _ = written(nicsim.validate(sink, rows))
+    assert answers(text)[0].endswith("the median error is 20.0% and the worst is 50.0%.")
+    assert answers(text)[1].startswith("The worst is the p50 latency at nic.rx_usecs=20: ")
+    assert table_of(text, "Rows, the worst first")[1][-2:] == ["+50.0%", "rack 20"]
 
 
 def test_a_validation_shows_its_intervals_and_what_is_out_of_range(workdir):
@@ -140,7 +204,7 @@ def test_a_validation_shows_its_intervals_and_what_is_out_of_range(workdir):
     scenario = nicsim.Scenario.load("busypoll-ixgbe").with_({"duration": "3ms"})
     validation = nicsim.validate(scenario, rows, interval=True)
     text, charts = written(validation)
-    points = charts["Predicted against measured: Transactions a second"][-1]
+    points = charts["Predicted against measured: Transaction rate, requests/s"][-1]
     assert sorted(points["y"]) == sorted(each.predicted for each in validation.comparisons)
     assert max(np.add(points["y"], points["error_y"]["array"])) == pytest.approx(
         max(each.high for each in validation.comparisons)
@@ -157,7 +221,7 @@ def test_a_tuning_shows_its_commands_and_trade_offs(sink):
     assert tuning.steps[0].do in text
     assert tuning.steps[0].undo in text
     (figures,) = tuning.best.figures.values()
-    tuned = charts["Trade-off: latency and CPU"][-1]
+    tuned = charts["Trade-off: latency and CPU busy"][-1]
     assert (tuned["x"], tuned["y"]) == ([figures["cpu_busy_pct"]], [figures["latency_us.p99"]])
 
 
@@ -178,8 +242,9 @@ def test_a_large_sweep_is_drawn_as_medians(workdir):
     pd.DataFrame(table).to_csv("big.csv", index=False)
     text, charts = written("big.csv")
     assert "100,000 rows" in text
-    assert len(text) < 100_000
-    assert charts["Heat map: p99 latency, µs"][0]["z"][3][4] == pytest.approx(115.5)
+    assert len(table_of(text, "Rows")) == 100_001
+    assert "Each cell is the median of 1,000 rows, which differ in seed." in text
+    assert charts["Heat map: nic.rx_usecs and traffic.rate"][0]["z"][3][4] == pytest.approx(115.5)
     assert charts["p99 latency against load"][-1]["x"] == [1000 * each for each in range(1, 11)]
 
 

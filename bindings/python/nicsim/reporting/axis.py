@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario
+from nicsim.reporting.page import Ranked
 from nicsim.tables import delimited
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -41,6 +43,8 @@ class Axis:
     """As written. An empty one is the scenario's own value."""
     numbers: Floats | None
     unit: str = ""
+    name: str = ""
+    """The key in labels: its last part, unless another axis ends in that too."""
 
     @property
     def title(self) -> str:
@@ -49,6 +53,10 @@ class Axis:
     @property
     def is_load(self) -> bool:
         return self.key.startswith("traffic.") and self.key.rpartition(".")[2] in _LOADS
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.numbers is not None or self.is_load
 
     @property
     def logarithmic(self) -> bool:
@@ -67,25 +75,36 @@ class Axis:
     def label(self, row: int) -> str:
         return self.level_label(self.codes[row])
 
-    def brief(self, code: int) -> str:
-        """A level, without the many digits of a sampled one."""
-        match = _AMOUNT.fullmatch(self.levels[code])
-        if self.numbers is None or not match or "." not in match[1]:
-            return self.levels[code] or "default"
-        return f"{float(f'{float(match[1]):.4g}'):.12g}{match[2] or ''}"
-
     def level_label(self, code: int) -> str:
-        level = self.brief(code)
-        return level if self.key == "variant" else f"{self.key.rpartition('.')[2]}={level}"
+        return self.briefs[code] if self.key == "variant" else f"{self.name}={self.briefs[code]}"
+
+    @functools.cached_property
+    def briefs(self) -> list[str]:
+        """The levels, without the many digits of a sampled one."""
+
+        def brief(level: str) -> str:
+            match = _AMOUNT.fullmatch(level)
+            if self.numbers is None or not match or "." not in match[1] or len(match[1]) < 8:
+                return level or "default"
+            return f"{float(f'{float(match[1]):.4g}'):.12g}{match[2] or ''}"
+
+        return [*map(brief, self.levels)]
+
+    @property
+    def cells(self) -> Sequence[str | Ranked]:
+        """The levels as a table shows them: whole, and sorting by their size."""
+        texts = [level or "default" for level in self.levels]
+        return texts if self.numbers is None else [*map(Ranked, texts, self.numbers.tolist())]
 
     def binned(self, most: int) -> Axis:
-        """Neighbouring numbers joined into at most so many levels, each at its middle one."""
+        """Neighbouring numbers joined into at most so many ranges, each at its median."""
         if self.numbers is None or len(self.levels) <= most:
             return self
         bins = np.arange(len(self.levels)) * most // len(self.levels)
-        middles = [int(np.median(np.flatnonzero(bins == each))) for each in range(most)]
-        levels = [self.levels[each] for each in middles]
-        return Axis(self.key, bins[self.codes], levels, self.numbers[middles], self.unit)
+        members = [np.flatnonzero(bins == each) for each in range(most)]
+        levels = [" to ".join(dict.fromkeys(self.briefs[m[i]] for i in (0, -1))) for m in members]
+        numbers = np.array([np.median(self.numbers[each]) for each in members])
+        return replace(self, codes=bins[self.codes], levels=levels, numbers=numbers)
 
 
 def axis_of(key: str, cells: pd.Series[Any], notation: delimited.Notation) -> Axis:
@@ -98,6 +117,15 @@ def axis_of(key: str, cells: pd.Series[Any], notation: delimited.Notation) -> Ax
         return Axis(key, codes, levels, None)
     numbers, first, order = np.unique([n for n, _ in known], return_index=True, return_inverse=True)
     return Axis(key, order[codes], [levels[each] for each in first], numbers, known[0][1])
+
+
+def named(axes: Sequence[Axis]) -> list[Axis]:
+    """Gives each its `name`."""
+    ends = [axis.key.rpartition(".")[2] for axis in axes]
+    return [
+        replace(axis, name=end if ends.count(end) == 1 else axis.key)
+        for axis, end in zip(axes, ends, strict=True)
+    ]
 
 
 def scenario_key(name: str) -> str | None:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from nicsim.files.wording import number
+from nicsim.files.wording import counted, number
 from nicsim.reporting import charts
+from nicsim.reporting.figures import idle_keys
 from nicsim.reporting.page import Chart, Key, Table
 
 # Each quantile's place on an axis that gives every further nine the same room.
 _QUANTILES = {"min": 0.0, "p50": 0.5, "p90": 1.2, "p99": 2.2, "p99_9": 3.2, "max": 4.0}
 _MODES = ("hardirq", "softirq", "kernel", "user", "polling")
-_CORES_SHOWN = 24
+_CORES_SHOWN = 32
 _STAGES_SHOWN = 10
 
 WHERE_LINUX_COUNTS = {
@@ -48,6 +48,12 @@ class Point(NamedTuple):
         """The members that are above zero."""
         found = self.figures.items()
         return {k.removeprefix(prefix): v for k, v in found if k.startswith(prefix) and v}
+
+    @property
+    def loads(self) -> dict[int, float]:
+        """How busy each core is, in percent."""
+        idle = {core: self.figures[key] for core, key in idle_keys(self.figures).items()}
+        return {core: 100 - share for core, share in idle.items() if share is not None}
 
 
 def quantiles(points: Sequence[Point], note: str = "") -> Chart | None:
@@ -112,27 +118,30 @@ def drop_counters(points: Sequence[Point]) -> Table:
     return Table("Where Linux shows these drops", header, rows, "<<<><")
 
 
-def cpu_time(points: Sequence[Point], each_core: bool, note: str = "") -> Chart | None:
-    """A bar for each core that works, or only for each point's busiest one."""
+def cpu_time(points: Sequence[Point], note: str = "") -> Chart | None:
+    """A bar for each core that works. Where they are too many, one stands for the least busy."""
     bars: list[tuple[str, dict[str, float]]] = []
+    most = max(3, _CORES_SHOWN // len(points))
     for point in points:
-        cores: dict[str, dict[str, float]] = {}
-        for key, share in point.group("cpus.").items():
-            if (found := re.fullmatch(r"(\d+)\.(\w+)_pct", key)) and found[2] in _MODES:
-                cores.setdefault(found[1], {})[found[2]] = share
-        loads = {core: sum(modes.values()) for core, modes in cores.items()}
-        most = max(1, _CORES_SHOWN // len(points)) if each_core else 1
-        busiest = sorted(loads, key=loads.__getitem__, reverse=True)[:most]
+        loads = {core: load for core, load in point.loads.items() if load > 1e-9}
+        ranked = sorted(loads, key=lambda core: -loads[core])
+        names = {
+            core: f"CPU\xa0{core}" for core in sorted(ranked[: most - 1]) + ranked[most - 1 : most]
+        }
+        if len(ranked) > most:
+            names[ranked[most - 1]] += f", and {len(ranked) - most} no busier"
         prefix = f"{point.name}: " if len(points) > 1 else ""
-        bars += [(f"{prefix}CPU\xa0{core}", cores[core]) for core in sorted(busiest, key=int)]
+        bars += [(prefix + name, point.group(f"cpus.{core}.")) for core, name in names.items()]
     if not bars:
         return None
     parts = {
-        Key(mode, charts.colour(index), "box"): [modes.get(mode, 0) for _, modes in bars]
+        Key(mode, charts.colour(index), "box"): [each.get(f"{mode}_pct", 0) for _, each in bars]
         for index, mode in enumerate(_MODES)
-        if any(mode in modes for _, modes in bars)
+        if any(f"{mode}_pct" in each for _, each in bars)
     }
-    note = f"The busiest {'cores' if each_core else 'core of each'}; the rest is idle. {note}"
+    cores = {len(point.loads) for point in points}
+    whole = f"of the {counted(min(cores), 'core')} " if len(cores) == 1 else "core "
+    note = f"Any {whole}that is not named or counted here is idle. {note}"
     return charts.bars("CPU time", [name for name, _ in bars], parts, "% of a core", note, most=100)
 
 

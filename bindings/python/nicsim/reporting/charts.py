@@ -7,29 +7,22 @@ import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+from plotly.colors import sample_colorscale
 
 from nicsim.files.wording import number
-from nicsim.reporting.page import Chart, Key
+from nicsim.reporting.page import Chart, Key, Menu
 
 Values: TypeAlias = Sequence[float | None]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then some more.
 COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#6a4c93", "#8c6d31"),
+    *("#1a80c4", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8a6bbe", "#8c6d31"),
     *("#b5bd00", "#7f7f7f", "#9edae5", "#f4b6b0"),
 )
-INK = "#1f2933"
-
-_TITLES = {
-    "offered_pps": "Offered a second",
-    "delivered_pps": "Delivered a second",
-    "delivered_gbps": "Delivered, Gbit/s",
-    "transactions_per_s": "Transactions a second",
-    "loss_pct": "Loss, %",
-    "irqs_per_s": "Interrupts a second",
-    "cpu_busy_pct": "CPU busy, %",
-}
+# From blue to red, without the ends that a white or a dark page would swallow.
+_RAMP = ["#5b6ee1", "#1fa3c9", "#2fb36b", "#c9b01c", "#f07c1e", "#d6336c"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +37,18 @@ class Series:
     high: Values = ()
     hollow: Sequence[bool] = ()
     joined: bool = True
+    options: Sequence[int] = ()
+    """For each menu of its chart, the option that shows it."""
+
+
+class Layer(NamedTuple):
+    """The cells of a heat map, for one option of each menu."""
+
+    options: Sequence[int]
+    figure: str
+    cells: Sequence[Values]
+    shades: Values
+    """The ends of its colours, which all layers of a figure share."""
 
 
 def label(text: str, width: int = 0) -> str:
@@ -52,15 +57,13 @@ def label(text: str, width: int = 0) -> str:
     return "<br>".join(html.escape(line, quote=False).replace("%{", "&#37;{") for line in lines)
 
 
-def title_of(figure: str) -> str:
-    """A result key in words, with its unit."""
-    if figure.startswith("latency_us."):
-        return f"{figure.partition('.')[2].replace('_', '.')} latency, µs"
-    return _TITLES.get(figure, figure)
-
-
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def ramp(count: int) -> list[str]:
+    """Colours in order, for more lines than can be told apart otherwise."""
+    return list(sample_colorscale(_RAMP, count))
 
 
 def scale(title: str, values: Iterable[float | None], log: bool | None = None) -> dict[str, Any]:
@@ -89,21 +92,28 @@ def categories(names: Sequence[str], title: str = "", width: int = 26) -> dict[s
 
 
 def plot(
-    title: str, series: Sequence[Series], x: dict[str, Any], y: dict[str, Any], note: str = ""
+    title: str,
+    series: Sequence[Series],
+    x: dict[str, Any],
+    y: dict[str, Any],
+    note: str = "",
+    menus: Sequence[Menu] = (),
 ) -> Chart:
     """Lines and points. Series with equal keys share an entry of the legend."""
     legend = list(dict.fromkeys(each.key for each in series if each.key.text))
     bands, lines = [], []
     for each in series:
-        rank = {"legendrank": legend.index(each.key)} if each.key in legend else {}
+        rank: dict[str, Any] = {"legendrank": legend.index(each.key)} if each.key in legend else {}
+        rank |= {"meta": each.options} if menus else {}
         trace = _trace(each) | rank
         spans = [span for span in _spans(each) if None not in span]
         if each.joined and len(spans) > 1:
             bands.append(_band(spans, each.key.colour) | rank)
         elif spans:
-            trace["error_y"] = _bars(each.y, each.low, each.high, each.key.colour)
+            trace["error_y"] = _bars(each.y, each.low, each.high) | {"color": each.key.colour}
         lines.append(trace)
-    return Chart(title, bands + lines, _layout(x, y), legend if len(legend) > 1 else (), note)
+    keys = legend if len(legend) > 1 else ()
+    return Chart(title, bands + lines, _layout(x, y), keys, note, menus=menus)
 
 
 def bars(
@@ -136,47 +146,36 @@ def bars(
     rows = zip(*map(_finite, parts.values()), strict=True)
     totals = [sum(value or 0 for value in row) for row in rows]
     if spans:
-        data[0]["error_x"] = _bars(totals, *spans, INK)
-    elif not most:
+        data[0]["error_x"] = _bars(totals, *spans)
+    elif unit != "%":  # Shares add up to 100.
         ends = [number(round(total) if total == round(total) else total) for total in totals]
         data[-1] |= {"text": ends, "textposition": "outside", "cliponaxis": False}
-    x = scale(unit, totals, log=False) | ({"range": [0, most]} if most else {})
+    x = scale(unit, totals, log=False) | ({"range": [0, most * 1.001]} if most else {})
     y: dict[str, Any] = categories(names) | {"range": [len(names) - 0.5, -0.5], "showgrid": False}
     layout = _layout(x, y)
-    layout |= {"barmode": "stack", "bargap": 0.3}
-    layout["margin"]["r"] = 14 if most else 50
+    layout |= {"barmode": "stack", "bargap": 0.3, "legend": {"traceorder": "normal"}}
+    layout["margin"]["r"] = 14 + 7 * max(map(len, data[-1].get("text", [""])))
     lines = max(text.count("<br>") + 1 for text in y["ticktext"])
     legend = [key for key in parts if key.text]
     return Chart(title, data, layout, legend, note, max(130, 64 + len(names) * (10 + 15 * lines)))
 
 
 def heat_map(
-    title: str, cells: Sequence[Values], x: dict[str, Any], y: dict[str, Any], note: str
+    title: str,
+    layers: Sequence[Layer],
+    x: dict[str, Any],
+    y: dict[str, Any],
+    note: str,
+    menus: Sequence[Menu],
 ) -> Chart:
-    """`x` and `y` are `categories`. The colours are logarithmic where a scale would be."""
-    values = [_finite(row) for row in cells]
-    shades = scale("", (value for row in values for value in row))
-    bar: dict[str, Any] = {"thickness": 10, "outlinewidth": 0, "xpad": 4}
-    z = values
-    if shades["type"] == "log":
-        z = [[value and math.log10(value) for value in row] for row in values]
-        ticks = shades["tickvals"]
-        bar |= {"tickvals": [*map(math.log10, ticks)], "ticktext": [f"{t:,.9g}" for t in ticks]}
-    trace: dict[str, Any] = {
-        "type": "heatmap",
-        "z": z,
-        "text": [["" if value is None else number(value) for value in row] for row in values],
-        "hoverinfo": "text",
-        "hovertext": [
-            [f"{across}, {down}: {number(v)}" for across, v in zip(x["ticktext"], row, strict=True)]
-            for down, row in zip(y["ticktext"], values, strict=True)
-        ],
-        "colorscale": [[0, "#fff7e0"], [0.5, "#f5a04c"], [1, "#7f1d0e"]],
-        "colorbar": bar,
-    }
-    if len(values[0]) <= 8 and len(values) <= 12:
-        trace |= {"texttemplate": "%{text}", "xgap": 1, "ygap": 1}
-    return Chart(title, [trace], _layout(thinned(x, 8), thinned(y, 12)), (), note, 340)
+    """`x` and `y` are `categories`. A map with few columns has its values written in its cells."""
+    columns, rows = len(x["tickvals"]), len(y["tickvals"])
+    written = {"texttemplate": "%{text}", "xgap": 1, "ygap": 1}
+    data = [
+        _layer(each, x, y) | (written if columns <= 8 and rows <= 40 else {}) for each in layers
+    ]
+    layout = _layout(thinned(x, 8), thinned(y, 40))
+    return Chart(title, data, layout, (), note, max(300, 70 + 20 * min(rows, 40)), menus)
 
 
 def thinned(axis: dict[str, Any], most: int) -> dict[str, Any]:
@@ -187,6 +186,31 @@ def thinned(axis: dict[str, Any], most: int) -> dict[str, Any]:
 
 def _finite(values: Iterable[float | None]) -> list[float | None]:
     return [None if value is None or not math.isfinite(value) else float(value) for value in values]
+
+
+def _layer(layer: Layer, x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
+    """The colours are logarithmic where a scale would be."""
+    values = [_finite(row) for row in layer.cells]
+    shades = scale("", layer.shades)
+    bar: dict[str, Any] = {"thickness": 10, "outlinewidth": 0, "xpad": 4}
+    z = [*values, list(layer.shades)]
+    if shades["type"] == "log":
+        z = [[value and math.log10(value) for value in row] for row in z]
+        ticks = shades["tickvals"]
+        bar |= {"tickvals": [*map(math.log10, ticks)], "ticktext": [f"{t:,.9g}" for t in ticks]}
+    return {
+        "type": "heatmap",
+        "meta": layer.options,
+        "z": z[:-1],
+        "zmin": z[-1][0],
+        "zmax": z[-1][1],
+        "text": [["" if value is None else number(value) for value in row] for row in values],
+        "customdata": [[f"{down}, {across}" for across in x["ticktext"]] for down in y["ticktext"]],
+        "hovertemplate": f"%{{customdata}}<br>{label(layer.figure)}: %{{text}}<extra></extra>",
+        "hoverongaps": False,
+        "colorscale": [[0, "#fff7e0"], [0.5, "#f5a04c"], [1, "#9c2a14"]],
+        "colorbar": bar,
+    }
 
 
 def _trace(series: Series) -> dict[str, Any]:
@@ -206,7 +230,7 @@ def _trace(series: Series) -> dict[str, Any]:
             "color": key.colour,
             "size": size + 3 * any(series.hollow),
             "symbol": hollow or symbol,
-            "line": {"color": INK, "width": 1.5 if any(series.hollow) else int(not series.joined)},
+            "line": {"width": 1.5 if any(series.hollow) else int(size == 9)},
         },
         "hoverinfo": "text",
         "hovertext": [label(text, 60) for text in series.hover],
@@ -231,22 +255,22 @@ def _band(spans: Sequence[tuple[float | None, ...]], fill: str) -> dict[str, Any
     }
 
 
-def _bars(values: Values, low: Values, high: Values, ink: str) -> dict[str, Any]:
+def _bars(values: Values, low: Values, high: Values) -> dict[str, Any]:
     def reach(ends: Values) -> list[float | None]:
         pairs = zip(_finite(values), _finite(ends), strict=True)
         return [None if value is None or end is None else abs(end - value) for value, end in pairs]
 
-    return {"array": reach(high), "arrayminus": reach(low), "color": ink, "thickness": 1.2}
+    return {"array": reach(high), "arrayminus": reach(low), "thickness": 1.2}
 
 
 def _layout(x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]:
+    """Its colours are in page.js, which knows whether the page is dark."""
     common = {"automargin": True, "ticklabelstandoff": 4}
-    lines = {"gridcolor": "#e9ecef", "zerolinecolor": "#aab2bb"}
     return {
-        "xaxis": common | lines | x,
-        "yaxis": common | lines | y,
+        "xaxis": common | x,
+        "yaxis": common | y,
         "margin": {"l": 10, "r": 14, "t": 12, "b": 10},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "font": {"family": "system-ui, sans-serif", "size": 12},
         "showlegend": False,
         "hovermode": "closest",
     }

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from nicsim.files.wording import counted, number, percent
 from nicsim.reporting import charts
+from nicsim.reporting.figures import amount, name_of, title_of
 from nicsim.reporting.page import Chart, Key, Section, Table, Tile, is_out_of_range
 from nicsim.reporting.sources import Document
 from nicsim.tables.writer import cell_text
 
-_ROWS_LISTED = 200
 _POINTS_DRAWN = 2000
 _FIGURES_DRAWN = 12
 
@@ -23,13 +23,11 @@ class Pair(NamedTuple):
     figure: str
     measured: float
     predicted: float | None
+    error_pct: float | None
     low: float | None
     high: float | None
     out_of_range: bool
-
-    @property
-    def error_pct(self) -> float | None:
-        return 100 * ((self.predicted or 0) / self.measured - 1) if self.measured else None
+    notes: str = ""
 
 
 def section(document: Document) -> Section:
@@ -46,21 +44,27 @@ def section(document: Document) -> Section:
             row["figure"],
             row["measured"],
             row.get("predicted"),
+            row["error_pct"],
             row.get("low"),
             row.get("high"),
             row["source"] in beyond,
+            row.get("notes") or "",
         )
         for row in content["rows"]
     ]
-    found.answers.append(
-        summary(pairs) + (" These are the fit's own rows: validate on others." if fitted else "")
-    )
+    found.answers += [summary(pairs), _worst(pairs), _baseline(content["figures"])]
+    if fitted:
+        fixed = sum(each["verdict"] == "determined" for each in fitted)
+        found.answers.append(
+            f"The data decide {fixed} of {counted(len(fitted), 'parameter')} on their own. "
+            "The errors are on the fit's own rows, so validate it on others."
+        )
     found.warn(f"{counted(len(rows), 'row')}: {text}" for text, rows in warnings.items())
     for figure, error in content["figures"].items():
         plain = error.get("interpolation_median_pct")
         note = f"median error; worst {percent(error['max_pct'])}"
         note += "" if plain is None else f"; interpolation's median {percent(plain)}"
-        found.tiles.append(Tile(charts.title_of(figure), percent(error["median_pct"]), note))
+        found.tiles.append(Tile(title_of(figure), percent(error["median_pct"]), note))
     if coverage := content.get("coverage"):
         held = f"{number(coverage.get('held'))} of {number(coverage.get('figures'))}"
         width = f"median width {percent(coverage.get('median_width_pct'))}"
@@ -83,6 +87,27 @@ def summary(pairs: Sequence[Pair]) -> str:
     )
 
 
+def _worst(pairs: Sequence[Pair]) -> str:
+    if not pairs:
+        return ""
+    pair = max(pairs, key=lambda pair: abs(pair.error_pct or 0))
+    return (
+        f"The worst is the {name_of(pair.figure)} at {pair.row}: "
+        f"{amount(pair.figure, pair.predicted)} predicted, and {number(pair.measured)} measured."
+    )
+
+
+def _baseline(errors: Mapping[str, Mapping[str, Any]]) -> str:
+    """Whether the model earns its keep."""
+    plain = {
+        k: v for k, e in errors.items() if (v := e.get("interpolation_median_pct")) is not None
+    }
+    lost = [name_of(key) for key, error in plain.items() if error < errors[key]["median_pct"]]
+    if lost:
+        return f"Interpolating between the fit's rows does better on {', '.join(lost)}."
+    return "Interpolating between the fit's rows does no better." if plain else ""
+
+
 def comparison(pairs: Sequence[Pair], bars_note: str) -> list[Chart | Table]:
     """A chart for each figure, and the pairs from the worst down."""
     ranked = sorted(pairs, key=lambda pair: -abs(pair.error_pct or 0))
@@ -91,22 +116,26 @@ def comparison(pairs: Sequence[Pair], bars_note: str) -> list[Chart | Table]:
     rows = [
         [
             pair.row + (" (out of range)" if pair.out_of_range else ""),
-            charts.title_of(pair.figure),
+            title_of(pair.figure),
             number(pair.measured),
             number(pair.predicted),
             percent(pair.error_pct, signed=True),
+            pair.notes,
         ]
-        for pair in ranked[:_ROWS_LISTED]
+        for pair in ranked
     ]
-    header = ["Row", "Figure", "Measured", "Predicted", "Error"]
-    note = f"The worst {len(rows)} of {len(pairs):,}." if len(rows) < len(pairs) else ""
-    return [*drawn, Table("Rows, the worst first", header, rows, "<<>>>", note)]
+    header = ["Row", "Figure", "Measured", "Predicted", "Error", "Notes"]
+    width = len(header) - (not any(pair.notes for pair in pairs))
+    table = Table(
+        "Rows, the worst first", header[:width], [r[:width] for r in rows], "<<>>><"[:width]
+    )
+    return [*drawn, table]
 
 
 def _parity(ranked: Sequence[Pair], bars_note: str) -> Chart:
     step = -(-len(ranked) // _POINTS_DRAWN)
     pairs = ranked[::step]
-    rows, figures, measured, predicted, low, high, beyond = zip(*pairs, strict=True)
+    rows, figures, measured, predicted, _, low, high, beyond, _ = zip(*pairs, strict=True)
     values = [value for value in (*measured, *predicted) if value is not None]
     ends = [min(values) * 0.9, max(values) * 1.1]
     hover = [
@@ -124,7 +153,7 @@ def _parity(ranked: Sequence[Pair], bars_note: str) -> Chart:
     x, y = (
         charts.scale(name, ends) | {"rangemode": "normal"} for name in ("measured", "predicted")
     )
-    title = f"Predicted against measured: {charts.title_of(figures[0])}"
+    title = f"Predicted against measured: {title_of(figures[0])}"
     chart = charts.plot(title, [equal, points], x, y, note)
     chart.data[-2] |= {"mode": "lines", "hoverinfo": "skip"}
     return replace(chart, height=380)

@@ -63,6 +63,7 @@ class Overlay:
                     values[rows].tolist(),
                     [f"{self.table.label(row)}: measured {number(values[row])}" for row in rows],
                     joined=False,
+                    options=line.options,
                 )
 
 

@@ -9,13 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import itables
 import jinja2
 from plotly.offline import get_plotlyjs
 
 from nicsim._core import __version__
+from nicsim.files.wording import counted
 
 _OUT_OF_RANGE = "outside the range that the profile was calibrated on"
 _WARNINGS_SHOWN = 12
+_PLAIN_ROWS = 50
+_PROSE_LENGTH = 28
 
 
 class Key(NamedTuple):
@@ -24,6 +28,21 @@ class Key(NamedTuple):
     text: str
     colour: str
     shape: str = "solid"
+
+
+class Menu(NamedTuple):
+    """A choice among a chart's traces. Each trace's `meta` has its option for every menu."""
+
+    name: str
+    options: Sequence[str]
+    first: int = 0
+
+
+class Ranked(NamedTuple):
+    """A cell that sorts by a number which its text does not spell: `500kpps` before `1Mpps`."""
+
+    text: str
+    rank: float
 
 
 @dataclass(frozen=True)
@@ -36,18 +55,28 @@ class Chart:
     legend: Sequence[Key] = ()
     note: str = ""
     height: int = 300
+    menus: Sequence[Menu] = ()
 
 
 @dataclass(frozen=True)
 class Table:
-    """`align` has `<` or `>` for each column."""
+    """`align` has `<` for each column of words, and `>` for each of numbers."""
 
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | Ranked]]
     align: str
     note: str = ""
     folded: bool = False
+    sortable: bool = True
+
+    def classes(self) -> list[str | None]:
+        """For each column. Numbers never wrap, and sentences get room."""
+        longest = (max(map(len, cells)) for cells in zip(*self.rows, strict=True))
+        return [
+            "number" if side == ">" else "prose" if length > _PROSE_LENGTH else None
+            for side, length in zip(self.align, longest, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -91,9 +120,8 @@ class Section:
             self.notices.append(
                 Notice("out of range" if is_out_of_range(text) else "warning", text)
             )
-        if len(texts) > _WARNINGS_SHOWN:
-            more = f"The result holds {len(texts) - _WARNINGS_SHOWN:,} more warnings."
-            self.notices.append(Notice("warning", more))
+        more = [[text] for text in texts[_WARNINGS_SHOWN:]]
+        self.add(Table(counted(len(more), "more warning"), ["Warning"], more, "<", folded=True))
 
     def doubt_costs(self) -> None:
         """For a result without intervals, which does not say what its profile rests on."""
@@ -108,16 +136,21 @@ def is_out_of_range(warning: str) -> bool:
 
 
 def render(title: str, sections: Sequence[Section]) -> str:
-    """The page's policy lets its own two scripts run, and nothing load."""
+    """The page's policy lets its own scripts run, and nothing load."""
     assets = Path(__file__).parent
+    # DataTables comes as a module, which page.js can import only from a blob of its text.
+    tables = Path(itables.options.dt_bundle)
     scripts = [get_plotlyjs(), (assets / "page.js").read_text("utf-8")]
     digests = (base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.from_string((assets / "page.html").read_text("utf-8")).render(
         title=title,
         sections=sections,
         version=__version__,
-        style=(assets / "page.css").read_text("utf-8"),
+        plain_rows=_PLAIN_ROWS,
+        styles=[p.read_text("utf-8") for p in (tables.with_suffix(".css"), assets / "page.css")],
+        table_library=tables.read_text("utf-8"),
         scripts=scripts,
         digests=[digest.decode() for digest in digests],
     )

@@ -1,34 +1,51 @@
-"""The section for one run, or for several side by side."""
+"""The section for one run or capacity search, or for several side by side."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nicsim.files.wording import number
-from nicsim.reporting import breakdown, charts
+from nicsim.reporting import breakdown, charts, differences
 from nicsim.reporting.breakdown import Point
-from nicsim.reporting.page import Section, Table, Tile
+from nicsim.reporting.figures import BUSIEST, CAPACITY, GROWTH, TAIL, amount, name_of, title_of
+from nicsim.reporting.page import Chart, Key, Section, Table, Tile
 from nicsim.reporting.sources import Document, flatten
+from nicsim.tuning.figures import CPU, LOSS, RATE
 
 _HEADLINE = (
-    *("offered_pps", "delivered_pps", "transactions_per_s", "loss_pct"),
-    *("latency_us.p50", "latency_us.p99", "cpu_busy_pct", "irqs_per_s"),
+    *(CAPACITY, "offered_pps", RATE, "transactions_per_s", LOSS, GROWTH),
+    *("latency_us.p50", TAIL, CPU, BUSIEST, "irqs_per_s"),
 )
 
 
 def section(runs: Sequence[Document]) -> Section:
-    """The bottleneck and the warnings, the headline figures, and then the breakdown."""
-    several = len(runs) > 1
-    found = Section("Runs compared" if several else f"Run: {runs[0].name}", ["simulated"])
-    points, streams = [], []
+    """The answer and the warnings, the headline figures, and then the breakdown."""
+    several, searches = len(runs) > 1, [run for run in runs if run.content.get("capacity")]
+    title = f"{'Capacity' if searches else 'Run'}: {runs[0].name}"
+    found = Section("Runs compared" if several else title, ["simulated"])
+    points = [_point(run.name, run.content) for run in runs]
+    shown = _shown(points)
+    if several:
+        settings = differences.settings_of(runs)
+        found.answers += differences.sentences(points, settings)
+        found.answers += [
+            f"{run.name}: {_capacity(run.content)} {run.content['bottleneck']}" for run in runs
+        ]
+        found.notices += differences.unrecorded(runs)
+        found.add(differences.settings_table(points, settings), _side_by_side(points, shown))
+    else:
+        (run,), (point,) = runs, points
+        found.answers += [_capacity(run.content), _outcome(point, bool(searches))]
+        found.answers.append(run.content["bottleneck"])
+        found.tiles = [_tile(point, key) for key in shown]
+
+    streams = []
     warned: dict[str, list[str]] = {}
     for run in runs:
-        prefix = f"{run.name}: " if several else ""
-        found.answers.append(prefix + run.content["bottleneck"])
-        for text in run.content["warnings"]:
+        for text in dict.fromkeys(run.content["warnings"]):
             warned.setdefault(text, []).append(run.name)
-        points.append(Point(run.name, dict(flatten(run.content))))
         if len(named := run.content.get("streams") or {}) > 1:
-            streams += [Point(prefix + name, dict(flatten(each))) for name, each in named.items()]
+            prefix = f"{run.name}: " if several else ""
+            streams += [_point(prefix + name, each) for name, each in named.items()]
     found.warn(
         text if len(names) == len(runs) else f"{', '.join(names)}: {text}"
         for text, names in warned.items()
@@ -36,42 +53,118 @@ def section(runs: Sequence[Document]) -> Section:
     if not all("interval" in run.content for run in runs):
         found.doubt_costs()
 
-    if several:
-        found.add(_headlines("Figures", points))
-    else:
-        figures = points[0].figures
-        found.tiles = [
-            Tile(charts.title_of(key), number(figures[key]), _interval(figures, key))
-            for key in _HEADLINE
-            if figures.get(key) is not None
-        ]
+    for run in searches:
+        found.add(*_trials(run.content["capacity"], f" of {run.name}" if several else ""))
     found.add(
-        _headlines("Streams", streams),
+        _listed("Streams", streams),
         breakdown.drop_counters(points),
         breakdown.quantiles([*points, *streams]),
         breakdown.stages(points),
-        breakdown.cpu_time(points, each_core=True),
+        breakdown.cpu_time(points),
         breakdown.drops(points),
         _counters(points),
     )
     return found
 
 
-def _interval(figures: Mapping[str, Any], key: str) -> str:
-    low, high = (figures.get(f"interval.{key}.{end}") for end in ("low", "high"))
+def _point(name: str, content: Mapping[str, Any]) -> Point:
+    figures = dict(flatten(content))
+    return Point(name, figures | {BUSIEST: max(Point(name, figures).loads.values(), default=None)})
+
+
+def _shown(points: Sequence[Point]) -> list[str]:
+    """The headline figures that there are. A backlog is news only if it grows."""
+    given = {k for p in points for k, v in p.figures.items() if v or (v == 0 and k != GROWTH)}
+    return [key for key in _HEADLINE if key in given]
+
+
+def _capacity(content: Mapping[str, Any]) -> str:
+    if not (search := content.get("capacity")):
+        return ""
+    whose = f" of {search['stream']}" if search.get("stream") else ""
+    limits = f", with {' and '.join(search['limits'])}" if search["limits"] else ""
+    return (
+        f"The capacity{whose} is {amount(CAPACITY, search['rate_pps'])}{limits}. "
+        f"Above that, {search['limited_by']}."
+    )
+
+
+def _outcome(point: Point, searched: bool) -> str:
+    figures = point.figures
+    text = f"{'At that rate, it' if searched else 'It'} delivers {amount(RATE, figures[RATE])}"
+    text += f" and loses {amount(LOSS, figures[LOSS])}" if figures[LOSS] else " without loss"
+    if figures.get(TAIL) is not None:
+        text += f", with a {name_of(TAIL)} of {amount(TAIL, figures[TAIL])}"
+    if figures.get(GROWTH):
+        text += f". It does not keep up: {amount(GROWTH, figures[GROWTH])} of the messages pile up"
+    return f"{text}."
+
+
+def _tile(point: Point, key: str) -> Tile:
+    loads = point.loads
+    note = f"CPU {max(loads, key=loads.__getitem__)}" if key == BUSIEST else _interval(point, key)
+    return Tile(title_of(key, len(loads)), number(point.figures[key]), note)
+
+
+def _interval(point: Point, key: str) -> str:
+    low, high = (point.figures.get(f"interval.{key}.{end}") for end in ("low", "high"))
     given = isinstance(low, int | float) and isinstance(high, int | float)
     return f"90%: {number(low)} to {number(high)}" if given else ""
 
 
-def _headlines(title: str, points: Sequence[Point]) -> Table:
-    shown = [key for key in _HEADLINE if any(p.figures.get(key) is not None for p in points)]
+def _rows(points: Sequence[Point], shown: Sequence[str]) -> list[list[str]]:
+    """A row for each figure, and for the ends of its interval."""
+    cores = {len(point.loads) for point in points}
+    rows = []
+    for key in shown:
+        title = title_of(key, min(cores) if len(cores) == 1 else 0)
+        rows.append([title, *(number(point.figures.get(key)) for point in points)])
+        for end in ("low", "high") if any(_interval(point, key) for point in points) else ():
+            ends = (point.figures.get(f"interval.{key}.{end}") for point in points)
+            rows.append([f"{title}: {end} end of the 90% interval", *map(number, ends)])
+        if key == CPU and len(cores) > 1:
+            rows.append(["Cores", *(str(len(point.loads)) for point in points)])
+    return rows
 
-    def cell(figures: Mapping[str, Any], key: str) -> str:
-        value, interval = figures.get(key), _interval(figures, key)
-        return number(value) + (f" ({interval})" if interval else "")
 
-    rows = [[name, *(cell(figures, key) for key in shown)] for name, figures in points]
-    return Table(title, ["", *map(charts.title_of, shown)], rows, "<" + ">" * len(shown))
+def _side_by_side(points: Sequence[Point], shown: Sequence[str]) -> Table:
+    if len(points) > 3:
+        return _listed("Figures", points)
+    header = ["", *(point.name for point in points)]
+    return Table("Figures", header, _rows(points, shown), "<" + ">" * len(points), sortable=False)
+
+
+def _listed(title: str, points: Sequence[Point]) -> Table:
+    columns = [["", *(point.name for point in points)], *_rows(points, _shown(points))]
+    header, *rows = zip(*columns, strict=True)
+    return Table(title, header, rows, "<" + ">" * (len(header) - 1))
+
+
+def _trials(search: Mapping[str, Any], whose: str) -> list[Chart | Table]:
+    trials = search["trials"]
+    groups = {
+        Key("fails", charts.colour(3), "box"): [each for each in trials if each["failure"]],
+        Key("passes", charts.colour(2), "diamond"): [t for t in trials if not t["failure"]],
+    }
+    parts: list[Chart | Table] = []
+    for figure in (RATE, TAIL):
+        series = [
+            charts.Series(
+                key,
+                [each["rate_pps"] for each in members],
+                [each.get(figure) for each in members],
+                [f"{number(t['rate_pps'])}: {t['failure'] or 'passes'}" for t in members],
+                joined=False,
+            )
+            for key, members in groups.items()
+        ]
+        x = charts.scale(title_of("offered_pps"), (each["rate_pps"] for each in trials))
+        y = charts.scale(title_of(figure), (each.get(figure) for each in trials))
+        parts.append(charts.plot(f"Trials{whose}: {name_of(figure)}", series, x, y))
+    shown = ("rate_pps", RATE, LOSS, TAIL)
+    rows = [[*(number(t.get(key)) for key in shown), t["failure"] or "passes"] for t in trials]
+    header = [*map(title_of, ("offered_pps", *shown[1:])), "Outcome"]
+    return [*parts, Table(f"Trials{whose}", header, rows, ">>>><")]
 
 
 def _counters(points: Sequence[Point]) -> Table:

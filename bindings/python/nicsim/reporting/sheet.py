@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ import pandas as pd
 from nicsim._core import InputError
 from nicsim.core import keys
 from nicsim.files import formats
-from nicsim.reporting.axis import Axis, axis_of, scenario_key
+from nicsim.reporting.axis import Axis, Rows, axis_of, named, scenario_key
+from nicsim.reporting.figures import BUSIEST, amount, idle_keys, title_of
 from nicsim.tables import delimited
 from nicsim.tables import reader as tables
 from nicsim.tables.parquet import read_frame
@@ -49,8 +51,20 @@ class Sheet:
         """Labels short enough for an axis, and a note that says how to read them."""
         if len(self.axes) < 2:
             return [self.label(row) for row in rows], ""
-        names = [", ".join(axis.brief(axis.codes[row]) for axis in self.axes) for row in rows]
+        names = [", ".join(axis.briefs[axis.codes[row]] for axis in self.axes) for row in rows]
         return names, f"Labels give {', '.join(axis.key for axis in self.axes)}."
+
+    @functools.cached_property
+    def _cores(self) -> Rows:
+        """Of each row, or 0 if the table does not say."""
+        idle = self.figures[[*idle_keys(self.figures.columns).values()]]
+        return idle.count(axis="columns").to_numpy()
+
+    def title(self, figure: str) -> str:
+        return title_of(figure, int(self._cores[0]) if np.ptp(self._cores) == 0 else 0)
+
+    def amount(self, figure: str, row: int) -> str:
+        return amount(figure, self.row(row).get(figure), int(self._cores[row]))
 
     def row(self, row: int) -> dict[str, Any]:
         """The figures that a row has."""
@@ -104,6 +118,8 @@ def from_frame(frame: pd.DataFrame, name: str, delimiter: str = ",") -> Sheet:
         (cell for key in written for cell in set(_words(frame[key], frame.index))), delimiter
     )
     figures = pd.DataFrame({key: _numbers(frame[key][ran], notation, name) for key in numeric})
+    if idle := idle_keys(numeric):
+        figures[BUSIEST] = 100 - figures[[*idle.values()]].min(axis="columns")
     axes = [axis_of(key, words[key][ran], notation) for key in settings]
     simulated = {WARNINGS_COLUMN, ERROR_COLUMN} <= set(frame.columns) or any(
         key.startswith(_SIMULATED_ONLY) for key in frame.columns
@@ -111,7 +127,7 @@ def from_frame(frame: pd.DataFrame, name: str, delimiter: str = ",") -> Sheet:
     return Sheet(
         name,
         measured=not simulated,
-        axes=[axis for axis in axes if len(axis.levels) > 1],
+        axes=named([axis for axis in axes if len(axis.levels) > 1]),
         fixed=[axis for axis in axes if len(axis.levels) == 1],
         figures=figures.dropna(axis="columns", how="all").reset_index(drop=True),
         texts=words.loc[ran, list(_TEXTS)].reset_index(drop=True),

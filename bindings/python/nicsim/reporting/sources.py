@@ -56,6 +56,10 @@ _TALLY = {
 _CANDIDATE = {"changes": dict, "within_limits": bool, "loads": {"*": _FIGURES}}
 _ERRORS = {"rows": int, "median_pct": _NUMBER, "p90_pct": _NUMBER, "max_pct": _NUMBER}
 _COMPARISON = {"settings": dict, "figure": str, "measured": _NUMBER, "predicted": _MAYBE}
+_COMPARISON |= {"error_pct": _NUMBER}
+_TRIAL: dict[str, object] = {"rate_pps": _NUMBER, "failure": str}
+_TRIAL |= dict.fromkeys(("delivered_pps", "loss_pct", "latency_us.p99"), _MAYBE)
+_SEARCH = {"rate_pps": _NUMBER, "limits": [str], "limited_by": str, "trials": [_TRIAL]}
 _FORMS: dict[Kind, dict[str, Any]] = {
     Kind.RUN: {
         **_TALLY,
@@ -63,13 +67,16 @@ _FORMS: dict[Kind, dict[str, Any]] = {
         "cpus": [_FIGURES],
         "counters": _FIGURES,
         "streams?": {"*": _TALLY},
+        "queue_growth_pct?": _NUMBER,
+        "settings?": [str],
+        "capacity?": _SEARCH,
         "bottleneck": str,
         "warnings": [str],
     },
     Kind.VALIDATION: {
         "figures": {"*": {**_ERRORS, "interpolation_median_pct?": _NUMBER}},
         "coverage?": _FIGURES,
-        "rows": [{**_COMPARISON, "source": str, "low?": _NUMBER, "high?": _NUMBER}],
+        "rows": [{**_COMPARISON, "source": str, "low?": _NUMBER, "high?": _NUMBER, "notes?": str}],
         "warnings": {"*": [str]},
         "parameters?": [{"name": str, "prior": object, "value": object, "verdict": str}],
     },
@@ -79,7 +86,11 @@ _FORMS: dict[Kind, dict[str, Any]] = {
         "without": {"*": _CANDIDATE},
         "tradeoffs": [_CANDIDATE],
         "findings": [{"knob": str, "verdict": str, "reason": str, "best?": _CANDIDATE}],
-        "steps": [{"do": str, "undo": str, "shell": bool}],
+        **{key: [{"key": str, "load": str}] for key in ("goal_figures?", "limit_figures?")},
+        **{key: [str] for key in ("apply?", "undo?")},
+        "cores?": int,
+        "now?": dict,
+        "steps": [{"key": str, "do": str, "undo": str, "shell": bool}],
     },
 }
 _TELLTALES = {"bottleneck": Kind.RUN, "worst": Kind.VALIDATION, "tradeoffs": Kind.TUNING}

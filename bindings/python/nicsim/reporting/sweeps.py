@@ -11,19 +11,23 @@ import numpy as np
 
 from nicsim.core import keys
 from nicsim.files.wording import counted, number
-from nicsim.reporting import breakdown, charts, fits
-from nicsim.reporting.axis import Rows
+from nicsim.reporting import breakdown, fits
+from nicsim.reporting.axis import Axis, Rows
 from nicsim.reporting.breakdown import Point
 from nicsim.reporting.curves import Curves, spans
+from nicsim.reporting.figures import BUSIEST, GROWTH, TAIL
+from nicsim.reporting.heat_maps import heat_maps
 from nicsim.reporting.overlay import Overlay, obstacle
-from nicsim.reporting.page import Notice, Section, Table, Tile, is_out_of_range
+from nicsim.reporting.page import Notice, Ranked, Section, Table, Tile, is_out_of_range
 from nicsim.reporting.sheet import Sheet
+from nicsim.reporting.sweep_answer import SweepAnswer
+from nicsim.tuning.figures import CPU, LOSS, RATE
 
 _PREFERRED = (
-    *("latency_us.p99", "latency_us.p50", "transactions_per_s", "delivered_pps"),
-    *("loss_pct", "cpu_busy_pct", "irqs_per_s"),
+    *(TAIL, "latency_us.p50", "transactions_per_s", RATE),
+    *(LOSS, GROWTH, CPU, BUSIEST, "irqs_per_s"),
 )
-_ROWS_LISTED = 200
+_LEVELS_LISTED = 40
 _ROWS_DRAWN = 16
 _DISTRIBUTIONS_DRAWN = 8
 
@@ -36,12 +40,16 @@ def section(sheet: Sheet, tables: Sequence[Sheet]) -> Section:
         text = f"{failed:,} of {counted(failed + len(sheet), 'row')} did not run, as listed below."
         found.notices.append(Notice("error", text))
     if not len(sheet):
+        found.answers.append(f"No row ran. The first error: {sheet.failures.iloc[0, -1]}")
         found.add(_failures(sheet))
         return found
 
     figures = _figures(sheet)
-    found.answers.append(_answer(sheet))
-    found.tiles = _extremes(sheet, figures[0]) if figures and len(sheet) > 1 else []
+    answer = SweepAnswer(sheet, figures[0]) if figures else None
+    found.answers += answer.sentences() if answer else []
+    over = f" over {', '.join(axis.key for axis in sheet.axes)}" if sheet.axes else ""
+    found.answers.append(f"The table has {counted(len(sheet), 'row')}{over}.")
+    found.tiles = _extremes(sheet, figures) if len(sheet) > 1 else []
     found.warn(_warnings(sheet))
     if not sheet.measured and sheet.figures.filter(regex=r"^interval\.").empty:
         found.doubt_costs()
@@ -54,21 +62,21 @@ def section(sheet: Sheet, tables: Sequence[Sheet]) -> Section:
             overlays.append(Overlay(sheet, table))
             figures += [k for k in _figures(table) if k in sheet.figures and k not in figures]
 
-    curves = Curves(sheet, overlays)
-    found.add(_bottlenecks(sheet), *curves.against_settings(figures), *curves.heat_maps(figures))
+    found.add(answer.by_load() if answer else None)
+    found.add(*Curves(sheet, overlays).against_settings(figures), *heat_maps(sheet, figures))
     for overlay in overlays:
         if pairs := _pairs(overlay):
             found.answers.append(f"Against {overlay.table.name}: {fits.summary(pairs)}")
             found.add(*fits.comparison(pairs, spans(sheet, pairs[0].figure)[2]))
-    points, note = _sample(sheet, _ROWS_DRAWN)
     found.add(
+        _rows(sheet, figures),
+        _failures(sheet),
+        _bottlenecks(sheet),
         breakdown.quantiles(*_sample(sheet, _DISTRIBUTIONS_DRAWN)),
-        breakdown.stages(points, note),
-        breakdown.cpu_time(points, each_core=False, note=note),
+        breakdown.stages(*_sample(sheet, _ROWS_DRAWN)),
+        breakdown.cpu_time(*_sample(sheet, _DISTRIBUTIONS_DRAWN)),
         breakdown.drops(*_lossiest(sheet)),
         breakdown.drop_counters(_worst_drops(sheet)),
-        _failures(sheet),
-        _rows(sheet, figures),
     )
     return found
 
@@ -86,22 +94,17 @@ def _figures(sheet: Sheet) -> list[str]:
     return [key for key in given if columns[key].min() < 0.99 * columns[key].max()] or given[:1]
 
 
-def _answer(sheet: Sheet) -> str:
-    text = counted(len(sheet), "row")
-    text += f" over {', '.join(axis.key for axis in sheet.axes)}." if sheet.axes else "."
-    if "loss_pct" in sheet.figures:
-        lossy = int((sheet.figures["loss_pct"] > 0).sum())
-        text += f" Packets are lost in {lossy:,} of them." if lossy else " None loses a packet."
-    return text
-
-
-def _extremes(sheet: Sheet, figure: str) -> list[Tile]:
-    values = sheet.figures[figure].to_numpy()
-    ends = {"Lowest": int(np.nanargmin(values)), "Highest": int(np.nanargmax(values))}
-    return [
-        Tile(f"{end}: {charts.title_of(figure)}", number(values[row]), sheet.label(row))
-        for end, row in ends.items()
-    ]
+def _extremes(sheet: Sheet, figures: Sequence[str]) -> list[Tile]:
+    """Over all rows, whatever they lose."""
+    ends = [(key, end) for key in figures[:1] for end in ("Lowest", "Highest")]
+    ends += [(k, "Highest") for k in (LOSS, CPU, BUSIEST) if k in figures[1:]]
+    tiles = []
+    for key, end in ends:
+        values = sheet.figures[key]
+        row = int(values.idxmin() if end == "Lowest" else values.idxmax())
+        name = f"{end}: {sheet.title(key)}"
+        tiles.append(Tile(name, number(values.iat[row]), sheet.label(row)))
+    return tiles
 
 
 def _warnings(sheet: Sheet) -> list[str]:
@@ -120,7 +123,7 @@ def _bottlenecks(sheet: Sheet) -> Table:
         )
     ranked = sorted(causes.items(), key=lambda cause: -len(cause[1]))
     rows = [[f"{len(found):,}", text, sheet.label(found[0])] for text, found in ranked if text]
-    return Table("What limits them", ["Rows", "Bottleneck", "First at"], rows[:_ROWS_LISTED], "><<")
+    return Table("What limits them", ["Rows", "Bottleneck", "First at"], rows, "><<")
 
 
 def _pairs(overlay: Overlay) -> list[fits.Pair]:
@@ -132,8 +135,9 @@ def _pairs(overlay: Overlay) -> list[fits.Pair]:
             if not math.isnan(measured := table.figures[figure].iat[own]):
                 value, low, high = (None if math.isnan(c[row]) else float(c[row]) for c in columns)
                 beyond = is_out_of_range(sweep.texts["warnings"].iat[row])
+                error = 100 * ((value or 0) / measured - 1) if measured else None
                 pairs.append(
-                    fits.Pair(sweep.label(row), figure, measured, value, low, high, beyond)
+                    fits.Pair(sweep.label(row), figure, measured, value, error, low, high, beyond)
                 )
     return pairs
 
@@ -168,23 +172,25 @@ def _worst_drops(sheet: Sheet) -> list[Point]:
     return [Point(sheet.label(row), sheet.row(row)) for row in sorted(rows)]
 
 
-def _listed(size: int) -> str:
-    return f"The first {_ROWS_LISTED} of {size:,}." if size > _ROWS_LISTED else ""
-
-
 def _failures(sheet: Sheet) -> Table:
-    header = list(sheet.failures.columns)
-    rows = sheet.failures.head(_ROWS_LISTED).to_numpy().tolist()
-    note = _listed(len(sheet.failures))
-    return Table("Rows that did not run", header, rows, "<" * len(header), note)
+    header, rows = list(sheet.failures.columns), sheet.failures.to_numpy().tolist()
+    return Table("Rows that did not run", header, rows, "<" * len(header))
 
 
 def _rows(sheet: Sheet, figures: Sequence[str]) -> Table:
-    rows = []
-    for row in range(min(len(sheet), _ROWS_LISTED)):
-        values = sheet.row(row)
-        settings = (axis.levels[axis.codes[row]] for axis in sheet.axes)
-        rows.append([*settings, *(number(values.get(key)) for key in figures)])
-    header = [*(axis.key for axis in sheet.axes), *map(charts.title_of, figures)]
-    align = "<" * len(sheet.axes) + ">" * len(figures)
-    return Table("Rows", header, rows, align, _listed(len(sheet)), folded=True)
+    """Every row. A loss of zero is worth its column here, though not a chart."""
+    shown = [*figures, *(k for k in (RATE, LOSS, CPU) if k in sheet.figures and k not in figures)]
+    columns = [_setting(axis) for axis in sheet.axes]
+    for key in shown:
+        cells = [number(None if math.isnan(v) else v) for v in sheet.figures[key].tolist()]
+        columns.append((sheet.title(key), ">", cells))
+    header, sides, cells_by_column = zip(*columns, strict=True) if columns else ((), (), ())
+    return Table("Rows", header, list(zip(*cells_by_column, strict=True)), "".join(sides))
+
+
+def _setting(axis: Axis) -> tuple[str, str, Sequence[str | Ranked]]:
+    """A few levels are filtered from a list. Many are plain numbers, to filter by a bound."""
+    if axis.numbers is not None and len(axis.levels) > _LEVELS_LISTED:
+        return axis.title, ">", [f"{each:,.12g}" for each in axis.numbers[axis.codes].tolist()]
+    cells = axis.cells
+    return axis.key, "<", [cells[code] for code in axis.codes]

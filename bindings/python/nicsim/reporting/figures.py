@@ -1,0 +1,55 @@
+"""Result keys in words, with their units."""
+
+import re
+from collections.abc import Iterable
+
+from nicsim.files.wording import counted, number
+from nicsim.tuning.figures import CPU, LOSS, RATE
+
+TAIL, GROWTH, CAPACITY = "latency_us.p99", "queue_growth_pct", "capacity.rate_pps"
+BUSIEST = "busiest_cpu_pct"
+"""The mean over all cores hides one that is full, so a report shows this beside it."""
+
+_WORDS = {
+    CAPACITY: ("capacity", "messages/s"),
+    "offered_pps": ("offered rate", "messages/s"),
+    RATE: ("delivered rate", "messages/s"),
+    "delivered_gbps": ("throughput", "Gbit/s"),
+    "transactions_per_s": ("transaction rate", "requests/s"),
+    LOSS: ("loss", "%"),
+    GROWTH: ("backlog growth", "%"),
+    "irqs_per_s": ("interrupt rate", "IRQs/s"),
+    BUSIEST: ("busiest core", "%"),
+}
+
+
+def name_of(key: str) -> str:
+    """As it stands within a sentence."""
+    return _words(key)[0]
+
+
+def title_of(key: str, cores: int = 0) -> str:
+    """A heading, with the unit. `cores` is 0 where the rows differ in it or do not say."""
+    name, unit = _words(key, cores)
+    name = name.capitalize() if key in _WORDS else name
+    return f"{name}, {unit}" if unit else name
+
+
+def amount(key: str, value: float | None, cores: int = 0) -> str:
+    """A value with its unit, which no line break parts from it."""
+    unit = "" if value is None else _words(key, cores)[1]
+    return number(value) + (unit if unit[:1] in ("", "%") else f"\xa0{unit}")
+
+
+def idle_keys(keys: Iterable[str]) -> dict[int, str]:
+    """Each core's number, and the key of its idle time."""
+    found = (re.fullmatch(r"cpus\.(\d+)\.idle_pct", key) for key in keys)
+    return {int(match[1]): match[0] for match in found if match}
+
+
+def _words(key: str, cores: int = 0) -> tuple[str, str]:
+    if key.startswith("latency_us."):
+        return f"{key.partition('.')[2].replace('_', '.')} latency", "µs"
+    if key == CPU:
+        return "CPU busy", f"% of {counted(cores, 'core') if cores else 'all cores'}"
+    return _WORDS.get(key, (key, ""))

@@ -90,6 +90,7 @@ struct NicConfig : Section {
   bool lro_held_off = false;  ///< Asked for, but the interrupt delay is too short for it.
   bool xdp = false;           ///< A program is attached.
 
+  [[nodiscard]] bool has_native_xdp() const { return xdp && xdp_mode == XdpMode::native; }
   [[nodiscard]] int rx_descriptors_for(int length) const {
     const int buffer = std::max(truesize, 2048);
     return length <= buffer ? 1 : (length + buffer - 1) / buffer;

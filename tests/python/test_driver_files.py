@@ -15,7 +15,6 @@ description = "A card that nobody makes."
 
 [defaults]
 rx_ring = { value = 96, from = "acme_probe" }
-tx_ring = 64
 rx_usecs = "1ms"
 
 [ethtool]

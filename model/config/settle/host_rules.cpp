@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "base/random.hpp"
-#include "config/drivers.hpp"
 #include "config/frames.hpp"
 #include "config/settle/steps.hpp"
 
@@ -40,58 +39,7 @@ void settle_cpu(CpuConfig& cpu) {
   }
 }
 
-void settle_coalescing(NicConfig& nic, const Driver& driver) {
-  const std::string name(driver.name);
-  if (!driver.usecs.modes.empty()) {
-    // There rx-usecs is the only switch, so a user's value ends a profile's adaptive mode.
-    if (nic.sets("rx_usecs") && !nic.sets("adaptive_rx")) nic.adaptive_rx = false;
-    if (driver.is_mode(nic.rx_usecs)) nic.adaptive_rx = true;
-  }
-  if (nic.adaptive_rx && !driver.takes("adaptive-rx") && driver.usecs.modes.empty()) {
-    nic.refuse("adaptive_rx", "the adaptive mode of " + name + " is not modelled");
-  }
-  if (!driver.takes("rx-frames") && (nic.rx_frames > 0 || nic.tx_frames > 0)) {
-    nic.refuse(nic.rx_frames > 0 ? "rx_frames" : "tx_frames",
-               name + " has no frame limit, and ethtool refuses one; allowed is 0");
-  }
-  if (driver.usecs.shared && nic.tx_usecs != kAutoTime) {
-    if (nic.tx_usecs > 0s && nic.tx_usecs != nic.rx_usecs) {
-      nic.refuse("tx_usecs", name + " has one throttle for both directions; set rx_usecs");
-    }
-    nic.tx_usecs = kAutoTime;
-  }
-  for (auto [key, usecs] : {std::pair{"rx_usecs", &nic.rx_usecs}, {"tx_usecs", &nic.tx_usecs}}) {
-    if (*usecs > driver.usecs.max) {
-      nic.refuse(key, name + " allows 0 to " + to_string(driver.usecs.max / 1us) + "us");
-    }
-    const bool is_switch = driver.is_mode(*usecs);
-    if (*usecs != kAutoTime && !is_switch && driver.usecs.step > 0s)
-      *usecs -= *usecs % driver.usecs.step;
-  }
-  if (nic.lro && !driver.features.lro) nic.refuse("lro", name + " has no LRO");
-  if (nic.lro && nic.xdp) nic.refuse("lro", "drivers refuse an XDP program while LRO is on");
-  if (!nic.adaptive_rx && nic.rx_usecs <= driver.features.lro_needs_over)
-    nic.lro_held_off = std::exchange(nic.lro, false);
-}
-
-void settle_rings(NicConfig& nic, const Driver& driver) {
-  for (auto [key, size] : {std::pair{"rx_ring", nic.rx_ring}, {"tx_ring", nic.tx_ring}}) {
-    if (size >= driver.rings.rx.min && size <= driver.rings.rx.max) continue;
-    nic.refuse(key, std::string(driver.name) + " allows " + to_string(driver.rings.rx.min) +
-                        " to " + to_string(driver.rings.rx.max) + " descriptors");
-  }
-  // What waits for a refill must leave room for the largest frame.
-  const int most = nic.rx_ring - nic.rx_descriptors_for(nic.mtu + kEthernetHeader);
-  if (most < 1) nic.refuse("rx_ring", "too small for one frame of this MTU");
-  if (nic.rx_refill > most) nic.refuse("rx_refill", "this ring allows 0 to " + to_string(most));
-  if (nic.rx_refill != kAutoCount) return;
-  nic.rx_refill =
-      std::min(std::max(driver.refill.during_poll,
-                        static_cast<int>(driver.refill.during_poll_share * nic.rx_ring)),
-               most);
-}
-
-void settle_rss(NicConfig& nic, const Driver& driver, std::int64_t seed) {
+void settle_rss(NicConfig& nic, std::int64_t seed) {
   Random random(seed, nic.prefix + "rss_key");
   for (std::uint8_t& byte : nic.rss_key_bytes) byte = static_cast<std::uint8_t>(random());
   if (!nic.rss_key.empty()) {
@@ -110,17 +58,12 @@ void settle_rss(NicConfig& nic, const Driver& driver, std::int64_t seed) {
                                 to_string(nic.queues - 1));
   }
   if (!nic.rss_table.empty()) return;
-  for (int i = 0; i < driver.queues.rss_entries; ++i) {
-    nic.rss_table.push_back(i % std::min(nic.queues, driver.queues.rss));
+  for (int i = 0; i < nic.driver.queues.rss_entries; ++i) {
+    nic.rss_table.push_back(i % std::min(nic.queues, nic.driver.queues.rss));
   }
 }
 
-void settle_nic(NicConfig& nic, const HostConfig& host, std::int64_t seed) {
-  const Driver& driver = nic.driver;
-  const std::string name(driver.name);
-  if (nic.queues > driver.queues.max) {
-    nic.refuse("queues", name + " allows 1 to " + to_string(driver.queues.max));
-  }
+void settle_nic(NicConfig& nic, const HostConfig& host, std::int64_t seed, Warnings& warnings) {
   if (nic.numa_node >= host.cpu.numa_nodes) {
     nic.refuse("numa_node", "must be below cpu.numa_nodes, " + to_string(host.cpu.numa_nodes));
   }
@@ -133,16 +76,11 @@ void settle_nic(NicConfig& nic, const HostConfig& host, std::int64_t seed) {
     nic.irq_cpus.push_back(listed.empty() ? i % host.cpu.cores : listed[i % listed.size()]);
   }
   if (nic.xdp && nic.xdp_mode == XdpMode::generic) nic.gro = false;
-  if (nic.xdp && nic.xdp_mode == XdpMode::native) {
-    if (!driver.features.xdp) nic.refuse("xdp_mode", name + " has no native XDP; use generic");
-    if (host.kernel.napi == NapiMode::off) nic.refuse("xdp_mode", "native XDP needs NAPI");
-    if (nic.mtu > driver.features.xdp_mtu) {
-      nic.refuse("mtu", "native XDP allows at most " + to_string(driver.features.xdp_mtu));
-    }
+  if (nic.has_native_xdp() && host.kernel.napi == NapiMode::off) {
+    nic.refuse("xdp_mode", "native XDP needs NAPI");
   }
-  settle_coalescing(nic, driver);
-  settle_rings(nic, driver);
-  settle_rss(nic, driver, seed);
+  settle_driver(nic, warnings);
+  settle_rss(nic, seed);
 }
 
 void settle_packet_ring(AppConfig& app, const NicConfig& nic) {
@@ -217,13 +155,13 @@ void settle_apps(HostConfig& host) {
 
 }  // namespace
 
-void settle_host(HostConfig& host, const Config& config) {
+void settle_host(HostConfig& host, const Config& config, Warnings& warnings) {
   settle_cpu(host.cpu);
   check_cpus(host.kernel, "rps_cpus", host.kernel.rps_cpus, host.cpu);
   check_cpus(host.kernel, "flow_limit_cpus", host.kernel.flow_limit_cpus, host.cpu);
   check_cpus(host.kernel, "napi_cpus", host.kernel.napi_cpus, host.cpu);
   settle_apps(host);
-  for (NicConfig& nic : host.nics) settle_nic(nic, host, config.run.seed);
+  for (NicConfig& nic : host.nics) settle_nic(nic, host, config.run.seed, warnings);
 }
 
 }  // namespace nicsim

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "config/settle/qdisc_rules.hpp"
 #include "config/settle/steps.hpp"
 
@@ -9,12 +11,17 @@ void settle(Config& config) {
   if (veth) prepare_veth(config);
   if (config.peer.model == PeerModel::mirror) settle_mirror(config);
   if (veth) settle_veth(config);
-  settle_host(config.host, config);
+  settle_host(config.host, config, config.warnings);
   check_kernel_version(config.host, config.traffic);
   settle_qdisc(config.host, config.traffic, config.warnings);
   if (config.peer.model == PeerModel::mirror) {
-    settle_host(config.mirror, config);
+    Warnings peers;
+    settle_host(config.mirror, config, peers);
     check_kernel_version(config.mirror, {});
+    for (const std::string& warning : peers) {
+      const std::string inherited = warning.substr(std::string_view("peer.").size());
+      if (std::ranges::count(config.warnings, inherited) == 0) config.warnings.push_back(warning);
+    }
     std::vector<TrafficConfig> traffic = config.traffic;
     std::vector<std::string> repeats;
     settle_qdisc(config.mirror, traffic, repeats);

@@ -5,6 +5,8 @@
 
 namespace nicsim {
 
+using Warnings = std::vector<std::string>;
+
 /// Links streams, apps and NICs to each other, and works out sizes and MTUs.
 void settle_routes(Config& config);
 /// Refuses what is not modelled on veth, and asks for a mirror.
@@ -14,7 +16,10 @@ void settle_mirror(Config& config);
 /// Takes away the hardware, and puts the mirror on the host's CPUs.
 void settle_veth(Config& config);
 /// Automatic values, and what the hardware, the driver or a system call would refuse.
-void settle_host(HostConfig& host, const Config& config);
+void settle_host(HostConfig& host, const Config& config, Warnings& warnings);
+/// The part of that which follows the driver's facts. Its limits refuse, and its rounding is
+/// silent.
+void settle_driver(NicConfig& nic, Warnings& warnings);
 /// Refuses features that are newer than the kernel.
 void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& traffic);
 void leave_qdisc_to_sender(Config& config);

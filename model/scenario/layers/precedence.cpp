@@ -54,14 +54,17 @@ void add_driver_defaults(Filled& nic, const Table& table) {
     return entry != nullptr && !std::holds_alternative<Auto>(entry->parsed) &&
            !(by_profile && rank < nic.driver_rank && driver.displaces(*entry));
   };
+  const auto off = [](std::string_view key) {
+    return make_entry(parse_key(key, ""), false, "", {});
+  };
+  static const Entry rx_off = off("nic.adaptive_rx");
   // Whoever gives a delay or a frame limit means it to apply.
   const bool fixed_rx = stands("rx_usecs") || stands("rx_frames");
-  const bool fixed_tx = stands("tx_usecs") || stands("tx_frames");
   for (const Entry& entry : driver.defaults) {
     const std::string& key = entry.key.rule->key;
     if (stands(key)) continue;
-    const bool ended = (key == "adaptive_rx" && fixed_rx) || (key == "adaptive_tx" && fixed_tx);
-    slot(key) = {ended ? nullptr : &entry, true, 0};
+    slot(key) = {&entry, true, 0};
+    if (key == "adaptive_rx" && fixed_rx) slot(key).entry = &rx_off;
   }
 }
 

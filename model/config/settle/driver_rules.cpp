@@ -1,0 +1,109 @@
+// What a NIC's driver makes of its settings.
+#include <algorithm>
+#include <bit>
+#include <tuple>
+#include <utility>
+
+#include "config/frames.hpp"
+#include "config/settle/steps.hpp"
+
+namespace nicsim {
+namespace {
+
+void settle_adaptive(NicConfig& nic, Warnings& /*warnings*/) {
+  const Driver& driver = nic.driver;
+  if (!driver.usecs.modes.empty()) {
+    // There rx-usecs is the only switch, so a user's value ends a profile's adaptive mode.
+    if (nic.sets("rx_usecs") && !nic.sets("adaptive_rx")) nic.adaptive_rx = false;
+    if (driver.is_mode(nic.rx_usecs)) nic.adaptive_rx = true;
+  } else if (nic.adaptive_rx && !driver.takes("adaptive-rx")) {
+    nic.refuse("adaptive_rx", driver.name + " has no adaptive mode");
+  }
+}
+
+void settle_frames(const NicConfig& nic) {
+  for (const auto& [key, option, frames] : {std::tuple{"rx_frames", "rx-frames", nic.rx_frames},
+                                            {"tx_frames", "tx-frames", nic.tx_frames}}) {
+    if (frames > 0 && !nic.driver.takes(option)) {
+      nic.refuse(key,
+                 nic.driver.name + " has no frame limit, and ethtool refuses one; allowed is 0");
+    }
+  }
+}
+
+void settle_usecs(NicConfig& nic) {
+  const Driver& driver = nic.driver;
+  if (driver.usecs.shared && nic.tx_usecs != kAutoTime) {
+    if (nic.tx_usecs > 0s && nic.tx_usecs != nic.rx_usecs) {
+      nic.refuse("tx_usecs", driver.name + " has one throttle for both directions; set rx_usecs");
+    }
+    nic.tx_usecs = kAutoTime;
+  }
+  const Duration step = driver.usecs.step;
+  for (auto [key, usecs] : {std::pair{"rx_usecs", &nic.rx_usecs}, {"tx_usecs", &nic.tx_usecs}}) {
+    if (*usecs > driver.usecs.max) {
+      nic.refuse(key,
+                 driver.name + " allows 0 to " + std::to_string(driver.usecs.max / 1us) + "us");
+    }
+    if (*usecs == kAutoTime || driver.is_mode(*usecs) || step == 0s) continue;
+    if (driver.usecs.rounds_up) *usecs += step - Duration{1};
+    *usecs -= *usecs % step;
+  }
+}
+
+void settle_offloads(NicConfig& nic) {
+  const Driver& driver = nic.driver;
+  if (nic.has_native_xdp()) {
+    if (!driver.features.xdp)
+      nic.refuse("xdp_mode", driver.name + " has no native XDP; use generic");
+    if (nic.mtu > driver.features.xdp_mtu) {
+      nic.refuse("mtu", "native XDP allows at most " + std::to_string(driver.features.xdp_mtu));
+    }
+  }
+  if (nic.lro && !driver.features.lro) nic.refuse("lro", driver.name + " has no LRO");
+  if (nic.lro && nic.xdp) nic.refuse("lro", "drivers refuse an XDP program while LRO is on");
+  if (!nic.adaptive_rx && nic.rx_usecs <= driver.features.lro_needs_over) {
+    nic.lro_held_off = std::exchange(nic.lro, false);
+  }
+}
+
+int ring_size(const NicConfig& nic, std::string_view key, int size, Range<int> allowed) {
+  const auto& rings = nic.driver.rings;
+  if (nic.given.contains(key) && (size < allowed.min || size > allowed.max)) {
+    nic.refuse(key, nic.driver.name + " allows " + std::to_string(allowed.min) + " to " +
+                        std::to_string(allowed.max) + " descriptors");
+  }
+  size = (std::max(size, allowed.min) + rings.step - 1) / rings.step * rings.step;
+  if (rings.power_of_two) size = static_cast<int>(std::bit_ceil(static_cast<unsigned>(size)));
+  return std::min(size, allowed.max);
+}
+
+void settle_refill(NicConfig& nic) {
+  const auto& refill = nic.driver.refill;
+  // What waits for a refill must leave room for the largest frame.
+  const int most = nic.rx_ring - nic.rx_descriptors_for(nic.mtu + kEthernetHeader);
+  if (most < 1) nic.refuse("rx_ring", "too small for one frame of this MTU");
+  if (nic.rx_refill > most)
+    nic.refuse("rx_refill", "this ring allows 0 to " + std::to_string(most));
+  if (nic.rx_refill != kAutoCount) return;
+  const auto share = static_cast<int>(refill.during_poll_share * nic.rx_ring);
+  nic.rx_refill = std::min(std::max(refill.during_poll, share), most);
+}
+
+}  // namespace
+
+void settle_driver(NicConfig& nic, Warnings& warnings) {
+  const Driver& driver = nic.driver;
+  if (nic.queues > driver.queues.max) {
+    nic.refuse("queues", driver.name + " allows 1 to " + std::to_string(driver.queues.max));
+  }
+  settle_adaptive(nic, warnings);
+  settle_frames(nic);
+  settle_usecs(nic);
+  settle_offloads(nic);
+  nic.rx_ring = ring_size(nic, "rx_ring", nic.rx_ring, driver.rings.rx);
+  nic.tx_ring = ring_size(nic, "tx_ring", nic.tx_ring, driver.rings.tx);
+  settle_refill(nic);
+}
+
+}  // namespace nicsim

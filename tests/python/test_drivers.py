@@ -1,0 +1,71 @@
+"""The bundled drivers do what their source says. Each test names the function that it follows."""
+
+import pytest
+
+import nicsim
+from nicsim.core.drivers import refusals
+
+
+def host(driver, **settings):
+    """`nic_rx_ring=64` sets nic.rx_ring. Nothing costs anything, unless a profile is given."""
+    dotted = {key.replace("_", ".", 1): value for key, value in settings.items()}
+    start = {"profile": "ideal", "warmup": 0, "duration": "10ms", "nic.driver": driver}
+    return nicsim.Scenario.parse("").with_(start | dotted)
+
+
+def run(driver, **settings):
+    scenario = host(driver, **settings)
+    result = nicsim.run(scenario)
+    assert result["fingerprint"] == nicsim.run(scenario, plain=True)["fingerprint"]
+    return result
+
+
+def ring_holds(driver, bursts=1, **settings):
+    """The frames that get through, of bursts that are each over before their slow interrupt is."""
+    flood = {
+        "link_speed": "1Gbit/s",
+        "traffic_pattern": "burst",
+        "traffic_burst": 2500,
+        "traffic_rate": "100kpps",
+        "traffic_count": 2500 * bursts,
+        "traffic_action": "filter_drop",
+        "nic_drop_en": True,
+        "nic_rx_usecs": 0,
+        "costs_irq": "2ms",
+        "duration": "50ms",
+    }
+    return run(driver, **flood | settings)["packets.delivered"]
+
+
+def warnings_of(driver, **settings):
+    return "\n".join(host(driver, **settings).check())
+
+
+@pytest.mark.parametrize(
+    ("driver", "rx", "tx"), [("ixgbe", 512, 512), ("i40e", 512, 512), ("ice", 2048, 256)]
+)
+def test_a_driver_brings_its_rings_and_is_adaptive(driver, rx, tx):
+    """ixgbe_sw_init, i40e_set_num_rings_in_vsi, ice_vsi_set_num_desc"""
+    scenario = host(driver, profile="generic")
+    values = [scenario.value(f"nic.{key}") for key in ("rx_ring", "tx_ring", "adaptive_rx")]
+    assert values == [rx, tx, True]
+    assert ring_holds(driver) == rx - 1
+    assert scenario.check() == []
+
+
+def test_a_delay_that_is_given_applies_without_a_word_about_adaptive_rx():
+    assert host("i40e", nic_rx_usecs=100).value("nic.adaptive_rx") is False
+    assert run("i40e", nic_rx_usecs=100, traffic_rate="1Mpps")["irqs_per_s"] == 10_000
+
+
+@pytest.mark.parametrize(("driver", "size"), [("ixgbe", 104), ("i40e", 128), ("e1000", 104)])
+def test_a_ring_is_rounded_up(driver, size):
+    """ixgbe_set_ringparam, i40e_set_ringparam, e1000_set_ringparam"""
+    assert ring_holds(driver, nic_rx_ring=100) == size - 1
+
+
+@pytest.mark.parametrize(("driver", "usecs"), [("i40e", 10), ("ice", 8)])
+def test_i40e_rounds_a_delay_up_and_ice_down(driver, usecs):
+    """i40e_set_itr_per_queue, __ice_write_itr"""
+    result = run(driver, nic_rx_usecs=9, traffic_rate="1Mpps")
+    assert result["irqs_per_s"] == pytest.approx(1e6 / usecs, rel=0.01)

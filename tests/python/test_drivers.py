@@ -69,3 +69,10 @@ def test_i40e_rounds_a_delay_up_and_ice_down(driver, usecs):
     """i40e_set_itr_per_queue, __ice_write_itr"""
     result = run(driver, nic_rx_usecs=9, traffic_rate="1Mpps")
     assert result["irqs_per_s"] == pytest.approx(1e6 / usecs, rel=0.01)
+
+
+def test_mlx5_without_adaptive_moderation_interrupts_every_32_frames():
+    """mlx5e_reset_rx_moderation"""
+    fixed = {"nic_adaptive_rx": False, "nic_rx_usecs": 50, "traffic_rate": "200kpps"}
+    assert run("mlx5", **fixed)["irqs_per_s"] == pytest.approx(200_000 / 32, rel=0.02)
+    assert run("mlx5", profile="generic", duration="100ms", **fixed)["packets.dropped"] == 0

@@ -5,7 +5,9 @@
 namespace nicsim {
 
 Moderator::Moderator(const NicConfig& nic)
-    : kind_(nic.moderation), stretch_(nic.driver.usecs.stretch) {}
+    : kind_(nic.moderation),
+      stretch_(nic.driver.usecs.stretch),
+      zero_is_no_delay_(nic.driver.usecs.zero_is_no_delay) {}
 
 void Moderator::set(const CoalescingPair& setting) {
   rx_.setting = {scaled(setting.rx.usecs, stretch_), setting.rx.frames};
@@ -17,7 +19,7 @@ Time Moderator::deadline(const Direction& direction) const {
   const Cause& cause = direction.cause;
   if (cause.count == 0) return kNever;
   if (frames > 0 && cause.count >= frames) return cause.last;
-  if (frames > 0 && usecs == 0s) return kNever;  // Zero disables a term.
+  if (frames > 0 && usecs == 0s && !zero_is_no_delay_) return kNever;  // Zero disables a term.
   if (kind_ == Moderation::throttle) return fired_at_ + usecs;
   const bool restarts = kind_ == Moderation::cqe && &direction == &rx_;
   return (restarts ? cause.last : cause.first) + usecs;

@@ -76,3 +76,12 @@ def test_mlx5_without_adaptive_moderation_interrupts_every_32_frames():
     fixed = {"nic_adaptive_rx": False, "nic_rx_usecs": 50, "traffic_rate": "200kpps"}
     assert run("mlx5", **fixed)["irqs_per_s"] == pytest.approx(200_000 / 32, rel=0.02)
     assert run("mlx5", profile="generic", duration="100ms", **fixed)["packets.dropped"] == 0
+
+
+ECHO = {"app_kind": "echo", "traffic_pattern": "closed_loop", "link_delay": "5us"}
+
+
+def test_a_period_of_0_interrupts_at_once_on_mlx5():
+    """mlx5e_open_queues; the generic driver follows ethtool.h, and waits for its frames"""
+    assert run("mlx5", nic_rx_usecs=0, **ECHO)["latency_us.max"] < 10.2
+    assert run("generic", nic_rx_usecs=0, nic_rx_frames=32, **ECHO)["packets.delivered"] == 0

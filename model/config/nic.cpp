@@ -44,13 +44,18 @@ void declare_interrupts(Schema& s, NicConfig& c) {
           {"rx_frames", "0", "Interrupt early after this many packets. 0: no frame limit.",
            "ethtool -C rx-frames"});
   s.duration(c.tx_usecs, 1us, limits::kShort,
-             {"tx_usecs", kAuto, "The delay for transmit completions. Auto: follows rx_usecs.",
+             {"tx_usecs", kAuto,
+              "The delay for transmit completions. Auto: the driver's default, or else rx_usecs.",
               "ethtool -C tx-usecs"});
   s.count(c.tx_frames, {0, 65536},
           {"tx_frames", "0", "Interrupt early after this many completions. 0: no frame limit.",
            "ethtool -C tx-frames"});
   s.flag(c.adaptive_rx, {"adaptive_rx", "false", "The driver chooses the delay from the traffic.",
                          "ethtool -C adaptive-rx"});
+  s.flag(c.adaptive_tx, {"adaptive_tx", kAuto,
+                         "The same for transmit completions. Auto: the driver's default, or else "
+                         "as adaptive_rx; off if tx_usecs is given.",
+                         "ethtool -C adaptive-tx"});
   s.choice(c.adaptive_rule, {"ixgbe", "i40e", "net_dim", "ice"},
            {"adaptive_rule", kAuto,
             "How it chooses; ice is net_dim with that driver's table. Auto: the driver's."});

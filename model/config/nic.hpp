@@ -53,6 +53,7 @@ struct NicConfig : Section {
   int rx_frames = 0;
   int tx_frames = 0;
   bool adaptive_rx = false;
+  bool adaptive_tx = false;
   AdaptiveRule adaptive_rule{};
   PolicyChoice<ModerationPolicy> policy;
 

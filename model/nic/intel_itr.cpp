@@ -84,16 +84,19 @@ class IxgbeItr final : public AdaptiveModeration {
 
 class I40eItr final : public AdaptiveModeration {
  public:
-  explicit I40eItr(const NicConfig& nic) : divisor_(divisor_for(nic.speed)) {}
+  explicit I40eItr(const NicConfig& nic)
+      : divisor_(divisor_for(nic.speed)),
+        rx_(nic.adaptive_rx, nic.rx_usecs),
+        tx_(nic.adaptive_tx, fixed_coalescing(nic).tx.usecs) {}
 
   void update(const ModerationSample& sample) override {
     const bool stale = staleness_.check(sample.jiffies);
     if (stale) {
-      tx_.target = {true, kMaxUsecs};
-      rx_.target = {true, kMinUsecs};
+      tx_.aim_at({true, kMaxUsecs});
+      rx_.aim_at({true, kMinUsecs});
     } else if (hold_ == 0) {
-      tx_.target = propose_tx(sample.tx);
-      rx_.target = propose(sample.rx, rx_.target, true);
+      tx_.aim_at(propose_tx(sample.tx));
+      rx_.aim_at(propose(sample.rx, rx_.target, true));
     }
     write_one_register();
   }
@@ -106,8 +109,18 @@ class I40eItr final : public AdaptiveModeration {
   static constexpr int kMinUsecs = 2;
 
   struct Ring {
-    Proposal current{false, kStartUsecs};
-    Proposal target{false, kStartUsecs};
+    Ring(bool adaptive, Duration fixed)
+        : adaptive(adaptive),
+          current{false, adaptive ? kStartUsecs : static_cast<int>(fixed / 1us)},
+          target(current) {}
+
+    bool adaptive;
+    Proposal current;
+    Proposal target;
+
+    void aim_at(Proposal proposal) {
+      if (adaptive) target = proposal;
+    }
 
     /// The driver keeps the flag above the delay in one word, so a change of mode outweighs any
     /// other.

@@ -18,6 +18,12 @@ struct CoalescingPair {
   Coalescing tx;
 };
 
+/// What applies to a direction that is not adaptive.
+inline CoalescingPair fixed_coalescing(const NicConfig& nic) {
+  const Duration tx_usecs = nic.tx_usecs == kAutoTime ? nic.rx_usecs : nic.tx_usecs;
+  return {{nic.rx_usecs, nic.rx_frames}, {tx_usecs, nic.tx_frames}};
+}
+
 class Moderator {
  public:
   /// Completions that have not been signalled.

@@ -13,7 +13,7 @@ std::unique_ptr<AdaptiveModeration> make_adaptive(const Machine& machine, const 
     Random seeds = machine.random("moderation." + nic.name + '.' + std::to_string(queue));
     return make_user_moderation(nic, seeds(), queue);
   }
-  if (!nic.adaptive_rx) return nullptr;
+  if (!nic.adaptive_rx && !nic.adaptive_tx) return nullptr;
   if (nic.adaptive_rule == AdaptiveRule::ixgbe) return make_ixgbe_itr(nic);
   if (nic.adaptive_rule == AdaptiveRule::i40e) return make_i40e_itr(nic);
   return make_net_dim(nic);
@@ -58,9 +58,11 @@ void NicQueue::attach(Irq& handler, const Spinners& spinners) {
 }
 
 CoalescingPair NicQueue::setting() const {
-  CoalescingPair pair{{config_.rx_usecs, config_.rx_frames}, {config_.rx_usecs, config_.tx_frames}};
-  if (adaptive_) pair = adaptive_->setting();
-  if (config_.tx_usecs != kAutoTime) pair.tx = {config_.tx_usecs, config_.tx_frames};
+  CoalescingPair pair = fixed_coalescing(config_);
+  if (!adaptive_) return pair;
+  const CoalescingPair chosen = adaptive_->setting();
+  if (config_.adaptive_rx || config_.policy.chosen()) pair.rx = chosen.rx;
+  if (config_.adaptive_tx) pair.tx = chosen.tx;
   return pair;
 }
 

@@ -9,6 +9,7 @@ namespace {
 NicConfig nic_at(double bits_per_s) {
   NicConfig nic;
   nic.speed = {bits_per_s};
+  nic.adaptive_rx = nic.adaptive_tx = true;
   return nic;
 }
 

@@ -85,3 +85,23 @@ def test_a_period_of_0_interrupts_at_once_on_mlx5():
     """mlx5e_open_queues; the generic driver follows ethtool.h, and waits for its frames"""
     assert run("mlx5", nic_rx_usecs=0, **ECHO)["latency_us.max"] < 10.2
     assert run("generic", nic_rx_usecs=0, nic_rx_frames=32, **ECHO)["packets.delivered"] == 0
+
+
+def test_the_transmit_delay_stays_adaptive_when_the_receive_delay_is_fixed():
+    """i40e_update_itr, which leaves alone a ring that is not dynamic"""
+    echo = ECHO | {"nic_rx_usecs": 250, "warmup": "10ms"}
+    assert host("i40e", **echo).value("nic.adaptive_tx") is True
+    # The transmit rule tops out at 126 us, and its interrupt finds the next request waiting.
+    assert run("i40e", **echo)["latency_us.p50"] == pytest.approx(126, rel=0.01)
+    assert run("i40e", nic_tx_usecs=250, **echo)["latency_us.p50"] == pytest.approx(250, rel=0.01)
+    fixed = run("i40e", nic_adaptive_tx=False, **echo)
+    assert fixed["latency_us.p50"] == pytest.approx(50, rel=0.01)
+
+
+def test_a_delay_beside_its_adaptive_mode_is_one_that_linux_refuses():
+    """__i40e_set_coalesce, ice_set_rc_coalesce"""
+    for driver in ("i40e", "ice"):
+        assert refusals(host(driver, nic_tx_usecs=20, nic_adaptive_tx=True))
+        assert not refusals(host(driver, nic_tx_usecs=20))
+    assert "no effect" in warnings_of("mlx5", nic_tx_usecs=20, nic_adaptive_tx=True)
+    assert refusals(host("ixgbe", nic_rx_usecs=20, nic_adaptive_tx=True))

@@ -10,7 +10,7 @@
 namespace nicsim {
 namespace {
 
-void settle_adaptive(NicConfig& nic, Warnings& /*warnings*/) {
+void settle_adaptive(NicConfig& nic, Warnings& warnings) {
   const Driver& driver = nic.driver;
   if (!driver.usecs.modes.empty()) {
     // There rx-usecs is the only switch, so a user's value ends a profile's adaptive mode.
@@ -19,6 +19,18 @@ void settle_adaptive(NicConfig& nic, Warnings& /*warnings*/) {
   } else if (nic.adaptive_rx && !driver.takes("adaptive-rx")) {
     nic.refuse("adaptive_rx", driver.name + " has no adaptive mode");
   }
+  const bool adapts = nic.adaptive_rx || nic.policy.chosen();
+  if (driver.takes("adaptive-tx")) {
+    if (!nic.given.contains("adaptive_tx")) nic.adaptive_tx = adapts && nic.tx_usecs == kAutoTime;
+    return;
+  }
+  const bool follows =
+      adapts && (driver.usecs.shared || (nic.policy.chosen() && !nic.sets("tx_usecs")));
+  if (nic.adaptive_tx && !follows && nic.sets("adaptive_tx")) {
+    warnings.push_back(nic.prefix + "adaptive_tx has no effect: " + driver.name +
+                       " has no such setting, and Linux would refuse it");
+  }
+  nic.adaptive_tx = follows;
 }
 
 void settle_frames(const NicConfig& nic) {

@@ -89,8 +89,12 @@ class Advice {
 
   void on_nic(const NicConfig& nic, int index) {
     idle(nic.policy.chosen() && nic.adaptive_rx, nic, {"adaptive_rx"}, "a policy takes its place");
-    idle(!nic.policy.chosen() && nic.adaptive_rx && nic.rx_usecs != 1us, nic,
-         {"rx_usecs", "rx_frames"}, "adaptive_rx is on");
+    const Driver& driver = nic.driver;
+    const std::string locked =
+        driver.usecs.locked_while_adaptive ? ", and Linux would refuse to change it" : "";
+    idle(!nic.policy.chosen() && nic.adaptive_rx && !driver.is_mode(nic.rx_usecs), nic,
+         {"rx_usecs", "rx_frames"}, "adaptive_rx is on" + locked);
+    idle(nic.adaptive_tx && !driver.usecs.shared, nic, {"tx_usecs"}, "adaptive_tx is on" + locked);
     idle(nic.queues == 1, nic, {"rss_key", "rss_table", "udp_hash", "tcp_hash"},
          "it has one queue");
     const bool tcp =

@@ -28,6 +28,7 @@ void strip_hardware(NicConfig& nic) {
                                    {"rx_frames", nic.rx_frames > 0},
                                    {"tx_frames", nic.tx_frames > 0},
                                    {"adaptive_rx", nic.adaptive_rx},
+                                   {"adaptive_tx", nic.adaptive_tx},
                                    {"policy", nic.policy.chosen()}}) {
     if (asked && nic.sets(key)) {
       nic.refuse(key, "veth has no interrupt to moderate; see kernel.napi_defer_hard_irqs");
@@ -38,7 +39,7 @@ void strip_hardware(NicConfig& nic) {
   nic.rx_refill = kPtrRingBatch;
   nic.rx_usecs = 0s;
   nic.policy = {};
-  nic.adaptive_rx = nic.tso = nic.sg = nic.xps = nic.recycle = false;
+  nic.adaptive_rx = nic.adaptive_tx = nic.tso = nic.sg = nic.xps = nic.recycle = false;
   nic.ddio_cache = 0;
 }
 

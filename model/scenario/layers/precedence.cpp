@@ -58,13 +58,16 @@ void add_driver_defaults(Filled& nic, const Table& table) {
     return make_entry(parse_key(key, ""), false, "", {});
   };
   static const Entry rx_off = off("nic.adaptive_rx");
+  static const Entry tx_off = off("nic.adaptive_tx");
   // Whoever gives a delay or a frame limit means it to apply.
   const bool fixed_rx = stands("rx_usecs") || stands("rx_frames");
+  const bool fixed_tx = stands("tx_usecs") || stands("tx_frames");
   for (const Entry& entry : driver.defaults) {
     const std::string& key = entry.key.rule->key;
     if (stands(key)) continue;
     slot(key) = {&entry, true, 0};
     if (key == "adaptive_rx" && fixed_rx) slot(key).entry = &rx_off;
+    if (key == "adaptive_tx" && fixed_tx) slot(key).entry = &tx_off;
   }
 }
 

@@ -45,6 +45,11 @@ constexpr std::int64_t message_wire_bytes(int payload, bool tcp, int mtu) {
          (rest > 0 ? wire_bytes(rest + headers) : 0);
 }
 
+inline constexpr int kSharedInfo = 320;
+
+/// The truesize of an sk_buff that is built around so many bytes of headroom and frame.
+constexpr int built_truesize(int bytes) { return ((bytes + 63) & -64) + kSharedInfo + 256; }
+
 inline constexpr int kSmallestTruesize = 832;
 
 /// The truesize of a datagram that the stack allocates: a slab for its data, headers and shared

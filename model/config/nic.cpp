@@ -14,9 +14,11 @@ void declare_rings(Schema& s, NicConfig& c) {
           {"rx_refill", kAuto,
            "Used descriptors are given back in batches of this many; 0: at the end of each poll. "
            "Auto: the driver's rule."});
-  s.bytes(
-      c.truesize, {256, 1 << 20},
-      {"truesize", "2304", "What each receive buffer is charged to a socket.", "skb->truesize"});
+  s.bytes(c.truesize, {256, 1 << 20},
+          {"truesize", "2304",
+           "What each receive buffer is charged to a socket. Unless it is given, some drivers "
+           "charge less for a short frame.",
+           "skb->truesize"});
   s.count(c.txqueuelen, {1, 1'000'000},
           {"txqueuelen", "1000", "The default limit of pfifo, and of each band of pfifo_fast.",
            "ip link set txqueuelen"});

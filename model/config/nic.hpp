@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
 #include "config/drivers.hpp"
+#include "config/frames.hpp"
 #include "config/policy.hpp"
 #include "config/schema.hpp"
 #include "config/section.hpp"
@@ -89,12 +89,21 @@ struct NicConfig : Section {
   // Filled in by settle().
   std::array<std::uint8_t, 40> rss_key_bytes{};
   bool lro_held_off = false;  ///< Asked for, but the interrupt delay is too short for it.
+  int rx_buffer = 2048;       ///< The bytes of a frame that one buffer takes.
+  int sized_up_to = 0;        ///< Frames up to this length are not charged for a whole buffer.
   bool xdp = false;           ///< A program is attached.
 
   [[nodiscard]] bool has_native_xdp() const { return xdp && xdp_mode == XdpMode::native; }
+  [[nodiscard]] int rx_buffers_for(int length) const {
+    return length <= rx_buffer ? 1 : (length + rx_buffer - 1) / rx_buffer;
+  }
   [[nodiscard]] int rx_descriptors_for(int length) const {
-    const int buffer = std::max(truesize, 2048);
-    return length <= buffer ? 1 : (length + buffer - 1) / buffer;
+    return length <= rx_buffer || driver.buffers.fit_mtu ? 1 : rx_buffers_for(length);
+  }
+  [[nodiscard]] int truesize_for(int length) const {
+    if (length > sized_up_to) return rx_buffers_for(length) * truesize;
+    if (driver.buffers.headroom == 0) return driver.buffers.copy_truesize;
+    return built_truesize(driver.buffers.headroom + length);
   }
 };
 

@@ -54,7 +54,7 @@ void NicReceiver::arrive(Packet* frame, Time now) {
   const Hop& hop = frame->hop();
   frame->queue = frame->fragment ? hop.fragment_queue : hop.queue;
   frame->descriptors = static_cast<std::int16_t>(config_.rx_descriptors_for(frame->length));
-  frame->truesize = frame->descriptors * config_.truesize;
+  frame->truesize = config_.truesize_for(frame->length);
   frame->cpu = frame->alloc_cpu = -1;
 
   RxRing& ring = queue(frame->queue).rx;

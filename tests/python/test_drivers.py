@@ -105,3 +105,29 @@ def test_a_delay_beside_its_adaptive_mode_is_one_that_linux_refuses():
         assert not refusals(host(driver, nic_tx_usecs=20))
     assert "no effect" in warnings_of("mlx5", nic_tx_usecs=20, nic_adaptive_tx=True)
     assert refusals(host("ixgbe", nic_rx_usecs=20, nic_adaptive_tx=True))
+
+
+def socket_holds(driver, **settings):
+    """The datagrams that a default socket has kept, of a burst that no reader is in time for."""
+    burst = {"traffic_rate": "100kpps", "traffic_count": 400, "kernel_version": "6.12"}
+    return (
+        400
+        - run(driver, costs_wakeup=0, costs_context_switch="9ms", **burst | settings)[
+            "drops.socket"
+        ]
+    )
+
+
+def test_mlx5_charges_for_the_frame_and_not_for_its_stride():
+    """mlx5e_skb_from_cqe_mpwrq_linear: align64(64 + 106) + 576 = 768, and 212992 / 768 = 277.3"""
+    assert socket_holds("mlx5", traffic_payload=64) == 278
+    assert socket_holds("mlx5", traffic_payload=64, kernel_version="6.18") == 277
+    assert socket_holds("mlx5", traffic_frame=1518) == 98  # 1600 + 576
+    assert socket_holds("mlx5", traffic_payload=64, nic_truesize=2304) == 93
+    assert socket_holds("ixgbe", traffic_payload=64) == 93
+
+
+def test_e1000_copies_frames_of_up_to_256_bytes():
+    """e1000_copybreak"""
+    assert socket_holds("e1000", nic_rx_usecs=0, traffic_frame=260) == 167  # 1280 each
+    assert socket_holds("e1000", nic_rx_usecs=0, traffic_frame=261) == 98  # 2176 each

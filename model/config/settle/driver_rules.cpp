@@ -79,6 +79,17 @@ void settle_offloads(NicConfig& nic) {
   }
 }
 
+void settle_buffers(NicConfig& nic) {
+  constexpr int kXdpHeadroom = 256;
+  auto& buffers = nic.driver.buffers;
+  nic.rx_buffer = std::max(nic.truesize, nic.rx_buffer);
+  if (buffers.headroom > 0 && nic.has_native_xdp()) buffers.headroom = kXdpHeadroom;
+  // A driver's defaults lie beneath the first layer.
+  const auto given = nic.given.find("truesize");
+  if (given != nic.given.end() && given->second.layer > 0) return;
+  nic.sized_up_to = buffers.headroom > 0 ? kMaxMerged : buffers.copybreak;
+}
+
 int ring_size(const NicConfig& nic, std::string_view key, int size, Range<int> allowed) {
   const auto& rings = nic.driver.rings;
   if (nic.given.contains(key) && (size < allowed.min || size > allowed.max)) {
@@ -113,6 +124,7 @@ void settle_driver(NicConfig& nic, Warnings& warnings) {
   settle_frames(nic);
   settle_usecs(nic);
   settle_offloads(nic);
+  settle_buffers(nic);
   nic.rx_ring = ring_size(nic, "rx_ring", nic.rx_ring, driver.rings.rx);
   nic.tx_ring = ring_size(nic, "tx_ring", nic.tx_ring, driver.rings.tx);
   settle_refill(nic);

@@ -89,6 +89,9 @@ struct NicConfig : Section {
   // Filled in by settle().
   std::array<std::uint8_t, 40> rss_key_bytes{};
   bool lro_held_off = false;  ///< Asked for, but the interrupt delay is too short for it.
+  int rx_capacity = 0;        ///< Descriptors that the NIC can have at once.
+  int rx_entry = 1;           ///< Descriptors that go back to it only together.
+  int rx_refill_after = 0;    ///< A poll that ends with so many used gives them back. 0: never.
   int rx_buffer = 2048;       ///< The bytes of a frame that one buffer takes.
   int sized_up_to = 0;        ///< Frames up to this length are not charged for a whole buffer.
   bool xdp = false;           ///< A program is attached.

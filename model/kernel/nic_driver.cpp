@@ -30,6 +30,7 @@ NicDriver::NicDriver(NetDevice& device, int index, Nic& nic)
       nic_(nic),
       queue_(nic.rx.queue(index)),
       refill_at_(config_.rx_refill > 0 ? config_.rx_refill : INT_MAX),
+      refill_after_(config_.rx_refill_after > 0 ? config_.rx_refill_after : INT_MAX),
       waits_for_merges_(config_.lro && polls_follow_interrupts(device.netns.config)),
       maps_before_refill_(config_.driver.refill.maps_first) {
   lingers = device.netns.config.kernel.napi == NapiMode::off;
@@ -64,12 +65,12 @@ bool NicDriver::has_work() {
   nic_.rx.catch_up();
   const RxRing& ring = queue_.rx;
   return !ring.done.empty() || has_tx_work() ||
-         (ring.used >= config_.rx_refill && ring.refillable() > 0);
+         (ring.used >= std::min(refill_at_, refill_after_) && ring.refillable() > 0);
 }
 
-Duration NicDriver::refill(Cpu& cpu, int held_back) {
+Duration NicDriver::refill(Cpu& cpu, int wanted) {
   const int refillable = queue_.rx.refillable();
-  const int descriptors = std::min(refillable, queue_.rx.used - held_back);
+  const int descriptors = std::min(refillable, wanted);
   starved = refillable < queue_.rx.used;
   machine_.counters[Counter::xsk_rx_fill_ring_empty_descs] += static_cast<int>(starved);
   if (descriptors <= 0) return 0s;
@@ -106,7 +107,7 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
   Duration cold = cpu.draw(Step::cold_stack);
   starved = false;
   while (work < budget) {
-    if (queue_.rx.used >= refill_at_) co_await cpu.spend(refill(cpu));
+    if (queue_.rx.used >= refill_at_) co_await cpu.spend(refill(cpu, queue_.rx.used));
     Packet* packet = next_packet();
     if (packet == nullptr) break;
     ++work;
@@ -121,11 +122,12 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
     if (napi.receive(packet)) co_await napi.pass_up(cpu);
   }
 
-  if (config_.rx_refill == 0 && queue_.rx.used > 0) {
+  if (queue_.rx.used >= refill_after_) {
     // mlx5e_post_rx_mpwqes: the buffers that this poll has the NIC map are posted by the next. One
     // that ends early is taken to wait for them.
     const int unmapped = maps_before_refill_ && work == budget ? work : 0;
-    co_await cpu.spend(refill(cpu, unmapped));
+    const int ready = queue_.rx.used - unmapped;
+    co_await cpu.spend(refill(cpu, ready < refill_after_ ? 0 : ready - (ready % config_.rx_entry)));
   }
   if (native_xdp_ && xdp.needs_flush()) co_await xdp.flush(cpu);
   if (starved && !queue_.rx.buffers->need_wakeup) {

@@ -32,7 +32,7 @@ class NicDriver final : public QueueDriver, Irq {
   /// The next packet that the NIC has finished, or null.
   [[gnu::always_inline]] inline Packet* next_packet();
   [[gnu::always_inline]] inline Duration read_packet(Cpu& cpu, const Packet& frame);
-  Duration refill(Cpu& cpu, int held_back = 0);
+  Duration refill(Cpu& cpu, int wanted);
 
   [[nodiscard]] bool has_tx_work() const {
     return !queue_.tx.done.empty() || !queue_.xdp_tx.done.empty() || can_send_xsk();
@@ -48,7 +48,8 @@ class NicDriver final : public QueueDriver, Irq {
   Stack& stack_;
   Nic& nic_;
   NicQueue& queue_;
-  int refill_at_;  ///< So many used descriptors are given back within a poll.
+  int refill_at_;     ///< So many used descriptors are given back within a poll.
+  int refill_after_;  ///< The same at its end.
   bool waits_for_merges_;
   bool maps_before_refill_;
   SpinLock tx_lock_;

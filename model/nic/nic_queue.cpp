@@ -29,7 +29,7 @@ Moderator::Cause cause_in(const PacketQueue& done) {
 NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& receiver, int index)
     : index(index),
       irq_cpu(machine.cpu(config.irq_cpus[index])),
-      rx{.capacity = config.rx_ring - 1, .empty = config.rx_ring - 1},
+      rx{.capacity = config.rx_capacity, .empty = config.rx_capacity},
       tx{.queue = this, .free = config.tx_ring - 1},
       xdp_tx(tx),
       machine_(machine),

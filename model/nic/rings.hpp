@@ -15,7 +15,7 @@ struct UserBuffers {
 };
 
 struct RxRing {
-  int capacity = 0;  ///< One less than its size.
+  int capacity = 0;  ///< Its size, less the entry that most drivers keep empty.
   int empty = 0;     ///< Descriptors that the NIC may fill.
   int used = 0;      ///< Read by the driver and not yet given back.
   PacketQueue done;

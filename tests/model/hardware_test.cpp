@@ -18,12 +18,14 @@ TEST_CASE("ixgbe signals a packet's first descriptor too, below 10 us", "[hardwa
 }
 
 TEST_CASE("mlx5 gives a full poll's buffers back a poll later", "[hardware]") {
-  // Frames arrive at 1 to 320 us, and 127 fit. The polls run from 201 to 265, and on to 328.
+  // Frames arrive at 1 to 320 us, and 192 fit: with XDP, three entries of 64. The polls run from
+  // 201 to 265, and on to 329.
   const std::string flood =
-      "traffic.action=xdp_drop traffic.rate=line traffic.count=320 nic.rx_ring=128 "
-      "nic.moderation=timer nic.rx_usecs=200 costs.driver_rx=1us ";
-  CHECK(slow_link(flood + "nic.driver=mlx5")["packets.delivered"] == 127);
-  CHECK(slow_link(flood + "nic.driver=ice")["packets.delivered"] == 127 + (320 - 265));
+      "traffic.action=xdp_drop traffic.rate=line traffic.count=320 nic.moderation=timer "
+      "nic.rx_usecs=200 nic.rx_frames=0 costs.driver_rx=1us ";
+  CHECK(slow_link(flood + "nic.driver=mlx5 nic.rx_ring=256")["packets.delivered"] == 192);
+  CHECK(slow_link(flood + "nic.driver=ice nic.rx_ring=192")["packets.delivered"] ==
+        191 + (320 - 265));
 }
 
 TEST_CASE("LRO keeps what follows an interrupt until the next one", "[hardware]") {

@@ -131,3 +131,16 @@ def test_e1000_copies_frames_of_up_to_256_bytes():
     """e1000_copybreak"""
     assert socket_holds("e1000", nic_rx_usecs=0, traffic_frame=260) == 167  # 1280 each
     assert socket_holds("e1000", nic_rx_usecs=0, traffic_frame=261) == 98  # 2176 each
+
+
+def test_mlx5s_ring_of_1024_has_room_for_641_to_896_frames():
+    """mlx5e_post_rx_mpwqes, mlx5e_mpwqe_get_log_rq_size"""
+    assert ring_holds("mlx5") == 896
+    assert ring_holds("mlx5", nic_rx_ring=1000) == 896
+    assert ring_holds("mlx5", nic_rx_ring=64) == 3 * 128
+    assert ring_holds("mlx5", traffic_action="xdp_drop") == 15 * 64
+    for before, room in ((255, 641), (256, 896)):
+        times = [*range(before), *(10_000 + i for i in range(1000))]
+        slow = {"nic_rx_usecs": 0, "costs_irq": "2ms", "traffic_action": "filter_drop"}
+        result = nicsim.run(host("mlx5", duration="20ms", **slow).with_arrivals(times))
+        assert result["packets.delivered"] - before == room

@@ -101,16 +101,38 @@ int ring_size(const NicConfig& nic, std::string_view key, int size, Range<int> a
   return std::min(size, allowed.max);
 }
 
+// mlx5e_mpwqe_get_log_rq_size: the ring's size counts frames of the full MTU, each in a stride.
+void settle_entries(NicConfig& nic) {
+  constexpr int kFewestEntries = 4;
+  constexpr int kPage = 4096;
+  const Driver& driver = nic.driver;
+  if (driver.refill.entry_bytes > 0) {
+    const int bytes = driver.buffers.headroom + nic.mtu + kEthernetHeader + kSharedInfo;
+    const int stride = std::max(static_cast<int>(std::bit_ceil(static_cast<unsigned>(bytes))),
+                                nic.has_native_xdp() ? kPage : 0);
+    nic.rx_entry = std::max(driver.refill.entry_bytes / stride, 1);
+    nic.rx_ring = std::max(nic.rx_ring / nic.rx_entry, kFewestEntries) * nic.rx_entry;
+  }
+  nic.rx_capacity = nic.rx_ring - (driver.rings.rx_unused * nic.rx_entry);
+}
+
 void settle_refill(NicConfig& nic) {
   const auto& refill = nic.driver.refill;
   // What waits for a refill must leave room for the largest frame.
-  const int most = nic.rx_ring - nic.rx_descriptors_for(nic.mtu + kEthernetHeader);
+  const int most = nic.rx_capacity + 1 - nic.rx_descriptors_for(nic.mtu + kEthernetHeader);
   if (most < 1) nic.refuse("rx_ring", "too small for one frame of this MTU");
   if (nic.rx_refill > most)
     nic.refuse("rx_refill", "this ring allows 0 to " + std::to_string(most));
-  if (nic.rx_refill != kAutoCount) return;
-  const auto share = static_cast<int>(refill.during_poll_share * nic.rx_ring);
-  nic.rx_refill = std::min(std::max(refill.during_poll, share), most);
+  if (nic.rx_refill == kAutoCount) {
+    const auto share = static_cast<int>(refill.during_poll_share * nic.rx_ring);
+    nic.rx_refill = std::min(std::max(refill.during_poll, share), most);
+    // mlx5e_mpwqe_get_min_wqe_bulk: a small ring cannot wait for the whole batch.
+    const int entries = std::max((nic.rx_ring / nic.rx_entry / 2) - 1, 1);
+    nic.rx_refill_after = std::min(std::min(refill.after_poll, entries) * nic.rx_entry, most);
+  } else {
+    nic.rx_entry = 1;
+  }
+  if (nic.rx_refill == 0 && nic.rx_refill_after == 0) nic.rx_refill_after = nic.rx_entry;
 }
 
 }  // namespace
@@ -127,6 +149,7 @@ void settle_driver(NicConfig& nic, Warnings& warnings) {
   settle_buffers(nic);
   nic.rx_ring = ring_size(nic, "rx_ring", nic.rx_ring, driver.rings.rx);
   nic.tx_ring = ring_size(nic, "tx_ring", nic.tx_ring, driver.rings.tx);
+  settle_entries(nic);
   settle_refill(nic);
 }
 

@@ -144,3 +144,12 @@ def test_mlx5s_ring_of_1024_has_room_for_641_to_896_frames():
         slow = {"nic_rx_usecs": 0, "costs_irq": "2ms", "traffic_action": "filter_drop"}
         result = nicsim.run(host("mlx5", duration="20ms", **slow).with_arrivals(times))
         assert result["packets.delivered"] - before == room
+
+
+@pytest.mark.parametrize(
+    ("driver", "kernel", "returned"),
+    [("i40e", "6.1", 224), ("i40e", "6.12", 128), ("ixgbe", "6.12", 240), ("e1000", "6.12", 255)],
+)
+def test_a_second_burst_finds_the_descriptors_that_went_back(driver, kernel, returned):
+    """i40e_clean_rx_irq, ixgbe_clean_rx_irq, e1000_clean_rx_irq"""
+    assert ring_holds(driver, 2, nic_rx_ring=256, kernel_version=kernel) == 255 + returned

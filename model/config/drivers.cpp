@@ -89,7 +89,7 @@ void declare_rings(Schema& s, Driver& d) {
           {"rings.tx_clean", "256", "The most transmit completions that one poll cleans."});
   s.count(d.rings.masked_writeback, {1, 64},
           {"rings.masked_writeback", "1",
-           "While its interrupt is masked, the card shows received frames in groups of this many, "
+           "Between interrupts, the card shows received frames in groups of this many, "
            "or when the interrupt delay has passed."});
   s.duration(d.rings.single_writeback_under, 1us, limits::kShort,
              {"rings.single_writeback_under", "0",

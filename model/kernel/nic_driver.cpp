@@ -32,6 +32,7 @@ NicDriver::NicDriver(NetDevice& device, int index, Nic& nic)
       refill_at_(config_.rx_refill > 0 ? config_.rx_refill : INT_MAX),
       refill_after_(config_.rx_refill_after > 0 ? config_.rx_refill_after : INT_MAX),
       waits_for_merges_(config_.lro && polls_follow_interrupts(device.netns.config)),
+      may_hold_back_(waits_for_merges_ || config_.driver.rings.masked_writeback > 1),
       maps_before_refill_(config_.driver.refill.maps_first) {
   lingers = device.netns.config.kernel.napi == NapiMode::off;
   nic.rx.device = &device;
@@ -64,7 +65,7 @@ void NicDriver::xsk_wakeup() {
 bool NicDriver::has_work() {
   nic_.rx.catch_up();
   const RxRing& ring = queue_.rx;
-  return !ring.done.empty() || has_tx_work() ||
+  return queue_.shows_frame() || has_tx_work() ||
          (ring.used >= std::min(refill_at_, refill_after_) && ring.refillable() > 0);
 }
 
@@ -80,8 +81,9 @@ Duration NicDriver::refill(Cpu& cpu, int wanted) {
 
 Packet* NicDriver::next_packet() {
   nic_.rx.catch_up();
-  if (waits_for_merges_ && queue_.merge_is_open()) [[unlikely]]
-    return nullptr;
+  if (may_hold_back_) [[unlikely]] {
+    if (!queue_.shows_frame() || (waits_for_merges_ && queue_.merge_is_open())) return nullptr;
+  }
   return queue_.rx.done.pop();
 }
 

@@ -52,6 +52,7 @@ class Moderator {
   /// Takes what the rings still hold.
   void unmask(Time now, const Cause& rx, const Cause& tx);
 
+  [[nodiscard]] Duration rx_usecs() const { return rx_.setting.usecs; }
   [[nodiscard]] bool masked() const { return masked_; }
   [[nodiscard]] bool rx_pending() const { return rx_.cause.count > 0; }
   /// If not, on_rx() cannot change fire_at(), and may be called late.

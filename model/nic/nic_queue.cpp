@@ -1,6 +1,5 @@
 #include "nic/nic_queue.hpp"
 
-#include "config/drivers.hpp"
 #include "nic/nic_receiver.hpp"
 #include "packet/framing.hpp"
 
@@ -38,11 +37,17 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
       adaptive_(make_adaptive(machine, config, index)),
       moderator_(config),
       lro_(config.lro),
+      writeback_(config.driver.rings.masked_writeback),
+      hands_over_at_once_(!lro_ && !writeback_.delays()),
       timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicQueue::on_timer>{}),
       writes_back_singly_(!config.adaptive_rx &&
                           config.rx_usecs < config.driver.rings.single_writeback_under),
       first_descriptors_(machine.engine, [](NicQueue& self) { self.on_tx_done(); }) {
   moderator_.set(setting());
+  if (writeback_.delays()) {
+    writeback_timer_.emplace(machine.engine, EventClass::hardware, this,
+                             Timer::Calls<&NicQueue::on_writeback>{});
+  }
   // Busy throttles keep their phase for ever, and a real NIC's have long since drifted apart.
   if (const Duration period = setting().rx.usecs;
       config.queues > 1 && !machine.ledger.measures(Time{period})) {
@@ -100,6 +105,12 @@ void NicQueue::write_back_first_descriptor() {
   first_descriptors_.add(fetched + config_.writeback_latency, 0, *this);
 }
 
+void NicQueue::merge_or_hold(Packet* frame) {
+  if (lro_ && merge_with_last(frame)) return;
+  rx.done.push(frame);
+  if (writeback_.delays()) writeback_.on_frame(frame->time, moderator_.rx_usecs());
+}
+
 // LRO, for the newest packet only: flows that interleave frame by frame are not merged.
 bool NicQueue::merge_with_last(Packet* frame) {
   Packet* last = rx.done.back();
@@ -121,6 +132,9 @@ void NicQueue::sync() {
     if (lro_ && moderator_.rx_pending()) at += config_.lro_delay;
   }
   timer_.set(at);
+  if (writeback_timer_) [[unlikely]] {
+    writeback_timer_->set(spinners_->empty() ? kNever : writeback_.due(machine_.now()));
+  }
   listen(moderator_.awaits_arrivals() || !spinners_->empty());
 }
 
@@ -133,6 +147,10 @@ void NicQueue::on_timer() {
   interrupted_at_ = machine_.now();
   ++machine_.counters[Counter::interrupts];
   moderator_.fire();
+  if (writeback_timer_) [[unlikely]] {
+    writeback_.flush(interrupted_at_);
+    on_writeback();
+  }
   listen(!spinners_->empty());
   irq_cpu.raise_irq(*handler_);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "base/alarms.hpp"
 #include "cpu/waiting.hpp"
 #include "nic/adaptive.hpp"
 #include "nic/rings.hpp"
+#include "nic/rx_writeback.hpp"
 
 namespace nicsim {
 
@@ -36,6 +38,10 @@ class NicQueue {
     const Packet* next = rx.done.front();
     return next != nullptr && next->tcp && next->payload > 0 && next->time > interrupted_at_;
   }
+  /// Whether the driver can see the next frame's descriptor.
+  [[nodiscard]] bool shows_frame() const {
+    return rx.done.size() > writeback_.hidden(machine_.now());
+  }
   /// The end of a poll: lets the adaptive rule decide, and unmasks.
   [[gnu::flatten]] void enable_irq();
   void trigger_irq();
@@ -44,7 +50,11 @@ class NicQueue {
 
   void on_rx_done(Packet* frame, Time now) {
     frame->time = now;
-    if (!lro_ || !merge_with_last(frame)) rx.done.push(frame);
+    if (hands_over_at_once_) [[likely]] {
+      rx.done.push(frame);
+    } else {
+      merge_or_hold(frame);
+    }
     moderator_.on_rx(now);
     if (listening_) on_completion();
   }
@@ -54,11 +64,13 @@ class NicQueue {
   }
 
  private:
-  [[gnu::noinline]] bool merge_with_last(Packet* frame);
+  [[gnu::noinline]] void merge_or_hold(Packet* frame);
+  bool merge_with_last(Packet* frame);
   [[nodiscard]] CoalescingPair setting() const;
   [[gnu::noinline]] void adapt();
   [[gnu::noinline]] void write_back_first_descriptor();
   void on_completion();
+  void on_writeback() { spinners_->poke(); }
   void listen(bool listening);
   [[gnu::flatten]] void on_timer();
 
@@ -68,7 +80,10 @@ class NicQueue {
   std::unique_ptr<AdaptiveModeration> adaptive_;
   Moderator moderator_;
   bool lro_;
+  RxWriteback writeback_;
+  bool hands_over_at_once_;
   Timer timer_;
+  std::optional<Timer> writeback_timer_;  ///< Only a CPU that spins needs to be told.
   bool writes_back_singly_;
   Alarms<NicQueue> first_descriptors_;
   Irq* handler_ = nullptr;

@@ -153,3 +153,18 @@ def test_mlx5s_ring_of_1024_has_room_for_641_to_896_frames():
 def test_a_second_burst_finds_the_descriptors_that_went_back(driver, kernel, returned):
     """i40e_clean_rx_irq, ixgbe_clean_rx_irq, e1000_clean_rx_irq"""
     assert ring_holds(driver, 2, nic_rx_ring=256, kernel_version=kernel) == 255 + returned
+
+
+def test_a_busy_poller_on_ice_sees_a_full_cache_line_or_waits_for_the_period():
+    """ice_set_wb_on_itr"""
+
+    def latencies(driver):
+        polling = {"kernel_napi": "threaded_busy_poll", "costs_spin": "1ns", "nic_rx_usecs": 100}
+        scenario = host(driver, **polling).with_arrivals([10, 20, 30, 40, 50, 500, 600])
+        mean = nicsim.run(scenario)["latency_us.mean"]
+        assert nicsim.run(scenario, plain=True)["latency_us.mean"] == mean
+        return 7 * mean
+
+    # The first interrupts. The third waits for the fourth, and the fifth for the period's end.
+    assert latencies("ice") == pytest.approx(10 + 60, abs=0.1)
+    assert latencies("i40e") == pytest.approx(0, abs=0.1)

@@ -168,3 +168,19 @@ def test_a_busy_poller_on_ice_sees_a_full_cache_line_or_waits_for_the_period():
     # The first interrupts. The third waits for the fourth, and the fifth for the period's end.
     assert latencies("ice") == pytest.approx(10 + 60, abs=0.1)
     assert latencies("i40e") == pytest.approx(0, abs=0.1)
+
+
+def test_epoll_prefers_busy_polling_only_with_its_ioctl_and_a_time_to_poll():
+    """ep_busy_loop, ep_busy_loop_on"""
+    epoll = {"profile": "generic", "app_wait": "epoll", "traffic_rate": "100kpps"}
+    prefers = epoll | {"app_prefer_busy_poll": True}
+    polls = {"app_busy_poll": 50, "kernel_version": "6.1"}
+    assert refusals(host("generic", **prefers | polls))
+    old = run("generic", app_busy_poll_budget=64, **prefers | polls)
+    assert old["fingerprint"] == run("generic", **epoll | polls)["fingerprint"]
+    assert warnings_of("generic", **prefers | polls | {"kernel_version": "6.9"}) == ""
+
+    alone = run("generic", kernel_version="6.12", **prefers)
+    assert alone["fingerprint"] == run("generic", kernel_version="6.12", **epoll)["fingerprint"]
+    assert "needs busy_poll" in alone["warnings"][0]
+    assert warnings_of("generic", kernel_version="6.13", **prefers) == ""

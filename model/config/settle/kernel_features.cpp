@@ -30,7 +30,29 @@ class Features {
   const KernelConfig& kernel_;
 };
 
-void check_app(const Features& features, AppConfig& app) {
+// ep_busy_loop: epoll heeds no socket's options, and before EPIOCSPARAMS it had none of its own.
+void settle_epoll(const Features& features, AppConfig& app, Warnings& warnings) {
+  if (!features.has({6, 9})) {
+    for (const auto& [key, used] :
+         {std::pair{"prefer_busy_poll", app.prefer_busy_poll},
+          {"busy_poll_budget", app.busy_polls() && app.busy_poll_budget != 8}}) {
+      if (!used) continue;
+      warnings.push_back(app.prefix + key +
+                         " has no effect: with epoll it needs the ioctl EPIOCSPARAMS, which Linux "
+                         "would refuse before 6.9");
+    }
+    app.prefer_busy_poll = false;
+    app.busy_poll_budget = 8;
+  }
+  // The preference alone came to poll together with irq_suspend_timeout.
+  if (app.prefer_busy_poll && app.busy_poll == 0s && !features.has({6, 13})) {
+    warnings.push_back(app.prefix +
+                       "prefer_busy_poll has no effect: before Linux 6.13 it needs busy_poll");
+    app.prefer_busy_poll = false;
+  }
+}
+
+void check_app(const Features& features, AppConfig& app, Warnings& warnings) {
   const bool epoll = app.wait == Wait::epoll;
   features.need(app.busy_poll > 0s, app, "busy_poll",
                 epoll ? KernelVersion{4, 12} : KernelVersion{3, 11});
@@ -45,11 +67,13 @@ void check_app(const Features& features, AppConfig& app) {
   features.need(app.fanout != Fanout::none, app, "fanout", {3, 1});
   features.need(app.qdisc_bypass, app, "qdisc_bypass", {3, 14});
   features.drop_if_older(app.need_wakeup, app, "need_wakeup", {5, 4});
+  if (epoll) settle_epoll(features, app, warnings);
 }
 
 }  // namespace
 
-void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& traffic) {
+void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& traffic,
+                          Warnings& warnings) {
   KernelConfig& kernel = host.kernel;
   const Features features(kernel);
   features.need(kernel.napi == NapiMode::threaded, kernel, "napi", {5, 12});
@@ -63,7 +87,7 @@ void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& tr
   features.drop_if_older(kernel.bql, kernel, "bql", {3, 3});
   features.need(host.qdisc.kind == QdiscKind::fq_codel, host.qdisc, "kind", {3, 5});
   features.need(host.qdisc.kind == QdiscKind::fq, host.qdisc, "kind", {3, 12});
-  for (AppConfig& app : host.apps) check_app(features, app);
+  for (AppConfig& app : host.apps) check_app(features, app, warnings);
   for (const TrafficConfig& stream : traffic) {
     features.need(stream.needs_xdp(), stream, "action", {4, 8});
     features.need(stream.action == Action::xdp_redirect, stream, "action", {4, 14});

@@ -12,12 +12,12 @@ void settle(Config& config) {
   if (config.peer.model == PeerModel::mirror) settle_mirror(config);
   if (veth) settle_veth(config);
   settle_host(config.host, config, config.warnings);
-  check_kernel_version(config.host, config.traffic);
+  check_kernel_version(config.host, config.traffic, config.warnings);
   settle_qdisc(config.host, config.traffic, config.warnings);
   if (config.peer.model == PeerModel::mirror) {
     Warnings peers;
     settle_host(config.mirror, config, peers);
-    check_kernel_version(config.mirror, {});
+    check_kernel_version(config.mirror, {}, peers);
     for (const std::string& warning : peers) {
       const std::string inherited = warning.substr(std::string_view("peer.").size());
       if (std::ranges::count(config.warnings, inherited) == 0) config.warnings.push_back(warning);

@@ -21,7 +21,8 @@ void settle_host(HostConfig& host, const Config& config, Warnings& warnings);
 /// silent.
 void settle_driver(NicConfig& nic, Warnings& warnings);
 /// Refuses features that are newer than the kernel.
-void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& traffic);
+void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& traffic,
+                          Warnings& warnings);
 void leave_qdisc_to_sender(Config& config);
 /// Refuses queues, threads and flows that are too many together.
 void check_totals(const Config& config);

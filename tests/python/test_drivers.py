@@ -184,3 +184,11 @@ def test_epoll_prefers_busy_polling_only_with_its_ioctl_and_a_time_to_poll():
     assert alone["fingerprint"] == run("generic", kernel_version="6.12", **epoll)["fingerprint"]
     assert "needs busy_poll" in alone["warnings"][0]
     assert warnings_of("generic", kernel_version="6.13", **prefers) == ""
+
+
+def test_a_budget_under_two_ticks_runs_on_6_1_with_a_warning():
+    """net_core_table"""
+    short = {"kernel_netdev_budget_usecs": 2000}
+    assert refusals(host("generic", kernel_version="6.1", **short))
+    assert not refusals(host("generic", kernel_version="6.1", kernel_hz=1000, **short))
+    assert not refusals(host("generic", kernel_version="5.10", **short))

@@ -92,10 +92,15 @@ void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& tr
     features.need(stream.needs_xdp(), stream, "action", {4, 8});
     features.need(stream.action == Action::xdp_redirect, stream, "action", {4, 14});
   }
-  if (kernel.version >= KernelVersion{6, 12} && kernel.netdev_budget_usecs < 2 * kernel.jiffy()) {
-    kernel.refuse("netdev_budget_usecs",
-                  "from Linux 6.12 the least allowed is two ticks, which is " +
-                      std::to_string(2 * kernel.jiffy() / 1us) + "us at this hz");
+  if (kernel.netdev_budget_usecs >= 2 * kernel.jiffy()) return;
+  const std::string least =
+      "two ticks, which is " + std::to_string(2 * kernel.jiffy() / 1us) + "us at this hz";
+  if (kernel.version >= KernelVersion{6, 12}) {
+    kernel.refuse("netdev_budget_usecs", "from Linux 6.12 the least allowed is " + least);
+  }
+  if (kernel.version >= KernelVersion{6, 1}) {
+    warnings.push_back(kernel.prefix + "netdev_budget_usecs is under " + least +
+                       "; the later stable releases of Linux would refuse it");
   }
 }
 

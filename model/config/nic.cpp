@@ -39,9 +39,10 @@ void declare_interrupts(Schema& s, NicConfig& c) {
            {"moderation", kAuto,
             "timer: rx_usecs counts from the first packet. throttle: it is the least gap "
             "between interrupts. cqe: each packet restarts the timer. Auto: the driver's."});
-  s.duration(
-      c.rx_usecs, 1us, limits::kShort,
-      {"rx_usecs", "0", "The interrupt delay. On ixgbe, 1 means adaptive.", "ethtool -C rx-usecs"});
+  s.duration(c.rx_usecs, 1us, limits::kShort,
+             {"rx_usecs", "0",
+              "The interrupt delay. On some of Intel's drivers, 1 to 4 select adaptive modes.",
+              "ethtool -C rx-usecs"});
   s.count(c.rx_frames, {0, 65536},
           {"rx_frames", "0", "Interrupt early after this many packets. 0: no frame limit.",
            "ethtool -C rx-frames"});
@@ -58,7 +59,7 @@ void declare_interrupts(Schema& s, NicConfig& c) {
                          "The same for transmit completions. Auto: the driver's default, or else "
                          "as adaptive_rx; off if tx_usecs is given.",
                          "ethtool -C adaptive-tx"});
-  s.choice(c.adaptive_rule, {"ixgbe", "i40e", "net_dim", "ice"},
+  s.choice(c.adaptive_rule, {"ixgbe", "i40e", "net_dim", "ice", "e1000"},
            {"adaptive_rule", kAuto,
             "How it chooses; ice is net_dim with that driver's table. Auto: the driver's."});
   s.text(c.policy.name, {"policy", kNoPolicy,

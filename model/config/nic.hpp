@@ -13,7 +13,7 @@
 namespace nicsim {
 
 enum class Moderation { timer, throttle, cqe };
-enum class AdaptiveRule { ixgbe, i40e, net_dim, ice };
+enum class AdaptiveRule { ixgbe, i40e, net_dim, ice, e1000 };
 enum class Steering { rss, flow, app };
 enum class HashFields { addresses, addresses_and_ports };
 enum class XdpMode { native, generic };
@@ -89,6 +89,7 @@ struct NicConfig : Section {
   // Filled in by settle().
   std::array<std::uint8_t, 40> rss_key_bytes{};
   bool lro_held_off = false;  ///< Asked for, but the interrupt delay is too short for it.
+  int adaptive_mode = 0;      ///< The rx-usecs that selects it, on drivers that have modes.
   int rx_capacity = 0;        ///< Descriptors that the NIC can have at once.
   int rx_entry = 1;           ///< Descriptors that go back to it only together.
   int rx_refill_after = 0;    ///< A poll that ends with so many used gives them back. 0: never.

@@ -15,6 +15,7 @@ std::unique_ptr<AdaptiveModeration> make_adaptive(const Machine& machine, const 
   if (!nic.adaptive_rx && !nic.adaptive_tx) return nullptr;
   if (nic.adaptive_rule == AdaptiveRule::ixgbe) return make_ixgbe_itr(nic);
   if (nic.adaptive_rule == AdaptiveRule::i40e) return make_i40e_itr(nic);
+  if (nic.adaptive_rule == AdaptiveRule::e1000) return make_e1000_itr(nic);
   return make_net_dim(nic);
 }
 

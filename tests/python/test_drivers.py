@@ -192,3 +192,31 @@ def test_a_budget_under_two_ticks_runs_on_6_1_with_a_warning():
     assert refusals(host("generic", kernel_version="6.1", **short))
     assert not refusals(host("generic", kernel_version="6.1", kernel_hz=1000, **short))
     assert not refusals(host("generic", kernel_version="5.10", **short))
+
+
+def interrupts(driver, **settings):
+    load = {"link_speed": "1Gbit/s", "traffic_rate": "80kpps", "traffic_action": "filter_drop"}
+    return run(driver, warmup="10ms", duration="50ms", **load | settings)["irqs_per_s"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "per_s"),
+    [
+        ({}, 20_000),
+        ({"nic_rx_usecs": 3}, 20_000),
+        ({"nic_rx_usecs": 1}, 71_023),  # 70,000, in the register's steps of 256 ns
+        ({"nic_rx_usecs": 4}, 8_000),
+        ({"nic_rx_usecs": 100}, 10_000),
+        ({"link_speed": "100Mbit/s"}, 4_000),
+        ({"traffic_frame": 9000, "traffic_rate": "line"}, 4_000),
+    ],
+)
+def test_rx_usecs_selects_e1000s_modes(settings, per_s):
+    """e1000_set_coalesce, e1000_set_itr, e1000_watchdog"""
+    assert interrupts("e1000", **settings) == pytest.approx(per_s, rel=0.01)
+
+
+def test_the_values_that_e1000_refuses_run_with_a_warning():
+    """e1000_set_coalesce"""
+    refused = [usecs for usecs in range(12) if refusals(host("e1000", nic_rx_usecs=usecs))]
+    assert refused == [2, 5, 6, 7, 8, 9]

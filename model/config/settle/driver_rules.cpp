@@ -15,7 +15,11 @@ void settle_adaptive(NicConfig& nic, Warnings& warnings) {
   if (!driver.usecs.modes.empty()) {
     // There rx-usecs is the only switch, so a user's value ends a profile's adaptive mode.
     if (nic.sets("rx_usecs") && !nic.sets("adaptive_rx")) nic.adaptive_rx = false;
-    if (driver.is_mode(nic.rx_usecs)) nic.adaptive_rx = true;
+    nic.adaptive_mode = driver.usecs.modes.front();
+    if (driver.is_mode(nic.rx_usecs)) {
+      nic.adaptive_rx = true;
+      nic.adaptive_mode = static_cast<int>(nic.rx_usecs / 1us);
+    }
   } else if (nic.adaptive_rx && !driver.takes("adaptive-rx")) {
     nic.refuse("adaptive_rx", driver.name + " has no adaptive mode");
   }
@@ -43,7 +47,7 @@ void settle_frames(const NicConfig& nic) {
   }
 }
 
-void settle_usecs(NicConfig& nic) {
+void settle_usecs(NicConfig& nic, Warnings& warnings) {
   const Driver& driver = nic.driver;
   if (driver.usecs.shared && nic.tx_usecs != kAutoTime) {
     if (nic.tx_usecs > 0s && nic.tx_usecs != nic.rx_usecs) {
@@ -57,7 +61,12 @@ void settle_usecs(NicConfig& nic) {
       nic.refuse(key,
                  driver.name + " allows 0 to " + std::to_string(driver.usecs.max / 1us) + "us");
     }
-    if (*usecs == kAutoTime || driver.is_mode(*usecs) || step == 0s) continue;
+    if (*usecs == kAutoTime || driver.is_mode(*usecs)) continue;
+    if (nic.sets(key) && std::ranges::count(driver.usecs.refused, *usecs / 1us) > 0) {
+      warnings.push_back(nic.prefix + key + " is run as a delay, but Linux would refuse " +
+                         std::to_string(*usecs / 1us) + " on " + driver.name);
+    }
+    if (step == 0s) continue;
     if (driver.usecs.rounds_up) *usecs += step - Duration{1};
     *usecs -= *usecs % step;
   }
@@ -144,7 +153,7 @@ void settle_driver(NicConfig& nic, Warnings& warnings) {
   }
   settle_adaptive(nic, warnings);
   settle_frames(nic);
-  settle_usecs(nic);
+  settle_usecs(nic, warnings);
   settle_offloads(nic);
   settle_buffers(nic);
   nic.rx_ring = ring_size(nic, "rx_ring", nic.rx_ring, driver.rings.rx);

@@ -8,7 +8,8 @@
 namespace nicsim {
 namespace {
 
-constexpr int kTxWorkLimit = 256;
+/// The most that one poll sends for an AF_XDP socket.
+constexpr int kXskWorkLimit = 256;
 /// Enough descriptors for the largest packet.
 constexpr int kStopBelow = 21;
 /// A driver that spins for buffers must let time pass even where polling is free.
@@ -176,10 +177,11 @@ Duration NicDriver::retire(Cpu& cpu, Packet* packet) {
 }
 
 Task<bool> NicDriver::clean_tx(Cpu& cpu) {
+  const int limit = config_.driver.rings.tx_clean;
   int cleaned = 0;
   int descriptors = 0;
   int bytes = 0;
-  for (; cleaned < kTxWorkLimit && !queue_.tx.done.empty(); ++cleaned) {
+  for (; cleaned < limit && !queue_.tx.done.empty(); ++cleaned) {
     Packet* packet = queue_.tx.done.pop();
     descriptors += packet->descriptors;
     bytes += packet->ring_bytes;
@@ -200,7 +202,7 @@ Task<bool> NicDriver::clean_tx(Cpu& cpu) {
   co_await cpu.spend(wakeups);
 
   int sent = 0;
-  for (; sent < kTxWorkLimit && can_send_xsk(); ++sent) {
+  for (; sent < kXskWorkLimit && can_send_xsk(); ++sent) {
     machine_.stamp(*xsk_tx.front(), Stage::send_wait);
     co_await cpu.spend(Step::xsk_tx);
     if (can_send_xsk()) nic_.tx.post(queue_.xdp_tx, xsk_tx.pop());
@@ -209,7 +211,7 @@ Task<bool> NicDriver::clean_tx(Cpu& cpu) {
     co_await cpu.spend(Step::doorbell);
     xdp_flush();
   }
-  co_return cleaned == kTxWorkLimit || sent == kTxWorkLimit;
+  co_return cleaned == limit || sent == kXskWorkLimit;
 }
 
 }  // namespace nicsim

@@ -220,3 +220,12 @@ def test_the_values_that_e1000_refuses_run_with_a_warning():
     """e1000_set_coalesce"""
     refused = [usecs for usecs in range(12) if refusals(host("e1000", nic_rx_usecs=usecs))]
     assert refused == [2, 5, 6, 7, 8, 9]
+
+
+@pytest.mark.parametrize(("driver", "polls"), [("mlx5", 3), ("i40e", 2)])
+def test_a_poll_cleans_as_many_completions_as_its_driver_does(driver, polls):
+    """mlx5e_poll_tx_cq: 300 take three polls of 128, and two of 256"""
+    burst = {"app_kind": "source", "traffic_rate": "line", "traffic_count": 300}
+    held = {"nic_tx_usecs": 1000, "nic_tx_frames": 0, "nic_moderation": "timer"}
+    result = run(driver, kernel_bql=False, kernel_wmem_default="1MiB", **burst | held)
+    assert (result["counters.interrupts"], result["counters.napi_polls"]) == (1, polls)

@@ -18,6 +18,9 @@ struct ModerationSample {
   std::int64_t jiffies = 0;
   Traffic rx;
   Traffic tx;
+  /// Whether that direction asked for the interrupt that this poll follows.
+  bool rx_event = true;
+  bool tx_event = true;
 };
 
 class AdaptiveModeration {

@@ -26,8 +26,9 @@ Time Moderator::deadline(const Direction& direction) const {
 }
 
 void Moderator::decide(Time now) {
-  Time due = deadline(rx_);
-  if (tx_.cause.count > 0) due = std::min(due, deadline(tx_));
+  rx_.due = deadline(rx_);
+  tx_.due = deadline(tx_);
+  const Time due = std::min(rx_.due, tx_.due);
   fire_at_ = triggered_ || due < now ? now : due;
 }
 

@@ -54,6 +54,9 @@ class Moderator {
 
   [[nodiscard]] Duration rx_usecs() const { return rx_.setting.usecs; }
   [[nodiscard]] bool masked() const { return masked_; }
+  /// Whether the vector is masked by an interrupt that this direction asked for.
+  [[nodiscard]] bool fired_for_rx() const { return masked_ && rx_.due <= fired_at_; }
+  [[nodiscard]] bool fired_for_tx() const { return masked_ && tx_.due <= fired_at_; }
   [[nodiscard]] bool rx_pending() const { return rx_.cause.count > 0; }
   /// If not, on_rx() cannot change fire_at(), and may be called late.
   [[nodiscard]] bool awaits_arrivals() const {
@@ -64,6 +67,7 @@ class Moderator {
   struct Direction {
     Coalescing setting;
     Cause cause;
+    Time due = kNever;  ///< As of the last decision.
   };
 
   void complete(Direction& direction, Time now) {

@@ -24,10 +24,11 @@ class Dim {
 
   [[nodiscard]] Coalescing setting() const { return profiles_[index_]; }
 
-  void on_event(Time now, const Traffic& traffic) {
+  void on_poll(Time now, const Traffic& traffic, bool is_event) {
     seen_.packets += traffic.packets;
     seen_.bytes += traffic.bytes;
-    if (++events_ < kEventsPerDecision || now - start_ < 1us) return;
+    events_ += static_cast<int>(is_event);
+    if (events_ < kEventsPerDecision || now - start_ < 1us) return;
     const double ms = to_us(now - start_) / 1000;
     decide({std::ceil(static_cast<double>(seen_.bytes) / ms),
             std::ceil(static_cast<double>(seen_.packets) / ms), std::ceil(events_ / ms)});
@@ -125,11 +126,12 @@ const Profiles& rx_profiles(const NicConfig& nic) {
 
 class NetDim final : public AdaptiveModeration {
  public:
-  explicit NetDim(const NicConfig& nic) : rx_(rx_profiles(nic)), tx_(kTxEqe) {}
+  explicit NetDim(const NicConfig& nic)
+      : rx_(rx_profiles(nic)), tx_(kTxEqe), apart_(nic.driver.interrupts.counted_apart) {}
 
   void update(const ModerationSample& sample) override {
-    rx_.on_event(sample.now, sample.rx);
-    tx_.on_event(sample.now, sample.tx);
+    rx_.on_poll(sample.now, sample.rx, sample.rx_event || !apart_);
+    tx_.on_poll(sample.now, sample.tx, sample.tx_event || !apart_);
   }
 
   [[nodiscard]] CoalescingPair setting() const override { return {rx_.setting(), tx_.setting()}; }
@@ -137,6 +139,7 @@ class NetDim final : public AdaptiveModeration {
  private:
   Dim rx_;
   Dim tx_;
+  bool apart_;
 };
 
 }  // namespace

@@ -73,7 +73,8 @@ CoalescingPair NicQueue::setting() const {
 }
 
 void NicQueue::adapt() {
-  adaptive_->update({machine_.now(), machine_.jiffies(), rx_cleaned, tx_cleaned});
+  adaptive_->update({machine_.now(), machine_.jiffies(), rx_cleaned, tx_cleaned,
+                     moderator_.fired_for_rx(), moderator_.fired_for_tx()});
   rx_cleaned = tx_cleaned = {};
   if (moderator_.masked()) moderator_.set(setting());
 }

@@ -14,8 +14,8 @@ class UserModeration final : public AdaptiveModeration {
 
   void update(const ModerationSample& sample) override {
     const Duration elapsed = sample.now - std::exchange(updated_at_, sample.now);
-    const auto& [now, jiffies, rx, tx] = sample;
-    const QueueActivity activity{now, elapsed, rx.packets, rx.bytes, tx.packets, tx.bytes};
+    const QueueActivity activity{sample.now,      elapsed,           sample.rx.packets,
+                                 sample.rx.bytes, sample.tx.packets, sample.tx.bytes};
     take(choice_.guarded(sample.now, [&] { return policy_->update(activity); }));
   }
 

@@ -68,6 +68,18 @@ TEST_CASE("i40e's rule follows the packets of each interrupt", "[adaptive]") {
   CHECK(nic.interrupt(frames(10)) == 2);
 }
 
+TEST_CASE("mlx5 counts each direction's events apart", "[adaptive]") {
+  // mlx5e_completion_event. The first decision takes 64 events, and steps down from 8 us.
+  NicConfig nic;
+  nic.driver.interrupts.counted_apart = true;
+  const auto rule = make_net_dim(nic);
+  for (int i = 1; i <= 128; ++i) {
+    rule->update({Time{i * 10us}, 0, frames(1), frames(1), true, i % 2 == 0});
+    if (i == 64) CHECK(rule->setting().rx.usecs == 1us);
+    CHECK(rule->setting().tx.usecs == (i < 128 ? 8us : 1us));
+  }
+}
+
 TEST_CASE("i40e's delays shrink with the link's speed", "[adaptive]") {
   I40e nic(40e9);
   nic.interrupt();

@@ -17,6 +17,7 @@ constexpr Profiles kRxEqe{{{1us, 256}, {8us, 256}, {64us, 256}, {128us, 256}, {2
 constexpr Profiles kRxCqe{{{2us, 256}, {8us, 128}, {16us, 64}, {32us, 64}, {64us, 64}}};
 constexpr Profiles kTxEqe{{{1us, 128}, {8us, 128}, {32us, 128}, {64us, 128}, {128us, 128}}};
 constexpr Profiles kIceRx{{{2us}, {8us}, {16us}, {62us}, {126us}}};
+constexpr Profiles kIceTx{{{2us}, {8us}, {40us}, {128us}, {256us}}};
 
 class Dim {
  public:
@@ -127,7 +128,9 @@ const Profiles& rx_profiles(const NicConfig& nic) {
 class NetDim final : public AdaptiveModeration {
  public:
   explicit NetDim(const NicConfig& nic)
-      : rx_(rx_profiles(nic)), tx_(kTxEqe), apart_(nic.driver.interrupts.counted_apart) {}
+      : rx_(rx_profiles(nic)),
+        tx_(nic.adaptive_rule == AdaptiveRule::ice ? kIceTx : kTxEqe),
+        apart_(nic.driver.interrupts.counted_apart) {}
 
   void update(const ModerationSample& sample) override {
     rx_.on_poll(sample.now, sample.rx, sample.rx_event || !apart_);

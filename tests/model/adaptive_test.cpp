@@ -80,6 +80,20 @@ TEST_CASE("mlx5 counts each direction's events apart", "[adaptive]") {
   }
 }
 
+TEST_CASE("ice climbs its own table of transmit delays", "[adaptive]") {
+  // ice_tx_dim_work. It steps down, finds that worse, and climbs while the traffic grows.
+  NicConfig nic;
+  nic.adaptive_rule = AdaptiveRule::ice;
+  const auto rule = make_net_dim(nic);
+  Time now{};
+  std::vector<std::int64_t> delays;
+  for (const int packets : {4, 2, 4, 8, 16}) {
+    for (int i = 0; i < 64; ++i) rule->update({now += 10us, 0, {}, frames(packets)});
+    delays.push_back(rule->setting().tx.usecs / 1us);
+  }
+  CHECK(delays == std::vector<std::int64_t>{2, 8, 40, 128, 256});
+}
+
 TEST_CASE("i40e's delays shrink with the link's speed", "[adaptive]") {
   I40e nic(40e9);
   nic.interrupt();

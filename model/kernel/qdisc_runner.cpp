@@ -36,6 +36,15 @@ Duration QdiscRunner::locked(Cpu& cpu, Duration time) {
   return lockless_ ? lock_.hold(cpu, 0s) + time : lock_.hold(cpu, time);
 }
 
+void QdiscRunner::enqueue(Packet* packet) {
+  qdisc_->enqueue(packet, machine_.now(), dropped_);
+  // fq_codel takes every packet and then trims a flow, which is no error to the sender.
+  if (dropped_.back() == packet && packet->owner != nullptr &&
+      device_.netns.config.qdisc.kind != QdiscKind::fq_codel) {
+    packet->owner->on_refused();
+  }
+}
+
 Duration QdiscRunner::free_dropped(Cpu& cpu) {
   Duration time{};
   while (Packet* packet = dropped_.pop()) {
@@ -69,7 +78,7 @@ Task<> QdiscRunner::submit(Cpu& cpu, Packet* packet) {
     co_await cpu.spend(locked(cpu, cpu.draw(Step::qdisc_enqueue)));
     machine_.stamp(packets, Stage::qdisc_enqueue);
     queued_ += packets.size();
-    while (Packet* piece = packets.pop()) qdisc_->enqueue(piece, machine_.now(), dropped_);
+    while (Packet* piece = packets.pop()) enqueue(piece);
     co_await cpu.spend(free_dropped(cpu));
   }
   if (!running_) co_await run(cpu);

@@ -26,6 +26,7 @@ class QdiscRunner final : Deferred {
  private:
   Task<> run_deferred(Cpu& cpu) override;
   Task<> run(Cpu& cpu);
+  void enqueue(Packet* packet);
   Duration dequeue(Cpu& cpu, PacketQueue& packets);
   void take_for_one_queue(PacketQueue& packets);
   void take_for_any_queue(PacketQueue& packets);

@@ -55,6 +55,8 @@ class PacketOwner {
  public:
   /// Returns the CPU time of any wake-up.
   virtual Duration on_freed(Cpu& cpu, int truesize) = 0;
+  /// A qdisc has turned the packet away with NET_XMIT_DROP, and is about to free it.
+  virtual void on_refused() {}
 
  protected:
   ~PacketOwner() = default;

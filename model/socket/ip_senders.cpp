@@ -69,6 +69,8 @@ class UdpSender final : public Sender, PacketOwner {
     Cpu& cpu = thread.cpu();
     cpu.local_bh_disable();
     while (Packet* frame = frames.pop()) co_await device.queue_xmit(cpu, frame);
+    // udp_send_skb counts ENOBUFS, and tells the app nothing.
+    if (std::exchange(buffer_.refused, false)) ++machine_.counters[Counter::udp_sndbuf_errors];
     co_await cpu.local_bh_enable();
     if (pins) co_await thread.cpu().spend(errors_.read(thread.cpu()));
   }
@@ -78,6 +80,8 @@ class UdpSender final : public Sender, PacketOwner {
     const Duration time = buffer_.on_freed(cpu, truesize);
     return time + errors_.complete_to(cpu, ++released_);
   }
+
+  void on_refused() override { buffer_.on_refused(); }
 
   SendBuffer buffer_;
   ErrorQueue errors_{machine_};

@@ -40,6 +40,7 @@ class SendBuffer final : public PacketOwner {
   explicit SendBuffer(std::int64_t limit) : limit_(limit) {}
 
   WaitQueue writers;
+  bool refused = false;  ///< Set when a qdisc turns a packet away, for the sender to clear.
 
   [[nodiscard]] bool full() const { return used_ >= limit_; }
 
@@ -54,6 +55,7 @@ class SendBuffer final : public PacketOwner {
     writers.spinners.poke();
     return 2 * used_ < limit_ ? writers.wake_one(cpu) : 0s;
   }
+  void on_refused() override { refused = true; }
 
  private:
   std::int64_t limit_;

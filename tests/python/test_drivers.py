@@ -229,3 +229,12 @@ def test_a_poll_cleans_as_many_completions_as_its_driver_does(driver, polls):
     held = {"nic_tx_usecs": 1000, "nic_tx_frames": 0, "nic_moderation": "timer"}
     result = run(driver, kernel_bql=False, kernel_wmem_default="1MiB", **burst | held)
     assert (result["counters.interrupts"], result["counters.napi_polls"]) == (1, polls)
+
+
+@pytest.mark.parametrize(("kind", "counted"), [("pfifo", True), ("fq", True), ("fq_codel", False)])
+def test_a_datagram_that_the_qdisc_refuses_counts_in_udp_sndbuf_errors(kind, counted):
+    """udp_send_skb"""
+    flood = {"app_kind": "source", "traffic_rate": "200kpps", "link_speed": "100Mbit/s"}
+    result = run("generic", qdisc_kind=kind, qdisc_limit=10, **flood)
+    assert result["drops.qdisc"] > 100
+    assert result["counters.UdpSndbufErrors"] == counted * result["drops.qdisc"]

@@ -144,7 +144,9 @@ void declare_hardware(Schema& s, NicConfig& c) {
 
 void declare(Schema& s, LinkConfig& c) {
   s.bit_rate(c.speed, 1e6, limits::kBitRate,
-             {"speed", "10Gbit/s", "Line rate.", "ethtool -s speed"});
+             {"speed", "10Gbit/s",
+              "Line rate. Unless it is given, no more than the driver's fastest card.",
+              "ethtool -s speed"});
   s.duration(c.delay, 1us, {0s, 10s}, {"delay", "0us", "One way: cable, PHYs and switches."});
   s.bytes(c.buffer, {0, 1 << 28},
           {"buffer", "4MiB", "What the link partner holds while paused. It discards the rest."});

@@ -238,3 +238,30 @@ def test_a_datagram_that_the_qdisc_refuses_counts_in_udp_sndbuf_errors(kind, cou
     result = run("generic", qdisc_kind=kind, qdisc_limit=10, **flood)
     assert result["drops.qdisc"] > 100
     assert result["counters.UdpSndbufErrors"] == counted * result["drops.qdisc"]
+
+
+@pytest.mark.parametrize(
+    ("driver", "settings", "says"),
+    [
+        (
+            "ixgbe",
+            {"link_speed": "100Gbit/s"},
+            "100 Gbit/s, and the fastest that ixgbe drives has 10",
+        ),
+        ("e1000", {"nic_speed": "10Gbit/s"}, "the fastest that e1000 drives has 1"),
+        ("mlx5", {"link_speed": "400Gbit/s", "traffic_rate": "line"}, "is sent 595 Mpps"),
+        ("i40e", {"nic_pcie_speed": "126Gbit/s"}, "126 Gbit/s of PCIe"),
+    ],
+)
+def test_a_card_that_does_not_exist_gets_a_warning(driver, settings, says):
+    assert says in warnings_of(driver, **settings)
+    assert warnings_of("generic", **settings) == ""
+
+
+def test_a_card_that_exists_gets_none():
+    assert warnings_of("ixgbe", traffic_rate="line") == ""
+    assert (
+        warnings_of("mlx5", link_speed="400Gbit/s", traffic_rate="line", traffic_frame=1518) == ""
+    )
+    gigabit = run("e1000", traffic_rate="line", traffic_action="filter_drop")
+    assert gigabit["offered_pps"] == pytest.approx(1_488_095, rel=1e-3)

@@ -164,7 +164,7 @@ void settle_routes(Config& config) {
   if (host.nics.empty()) config.run.refuse("nic", "a host needs at least one NIC");
   for (TrafficConfig& traffic : config.traffic) link_stream(traffic, host);
   for (int i = 0; NicConfig& nic : host.nics) {
-    if (nic.speed.bits_per_s == 0) nic.speed = config.link.speed;
+    if (nic.speed.bits_per_s == 0) nic.speed = line_rate(nic, config.link);
     settle_mtu(nic, i++, config.traffic);
   }
   for (int i = 0; AppConfig& app : host.apps) link_app(app, i++, config);

@@ -28,6 +28,7 @@ void settle(Config& config) {
   }
   if (veth) leave_qdisc_to_sender(config);
   check_totals(config);
+  warn_of_missing_cards(config);
   warn_of_idle_settings(config);
 }
 

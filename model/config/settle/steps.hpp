@@ -9,6 +9,8 @@ using Warnings = std::vector<std::string>;
 
 /// Links streams, apps and NICs to each other, and works out sizes and MTUs.
 void settle_routes(Config& config);
+/// Of a port that does not state it: link.speed, whose default is no more than the card can do.
+BitRate line_rate(const NicConfig& nic, const LinkConfig& link);
 /// Refuses what is not modelled on veth, and asks for a mirror.
 void prepare_veth(Config& config);
 /// Turns the copy of the host's settings into the machine at the other end.
@@ -26,6 +28,8 @@ void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& tr
 void leave_qdisc_to_sender(Config& config);
 /// Refuses queues, threads and flows that are too many together.
 void check_totals(const Config& config);
+/// Warns of speeds and rates that no card of a NIC's driver has.
+void warn_of_missing_cards(Config& config);
 void warn_of_idle_settings(Config& config);
 
 /// Whether [peer.*] sets this key, which the mirror otherwise inherits.

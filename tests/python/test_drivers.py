@@ -265,3 +265,8 @@ def test_a_card_that_exists_gets_none():
     )
     gigabit = run("e1000", traffic_rate="line", traffic_action="filter_drop")
     assert gigabit["offered_pps"] == pytest.approx(1_488_095, rel=1e-3)
+
+
+def test_an_rss_table_that_predates_more_queues_gets_a_warning():
+    assert "first 2 of 4 queues" in warnings_of("ixgbe", nic_queues=4, nic_rss_table=[0, 1])
+    assert warnings_of("ixgbe", nic_queues=2, nic_rss_table=[0, 1]) == ""

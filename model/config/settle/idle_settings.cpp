@@ -97,6 +97,12 @@ class Advice {
     idle(nic.adaptive_tx && !driver.usecs.shared, nic, {"tx_usecs"}, "adaptive_tx is on" + locked);
     idle(nic.queues == 1, nic, {"rss_key", "rss_table", "udp_hash", "tcp_hash"},
          "it has one queue");
+    const int used = std::ranges::max(nic.rss_table) + 1;
+    if (nic.sets("rss_table") && nic.steering == Steering::rss && used < nic.queues) {
+      warn(nic.prefix + "rss_table reaches only the first " + std::to_string(used) + " of " +
+           std::to_string(nic.queues) +
+           " queues; set it to auto to spread it, as ethtool -L would");
+    }
     const bool tcp =
         any_stream([&](auto& stream) { return stream.tcp && stream.nic_index == index; });
     idle(nic.lro && !tcp && nic.lro_delay == 0s, nic, {"lro"}, "only TCP is merged");

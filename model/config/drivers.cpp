@@ -68,7 +68,10 @@ void declare_moderation(Schema& s, Driver& d) {
   s.flag(d.usecs.zero_is_no_delay,
          {"usecs.zero_is_no_delay", "false",
           "A delay of 0 interrupts at once. Otherwise it waits for the frame limit, if any."});
-  s.count(d.max_frames, {1, 65536}, {"frames.max", "65536", "The highest frame limit."});
+  s.count(d.frames.rx_clamp, kDescriptors,
+          {"frames.rx_clamp", "0",
+           "The card holds the receive frame limit between 1 and this. 0: it does not."});
+  s.count(d.frames.max, {1, 65536}, {"frames.max", "65536", "The highest frame limit."});
   s.flag(d.interrupts.counted_apart,
          {"interrupts.counted_apart", "false",
           "net_dim counts, for each direction, only the interrupts that the direction caused."});

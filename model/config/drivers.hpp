@@ -38,7 +38,10 @@ struct Driver {
     bool zero_is_no_delay = false;
   } usecs;
 
-  int max_frames = 0;
+  struct {
+    int max = 0;
+    int rx_clamp = 0;
+  } frames;
 
   struct {
     std::vector<std::string> names;

@@ -59,7 +59,7 @@ void declare_interrupts(Schema& s, NicConfig& c) {
                          "The same for transmit completions. Auto: the driver's default, or else "
                          "as adaptive_rx; off if tx_usecs is given.",
                          "ethtool -C adaptive-tx"});
-  s.choice(c.adaptive_rule, {"ixgbe", "i40e", "net_dim", "ice", "e1000"},
+  s.choice(c.adaptive_rule, {"ixgbe", "i40e", "net_dim", "ice", "e1000", "igb", "mlx4"},
            {"adaptive_rule", kAuto,
             "How it chooses; ice is net_dim with that driver's table. Auto: the driver's."});
   s.text(c.policy.name, {"policy", kNoPolicy,

@@ -13,7 +13,7 @@
 namespace nicsim {
 
 enum class Moderation { timer, throttle, cqe };
-enum class AdaptiveRule { ixgbe, i40e, net_dim, ice, e1000 };
+enum class AdaptiveRule { ixgbe, i40e, net_dim, ice, e1000, igb, mlx4 };
 enum class Steering { rss, flow, app };
 enum class HashFields { addresses, addresses_and_ports };
 enum class XdpMode { native, generic };

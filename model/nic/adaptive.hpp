@@ -37,6 +37,8 @@ class AdaptiveModeration {
 std::unique_ptr<AdaptiveModeration> make_ixgbe_itr(const NicConfig& nic);
 std::unique_ptr<AdaptiveModeration> make_i40e_itr(const NicConfig& nic);
 std::unique_ptr<AdaptiveModeration> make_e1000_itr(const NicConfig& nic);
+std::unique_ptr<AdaptiveModeration> make_igb_itr(const NicConfig& nic);
+std::unique_ptr<AdaptiveModeration> make_mlx4_moderation(const NicConfig& nic);
 std::unique_ptr<AdaptiveModeration> make_net_dim(const NicConfig& nic);
 std::unique_ptr<AdaptiveModeration> make_user_moderation(const NicConfig& nic, std::uint64_t seed,
                                                          int queue);

@@ -68,7 +68,44 @@ class E1000Itr final : public AdaptiveModeration {
   std::int64_t imbalance_ = 0;
 };
 
+// igb_update_ring_itr, which igc shares: the delay follows the size of the frames. Their other
+// rule, for a card without MSI-X, is left out.
+class IgbItr final : public AdaptiveModeration {
+ public:
+  explicit IgbItr(const NicConfig& nic)
+      : least_(nic.adaptive_mode == kDynamicMode ? 0 : 196),
+        gigabit_(nic.speed.bits_per_s >= 1e9) {}
+
+  void update(const ModerationSample& sample) override {
+    const std::int64_t size = std::max(mean_size(sample.rx), mean_size(sample.tx));
+    if (!gigabit_) {
+      quarters_ = 980;
+    } else if (size > 0) {
+      const std::int64_t wire = std::min<std::int64_t>(size + kFcs + kPreambleAndGap, 3000);
+      quarters_ = std::max(wire / (wire > 300 && wire < 1200 ? 3 : 2), least_);
+    }
+  }
+
+  [[nodiscard]] CoalescingPair setting() const override {
+    const Duration period = quarters_ / 4 * 1us;
+    return {{period}, {period}};
+  }
+
+ private:
+  static std::int64_t mean_size(const Traffic& traffic) {
+    return traffic.packets == 0 ? 0 : traffic.bytes / traffic.packets;
+  }
+
+  std::int64_t least_;
+  bool gigabit_;
+  std::int64_t quarters_ = 648;  ///< Of a microsecond.
+};
+
 }  // namespace
+
+std::unique_ptr<AdaptiveModeration> make_igb_itr(const NicConfig& nic) {
+  return std::make_unique<IgbItr>(nic);
+}
 
 std::unique_ptr<AdaptiveModeration> make_e1000_itr(const NicConfig& nic) {
   return std::make_unique<E1000Itr>(nic);

@@ -7,11 +7,13 @@ namespace nicsim {
 Moderator::Moderator(const NicConfig& nic)
     : kind_(nic.moderation),
       stretch_(nic.driver.usecs.stretch),
-      zero_is_no_delay_(nic.driver.usecs.zero_is_no_delay) {}
+      zero_is_no_delay_(nic.driver.usecs.zero_is_no_delay),
+      rx_clamp_(nic.driver.frames.rx_clamp) {}
 
 void Moderator::set(const CoalescingPair& setting) {
   rx_.setting = {scaled(setting.rx.usecs, stretch_), setting.rx.frames};
   tx_.setting = {scaled(setting.tx.usecs, stretch_), setting.tx.frames};
+  if (rx_clamp_ > 0) rx_.setting.frames = std::clamp(setting.rx.frames, 1, rx_clamp_);
 }
 
 Time Moderator::deadline(const Direction& direction) const {

@@ -82,6 +82,7 @@ class Moderator {
   Moderation kind_;
   double stretch_;
   bool zero_is_no_delay_;
+  int rx_clamp_;
   Direction rx_;
   Direction tx_;
   bool masked_ = false;

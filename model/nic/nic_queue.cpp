@@ -13,9 +13,21 @@ std::unique_ptr<AdaptiveModeration> make_adaptive(const Machine& machine, const 
     return make_user_moderation(nic, seeds(), queue);
   }
   if (!nic.adaptive_rx && !nic.adaptive_tx) return nullptr;
-  if (nic.adaptive_rule == AdaptiveRule::ixgbe) return make_ixgbe_itr(nic);
-  if (nic.adaptive_rule == AdaptiveRule::i40e) return make_i40e_itr(nic);
-  if (nic.adaptive_rule == AdaptiveRule::e1000) return make_e1000_itr(nic);
+  switch (nic.adaptive_rule) {
+    case AdaptiveRule::ixgbe:
+      return make_ixgbe_itr(nic);
+    case AdaptiveRule::i40e:
+      return make_i40e_itr(nic);
+    case AdaptiveRule::e1000:
+      return make_e1000_itr(nic);
+    case AdaptiveRule::igb:
+      return make_igb_itr(nic);
+    case AdaptiveRule::mlx4:
+      return make_mlx4_moderation(nic);
+    case AdaptiveRule::net_dim:
+    case AdaptiveRule::ice:
+      break;
+  }
   return make_net_dim(nic);
 }
 

@@ -270,3 +270,60 @@ def test_a_card_that_exists_gets_none():
 def test_an_rss_table_that_predates_more_queues_gets_a_warning():
     assert "first 2 of 4 queues" in warnings_of("ixgbe", nic_queues=4, nic_rss_table=[0, 1])
     assert warnings_of("ixgbe", nic_queues=2, nic_rss_table=[0, 1]) == ""
+
+
+@pytest.mark.parametrize(
+    ("driver", "room", "small", "large"),
+    [
+        ("igb", 255, 93, 93),
+        ("igc", 255, 93, 93),
+        ("e1000e", 255, 167, 98),
+        ("mlx4", 1024, 65, 65),
+        ("bnxt", 511, 167, 40),
+    ],
+)
+def test_the_default_ring_and_socket_of_each_newer_driver(driver, room, small, large):
+    assert ring_holds(driver) == room
+    assert socket_holds(driver, nic_rx_usecs=0) == small
+    assert socket_holds(driver, nic_rx_usecs=0, traffic_frame=1000) == large
+    assert warnings_of(driver, profile="generic") == ""
+
+
+@pytest.mark.parametrize("driver", ["igb", "igc"])
+@pytest.mark.parametrize(
+    ("settings", "usecs"),
+    [
+        ({}, 49),
+        ({"nic_rx_usecs": 1, "traffic_rate": "500kpps"}, 10),  # (60 + 24) / 2 quarters
+        ({"traffic_frame": 1004}, 85),  # 1024 / 3
+        ({"traffic_frame": 1518}, 192),  # 1538 / 2
+        ({"link_speed": "100Mbit/s"}, 245),
+    ],
+)
+def test_igbs_delay_follows_the_size_of_the_frames(driver, settings, usecs):
+    """igb_update_ring_itr, igc_update_ring_itr"""
+    assert interrupts(driver, **settings) == pytest.approx(1e6 / usecs, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("rate", "frame", "batch"),
+    [(300e3, 1000, 1), (500e3, 64, 1), (500e3, 1000, 44), (420e3, 1000, 22)],
+)
+def test_mlx4_delays_only_large_frames_at_a_high_rate(rate, frame, batch):
+    """mlx4_en_auto_moderation: 420 kpps gets 51 us, and from 450 kpps the 44 frames come first"""
+    per_s = interrupts("mlx4", link_speed="10Gbit/s", traffic_rate=rate, traffic_frame=frame)
+    assert rate / per_s == pytest.approx(batch, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("settings", "batch"),
+    [
+        ({}, 15),
+        ({"nic_rx_usecs": 500, "nic_rx_frames": 200}, 64),
+        ({"nic_rx_frames": 0}, 1),
+    ],
+)
+def test_bnxt_holds_its_frame_limit_between_1_and_64(settings, batch):
+    """bnxt_init_dflt_coal, bnxt_hwrm_set_coal_params"""
+    per_s = interrupts("bnxt", link_speed="10Gbit/s", traffic_rate="2Mpps", **settings)
+    assert 2e6 / per_s == pytest.approx(batch, rel=0.01)

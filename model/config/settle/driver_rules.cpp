@@ -37,12 +37,16 @@ void settle_adaptive(NicConfig& nic, Warnings& warnings) {
   nic.adaptive_tx = follows;
 }
 
-void settle_frames(const NicConfig& nic) {
+void settle_frames(const NicConfig& nic, Warnings& warnings) {
   for (const auto& [key, option, frames] : {std::tuple{"rx_frames", "rx-frames", nic.rx_frames},
                                             {"tx_frames", "tx-frames", nic.tx_frames}}) {
     if (frames > 0 && !nic.driver.takes(option)) {
       nic.refuse(key,
                  nic.driver.name + " has no frame limit, and ethtool refuses one; allowed is 0");
+    }
+    if (frames > nic.driver.frames.max) {
+      warnings.push_back(nic.prefix + key + " is above " + std::to_string(nic.driver.frames.max) +
+                         ", which Linux would refuse on " + nic.driver.name);
     }
   }
 }
@@ -152,7 +156,7 @@ void settle_driver(NicConfig& nic, Warnings& warnings) {
     nic.refuse("queues", driver.name + " allows 1 to " + std::to_string(driver.queues.max));
   }
   settle_adaptive(nic, warnings);
-  settle_frames(nic);
+  settle_frames(nic, warnings);
   settle_usecs(nic, warnings);
   settle_offloads(nic);
   settle_buffers(nic);

@@ -44,8 +44,8 @@ TEST_CASE("a section records who set each key", "[scenario]") {
   const auto& given = config.host.nics.at(0).given;
   CHECK(given.at("rx_ring").source == "web.toml:2");
   CHECK(given.at("rx_frames").source == "--set");
-  CHECK(given.at("truesize").by_profile);
-  CHECK(given.at("truesize").layer < given.at("rx_ring").layer);
+  CHECK(given.at("rx_latency").by_profile);
+  CHECK(given.at("rx_latency").layer < given.at("rx_ring").layer);
   CHECK(given.at("rx_ring").layer == given.at("tx_ring").layer);
   CHECK(given.at("rx_ring").layer < given.at("rx_frames").layer);
 }

@@ -98,7 +98,8 @@ TEST_CASE("a scenario's key and table decide the queue", "[steering]") {
 
 TEST_CASE("ixgbe ignores UDP ports until it is told otherwise", "[steering]") {
   const std::string one_sender =
-      "nic.driver=ixgbe nic.queues=4 traffic.flows=200 traffic.sources=1 traffic.count=200";
+      "nic.driver=ixgbe nic.rx_usecs=0 nic.queues=4 traffic.flows=200 traffic.sources=1 "
+      "traffic.count=200";
   CHECK(std::ranges::max(interrupts_by_cpu(one_sender)) == 200);
   // 50 each, with a standard deviation of 6.
   CHECK(std::ranges::min(interrupts_by_cpu(one_sender + " nic.udp_hash=sdfn")) > 30);

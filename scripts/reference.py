@@ -2,6 +2,7 @@
 """Writes docs/reference.md from the model's table of parameters. `--check` only compares."""
 
 import argparse
+import json
 import sys
 from itertools import groupby
 from pathlib import Path
@@ -17,6 +18,12 @@ Every key that a scenario, a profile, `--set` or a table's column may set. `nics
 prints one entry. `scripts/reference.py` writes this page from the model's own declarations.
 
 The default is that of the `generic` profile, with the built-in one in brackets where they differ.
+"""
+DRIVER_FILES = """\
+## Driver files
+
+These are not keys of a scenario, but the facts that [a driver's file](drivers.md) may state. A bare
+number is in microseconds, bytes or Mbit/s.
 """
 HEADER = ("Key", "Meaning", "Default", "Allowed", "On Linux")
 
@@ -36,7 +43,20 @@ def page() -> str:
         for row in (HEADER, ("---",) * len(HEADER), *rows):
             lines.append("| " + " | ".join(row[index].replace("|", r"\|") for index in used) + " |")
         lines.append("")
-    return "\n".join(lines)
+    return "\n".join(lines + _driver_facts())
+
+
+def _driver_facts() -> list[str]:
+    lines = [DRIVER_FILES, "| Fact | Meaning | In `generic` |", "| --- | --- | --- |"]
+    facts = [fact for fact in nicsim.Scenario.parse("").driver_facts("nic.driver") if fact.note]
+    for fact in sorted(facts, key=lambda each: _first_word(each.key)):
+        value = "auto" if fact.value is None else json.dumps(fact.value)
+        lines.append(f"| {_code(fact.key)} | {fact.note} | {_code(value)} |")
+    return [*lines, ""]
+
+
+def _first_word(key: str) -> str:
+    return key.partition(".")[0]
 
 
 def _table_of(parameter: nicsim.Parameter) -> str:

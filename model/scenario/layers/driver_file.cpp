@@ -117,7 +117,7 @@ class DriverReader {
     }
     refuse(source(node), key,
            "a driver file has no such key." + did_you_mean(nearest(key, keys)) +
-               " docs/drivers.md lists them.");
+               " docs/reference.md lists them.");
   }
 
   void check_rings(KernelVersion kernel) const {

@@ -86,10 +86,10 @@ def test_realtime_reader():
 def test_adaptive_moderation():
     p50 = figures("adaptive-moderation", "latency_us.p50")
     irqs = figures("adaptive-moderation", "irqs_per_s")
-    drops = figures("adaptive-moderation", "drops.socket")
+    p99 = figures("adaptive-moderation", "latency_us.p99")
     assert p50["timer", "5kpps"] - p50["i40e", "5kpps"] == approx(16, abs=1)
     assert irqs["i40e", "1Mpps"] < 1e6 / 50
-    assert drops["net-dim", "1Mpps"] > 0 == drops["i40e", "1Mpps"]
+    assert p99["net-dim", "1Mpps"] > 250 > 4 * p99["i40e", "1Mpps"]
     assert irqs["restarting-timer", "1Mpps"] < 1e6 / 64 < irqs["timer", "1Mpps"]
 
 

@@ -40,7 +40,7 @@ need_packages() {
 
 need_toolchain() {
   need_packages ca-certificates cmake g++ libboost-dev libicu-dev libpcap-dev \
-    libtomlplusplus-dev ninja-build python3-dev python3-venv "$@"
+    libtomlplusplus-dev ninja-build python3-dev python3-venv zlib1g-dev "$@"
 }
 
 make_venv() {

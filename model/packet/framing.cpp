@@ -1,19 +1,25 @@
 #include "packet/framing.hpp"
 
 namespace nicsim {
+
 void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames) {
   if (datagram->length > mtu + kEthernetHeader) {
-    const int each = fragment_bytes(mtu);
-    datagram->fragment = true;
-    while (datagram->length - kIpHeaders > each) {
-      Packet* piece = ledger.clone(*datagram);
-      piece->more_fragments = true;
-      piece->length = each + kIpHeaders;
-      piece->messages = datagram->messages;
-      if (piece->messages != nullptr) ++piece->messages->holders;
-      datagram->length -= each;
-      frames.push(piece);
-    }
+    fragment_by(ledger, datagram, kIpHeaders, fragment_bytes(mtu), frames);
+  } else {
+    frames.push(datagram);
+  }
+}
+
+void fragment_by(Ledger& ledger, Packet* datagram, int headers, int each, PacketQueue& frames) {
+  datagram->fragment = true;
+  while (datagram->length - headers > each) {
+    Packet* piece = ledger.clone(*datagram);
+    piece->more_fragments = true;
+    piece->length = each + headers;
+    piece->messages = datagram->messages;
+    if (piece->messages != nullptr) ++piece->messages->holders;
+    datagram->length -= each;
+    frames.push(piece);
   }
   frames.push(datagram);
 }

@@ -7,6 +7,8 @@ namespace nicsim {
 
 /// Appends the datagram to `frames`, in IP fragments if it does not fit.
 void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames);
+/// The same, into fragments that hold `each` bytes after their `headers`.
+void fragment_by(Ledger& ledger, Packet* datagram, int headers, int each, PacketQueue& frames);
 
 /// Takes the first segment off a TCP packet that has several, with the messages that end in it.
 Packet* split_segment(Ledger& ledger, Packet& packet, int mss);

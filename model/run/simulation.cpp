@@ -8,14 +8,15 @@
 #include "report/report.hpp"
 #include "report/trace/recorder.hpp"
 #include "report/trace/tracer.hpp"
-#include "run/capture.hpp"
+#include "run/capture/replays.hpp"
 
 namespace nicsim {
 
 class Simulation::Impl {
  public:
-  Impl(Config config, Mode mode)
-      : world(std::move(config), mode, [this](const TrafficConfig& t) { return open(t); }) {}
+  Impl(const Scenario& scenario, Mode mode) : world(replays.config_of(scenario), mode, opener()) {}
+  Impl(Config config, Mode mode, capture::Replays surveyed = {})
+      : replays(std::move(surveyed)), world(std::move(config), mode, opener()) {}
 
   /// The model cannot be entered twice, and an exception leaves it half-way through a step.
   void require_at_rest(const std::string& call) const {
@@ -24,26 +25,18 @@ class Simulation::Impl {
   }
 
   bool advancing = false;
-  std::vector<std::string> truncated_captures;
+  capture::Replays replays;
   World world;
 
  private:
-  Recording open(const TrafficConfig& traffic) {
-    std::shared_ptr<Capture> capture;
-    try {
-      capture = std::make_shared<Capture>(traffic.capture);
-    } catch (const InputError& error) {
-      traffic.refuse("file", error.what());
-    }
-    return [this, capture, &traffic](RecordedFrame& frame) {
-      if (capture->next(frame)) return true;
-      if (capture->truncated()) truncated_captures.push_back(traffic.capture);
-      return false;
-    };
+  OpenRecording opener() {
+    return [this](const TrafficConfig& traffic) { return replays.open(world.config, traffic); };
   }
 };
 
-Simulation::Simulation(const Scenario& scenario, Mode mode) : Simulation(scenario.config(), mode) {}
+Simulation::Simulation(const Scenario& scenario, Mode mode)
+    : impl_(std::make_unique<Impl>(scenario, mode)) {}
+Simulation::Simulation(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Simulation::Simulation(Config config, Mode mode)
     : impl_(std::make_unique<Impl>(std::move(config), mode)) {}
 Simulation::Simulation(Simulation&&) noexcept = default;
@@ -103,11 +96,8 @@ void Simulation::on_output(std::function<void(const Fate&)> callback) {
 
 Result Simulation::result() const {
   impl_->require_at_rest("result");
-  std::vector<std::string> warnings;
-  for (const std::string& path : impl_->truncated_captures) {
-    warnings.push_back(path + " ends in the middle of a record");
-  }
-  return report(impl_->world.measure(), warnings);
+  const Measurement measurement = impl_->world.measure();
+  return report(measurement, impl_->replays.warnings(impl_->world.config, now()));
 }
 
 namespace {
@@ -141,10 +131,12 @@ void limit_in_flight(const World& world) {
 Result run(const Scenario& scenario, const RunOptions& options) {
   using Wall = std::chrono::steady_clock;
   double done = 0;
-  Config config = scenario.config();
+  capture::Replays replays;
+  Config config = replays.config_of(scenario);
   if (options.progress) config.check_in = [&] { options.progress(done); };
   const Duration longest = longest_slice(config);
-  Simulation simulation(std::move(config), options.mode);
+  Simulation simulation(
+      std::make_unique<Simulation::Impl>(std::move(config), options.mode, std::move(replays)));
   const Time end = simulation.end();
   std::optional<Tracer> tracer;
   if (options.trace.write) tracer.emplace(simulation.impl_->world, options.trace, end);

@@ -75,8 +75,9 @@ Schedule::Due Schedule::read_array(std::size_t index, int flow) {
 
 Schedule::Due Schedule::read_recording() {
   if (!recording_(frame_)) return {};
-  Due due{.at = after(traffic_.start, static_cast<double>(frame_.at.count()) / traffic_.speedup),
-          .payload = std::clamp(frame_.length - kUdpHeaders, 0, traffic_.max_payload)};
+  Due due{
+      .at = after(traffic_.start, static_cast<double>(frame_.at.count()) / traffic_.speedup),
+      .payload = std::clamp(frame_.length - frame_.tags - kUdpHeaders, 0, traffic_.max_payload)};
   if (const auto known = recorded_flows_.find(frame_.tuple); known != recorded_flows_.end()) {
     due.flow = known->second;
   } else if (recorded_flows_.size() < kMaxRecordedFlows) {

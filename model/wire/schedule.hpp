@@ -13,10 +13,18 @@
 
 namespace nicsim {
 
+/// A frame of a capture, or all the fragments of a datagram.
 struct RecordedFrame {
   Duration at{};   ///< Since the first frame, and never before the previous one.
-  int length = 0;  ///< As it was, or would be, on Ethernet, without FCS and before any snapping.
-  Tuple tuple;     ///< All zero, and without ports, if the frame is not IP.
+  int length = 0;  ///< On Ethernet, without FCS, and before any snapping or fragmenting.
+  int payload = 0;
+  int tags = 0;  ///< Bytes of VLAN tags.
+  int ip_headers = 0;
+  int fragment = 0;  ///< What each fragment holds after those, or 0 if it is one frame.
+  Tuple tuple;       ///< All zero, and without ports, if the frame is not IP.
+
+  /// What each fragment repeats.
+  [[nodiscard]] int headers() const { return kEthernetHeader + tags + ip_headers; }
 };
 
 /// Gives a capture's frames in turn, and false at its end.
@@ -38,8 +46,8 @@ class Schedule {
   [[nodiscard]] const Due& next() const { return batch_[cursor_]; }
   /// The next message, and the few after it that have been drawn.
   [[nodiscard]] std::span<const Due> ahead() const { return std::span(batch_).subspan(cursor_); }
-  /// Of the next message's flow, in a capture.
-  [[nodiscard]] const Tuple& recorded_tuple() const { return frame_.tuple; }
+  /// The next message as a capture has it, or null. next() has a datagram of the same length.
+  [[nodiscard]] const RecordedFrame* recorded() const { return recording_ ? &frame_ : nullptr; }
   [[nodiscard]] std::int64_t taken() const { return made_ - std::ssize(ahead()); }
   /// Returns whether it has drawn more.
   bool advance() {

@@ -56,7 +56,7 @@ void Stream::add_flow() {
   flow.htb_class = traffic.htb_class_index;
   flow.stream = index;
   flow.index = static_cast<int>(by_number_.size());
-  flow.tuple = traffic.pattern == Pattern::pcap ? schedule.recorded_tuple()
+  flow.tuple = traffic.pattern == Pattern::pcap ? schedule.recorded()->tuple
                                                 : made_up_tuple(traffic, index, flow.index);
   flow.hash = flow_hash(hash_seed_, flow.tuple);
   by_number_.push_back(&flow);

@@ -5,10 +5,15 @@
 namespace nicsim {
 
 Wire::Wire(Ledger& ledger, const NicConfig& nic, Duration delay)
-    : ledger_(ledger), line_(nic.speed), delay_(delay), mtu_(nic.mtu) {}
+    : ledger_(ledger),
+      line_(nic.speed),
+      delay_(delay),
+      mtu_(nic.mtu),
+      plain_payload_(max_datagram_for(nic.mtu)) {}
 
 void Wire::add_open_loop(Stream& stream) {
   open_loop_.push_back(&stream);
+  if (stream.schedule.recorded() != nullptr) plain_payload_ = -1;
   earliest_ = &stream;
   find_earliest();
   changed();
@@ -30,8 +35,7 @@ void Wire::carry(Packet* frame, Time now) {
 
 Packet* Wire::take() {
   Packet* frame = nullptr;
-  if (in_flight_.empty() && earliest_->schedule.next().payload <= max_datagram_for(mtu_))
-      [[likely]] {
+  if (in_flight_.empty() && earliest_->schedule.next().payload <= plain_payload_) [[likely]] {
     const Time due = due_;
     frame = make_datagram();
     serialize(*frame, due);
@@ -51,10 +55,25 @@ Packet* Wire::make_datagram() {
   return ledger_.new_datagram(ledger_.open(flow, due.payload, due.at, offered));
 }
 
+void Wire::make_recorded(const RecordedFrame recorded, PacketQueue& frames) {
+  Packet* packet = make_datagram();
+  packet->messages->payload = packet->payload = std::min(recorded.payload, packet->payload);
+  packet->length = recorded.length;
+  if (recorded.fragment == 0) {
+    frames.push(packet);
+  } else {
+    fragment_by(ledger_, packet, recorded.headers(), recorded.fragment, frames);
+  }
+}
+
 void Wire::queue_datagram() {
   const Time due = due_;
   PacketQueue frames;
-  fragment(ledger_, make_datagram(), mtu_, frames);
+  if (const RecordedFrame* recorded = earliest_->schedule.recorded()) {
+    make_recorded(*recorded, frames);
+  } else {
+    fragment(ledger_, make_datagram(), mtu_, frames);
+  }
   while (Packet* frame = frames.pop()) {
     serialize(*frame, due);
     in_flight_.push(frame);
@@ -87,9 +106,16 @@ void Wire::refresh() {
   } else if (due_ == kNever) {
     next_arrival_ = kNever;
   } else {
-    const int length = first_fragment_length(earliest_->schedule.next().payload, mtu_);
+    const int payload = earliest_->schedule.next().payload;
+    const int length = payload <= plain_payload_ ? payload + kUdpHeaders : first_frame_length();
     next_arrival_ = std::max(due_, free_at_) + line_.frame_time(length) + delay_;
   }
+}
+
+int Wire::first_frame_length() const {
+  const RecordedFrame* recorded = earliest_->schedule.recorded();
+  if (recorded == nullptr) return first_fragment_length(earliest_->schedule.next().payload, mtu_);
+  return recorded->fragment == 0 ? recorded->length : recorded->headers() + recorded->fragment;
 }
 
 void Wire::changed() {

@@ -56,6 +56,8 @@ class Wire {
 
  private:
   Packet* make_datagram();
+  void make_recorded(RecordedFrame recorded, PacketQueue& frames);
+  [[nodiscard, gnu::noinline]] int first_frame_length() const;
   [[gnu::noinline]] void queue_datagram();
   void serialize(Packet& frame, Time ready);
   void launch(Packet& frame, Time last_bit) const;
@@ -67,6 +69,7 @@ class Wire {
   LineRate line_;
   Duration delay_;
   int mtu_;
+  int plain_payload_;  ///< Up to here, a message is simply one UDP frame.
   bool lazy_ = true;
   std::function<void()> on_change_;
   std::vector<Stream*> open_loop_;

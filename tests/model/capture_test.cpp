@@ -1,5 +1,3 @@
-#include "run/capture.hpp"
-
 #include <unistd.h>
 #include <catch2/catch.hpp>
 
@@ -9,11 +7,12 @@
 #include <vector>
 
 #include "nicsim/error.hpp"
-#include "run/dissect.hpp"
+#include "run/capture/replay.hpp"
 
 namespace nicsim {
 namespace {
 
+using capture::LinkLayer;
 using Catch::Contains;
 using Bytes = std::vector<std::uint8_t>;
 
@@ -40,8 +39,13 @@ Bytes datagram() { return ipv4(kUdp) + ports() + Bytes(4); }
 /// 42 bytes.
 Bytes udp_frame() { return ethernet({8, 0}) + datagram(); }
 
+Tuple tuple_of(LinkLayer link, const Bytes& frame) {
+  return capture::dissect(link, frame, static_cast<int>(frame.size())).tuple;
+}
 Bytes hashed(const Tuple& tuple) { return {tuple.with_ports().begin(), tuple.with_ports().end()}; }
 Bytes hashed_ip(const Bytes& packet) { return hashed(tuple_of(LinkLayer::raw_ip, packet)); }
+
+capture::Survey survey_of(const std::string& path) { return {path, capture::Direction::in, 0}; }
 
 }  // namespace
 
@@ -64,10 +68,9 @@ TEST_CASE("VLAN tags, IPv4 options and IPv6 extension headers are skipped", "[ca
   CHECK(hashed_ip(ipv6(0) + extensions + ports()) == addresses6() + ports());
 }
 
-TEST_CASE("fragments, the first included, and other protocols have no ports", "[capture]") {
-  CHECK(hashed_ip(ipv4(kUdp, 0x20) + ports()) == addresses4());
+TEST_CASE("later fragments and other protocols have no ports", "[capture]") {
   CHECK(hashed_ip(ipv4(kUdp, 0, 185) + ports()) == addresses4());
-  CHECK(hashed_ip(ipv6(44) + Bytes{kUdp, 0, 0, 1, 0, 0, 0, 0} + ports()) == addresses6());
+  CHECK(hashed_ip(ipv6(44) + Bytes{kUdp, 0, 0, 9, 0, 0, 0, 0} + ports()) == addresses6());
   CHECK(hashed_ip(ipv4(1) + ports()) == addresses4());
   CHECK(hashed(tuple_of(LinkLayer::ethernet, ethernet({8, 6}) + datagram())) == Bytes(8));
 }
@@ -137,25 +140,26 @@ class CaptureFile {
       std::filesystem::temp_directory_path() / ("nicsim-" + std::to_string(getpid()) + ".pcap");
 };
 
-struct Replay {
+struct Replayed {
   std::vector<std::int64_t> ns;
   std::vector<int> lengths;
   Tuple last;
   bool truncated = false;
 };
 
-Replay replay(const Bytes& content) {
+Replayed replay(const Bytes& content) {
   const CaptureFile file(content);
-  Capture capture(file.path);
-  Replay result;
-  Capture::Frame frame;
+  const capture::Survey survey = survey_of(file.path);
+  capture::Replay capture(file.path, survey, 1500);
+  Replayed result;
+  RecordedFrame frame;
   while (capture.next(frame)) {
     result.ns.push_back(frame.at / 1ns);
     result.lengths.push_back(frame.length);
     result.last = frame.tuple;
   }
   CHECK_FALSE(capture.next(frame));
-  result.truncated = capture.truncated();
+  result.truncated = capture.file().truncated();
   return result;
 }
 
@@ -170,15 +174,15 @@ TEST_CASE("times count from the first frame, to the nanosecond", "[capture]") {
         Times{0, 1'999'999'000});
 }
 
-TEST_CASE("a frame stamped out of order comes with its predecessor", "[capture]") {
+TEST_CASE("frames are sorted by their stamps", "[capture]") {
   const Bytes file =
-      pcap() + record(9, 10) + record(9, 50) + record(9, 30) + record(1, 0) + record(9, 60);
-  CHECK(replay(file).ns == Times{0, 40, 40, 40, 50});
+      pcap() + record(9, 10) + record(9, 50) + record(9, 30) + record(9, 0) + record(9, 60);
+  CHECK(replay(file).ns == Times{0, 10, 30, 50, 60});
 }
 
 TEST_CASE("pcapng is read like pcap", "[capture]") {
   constexpr std::uint64_t kStart = 1'700'000'000'000'000'001;
-  const Replay read =
+  const Replayed read =
       replay(pcapng() + enhanced_packet(kStart, 42) + enhanced_packet(kStart + 67, 1514));
   CHECK(read.ns == Times{0, 67});
   CHECK(read.lengths == std::vector{42, 1514});
@@ -198,14 +202,14 @@ TEST_CASE("every link type gives the length on Ethernet, snapped or not", "[capt
   }));
   CAPTURE(link);
   const Bytes frame = header + datagram();
-  const Replay read =
+  const Replayed read =
       replay(pcap(link) + record(0, 0, frame) + record(0, 1, frame, header.size() + 1500));
   CHECK(read.lengths == std::vector{42, 1514});
   CHECK(hashed(read.last) == addresses4() + ports());
 }
 
 TEST_CASE("an FCS that the file declares is not counted", "[capture]") {
-  CHECK(replay(pcap(0x24000001) + record(0, 0, udp_frame(), 64)).lengths == std::vector{60});
+  CHECK(replay(pcap(0x24000001) + record(0, 0, ethernet({8, 6}), 64)).lengths == std::vector{60});
 }
 
 TEST_CASE("a file cut off in its last record ends there", "[capture]") {
@@ -214,7 +218,7 @@ TEST_CASE("a file cut off in its last record ends there", "[capture]") {
   const std::size_t whole = file.size();
   file = file + (ng ? enhanced_packet(1, 42) : record(0, 1));
   for (file.pop_back(); file.size() >= whole; file.pop_back()) {
-    const Replay read = replay(file);
+    const Replayed read = replay(file);
     CHECK(read.ns == Times{0});
     CHECK(read.truncated == (file.size() > whole));
   }
@@ -237,15 +241,15 @@ TEST_CASE("a bad capture is refused with its name and the cause", "[capture]") {
 }
 
 TEST_CASE("a path that is not a file is refused", "[capture]") {
-  CHECK_THROWS_WITH(Capture("absent.pcap"), Contains("absent.pcap") && Contains("No such file"));
-  CHECK_THROWS_WITH(Capture("."), Contains("Is a directory"));
+  CHECK_THROWS_WITH(survey_of("absent.pcap"), Contains("absent.pcap") && Contains("No such file"));
+  CHECK_THROWS_WITH(survey_of("."), Contains("Is a directory"));
 }
 
 #else
 
 TEST_CASE("without libpcap a capture is refused with what to install", "[capture]") {
-  CHECK_THROWS_AS(Capture("any.pcap"), InputError);
-  CHECK_THROWS_WITH(Capture("any.pcap"), Contains("libpcap-dev"));
+  CHECK_THROWS_AS(survey_of("any.pcap"), InputError);
+  CHECK_THROWS_WITH(survey_of("any.pcap"), Contains("libpcap-dev"));
 }
 
 #endif

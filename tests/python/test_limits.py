@@ -37,8 +37,13 @@ CONSTANTS = {
     "Requests outstanding in all closed loops": "model/config/settle/totals.cpp kMostRequests",
     "fq_codel's flows, over all queues": "model/config/settle/totals.cpp kMostBuckets",
     "Messages, or packets, in flight at once": "model/run/simulation.cpp kMostInFlight",
-    "Length of a frame": "model/run/capture.cpp kMaxLength",
-    "Days from its first frame to its last": "model/run/capture.cpp kMaxSpan",
+    "Length of a frame": "model/run/capture/file.cpp kMaxLength",
+    "Days from its first frame to its last": "model/run/capture/replay.cpp kMaxSpan",
+    "Unpacked bytes, beyond 1 MiB for each frame to replay": (
+        "model/run/capture/file.cpp kMaxPassedOver"
+    ),
+    "Size of a pcapng block": "model/run/capture/pcapng.cpp kMaxBlock",
+    "Interfaces in a pcapng section": "model/run/capture/pcapng.cpp kMaxInterfaces",
     "Points": f"{PYTHON}/sweeping/plan.py MAX_POINTS",
     "Values of all axes": f"{PYTHON}/sweeping/ranges.py MAX_VALUES",
     "Replicates": f"{PYTHON}/sweeping/sweeper.py MAX_REPLICATES",

@@ -63,6 +63,8 @@ class Simulation {
   friend Result run(const Scenario& scenario, const RunOptions& options);
 
   class Impl;
+  explicit Simulation(std::unique_ptr<Impl> impl);
+
   std::unique_ptr<Impl> impl_;
 };
 

@@ -173,7 +173,7 @@ def compare(
     )
     for done, (row, result) in enumerate(zip(rows, results, strict=True), start=1):
         flat = result.flat()
-        doubts = flat["warnings"]
+        doubts = flat["warnings"] + [row.doubt] * bool(row.doubt)
         for figure, predicted in predictions(row, result).items():
             measured = row.measured[figure]
             guess = baseline.predict(row, figure)

@@ -14,7 +14,7 @@ from nicsim.importing.reading import (
     latency_figures,
     whole,
 )
-from nicsim.tables.delimited import Notation
+from nicsim.tables.notation import Notation
 
 _FCS_BYTES = 4
 _SOCKET = r"sock(\d+)@(\S+):(\d+) (\w+) ?(xdp-\w+)?"

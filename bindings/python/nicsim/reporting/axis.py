@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario
 from nicsim.reporting.page import Ranked
-from nicsim.tables import delimited
+from nicsim.tables.notation import Notation
 
 Floats: TypeAlias = NDArray[np.float64]
 Rows: TypeAlias = NDArray[np.intp]
@@ -107,7 +107,7 @@ class Axis:
         return replace(self, codes=bins[self.codes], levels=levels, numbers=numbers)
 
 
-def axis_of(key: str, cells: pd.Series[Any], notation: delimited.Notation) -> Axis:
+def axis_of(key: str, cells: pd.Series[Any], notation: Notation) -> Axis:
     """`1ms` and `1000us` become one level."""
     codes, uniques = pd.factorize(cells)
     levels = [str(each) for each in uniques]
@@ -141,11 +141,11 @@ def _blank() -> Scenario:
     return Scenario.parse('profile = ""')
 
 
-def _plain(cell: str, notation: delimited.Notation) -> str:
+def _plain(cell: str, notation: Notation) -> str:
     try:
-        return notation.plain(cell) if "," in cell or " " in cell else cell
+        return notation.plain(cell)
     except ValueError:
-        return cell
+        return ""  # An ambiguous number is shown as it was written, as a category.
 
 
 def _amount(key: str, text: str) -> tuple[float, str] | None:

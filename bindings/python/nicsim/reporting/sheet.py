@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +17,8 @@ from nicsim.reporting.axis import Axis, Rows, axis_of, named, scenario_key
 from nicsim.reporting.figures import BUSIEST, amount, idle_keys, title_of
 from nicsim.tables import delimited
 from nicsim.tables import reader as tables
+from nicsim.tables.figures import is_blank, largest, measurement
+from nicsim.tables.notation import Notation
 from nicsim.tables.parquet import read_frame
 from nicsim.tables.reader import ERROR_COLUMN
 from nicsim.tables.writer import WARNINGS_COLUMN, cell_text
@@ -75,21 +76,17 @@ def from_bytes(data: bytes, source: str, name: str) -> Sheet:
     """Parquet, or CSV as a sweep or a spreadsheet wrote it."""
     if data.startswith(b"PAR1"):
         return from_frame(read_frame(data, source).infer_objects(), name)
-    try:
-        header = data[: data.find(b"\n")].decode(errors="replace")
-        if header.endswith(f",{WARNINGS_COLUMN},{ERROR_COLUMN}"):
-            delimited.require_shape(data.count(b"\n") - 1, header.count(",") + 1, source)
-            return from_frame(_sweep_frame(data, header.split(",")), name)
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{source}: is not a readable table: {error}") from None
     grid = delimited.split(data, source, lambda each: bool(_key(each)))
+    lines = [line for line, _ in grid.rows]
     frame = pd.DataFrame([cells for _, cells in grid.rows], columns=grid.header, dtype=object)
-    return from_frame(frame, name, grid.delimiter)
+    if grid.delimiter == ",":
+        frame = _with_plain_numbers(frame)
+    return from_frame(frame, name, grid.delimiter, lambda row: f"{source}:{lines[row]}")
 
 
-def from_frame(frame: pd.DataFrame, name: str, delimiter: str = ",") -> Sheet:
+def from_frame(
+    frame: pd.DataFrame, name: str, delimiter: str = ",", place: Callable[[int], str] | None = None
+) -> Sheet:
     """A column that is no result key is a setting, whether nicsim knows it or not."""
     # Unlike reset_index, this does not warn of a wide frame that was built column by column.
     labels = [frame.index.to_frame()] if any(frame.index.names) else []
@@ -112,12 +109,13 @@ def from_frame(frame: pd.DataFrame, name: str, delimiter: str = ",") -> Sheet:
         raise InputError(f"{name}: has a header but no rows")
 
     words = pd.DataFrame({key: _words(frame.get(key), frame.index) for key in [*settings, *_TEXTS]})
-    ran = (words[ERROR_COLUMN] == "").to_numpy()
+    place = place or (lambda row: f"{name}, row {row + 1}")
+    ran = ~_read(words[ERROR_COLUMN], tables.has_failed, place).to_numpy(bool)
     written = [key for key in numeric if not pd.api.types.is_numeric_dtype(frame[key])]
-    notation = delimited.Notation(
+    notation = Notation(
         (cell for key in written for cell in set(_words(frame[key], frame.index))), delimiter
     )
-    figures = pd.DataFrame({key: _numbers(frame[key][ran], notation, name) for key in numeric})
+    figures = pd.DataFrame({key: _numbers(frame[key][ran], notation, place) for key in numeric})
     if idle := idle_keys(numeric):
         figures[BUSIEST] = 100 - figures[[*idle.values()]].min(axis="columns")
     axes = [axis_of(key, words[key][ran], notation) for key in settings]
@@ -141,15 +139,15 @@ def _key(name: str) -> str | None:
     return keys.result_key(name) or scenario_key(name)
 
 
-def _sweep_frame(data: bytes, header: list[str]) -> pd.DataFrame:
-    """A sweep's own CSV has one dialect, which pandas reads far faster than `delimited` can."""
-    texts = [key for key in header if key in _TEXTS or not keys.result_key(key)]
-    frame = pd.read_csv(
-        io.BytesIO(data), dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values=[""]
-    )
-    for key in frame.columns.intersection(texts):
-        frame[key] = frame[key].str.replace(delimited.FORMULA_GUARD, "", regex=True)
-    return frame
+def _with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Converts the figures at one go if all are plain, as a sweep's millions are."""
+    numeric = [key for key in frame.columns if _key(key) not in _TEXTS and keys.result_key(key)]
+    try:
+        return frame.replace({key: {"": "nan"} for key in numeric}).astype(
+            dict.fromkeys(numeric, float)
+        )
+    except ValueError:
+        return frame
 
 
 def _words(column: pd.Series[Any] | None, index: pd.Index[Any]) -> pd.Series[Any]:
@@ -162,13 +160,34 @@ def _words(column: pd.Series[Any] | None, index: pd.Index[Any]) -> pd.Series[Any
     return pd.Series(cells, index=index, dtype=object)
 
 
-def _numbers(column: pd.Series[Any], notation: delimited.Notation, name: str) -> pd.Series[float]:
-    if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float).replace([np.inf, -np.inf], np.nan)
-    key, cells = str(column.name), _words(column, column.index)
-    given = [cell for cell in cells.unique() if cell and cell.lower() not in tables.NOT_MEASURED]
-    try:
-        values = {cell: tables.measurement(cell, key, notation) for cell in given}
-    except ValueError as error:
-        raise InputError(f"{name}: {key}: {error}") from None
-    return cells.map(values).astype(float)
+def _numbers(
+    column: pd.Series[Any], notation: Notation, place: Callable[[int], str]
+) -> pd.Series[float]:
+    key = str(column.name)
+
+    def number(cell: object) -> float:
+        return np.nan if is_blank(cell) else measurement(cell, key, notation)
+
+    def at(row: int) -> str:
+        return f"{place(row)}: {key}"
+
+    if not pd.api.types.is_numeric_dtype(column):
+        return _read(_words(column, column.index), number, at).astype(float)
+    column = column.astype(float).replace([np.inf, -np.inf], np.nan)
+    if keys.is_measurable(key):
+        _read(column[(column < 0) | (column > largest(key))], number, at)
+    return column
+
+
+def _read(
+    cells: pd.Series[Any], read: Callable[[Any], object], place: Callable[[int], str]
+) -> pd.Series[Any]:
+    """Reads each distinct cell once, and names the first row that has a bad one."""
+    values = {}
+    distinct = cells.drop_duplicates()
+    for row, cell in zip(distinct.index, distinct, strict=True):
+        try:
+            values[cell] = read(cell)
+        except ValueError as error:
+            raise InputError(f"{place(row)}: {error}") from None
+    return cells.map(values)

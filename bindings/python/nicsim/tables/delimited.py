@@ -1,36 +1,33 @@
-"""Splits CSV into cells as people and spreadsheets save it. It knows nothing of their meaning."""
+"""Splits CSV into rows. Each line below the header is a row, a remark or a named error."""
 
 import csv
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from nicsim._core import InputError
 from nicsim.files.inputs import decode, require_count
+from nicsim.files.wording import counted
 
 MAX_LINES = 2_000_000
 MAX_COLUMNS = 65_536
 MAX_CELLS = 25_000_000
 
-_DELIMITERS = ",;\t|"
-# The header is looked for in so many lines, by so many cells of each, and so many names in all.
-_HEADER_WITHIN = 1000
-_NAMES_PER_LINE = 64
-_NAMES_TRIED = 4000
-_LONGEST_NAME = 300
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
+NOTES = re.compile(r"(?i)(note|comment|remark)s?")
+FAILED_FORMULA = re.compile(r"#(N/[ABD]|NV|\u041d/\u0414|[^\sa-z#]+[!?])|Err:\d{3}")
+"""What a spreadsheet leaves in such a cell: `#N/A`, `#DIV/0!`, `#WERT!`."""
 # A spreadsheet that is set to another separator starts a cell after that too.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=['\" ]*+[=+@-])")
 FORMULA_GUARD = re.compile(r"(?:^|(?<=[;\t\r\n]))'(?=['\" ]*+[=+@-])")
 
-_NUMBER = re.compile(r"([+-]?)((?:\d{1,3}(?:[\s'\u2019_]\d{3}(?!\d))+)?[\d.,]*)(.*)", re.DOTALL)
-_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_WELL_FORMED = {
-    ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?"),
-    ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
-}
+# No key holds one of these, so the header shows which is in use.
+_DELIMITERS = ",;\t|"
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"
+_AMOUNT = re.compile(r'[\s"]*\d[\d.,]*+(e[+-]\d+)? ?[\w/%]*+[\s"]*')
+# The header is looked for in so many lines, by so many cells of each, and so many names in all.
+_HEADER_WITHIN, _NAMES_PER_LINE, _NAMES_TRIED = 1000, 64, 4000
 
 
 @dataclass(frozen=True)
@@ -44,27 +41,33 @@ class Grid:
 
 
 def split(data: bytes, source: str, is_column: Callable[[str], bool]) -> Grid:
-    """Finds the encoding, the delimiter and the header: the line with most column names."""
+    """`is_column` tells the header from the titles above it."""
     lines = _lines(data, source)
     start, delimiter = _find_header(lines, source, is_column)
     require_shape(len(lines) - start - 1, lines[start].count(delimiter) + 1, source)
     widest = max(line.count(delimiter) for line in islice(lines, start, None))
     require_count(widest + 1, MAX_COLUMNS, "columns", source)
-    records = _records(lines, start, delimiter, source)
-    header_line, header = next(records, (0, []))
-    if not header:
-        raise _empty(source)
+
+    numbered = enumerate(lines, start=1)
+    rest = (line for _, line in numbered)
+    header: list[str] = []
     rows = []
-    for line, cells in records:
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{source}:{line}: {len(cells)} cells under a header of {len(header)}; "
-                f"put quotes around a value that holds {delimiter!r}"
-            )
-        # Tables that were joined with `cat` repeat their header.
-        if cells != header:
-            rows.append((line, (cells + [""] * len(header))[: len(header)]))
-    return Grid(header, header_line, rows, delimiter)
+    for number, line in numbered:
+        try:
+            if number <= start:
+                _check_title(line, delimiter)
+            elif not header:
+                header = _record(line.lstrip("# "), rest, delimiter)
+            elif not _is_remark(line) or _is_row(line, header, delimiter, is_column):
+                cells = _record(line, rest, delimiter)
+                # Tables that were joined with `cat` repeat their header.
+                if any(cells) and cells != header:
+                    rows.append((number, _fitted(cells, header, delimiter)))
+            elif _is_remark(lines[start]):
+                _check_repeat(line, header, delimiter, is_column)
+        except ValueError as error:
+            raise InputError(f"{source}:{number}: {error}") from None
+    return Grid(header, start + 1, rows, delimiter)
 
 
 def require_shape(lines: int, columns: int, source: str) -> None:
@@ -79,53 +82,6 @@ def guarded(text: str) -> str:
     return _FORMULA.sub("'", text)
 
 
-class Notation:
-    """How one file writes its numbers. `1,234` alone is ambiguous, but others may settle it."""
-
-    def __init__(self, cells: Iterable[str], delimiter: str) -> None:
-        self._delimiter = delimiter
-        # A cell with a unit is text to a spreadsheet, which leaves its mark as it was typed.
-        bare = (digits for _, digits, unit in map(_digits, cells) if not unit)
-        self._marks = set(map(_decimal_mark, bare)) - {None}
-
-    def plain(self, cell: str) -> str:
-        """The cell with a decimal point and no grouping. Raises ValueError if it is ambiguous."""
-        sign, digits, unit = _digits(cell)
-        either = _EITHER_WAY.fullmatch(digits)
-        mark = self._settle(digits, unit) if either else _decimal_mark(digits)
-        if mark == ",":
-            digits = digits.replace(".", "").replace(",", ".")
-        elif mark == ".":
-            digits = digits.replace(",", "")
-        return sign + digits + unit
-
-    def _settle(self, digits: str, unit: str) -> str | None:
-        if "." in digits and (unit or self._delimiter == ","):
-            return "."
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
-        if "." in digits and self._delimiter != ";" and not self._marks:
-            return "."
-        whole, fraction = re.split("[.,]", digits)
-        raise ValueError(
-            f"{digits} is ambiguous, as its mark may group thousands or start decimals; "
-            f"write {whole}{fraction} or {digits}0"
-        )
-
-
-def _digits(cell: str) -> tuple[str, str, str]:
-    """The sign, the digits with their commas and points, and whatever follows."""
-    match = _NUMBER.fullmatch(cell)
-    assert match, "every part of the pattern is optional"
-    return match[1], re.sub(r"[^\d.,]", "", match[2]), match[3]
-
-
-def _decimal_mark(digits: str) -> str | None:
-    """The one decimal mark under which the digits make sense, if there is just one."""
-    marks = [mark for mark, form in _WELL_FORMED.items() if form.fullmatch(digits)]
-    return marks[0] if len(marks) == 1 else None
-
-
 def _lines(data: bytes, source: str) -> list[str]:
     # Counting the bytes refuses most of what is too large before any copy is made of it.
     require_count(data.count(b"\n"), MAX_LINES, "lines", source)
@@ -138,54 +94,103 @@ def _lines(data: bytes, source: str) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
-def _empty(source: str) -> InputError:
-    return InputError(f"{source}: is empty; a table needs a header and at least one row")
-
-
 def _is_remark(line: str) -> bool:
-    return line.lstrip(' \t"').startswith("#") or not line.strip(_DELIMITERS + ' "\n\xa0')
+    return line.lstrip(' \t"').startswith("#") or not line.strip(_DELIMITERS + ' "\xa0')
 
 
 def _find_header(
     lines: list[str], source: str, is_column: Callable[[str], bool]
 ) -> tuple[int, str]:
-    best: tuple[tuple[int, int], int, str] | None = None
+    """The first line that names two columns, or else the one to complain about."""
     is_known = functools.cache(is_column)
-    candidates = (index for index, line in enumerate(lines) if not _is_remark(line))
-    for index in islice(candidates, _HEADER_WITHIN):
-        for delimiter in _DELIMITERS:
-            cells = lines[index].split(delimiter, _NAMES_PER_LINE)[:_NAMES_PER_LINE]
-            names = [name for cell in cells if (name := cell.strip()[:_LONGEST_NAME])]
-            known = sum(is_known(name.strip('" ')) for name in names)
-            if known == len(names) > 1:
-                return index, delimiter
-            # With no known name anywhere, the widest line is the one to complain about.
-            score = (known, 0 if known else len(names))
-            if best is None or score > best[0]:
-                best = (score, index, delimiter)
-        if (best and best[0][0] > 1) or is_known.cache_info().currsize > _NAMES_TRIED:
-            break
-    if best is None:
-        raise _empty(source)
-    return best[1], best[2]
+
+    def rank(index: int, delimiter: str) -> tuple[int, int]:
+        cells = lines[index].lstrip("# ").split(delimiter, _NAMES_PER_LINE)[:_NAMES_PER_LINE]
+        names = [name for cell in cells if (name := cell.strip('" \t\xa0')[:300])]
+        known = (name[0].isalpha() and is_known(name) for name in names)
+        count = len(names) * all(known) if delimiter == " " else sum(known)
+        return count, 0 if count or delimiter == " " else len(names)
+
+    def best(indices: Sequence[int]) -> tuple[tuple[int, int], int, str]:
+        found = (-1, 0), 0, ""
+        for index in indices:
+            ranked = [(rank(index, each), index, each) for each in _DELIMITERS + " "]
+            found = max(found, *ranked, key=lambda candidate: candidate[0])
+            if found[0][0] > 1 or is_known.cache_info().currsize > _NAMES_TRIED:
+                break
+        return found
+
+    plain = list(
+        islice((i for i, line in enumerate(lines) if not _is_remark(line)), _HEADER_WITHIN)
+    )
+    if not plain:
+        raise InputError(f"{source}: is empty; a table needs a header and at least one row")
+    found = best(plain)
+    # NumPy's savetxt writes the header as a remark, and parts cells with spaces unless told not to.
+    if not found[0][0] and (remarked := best(range(plain[0])[::-1]))[0][0] > 0:
+        found = remarked
+    return found[1:]
 
 
-def _unguarded(cell: str) -> str:
-    return FORMULA_GUARD.sub("", cell) if "'" in cell else cell
+def _record(first: str, rest: Iterator[str], delimiter: str) -> list[str]:
+    """The cells that start on this line. A quoted one may take more lines from `rest`."""
 
+    def lines() -> Iterator[str]:
+        yield first + "\n"
+        for line in rest:
+            yield line + "\n"
+        raise ValueError("a quote that opens here is never closed")
 
-def _records(
-    lines: list[str], start: int, delimiter: str, source: str
-) -> Iterator[tuple[int, list[str]]]:
-    line = start + 1
-    # A remark may hold a lone quote, so it must not reach the CSV reader.
-    text = ("\n" if each.lstrip().startswith("#") else each + "\n" for each in lines[start:])
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     try:
-        for record in reader:
-            cells = [_unguarded(cell.strip()) for cell in record]
-            if any(cells) and not cells[0].startswith("#"):
-                yield line, cells
-            line = start + reader.line_num + 1
+        cells = next(csv.reader(lines(), delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
-        raise InputError(f"{source}:{line}: {error}; is a quote left open?") from None
+        raise ValueError(f"{error}; is a quote left open?") from None
+    if '"' in first:
+        for cell in cells:
+            # Two stray quotes make valid CSV, with the rows between them inside one cell.
+            parts = cell.replace("\n", delimiter).split(delimiter)
+            if "\n" in cell and len(parts) > len(cells) and any(map(_AMOUNT.fullmatch, parts)):
+                raise ValueError("a quote that opens here takes in the rows below; remove it")
+    return [FORMULA_GUARD.sub("", cell.strip()) if "'" in cell else cell.strip() for cell in cells]
+
+
+def _fitted(cells: list[str], header: list[str], delimiter: str) -> list[str]:
+    """Only notes may be left off the end, since a gap elsewhere would shift the numbers."""
+    shape = f"{counted(len(cells), 'cell')} under a header of {len(header)}"
+    if any(cells[len(header) :]):
+        raise ValueError(f"{shape}; put quotes around a value that holds {delimiter!r}")
+    if any(name and not NOTES.fullmatch(name) for name in header[len(cells) :]):
+        raise ValueError(
+            f"{shape}; keep the {delimiter!r} of an empty cell, or start a remark with #"
+        )
+    return cells[: len(header)] + [""] * (len(header) - len(cells))
+
+
+def _is_row(line: str, header: list[str], delimiter: str, is_column: Callable[[str], bool]) -> bool:
+    """Whether a line's `#` belongs to its first cell."""
+    first, *others = (cell.strip(' "') for cell in line.lstrip().split(delimiter))
+    if FAILED_FORMULA.fullmatch(first) or re.fullmatch("###+", first):
+        return any(others)
+    if not any(map(_AMOUNT.fullmatch, others)) or not header[0] or is_column(header[0]):
+        return False
+    if line.lstrip().startswith("#"):
+        raise ValueError(
+            f"may be a row or a remark, as '{header[0]}' is free text; put quotes around its first "
+            "cell, or delete the line"
+        )
+    return True
+
+
+def _check_title(line: str, delimiter: str) -> None:
+    cells = [cell for cell in line.split(delimiter) if cell.strip(' "')]
+    amounts = sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells)
+    if amounts > max(len(cells) / 2, 1) and not _is_remark(line):
+        raise ValueError("is a row above the header; move it below, or start it with #")
+
+
+def _check_repeat(
+    line: str, header: list[str], delimiter: str, is_column: Callable[[str], bool]
+) -> None:
+    names = [name for cell in line.lstrip("# ").split(delimiter) if (name := cell.strip())]
+    if len(names) > 1 and names != header and all(map(is_column, names)):
+        raise ValueError("is a second header with other columns; give each table a file")

@@ -16,6 +16,9 @@ from nicsim.core.scenario import Scenario, parameters
 from nicsim.files import catalog, formats
 from nicsim.files.inputs import read_within
 from nicsim.tables import delimited
+from nicsim.tables.delimited import FAILED_FORMULA, NOTES
+from nicsim.tables.figures import contradictions, is_blank, measurement
+from nicsim.tables.notation import Notation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,12 +29,7 @@ TableLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping
 ERROR_COLUMN = "error"
 MAX_BYTES = 256 * 2**20
 
-NOT_MEASURED = {"-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "none", "null"}
-# In other kinds of setting a comma may part a list, and a point a version.
 _NUMERIC_KINDS = {"count", "number", "bytes", "duration", "bit_rate", "frequency", "rate", "cost"}
-_MEASUREMENT = re.compile(r"(?is)([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(.*)")
-_NOTES = re.compile(r"(?i)(note|comment|remark)s?")
-_UNITS = {"_us": ("us", "µs", "μs"), "_pct": ("%",), "_pps": ("pps",)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +43,8 @@ class Row:
     failed: bool
     """The sweep that wrote this row could not run it."""
     notes: str = ""
+    doubt: str = ""
+    """Why its figures cannot all be right."""
 
 
 @dataclass(frozen=True)
@@ -88,30 +88,43 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
     figures = dict.fromkeys(
         key for key in columns if keys.result_key(key) and keys.is_measurable(key)
     )
-    numeric = [
-        columns[key] for key in columns if key in figures or kinds.get(key) in _NUMERIC_KINDS
-    ]
-    notation = delimited.Notation(
-        (row[index] for _, row in cells.rows for index in numeric if isinstance(row[index], str)),
-        cells.delimiter,
+    numbers = (
+        row[index]
+        for key, index in columns.items()
+        for _, row in cells.rows
+        if isinstance(row[index], str)
+        and (key in figures or _is_number(row[index], kinds.get(key)))
     )
+    notation = Notation(numbers, cells.delimiter)
+    remarks = [index for index, name in enumerate(cells.header) if NOTES.fullmatch(name)]
 
-    remarks = [index for index, name in enumerate(cells.header) if _NOTES.fullmatch(name)]
     rows = []
     for source, row in cells.rows:
         notes = "; ".join(str(row[index]) for index in remarks if row[index] not in (None, ""))
         filled = {key: row[index] for key, index in columns.items() if row[index] not in (None, "")}
         settings, measured = {}, {}
-        for key, cell in filled.items():
-            try:
+        try:
+            for key, cell in filled.items():
+                place = f"{source}: {key}"
                 if key in kinds:
                     settings[key] = _setting(cell, kinds[key], notation)
-                elif key in figures and str(cell).lower() not in NOT_MEASURED:
+                elif key in figures and not is_blank(cell):
                     measured[key] = measurement(cell, key, notation)
-            except ValueError as error:
-                raise InputError(f"{source}: {key}: {error}") from None
-        rows.append(Row(source, settings, measured, ERROR_COLUMN in filled, notes))
+            place = source
+            failed = has_failed(filled.get(ERROR_COLUMN))
+            rows.append(Row(source, settings, measured, failed, notes, *contradictions(measured)))
+        except ValueError as error:
+            raise InputError(f"{place}: {error}") from None
     return Table(cells.source, list(kinds), list(figures), rows)
+
+
+def has_failed(error: object) -> bool:
+    """By a row's cell in the error column. Raises ValueError if that holds a margin of error."""
+    if re.fullmatch(r"[\d.,±+/%\s-]*\d[%\s]*", str(error)):
+        raise ValueError(
+            f"the column '{ERROR_COLUMN}' says why a row failed, but holds {error}; name it 'notes'"
+        )
+    return not is_blank(error)
 
 
 def plain_value(value: Any) -> Any:
@@ -197,7 +210,7 @@ def _columns(cells: _Cells, scenario: Scenario) -> dict[str, int]:
         if not name:
             _check_nameless(cells, index)
             continue
-        if name.lower() == formats.KEY or _NOTES.fullmatch(name):
+        if name.lower() == formats.KEY or NOTES.fullmatch(name):
             continue
         key = _column_key(name, scenario)
         if key is None:
@@ -233,7 +246,14 @@ def _kind(key: str, scenario: Scenario) -> str:
         return scenario.quantity(".".join([*table, leaf])).kind
 
 
-def _setting(cell: Any, kind: str, notation: delimited.Notation) -> Any:
+def _is_number(cell: str, kind: str | None) -> bool:
+    """In other kinds of setting a comma may part a list, and a point a version."""
+    return kind in _NUMERIC_KINDS or (kind == "sizes" and "[" not in cell)
+
+
+def _setting(cell: Any, kind: str, notation: Notation) -> Any:
+    if isinstance(cell, str) and FAILED_FORMULA.fullmatch(cell):
+        raise ValueError(f"{cell} is a spreadsheet's error; give the value, or delete the row")
     if kind == "version" and isinstance(cell, str):
         return cell.replace(",", ".")
     if kind in ("version", "text", "path", "choice"):
@@ -242,22 +262,12 @@ def _setting(cell: Any, kind: str, notation: delimited.Notation) -> Any:
         return int(cell)  # pandas turns whole numbers into floats in a column with gaps.
     if not isinstance(cell, str):
         return cell
-    if kind == "flag":
-        return {"true": True, "false": False}.get(cell.lower(), cell)
-    if kind in _NUMERIC_KINDS:
+    if kind == "flag" and cell.lower() in ("true", "false"):
+        return cell.lower() == "true"
+    if _is_number(cell, kind):
         cell = notation.plain(cell)
+    if re.fullmatch(r"-?\d\.\d+[eE][+-]\d\d", cell):  # As NumPy writes every number.
+        return _setting(float(cell), kind, notation)
     if re.fullmatch(r"-?\d{1,18}(\.0*)?", cell):
         return int(cell.partition(".")[0])
     return float(cell) if re.fullmatch(r"-?\d{1,18}\.\d+", cell) else cell
-
-
-def measurement(cell: Any, key: str, notation: delimited.Notation) -> float:
-    """The number in a result's cell. Raises ValueError if there is none."""
-    units = [unit for mark, names in _UNITS.items() if mark in key for unit in names]
-    match = _MEASUREMENT.fullmatch(notation.plain(cell) if isinstance(cell, str) else str(cell))
-    if not match or match[2] not in ("", *units):
-        raise ValueError(f"'{cell}' is not a number; write it bare, in the unit that the key names")
-    value = float(match[1])
-    if not 0 <= value < math.inf:
-        raise ValueError(f"{cell} is out of range; a measurement is finite, and zero or more")
-    return value

@@ -69,6 +69,7 @@ UNTIDY = {
     "commas, and decimal commas": re.sub(r"[^;\n]*,[^;\n]*", r'"\g<0>"', EUROPEAN)
     .replace(";", ",")
     .encode(),
+    "fenced": f"```csv\n{CLEAN}```\n".encode(),
     "joined files": CLEAN.replace("\n2.9", f"\n{CLEAN.splitlines()[0]}\n2.9").encode(),
 }
 
@@ -144,6 +145,8 @@ def test_one_column_under_a_title(sink):
             "traffic.rate;latency_us.p50;irqs_per_s\n1.500 kpps;14,5;33.000\n",
             "t.csv:2: traffic.rate: 1.500 is ambiguous",
         ),
+        ("notes,irqs_per_s\na,1\nb,2\nTotal,3\n", "t.csv:4: is a total of the rows above"),
+        ("notes,irqs_per_s\nab\0cd,1\n", "is neither text nor Parquet"),
         ("PK\x03\x04\x00\x00", "is neither text nor Parquet"),
         ("PAR1 and no more", "is not a readable Parquet file"),
     ],

@@ -52,7 +52,7 @@ def savers(draw):
 )
 def test_short_files_decode(encoding):
     """Each of these misleads some detector that goes by the letters of prose."""
-    texts = ["", "seed=1", "seed\n1\n", "# Hôte\nseed=1", '\nx="50µs"', '[nic]\nx="50µs"']
+    texts = ["", "seed=1", "café", "seed\n1\n", "# Hôte\nseed=1", '\nx="50µs"', '[nic]\nx="50µs"']
     texts += ["\n# été\n", "9600,40\n# Müller\u2019s, 5 €\n", "-" * 60 + "\n5 µs\n"]
     assert [decode(text.encode(encoding), "file") for text in texts] == texts
 

@@ -22,7 +22,8 @@ std::string_view sample_of(std::string_view bytes) {
 /// ICU ranks legacy encodings by the letters of prose, and may put one above valid UTF-8 in a file
 /// of keys and numbers. So only its findings about Unicode count.
 const char* encoding_of(std::string_view bytes) {
-  constexpr int kNoEvidence = 10;
+  // Of 100. Any bytes score 10 as UTF-16, and a stray zero among them makes it 20.
+  constexpr int kNoEvidence = 20;
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
   ucsdet_setText(detector.getAlias(), bytes.data(), static_cast<int>(bytes.size()), &status);

@@ -95,7 +95,7 @@ def _lines(data: bytes, source: str) -> list[str]:
 
 
 def _is_remark(line: str) -> bool:
-    return line.lstrip(' \t"').startswith("#") or not line.strip(_DELIMITERS + ' "\xa0')
+    return line.lstrip(' \t"').startswith("#") or not line.strip(_DELIMITERS + ' "`\xa0')
 
 
 def _find_header(

@@ -47,7 +47,7 @@ class Notation:
         whole, fraction = re.split("[.,]", digits)
         raise ValueError(
             f"{digits} is ambiguous, as its mark may group thousands or start decimals; "
-            f"write {whole}{fraction} or {digits}0"
+            f"write {whole}{fraction}, or add a decimal as in {digits}0"
         )
 
 

@@ -30,6 +30,7 @@ ERROR_COLUMN = "error"
 MAX_BYTES = 256 * 2**20
 
 _NUMERIC_KINDS = {"count", "number", "bytes", "duration", "bit_rate", "frequency", "rate", "cost"}
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +116,8 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
             rows.append(Row(source, settings, measured, failed, notes, *contradictions(measured)))
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
+    if len(rows) > 1 and _TOTAL.fullmatch(rows[-1].notes):
+        raise InputError(f"{rows[-1].source}: is a total of the rows above; delete it")
     return Table(cells.source, list(kinds), list(figures), rows)
 
 

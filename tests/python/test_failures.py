@@ -46,7 +46,7 @@ def test_ctrl_c_during_a_run_leaves_no_worker(sink, interrupt, monkeypatch, name
             interrupt(0.05)
         return simulate(scenario, *others)
 
-    monkeypatch.setattr(nicsim._core, "run", interrupted)
+    monkeypatch.setattr("nicsim.core.result.run_native", interrupted)
     with pytest.raises(KeyboardInterrupt):
         CALLS[name](sink.with_(ENDLESS))
     assert [each for each in threading.enumerate() if each.name.startswith("nicsim")] == []

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nicsim import _core
 from nicsim._core import InputError
+from nicsim._core import Scenario as NativeScenario
 
 Records: TypeAlias = dict[str, NDArray[Any]]
 
@@ -38,7 +38,7 @@ class Arrivals:
         times_ps = np.rint(times * _PS_PER_US).astype(np.int64)
         return cls(times_ps, _whole("payloads", payloads), _whole("flows", flows), stream)
 
-    def attach(self, native: _core.Scenario) -> _core.Scenario:
+    def attach(self, native: NativeScenario) -> NativeScenario:
         """Sets the stream's pattern too."""
         return native.with_arrivals(self.times_ps, self.payloads, self.flows, self.stream)
 

@@ -8,8 +8,8 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from nicsim import _core
 from nicsim._core import InputError
+from nicsim._core import Scenario as NativeScenario
 
 
 class Error(NamedTuple):
@@ -31,7 +31,7 @@ class Calibrated(NamedTuple):
     """For each fitted key: its value in the best fit, then in each other acceptable one."""
 
 
-def read_calibrated(native: _core.Scenario) -> Calibrated | None:
+def read_calibrated(native: NativeScenario) -> Calibrated | None:
     """That of the profile, or of the nearest base that has one."""
     for name, document in profile_documents(native):
         if "calibration" in document:
@@ -67,7 +67,7 @@ def parse_calibrated(table: object, source: str) -> Calibrated:
     return Calibrated(ranges, {key: Error(**error) for key, error in errors.items()}, ensemble)
 
 
-def profile_documents(native: _core.Scenario) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def profile_documents(native: NativeScenario) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """The TOML of the profile and of each base in turn, as the core read them."""
     for name, text in native.profile_chain():
         try:

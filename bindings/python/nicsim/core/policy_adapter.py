@@ -17,8 +17,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from nicsim import _core
 from nicsim._core import InputError
+from nicsim._core import Scenario as NativeScenario
 from nicsim.core.policy import ModerationPolicy, QdiscPolicy, QueueActivity, QueuedPacket
 
 _Answer = tuple[int | None, list[int], float | None, int]
@@ -49,7 +49,7 @@ class PolicyAdapter:
         self._name = name
         self._class = policy
 
-    def attach(self, native: _core.Scenario) -> _core.Scenario:
+    def attach(self, native: NativeScenario) -> NativeScenario:
         """Declares the policy and its parameters."""
         is_qdisc = issubclass(self._class, QdiscPolicy)
         return native.with_policy(self._name, is_qdisc, self, self._defaults())

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from nicsim import _core
+from nicsim._core import InputError
+from nicsim._core import run as run_native
 from nicsim.core import intervals
 from nicsim.core.arguments import texts
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
@@ -47,7 +48,7 @@ class Result:
     def records(self) -> Records:
         """Columns, as `pandas.DataFrame` takes them, with a row for each message that ended."""
         if self._records is None:
-            raise _core.InputError("this run kept no records; give nicsim.run records=True")
+            raise InputError("this run kept no records; give nicsim.run records=True")
         return self._records
 
     def flat(self) -> dict[str, Any]:
@@ -158,10 +159,10 @@ def run(
         index: int, sink: tuple[object, ...] | None = None, keep_records: bool = False
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         report = (lambda share: progress(index + share, len(scenarios))) if progress else None
-        return _core.run(scenarios[index]._native, plain, report, keep_gil, sink, keep_records)
+        return run_native(scenarios[index]._native, plain, report, keep_gil, sink, keep_records)
 
     if trace is None and (trace_window is not None or trace_events != TRACE_EVENTS):
-        raise _core.InputError("trace: a window or a limit on events needs a file to trace to")
+        raise InputError("trace: a window or a limit on events needs a file to trace to")
     if trace is not None:
         from nicsim.core.tracing import tracing
     with (

@@ -6,7 +6,9 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from nicsim import _core
+from nicsim._core import InputError
+from nicsim._core import Scenario as NativeScenario
+from nicsim._core import parameters as native_parameters
 from nicsim.core.calibrated import Calibrated, read_calibrated
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class Attachment(Protocol):
 
     calls_python: bool
 
-    def attach(self, native: _core.Scenario) -> _core.Scenario:
+    def attach(self, native: NativeScenario) -> NativeScenario:
         """The result is valid only while the attachment lives."""
 
     def digest(self) -> str:
@@ -75,7 +77,7 @@ class Quantity(NamedTuple):
 
 def parameters() -> list[Parameter]:
     """Every parameter, table by table."""
-    return [Parameter(*fields) for fields in _core.parameters()]
+    return [Parameter(*fields) for fields in native_parameters()]
 
 
 class Scenario:
@@ -89,7 +91,7 @@ class Scenario:
 
     def __init__(
         self,
-        native: _core.Scenario,
+        native: NativeScenario,
         calibrated: Calibrated | None,
         attachments: tuple[Attachment, ...] = (),
     ) -> None:
@@ -100,7 +102,7 @@ class Scenario:
 
     @classmethod
     def _with_new_profile(
-        cls, native: _core.Scenario, attachments: tuple[Attachment, ...] = ()
+        cls, native: NativeScenario, attachments: tuple[Attachment, ...] = ()
     ) -> Scenario:
         return cls(native, read_calibrated(native), attachments)
 
@@ -108,18 +110,18 @@ class Scenario:
     def load(cls, path_or_name: PathOrName, profile: PathOrName | None = None) -> Scenario:
         """Read a file or a bundled scenario. `profile` replaces the one that it names."""
         return cls._with_new_profile(
-            _core.Scenario.load(os.fspath(path_or_name), os.fspath(profile or ""))
+            NativeScenario.load(os.fspath(path_or_name), os.fspath(profile or ""))
         )
 
     @classmethod
     def parse(cls, text: str, source: str = "scenario", directory: PathOrName = "") -> Scenario:
         """Read TOML. `source` names it in messages; its paths are relative to `directory`."""
-        return cls._with_new_profile(_core.Scenario.parse(text, source, os.fspath(directory)))
+        return cls._with_new_profile(NativeScenario.parse(text, source, os.fspath(directory)))
 
     def with_(self, settings: Mapping[str, object], source: str = "with_") -> Scenario:
         """Override dotted keys, in order. A string may be bare (`1Mpps`) or TOML (`[0, 1]`)."""
         if not hasattr(settings, "items"):
-            raise _core.InputError(f'{source}: give a dict, such as {{"nic.rx_usecs": 50}}')
+            raise InputError(f'{source}: give a dict, such as {{"nic.rx_usecs": 50}}')
         native = self._native
         for key, value in settings.items():
             native = native.with_value(key, value, source)
@@ -256,7 +258,7 @@ def as_scenario(given: Scenario | PathOrName) -> Scenario:
 def _restore(
     snapshot: object, calibrated: Calibrated | None, attachments: tuple[Attachment, ...] = ()
 ) -> Scenario:
-    native = extended = _core.Scenario.restore(snapshot)
+    native = extended = NativeScenario.restore(snapshot)
     for attachment in attachments:
         extended = attachment.attach(extended)
     # Attaching arrivals sets a pattern, which the snapshot may have changed since.

@@ -3,8 +3,8 @@
 import io
 from typing import BinaryIO
 
-from nicsim import _core
 from nicsim._core import InputError
+from nicsim._core import decode as decode_native
 
 _BLOCK = 2**20
 
@@ -33,6 +33,6 @@ def require_count(count: int, most: int, things: str, source: object) -> None:
 def decode(data: bytes, source: str, advice: str = "is not text") -> str:
     """Text in any encoding that a scenario may have. Every line then ends in LF."""
     try:
-        return _core.decode(data, source)
+        return decode_native(data, source)
     except InputError:
         raise InputError(f"{source}: {advice}") from None

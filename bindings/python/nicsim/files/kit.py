@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nicsim import _core
+from nicsim._core import __file__ as core_file
 
 
 def kit_path() -> Path:
@@ -20,7 +20,7 @@ def emulator_path() -> Path:
 
 def _program(name: str, lacking: str) -> Path:
     # Beside the compiled module, which an editable install keeps apart from the sources.
-    path = Path(_core.__file__).with_name(name)
+    path = Path(core_file).with_name(name)
     if not path.is_file():
         raise RuntimeError(f"this build has no {lacking}")
     return path

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from nicsim import _core
+from nicsim._core import __file__ as core_file
 from nicsim._core import __version__
 from nicsim.core.scenario import Scenario
 
@@ -33,7 +33,7 @@ def settings_identity(rows: Iterable[Mapping[str, object]], *others: object) -> 
 
 @functools.cache
 def _model() -> str:
-    return hashlib.sha256(Path(_core.__file__).read_bytes()).hexdigest()
+    return hashlib.sha256(Path(core_file).read_bytes()).hexdigest()
 
 
 def _captures(node: object) -> Iterator[str]:

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
-from nicsim import _core
-from nicsim._core import InputError, __version__
+from nicsim._core import InputError, __version__, message_curve
 from nicsim.core import intervals
 from nicsim.core.result import Progress
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
@@ -52,7 +51,7 @@ def export_simgrid(
     scenario = as_scenario(scenario)
     path = Path(os.fspath(output))
     check_destination(path, [scenario.source, scenario.profile_name])
-    pieces, link_bytes_per_s, clock_hz, cores, warnings = _core.message_curve(
+    pieces, link_bytes_per_s, clock_hz, cores, warnings = message_curve(
         scenario._native, _ENVELOPE_BYTES, progress and (lambda share: progress(share, 1))
     )
     warnings += [w for w in intervals.range_warnings(scenario) if not w.startswith("traffic.")]

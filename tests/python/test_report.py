@@ -280,7 +280,7 @@ def test_bad_input_is_named_and_nothing_is_lost(cli, content, words):
     Path("r.html").write_text("earlier")
     done = cli("report", "in", "-o", "r.html")
     assert (done.returncode, Path("r.html").read_text()) == (2, "earlier")
-    assert done.stderr.startswith("error: in: ")
+    assert done.stderr.startswith("error: in:")
     assert words in done.stderr
 
 

@@ -148,8 +148,8 @@ def _record(first: str, rest: Iterator[str], delimiter: str) -> list[str]:
     if '"' in first:
         for cell in cells:
             # Two stray quotes make valid CSV, with the rows between them inside one cell.
-            parts = cell.replace("\n", delimiter).split(delimiter)
-            if "\n" in cell and len(parts) > len(cells) and any(map(_AMOUNT.fullmatch, parts)):
+            spans_a_row = "\n" in cell and cell.count(delimiter) >= len(cells) - 1
+            if spans_a_row and any(map(_AMOUNT.fullmatch, re.split(f"[{delimiter}\n]", cell))):
                 raise ValueError("a quote that opens here takes in the rows below; remove it")
     return [FORMULA_GUARD.sub("", cell.strip()) if "'" in cell else cell.strip() for cell in cells]
 

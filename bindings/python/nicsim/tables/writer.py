@@ -61,7 +61,9 @@ def cell_text(value: object) -> str:
 
 def csv_cell(value: object) -> str:
     """The same, but text that a spreadsheet would run as a formula stays text."""
-    return guarded(cell_text(value)) if isinstance(value, str | list) else cell_text(value)
+    # The csv module would leave a lone CR unquoted, which ends the row.
+    text = cell_text(value).replace("\r", "\n")
+    return guarded(text) if isinstance(value, str | list) else text
 
 
 class SweepTable:

@@ -95,7 +95,8 @@ def _lines(data: bytes, source: str) -> list[str]:
 
 
 def _is_remark(line: str) -> bool:
-    return line.lstrip(' \t"').startswith("#") or not line.strip(_DELIMITERS + ' "`\xa0')
+    is_empty = not line.strip(_DELIMITERS + ' "`\xa0') and line.count('"') % 2 == 0
+    return is_empty or line.lstrip(' \t"').startswith("#")
 
 
 def _find_header(

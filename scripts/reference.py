@@ -48,7 +48,7 @@ def page() -> str:
 
 def _driver_facts() -> list[str]:
     lines = [DRIVER_FILES, "| Fact | Meaning | In `generic` |", "| --- | --- | --- |"]
-    facts = [fact for fact in nicsim.Scenario.parse("").driver_facts("nic.driver") if fact.note]
+    facts = [fact for fact in nicsim.Scenario.parse("")._driver_facts("nic.driver") if fact.note]
     for fact in sorted(facts, key=lambda each: _first_word(each.key)):
         value = "auto" if fact.value is None else json.dumps(fact.value)
         lines.append(f"| {_code(fact.key)} | {fact.note} | {_code(value)} |")

@@ -152,9 +152,7 @@ def test_what_is_saved_now_carries_its_format(cli):
 
 
 # docs/compatibility.md leaves these out of the promise.
-NOT_PUBLIC = {
-    f"Scenario.{name}" for name in ("calibrated", "driver_facts", "snapshot", "with_calibrated")
-}
+NOT_PUBLIC = {"Scenario.calibrated", "Scenario.snapshot", "Scenario.with_calibrated"}
 # Of what the functions return, only what the manual names is promised.
 DOCUMENTED = {
     Calibration: "parameters save scenario to_dict",

@@ -57,7 +57,7 @@ def _pattern(name: str) -> re.Pattern[str]:
 
 def driver_of(scenario: Scenario, key: str = "nic.driver") -> Driver:
     """The driver that `key`, such as `nic.eth1.driver`, chooses, under the scenario's kernel."""
-    return Driver({fact.key: fact.value for fact in scenario.driver_facts(key)})
+    return Driver({fact.key: fact.value for fact in scenario._driver_facts(key)})
 
 
 def driver_named(name_or_path: PathOrName) -> Driver:

@@ -210,7 +210,7 @@ class Scenario:
         """All that it holds, or hashes of that, as lists, numbers and strings in no set form."""
         return [self._native.snapshot(), [each.digest() for each in self._attachments]]
 
-    def driver_facts(self, key: str) -> list[Setting]:
+    def _driver_facts(self, key: str) -> list[Setting]:
         """What `nicsim.core.drivers` reads. Not public."""
         return [Setting(*fields) for fields in self._native.driver_facts(key)]
 

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Mapping
 
+from nicsim._core import unit_size
 from nicsim.core import intervals
 from nicsim.core.result import run
 from nicsim.core.scenario import Scenario
@@ -16,6 +17,13 @@ CONFIDENCE_GROUP = "ci95."
 _DOUBT_GROUPS = (intervals.GROUP, CONFIDENCE_GROUP)
 # Which members these groups have depends on the scenario, so only a run can check them.
 _OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.", *_DOUBT_GROUPS)
+# The unit that a key's name gives, and the kind of parameter that is measured in it.
+_UNITS = {
+    "us": ("us", "duration"),
+    "pps": ("pps", "rate"),
+    "gbps": ("Gbit/s", "bit_rate"),
+    "pct": ("%", "number"),
+}
 
 
 @functools.cache
@@ -56,3 +64,12 @@ def is_text(key: str) -> bool:
 def is_measurable(key: str) -> bool:
     """Whether a result key is a number that a real host could give, unlike an interval's ends."""
     return not is_text(key) and not key.startswith(_DOUBT_GROUPS)
+
+
+def unit_scale(key: str, written: str) -> float | None:
+    """What a unit comes to in the one that a result key names: 1000 for `ms` of a latency."""
+    named = [_UNITS[name] for name in re.findall(r"_([a-z]+)(?![^.])", key) if name in _UNITS]
+    for unit, kind in named[-1:]:
+        if (size := unit_size(written, kind)) and (own := unit_size(unit, kind)):
+            return float(f"{size / own:.12g}")
+    return None

@@ -7,20 +7,12 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
-from nicsim._core import unit_size
 from nicsim.core import keys
 from nicsim.tables.delimited import FAILED_FORMULA
 from nicsim.tables.notation import Notation
 
 _NOT_MEASURED = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "nan", "none", "null"}
 _NUMBER = re.compile(r"(?is)([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(.*)")
-# The unit that a key's name gives, and the kind of parameter that is measured in it.
-_UNITS = {
-    "us": ("us", "duration"),
-    "pps": ("pps", "rate"),
-    "gbps": ("Gbit/s", "bit_rate"),
-    "pct": ("%", "number"),
-}
 # Tools that add up rounded shares print a little over 100.
 _WHOLE_PCT = 100.5
 _RISING = ("min", "p50", "p90", "p99", "p99_9", "max")
@@ -43,7 +35,7 @@ def largest(key: str) -> float:
 def measurement(cell: Any, key: str, notation: Notation) -> float:
     """The number in a result's cell. Raises ValueError if there is none."""
     match = _NUMBER.fullmatch(notation.plain(cell) if isinstance(cell, str) else str(cell))
-    if not match or (match[2] and not _is_unit_of(key, match[2])):
+    if not match or (match[2] and keys.unit_scale(key, match[2]) != 1):
         raise ValueError(f"'{cell}' is not a number; write it bare, in the unit that the key names")
     value = float(match[1])
     if not 0 <= value < math.inf:
@@ -63,8 +55,3 @@ def contradictions(measured: Mapping[str, float]) -> list[str]:
                 if measured[low] > 2 * measured[high]:
                     raise ValueError(f"{found[-1]}; are columns swapped, or in other units?")
     return found[:1]
-
-
-def _is_unit_of(key: str, written: str) -> bool:
-    named = [_UNITS[name] for name in re.findall(r"_([a-z]+)(?![^.])", key) if name in _UNITS]
-    return any(unit_size(written, kind) == unit_size(unit, kind) for unit, kind in named[-1:])

@@ -18,12 +18,6 @@ SHORT_NAMES = {
 }
 
 _PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
-_UNITS: dict[str, dict[str, float]] = {
-    "_us": {"ns": 1e-3, "us": 1, "µs": 1, "μs": 1, "ms": 1e3, "s": 1e6},
-    "_pct": {"%": 1},
-    "_pps": {"pps": 1} | _PREFIXES | {f"{prefix}pps": size for prefix, size in _PREFIXES.items()},
-    "_per_s": _PREFIXES,
-}
 
 
 def figure_key(name: str) -> str:
@@ -56,14 +50,17 @@ def more_is_better(key: str) -> bool:
 
 def amount(key: str, written: str | float) -> float:
     """A bound in the unit that the key names, which is also that of a bare number."""
-    units = next((units for mark, units in _UNITS.items() if mark in key), {})
     match = re.fullmatch(
         r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) *(\S*)", str(written).strip().lower()
     )
-    if not match or match[2] not in ("", *units) or math.isinf(float(match[1])):
-        hint = f", bare or with {', '.join(units)}" if units else ""
-        raise InputError(f"{short_name(key)}: '{written}' is not a number of zero or more{hint}")
-    value = float(match[1]) * units.get(match[2], 1)
+    scales: dict[str, float] = {"": 1} | (_PREFIXES if re.search("_pps|_per_s", key) else {})
+    scale = match and (scales.get(match[2]) or keys.unit_scale(key, match[2]))
+    if not match or not scale or math.isinf(float(match[1])):
+        raise InputError(
+            f"{short_name(key)}: '{written}' is not a number of zero or more, bare or with a unit "
+            f"of {key}"
+        )
+    value = float(match[1]) * scale
     if key.endswith("_pct") and value > 100:
         raise InputError(f"{short_name(key)}: {written} is out of range; allowed: 0 to 100%")
     return value

@@ -3,8 +3,10 @@
 import inspect
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import typer
@@ -78,6 +80,16 @@ def test_the_journals(stored):
     # No run could give this figure, so it came from the journal.
     assert table["latency_us.max"][0] == 123456.5
     assert list(fit_journal(stored).find({"costs.irq": "900ns"})) == [0.25, -0.5]
+
+
+def test_a_fit_adds_to_a_stored_journal_and_has_it_to_itself(stored):
+    with closing(fit_journal(stored)) as journal:
+        journal.add({"costs.irq": "1us"}, np.array([0.125]))
+        with pytest.raises(InputError, match="another fit is writing"):
+            fit_journal(stored)
+    with closing(fit_journal(stored)) as journal:
+        found = [list(journal.find({"costs.irq": cost})) for cost in ("900ns", "1us")]
+    assert found == [[0.25, -0.5], [0.125]]
 
 
 def test_the_trace(stored):

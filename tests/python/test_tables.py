@@ -147,6 +147,7 @@ def test_one_column_under_a_title(sink):
         ),
         ("notes,irqs_per_s\na,1\nb,2\nTotal,3\n", "t.csv:4: is a total of the rows above"),
         ("notes,irqs_per_s\nab\0cd,1\n", "is neither text nor Parquet"),
+        ("# duration\nrx_usecs,p99\n1,2\n", "t.csv:2: unknown column 'rx_usecs'"),
         ("PK\x03\x04\x00\x00", "is neither text nor Parquet"),
         ("PAR1 and no more", "is not a readable Parquet file"),
     ],
@@ -208,8 +209,8 @@ def test_notes_may_span_lines_and_start_with_a_hash(sink):
 
 
 def test_only_words_in_the_error_column_fail_a_row(sink):
-    Path("t.csv").write_text("seed,loss_pct,error\n1,2,NA\n2,NA,no such key\n")
-    assert [row.failed for row in read_table("t.csv", sink).rows] == [False, True]
+    Path("t.csv").write_text("seed,loss_pct,error\n1,2,NA\n2,NA,no such key\n3,4,FALSE\n")
+    assert [row.failed for row in read_table("t.csv", sink).rows] == [False, True, False]
 
 
 def test_latencies_a_little_out_of_order_are_doubted(sink):

@@ -128,7 +128,8 @@ def _find_header(
         raise InputError(f"{source}: is empty; a table needs a header and at least one row")
     found = best(plain)
     # NumPy's savetxt writes the header as a remark, and parts cells with spaces unless told not to.
-    if not found[0][0] and (remarked := best(range(plain[0])[::-1]))[0][0] > 0:
+    is_headless = not found[0][0] and re.search(r"(?<![\w.])\d", lines[plain[0]])
+    if is_headless and (remarked := best(range(plain[0])[::-1]))[0][0] > 0:
         found = remarked
     return found[1:]
 

@@ -127,7 +127,7 @@ def has_failed(error: object) -> bool:
         raise ValueError(
             f"the column '{ERROR_COLUMN}' says why a row failed, but holds {error}; name it 'notes'"
         )
-    return not is_blank(error)
+    return not is_blank(error) and str(error).lower() not in ("false", "no", "ok")
 
 
 def plain_value(value: Any) -> Any:

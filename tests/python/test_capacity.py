@@ -162,3 +162,14 @@ def test_too_few_random_arrivals_are_noted(worker):
 def test_a_run_ten_times_as_long_delivers_the_answer(seed):
     outcome = capacity_campaign.outcome(seed)
     assert min(outcome.same_seed, outcome.other_seed) >= capacity_campaign.LEAST_SHARE
+
+
+def test_a_queue_that_only_settles_does_not_fail_a_rate():
+    # i40e's adaptive delay is still rising at the end of so short a run.
+    settling = nicsim.Scenario.parse(
+        'duration = "3ms"\nwarmup = "1ms"\nseed = 2\ncpu.cores = 8\nlink.speed = "5.4Gbit/s"\n'
+        'nic = { driver = "i40e", queues = 4 }\n'
+        'traffic = { flows = 256, rate = "line", action = "filter_drop" }'
+    )
+    assert nicsim.run(settling)["queue_growth_pct"] > 0
+    assert nicsim.capacity(settling).limited_by == "the link is full"

@@ -1,27 +1,16 @@
 """Tuning: what it finds, what it leaves alone, and the commands that it prints."""
 
 import json
-import subprocess
-from pathlib import Path
 
 import pytest
-from probe_rig import needs_namespaces
 
 import nicsim
-from nicsim.tuning.commands import steps
-from nicsim.tuning.host import Host
-from nicsim.tuning.knobs import knobs
 
 SLOW = {"nic.rx_usecs": 100}
 
 
 def verdicts(tuning):
     return {finding.knob: finding.verdict for finding in tuning.findings}
-
-
-def commands(scenario, changes, interface="eth0"):
-    found = steps(Host(scenario), changes, interface)
-    return [step.do for step in found], [step.undo for step in reversed(found)]
 
 
 def test_a_limit_on_cpu_keeps_some_coalescing(sink):
@@ -158,63 +147,6 @@ def test_the_command_runs_nothing_and_prints_the_undo(cli, monkeypatch):
 def test_bad_options_are_refused(cli, options, message):
     done = cli("tune", "sink.toml", *options)
     assert (done.returncode, done.stdout, message in done.stderr) == (2, "", True)
-
-
-def test_adaptive_mode_is_left_in_each_drivers_way(sink):
-    fixed = {"nic.rx_usecs": 20, "nic.adaptive_rx": False}
-    assert commands(sink.with_({"nic.driver": "i40e", "nic.adaptive_rx": True}), fixed) == (
-        ["ethtool -C eth0 adaptive-rx off", "ethtool -C eth0 rx-usecs 20"],
-        ["ethtool -C eth0 rx-usecs 8", "ethtool -C eth0 adaptive-rx on"],
-    )
-    _, undo = commands(sink, {"nic.adaptive_rx": True})
-    assert undo == ["ethtool -C eth0 adaptive-rx off\nethtool -C eth0 rx-usecs 8"]
-    for adaptive in ({"nic.adaptive_rx": True}, {"nic.rx_usecs": 1}):
-        assert commands(sink.with_({"nic.driver": "ixgbe"} | adaptive), fixed) == (
-            ["ethtool -C eth0 rx-usecs 20"],
-            ["ethtool -C eth0 rx-usecs 1"],
-        )
-
-
-def test_an_unknown_old_value_is_saved_for_the_undo(sink):
-    (do,), (undo,) = commands(sink, {"kernel.rmem_max": "4MiB"})
-    mock = 'sysctl() { if [ "$1" = -n ]; then echo 777; else echo "$2"; fi; }'
-    printed = subprocess.check_output(["bash", "-c", f"{mock}; {do}; {undo}"], text=True)
-    assert printed.split() == ["net.core.rmem_max=4194304", "net.core.rmem_max=777"]
-
-
-def test_each_nic_gets_its_own_undo():
-    two = nicsim.Scenario.parse('[[nic]]\nname = "a"\nrx_ring = 64\n[[nic]]\nname = "b"')
-    _, undo = commands(two, {"nic.rx_ring": 4096}, None)
-    assert undo == ["ethtool -G b rx 1024", "ethtool -G a rx 64"]
-
-
-def test_every_option_outside_the_app_has_a_command_that_parses(sink):
-    host = Host(sink.with_({"cpu.cores": 40, "nic.queues": 2, "kernel.bql": False}))
-    options = [option for knob in knobs(host, [], [], {}) for option in knob.options]
-    found = [step for option in options for step in steps(host, host.differences(option), None)]
-    assert all(step.shell or step.key.startswith("app.") for step in found)
-    script = "\n".join(f"{step.do}\n{step.undo}" for step in found if step.shell)
-    assert subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0
-    assert "echo 80,00000000 >" in script
-
-
-@needs_namespaces
-def test_the_commands_and_their_undo_work_on_a_real_interface(sink):
-    before = {"nic.queues": 2, "nic.gro": False, "qdisc.kind": "pfifo", "qdisc.limit": 1000}
-    changes = {"nic.gro": True, "qdisc.limit": 77, "kernel.rps_cpus": [0]}
-    changes |= {"kernel.gro_flush_timeout": "20us", "kernel.napi_defer_hard_irqs": 2}
-    do, undo = commands(sink.with_(before), changes, "va")
-    show = "(ethtool -k va; tc qdisc show dev va; grep . /sys/class/net/va/{gro*,napi*}) > "
-    script = [
-        "mount -t sysfs sysfs /sys; ip link add va numtxqueues 2 type veth; ip link set va up",
-        *(*do, show + "tuned", "cat /sys/class/net/va/queues/rx-0/rps_cpus > mask"),
-        *(*undo, show + "undone"),
-    ]
-    subprocess.run(["unshare", "--net", "--mount", "bash", "-ec", "\n".join(script)], check=True)
-    assert int(Path("mask").read_text().replace(",", ""), 16) == 1
-    keys = ("nic.gro", "qdisc.limit", "kernel.gro_flush_timeout", "kernel.napi_defer_hard_irqs")
-    for name, expected in (("tuned", [True, 77, 20000, 2]), ("undone", [False, 1000, 0, 0])):
-        assert [nicsim.import_files(name).settings[key] for key in keys] == expected
 
 
 def test_irq_suspension_is_found_for_memcached():

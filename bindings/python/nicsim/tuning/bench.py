@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from nicsim._core import InputError
 from nicsim.core.result import Progress
 from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import seed_of
@@ -15,7 +14,9 @@ from nicsim.tuning.figures import BUSIEST, LOSS
 from nicsim.tuning.goals import PEAK, Aim, Figures, Score
 from nicsim.tuning.host import Host
 from nicsim.tuning.knobs import Settings
-from nicsim.tuning.passing import GROWTH, with_tcp_loss
+from nicsim.tuning.passing import GROWTH, SLIGHT_GROWTH_PCT, with_tcp_loss
+
+_LONGER, _SETTLED_S = 4, 0.2
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,6 @@ class Bench:
     @property
     def spent(self) -> bool:
         return len(self.searched) >= self._budget
-
-    def refusal(self, changes: Settings) -> str | None:
-        """Why the kernel or the driver would refuse the changes, if it would."""
-        try:
-            self.host.scenario.with_(changes, "tune").check()
-        except InputError as error:
-            return re.sub(r"^tune: ", "", str(error))
-        return None
 
     def idleness(self, changes: Settings, keys: Sequence[str]) -> str | None:
         """Why these keys among the changes can do nothing, if the model knows that of each."""
@@ -99,6 +92,12 @@ class Bench:
         scenario = self.host.scenario.with_(self.aim.loads[load] | changes | seed, "tune")
         figures = with_tcp_loss(self._workers.run(scenario).flat())
         if load != PEAK:
+            seconds = scenario.quantity("duration").number or 0
+            while 0 < figures[GROWTH] < SLIGHT_GROWTH_PCT and not figures[LOSS]:
+                if (seconds := _LONGER * seconds) > _SETTLED_S:
+                    break
+                longer = self._workers.run(scenario.with_({"duration": seconds}))
+                figures |= {key: longer[key] for key in (GROWTH, LOSS)}
             # Or a large buffer would seem to cure an overload.
             figures[LOSS] = min(figures[LOSS] + figures[GROWTH], 100)
         idle = (value for key, value in figures.items() if re.fullmatch(r"cpus.*idle_pct", key))

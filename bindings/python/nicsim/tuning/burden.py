@@ -6,6 +6,7 @@ from statistics import fmean
 
 from nicsim.tuning.bench import Candidate
 from nicsim.tuning.figures import CPU
+from nicsim.tuning.host import plain_key
 
 # Each change weighs as much as this factor in CPU time. The first prefix that fits decides.
 _RISKS = {
@@ -27,7 +28,7 @@ def burden(candidate: Candidate) -> float:
     cpu = fmean(math.log(100 if awake else figures[CPU] + 1) for figures in loads)
     latency = fmean(math.log((figures["latency_us.p99"] or 0) + 1) for figures in loads)
     risks = (
-        next(risk for prefix, risk in _RISKS.items() if key.startswith(prefix))
+        next(risk for prefix, risk in _RISKS.items() if plain_key(key).startswith(prefix))
         for key in candidate.changes
     )
     return cpu + _LATENCY_WEIGHT * latency + sum(map(math.log, risks))

@@ -99,6 +99,10 @@ class Aim:
             sum(term.cost(figures) for term in self.goals),
         )
 
+    def fails_by_loss_alone(self, figures: Figures) -> bool:
+        broken = {term.key for term in self.limits + self.soundness if term.excess(figures)}
+        return bool(broken) and broken <= {LOSS, TCP_LOSS}
+
     def is_ideal(self, figures: Figures) -> bool:
         """Whether nothing is left to gain, as when the goal is loss and there is none."""
         return not self.score(figures).excess and all(

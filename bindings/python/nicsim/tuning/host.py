@@ -19,6 +19,7 @@ class Host:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.names = functools.cache(self._names)
+        self._words = list(_words(scenario.snapshot()))
 
     def copies(self, key: str) -> dict[str, str]:
         """The key of each named table that `key` sets, by that table's name."""
@@ -39,14 +40,16 @@ class Host:
         values = (cell_text(self.scenario.value(each)) for each in self.copies(key).values())
         return textwrap.shorten(", ".join(dict.fromkeys(values)), 40, placeholder=" ...")
 
-    def differences(self, settings: Mapping[str, object]) -> dict[str, object]:
-        """Those of the settings that change something."""
-        changed = self.scenario.with_(settings, "tune")
+    def differences(
+        self, settings: Mapping[str, object], after: Mapping[str, object] | None = None
+    ) -> dict[str, object]:
+        """Those of the settings that change something, in the scenario or `after` other changes."""
+        changed, start = (self.scenario.with_(each, "tune") for each in (settings, after or {}))
         return {
             key: value
             for key, value in settings.items()
             if any(
-                changed.comparable(each) != self.scenario.comparable(each)
+                changed.comparable(each) != start.comparable(each)
                 for each in self.copies(key).values()
             )
         }
@@ -54,7 +57,7 @@ class Host:
     def _names(self, table: str) -> list[str]:
         """Each name is among the words of the scenario's layers, and the loader knows which."""
         found: dict[str, None] = {}
-        for word in dict.fromkeys([*_words(self.scenario.snapshot()), table]):
+        for word in dict.fromkeys([*self._words, table]):
             try:
                 key = self.scenario.canonical_key(f"{table}.{word}.{_NAMED[table]}")
                 self.scenario.with_({key: self.scenario.value(key)}).check()
@@ -62,6 +65,23 @@ class Host:
                 continue
             found[key.split(".")[1] if key.count(".") == 2 else table] = None
         return list(found)
+
+
+def plain_key(key: str) -> str:
+    """Without the name of its table: `nic.eth0.queues` gives `nic.queues`."""
+    table, *middle, leaf = key.split(".") if "." in key else ("", key)
+    return f"{table}.{leaf}" if table in _NAMED and middle else key
+
+
+def flag(scenario: Scenario, key: str) -> bool:
+    """A flag in any of its spellings."""
+    return scenario.comparable(key) in (1, "1", "true", "on", "yes")
+
+
+def has_release(scenario: Scenario, *release: int) -> bool:
+    """Whether the kernel has what that release of Linux brought."""
+    version = re.findall(r"\d+", str(scenario.value("kernel.version")))[:2]
+    return tuple(map(int, version)) >= release or flag(scenario, "kernel.backports")
 
 
 def cpu_list(value: object) -> list[int] | None:

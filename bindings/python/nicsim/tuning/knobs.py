@@ -1,15 +1,18 @@
-"""What an administrator can try. The model, not this list, says what a host accepts."""
+"""What an administrator can try. The values come from the driver's facts where it has any."""
 
-import re
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from nicsim._core import InputError
+from nicsim.core.drivers import Driver
 from nicsim.core.keys import suggestion
 from nicsim.core.scenario import parameters
 from nicsim.sweeping.plan import Axes, plan_grid
-from nicsim.tuning.host import Host, cpu_list
+from nicsim.tuning.device import Device
+from nicsim.tuning.host import Host, cpu_list, plain_key
 
 Settings = dict[str, Any]
 
@@ -25,6 +28,12 @@ class Knob:
     name: str
     options: list[Settings]
 
+    @property
+    def is_buffer(self) -> bool:
+        """Whether it sizes something that packets wait in."""
+        sizes = ("_ring", "_backlog", ".rmem_default", ".so_rcvbuf", ".buffer_size")
+        return any(key.endswith(sizes) for option in self.options for key in option)
+
 
 def knobs(host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes) -> list[Knob]:
     """The options that change nothing in `keep` and, if it is given, nothing outside `only`."""
@@ -39,30 +48,31 @@ def knobs(host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes) -> l
     kept += [f"{knob.name}." for knob in own]
 
     def allowed(key: str) -> bool:
-        chosen = not wanted or f"{key}.".startswith(tuple(wanted))
-        return chosen and not f"{key}.".startswith(tuple(kept))
+        names = (f"{key}.", f"{plain_key(key)}.")
+        chosen = not wanted or any(name.startswith(tuple(wanted)) for name in names)
+        return chosen and not any(name.startswith(tuple(kept)) for name in names)
+
+    def within_reach(option: Settings) -> Settings:
+        """The allowed keys, if the others have their values already or follow from these."""
+        part = {key: value for key, value in option.items() if allowed(key)}
+        return part if part and not host.differences(option, part) else {}
 
     found = []
-    for knob in (*_interrupts(), *_polling(), *_placement(host), *_queues(host), *_apps()):
-        options = [
-            {key: value for key, value in option.items() if allowed(key)}
-            for option in knob.options
-            if all(map(allowed, host.differences(option))) and any(map(allowed, option))
-        ]
-        if options:
+    for knob in (*_of_nics(host), *_polling(host), *_placement(host), *_queues(host), *_apps()):
+        if options := [part for option in knob.options if (part := within_reach(option))]:
             found.append(Knob(knob.name, options))
     return [Knob(knob.name, [_respread(host, o) for o in knob.options]) for knob in found + own]
 
 
 def _respread(host: Host, option: Settings) -> Settings:
     """`ethtool -L` spreads a default RSS table over the new queues (`netif_is_rxfh_configured`)."""
-    for key in [key for key in option if re.fullmatch(r"nic\.(.+\.)?queues", key)]:
+    for key in [key for key in option if plain_key(key) == "nic.queues"]:
         for name, own in host.copies(key).items():
-            table = f"nic.{name}.rss_table"
-            queues, entries = host.count(own), cpu_list(host.scenario.value(table)) or []
-            moves = own in host.differences({own: option[key]})
-            if moves and entries and entries == [i % queues for i in range(len(entries))]:
-                option = option | {table if host.names("nic")[1:] else "nic.rss_table": "auto"}
+            device = Device(host.scenario, name)
+            stated = device.numbers("rss_table") and device.rss_spread() == "default"
+            if stated and host.differences({own: option[key]}):
+                table = device.key("rss_table") if host.names("nic")[1:] else "nic.rss_table"
+                option = option | {table: "auto"}
     return option
 
 
@@ -81,18 +91,63 @@ def _each(name: str, key: str, *values: object) -> Knob:
     return Knob(name, [{key: value} for value in values])
 
 
-def _interrupts() -> Iterator[Knob]:
-    # Intel's drivers give the values from 1 to 4 other meanings.
-    fixed = [
-        {"nic.adaptive_rx": False, "nic.rx_usecs": usecs} for usecs in (0, 8, 20, 50, 125, 250)
-    ]
-    yield Knob("interrupt delay", [*fixed, {"nic.adaptive_rx": True}])
-    yield _each("interrupt frame limit", "nic.rx_frames", 8, 64)
-    yield _each("transmit interrupt delay", "nic.tx_usecs", 16, 128)
-    yield _each("idle states", "cpu.max_cstate", "C0", "C1", "C6")
+def _of_nics(host: Host) -> Iterator[Knob]:
+    """NICs with one driver are tuned together, and otherwise each has knobs of its own."""
+    devices = [Device(host.scenario, name) for name in host.names("nic")]
+    apart = len({device.driver.setting for device in devices}) > 1
+    for device in devices if apart else devices[:1]:
+        for name, options in _of_nic(host, device):
+            prefix = f"nic.{device.name}." if apart else "nic."
+            distinct = {str(option): option for option in options}.values()
+            yield Knob(
+                f"{name} of {device.name}" if apart else name,
+                [{prefix + leaf: value for leaf, value in each.items()} for each in distinct],
+            )
 
 
-def _polling() -> Iterator[Knob]:
+def _of_nic(host: Host, device: Device) -> Iterator[tuple[str, list[Settings]]]:
+    driver = device.driver
+
+    def delays(direction: str, *wishes: int) -> list[Settings]:
+        switch, usecs = f"adaptive_{direction}", f"{direction}_usecs"
+        fixed = [{switch: False, usecs: _delay(driver, wish)} for wish in wishes]
+        return [*fixed, {switch: True}]
+
+    def rings(direction: str, *wishes: int) -> list[Settings]:
+        return [{f"{direction}_ring": _ring(driver, direction, wish)} for wish in wishes]
+
+    yield "interrupt delay", delays("rx", 0, 8, 20, 50, 125, 250)
+    yield "interrupt frame limit", [{"rx_frames": min(n, driver["frames.max"])} for n in (8, 64)]
+    yield "transmit interrupt delay", delays("tx", 16, 128)
+    yield "queues", [{"queues": min(n, driver["queues.max"])} for n in _queue_counts(host)]
+    yield "receive ring", rings("rx", 256, 1024, 4096)
+    yield "transmit ring", rings("tx", 256, 4096)
+    yield "RSS on UDP ports", [{"udp_hash": "sdfn"}]
+    if str(device.rss_spread()).startswith("equal"):
+        yield "RSS over all queues", [{"rss_table": "auto"}]
+    yield "GRO", [{"gro": True}, {"gro": False}]
+    yield "TSO", [{"tso": True}, {"tso": False}]
+
+
+def _delay(driver: Driver, wish: int) -> int:
+    """The next delay from `wish` on that the driver takes as a time, and does not round."""
+    step = max(math.ceil(driver["usecs.step"]), 1)
+    other_meanings = {*driver["usecs.modes"], *driver["usecs.refused"]}
+    times = range(0, int(driver["usecs.max"]) + 1, step)
+    upwards, downwards = times[math.ceil(wish / step) :], reversed(times)
+    return next((usecs for usecs in chain(upwards, downwards) if usecs not in other_meanings), 0)
+
+
+def _ring(driver: Driver, direction: str, wish: int) -> int:
+    """The size that the driver would make of `wish`, within its limits."""
+    size = max(wish, driver[f"rings.{direction}_min"])
+    size = math.ceil(size / driver["rings.step"]) * driver["rings.step"]
+    if driver["rings.power_of_two"]:
+        size = 1 << (size - 1).bit_length()
+    return int(min(size, driver[f"rings.{direction}_max"]))
+
+
+def _polling(host: Host) -> Iterator[Knob]:
     """The ways to take packets that Linux's napi.rst describes."""
 
     def deferred(polls: int, period_us: int) -> Settings:
@@ -122,35 +177,37 @@ def _polling() -> Iterator[Knob]:
     )
     yield _each("threaded NAPI", "kernel.napi", "softirq", "threaded", "threaded_busy_poll")
     yield _each("softirq packet budget", "kernel.netdev_budget", 64, 1200)
-    yield _each("softirq time budget", "kernel.netdev_budget_usecs", 2000, 20000)
+    # The budget is counted in ticks, and the sysctl refuses fewer than two.
+    ticks = (math.ceil(count * 1e6 / host.count("kernel.hz")) for count in (2, 5))
+    yield _each("softirq time budget", "kernel.netdev_budget_usecs", *ticks)
+    yield _each("idle states", "cpu.max_cstate", "C0", "C1", "C6")
 
 
-def _placement(host: Host) -> Iterator[Knob]:
+def _readers_and_others(host: Host) -> tuple[list[int], list[int]]:
     cores = host.count("cpu.cores")
     readers = [
         cpu
         for key in host.copies("app.cpus").values()
         for cpu in cpu_list(host.scenario.value(key)) or [cores - 1]
     ]
-    readers = list(dict.fromkeys(readers))
-    others = [cpu for cpu in range(cores) if cpu not in readers]
-    queues = host.count("nic.queues")
-    counts = sorted({1, min(2 * queues, cores), len(readers), len(others), cores} - {0})
-    yield _each("queues", "nic.queues", *counts)
-    places = [cpus[: max(counts)] for cpus in (readers, others) if cpus]
-    yield _each("interrupt placement", "nic.irq_cpus", *places)
+    return list(dict.fromkeys(readers)), [cpu for cpu in range(cores) if cpu not in readers]
+
+
+def _queue_counts(host: Host) -> list[int]:
+    cores, doubled = host.count("cpu.cores"), 2 * host.count("nic.queues")
+    return sorted({1, min(doubled, cores), *map(len, _readers_and_others(host)), cores} - {0})
+
+
+def _placement(host: Host) -> Iterator[Knob]:
+    readers, others = _readers_and_others(host)
+    yield _each("interrupt placement", "nic.irq_cpus", *filter(None, (readers, others)))
     spread = [cpus for cpus in (readers, others[1:][:_MOST_RPS_CPUS]) if cpus]
     yield _each("RPS", "kernel.rps_cpus", [], *spread)
-    yield _each("RSS on UDP ports", "nic.udp_hash", "sdfn")
 
 
 def _queues(host: Host) -> Iterator[Knob]:
-    yield _each("receive ring", "nic.rx_ring", 256, 1024, 4096)
-    yield _each("transmit ring", "nic.tx_ring", 256, 4096)
     yield _each("backlog", "kernel.netdev_max_backlog", 10000)
     yield _each("default receive buffer", "kernel.rmem_default", *_BUFFERS)
-    yield _each("GRO", "nic.gro", True, False)
-    yield _each("TSO", "nic.tso", True, False)
     yield _each("byte queue limits", "kernel.bql", True)
     # A shaper is a policy, and not a matter of speed.
     if host.scenario.comparable("qdisc.kind") not in ("tbf", "htb"):

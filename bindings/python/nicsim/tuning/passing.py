@@ -13,6 +13,9 @@ FAULTS = {
     TCP_LOSS: "TCP loses segments",
 }
 
+SLIGHT_GROWTH_PCT = 5
+"""Less may be a queue that settles, as under adaptive moderation, which a longer run shows."""
+
 
 def with_tcp_loss(figures: Mapping[str, Any]) -> dict[str, Any]:
     """Adds the lost segments as a share of the frames in the busier direction."""

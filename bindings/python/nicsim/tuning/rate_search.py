@@ -10,6 +10,7 @@ from nicsim.core.arguments import Limits, limit_texts
 from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.tuning.figures import LOSS, RATE, amount, figure_key, short_name, unit
+from nicsim.tuning.passing import FAULTS, GROWTH, SLIGHT_GROWTH_PCT
 from nicsim.tuning.trials import LINE, Failure, Judge, Trial
 
 TRIAL_FIGURES = (RATE, LOSS, "latency_us.p99")
@@ -130,6 +131,8 @@ class _Search:
                 self._confirm(best)
             elif rate:
                 self.attempt(float(f"{rate:.8g}"), glimpse=failed[-1].trial.figures[LOSS] > 20)
+            elif doubtful := next((each for each in failed if _is_doubtful(each, best)), None):
+                self._confirm(doubtful)
             elif best:
                 return best.trial, failed[-1].trial if failed else None
             else:
@@ -171,6 +174,13 @@ class _Search:
         if lowest > best.trial.rate_pps * (1 + self._resolution):
             return math.sqrt(lowest * best.trial.rate_pps)
         return None
+
+
+def _is_doubtful(point: _Point, best: _Point | None) -> bool:
+    """Whether only slight growth fails a trial that delivers clearly more than the best."""
+    figures = point.trial.figures
+    slight = 0 < figures[GROWTH] < SLIGHT_GROWTH_PCT and point.trial.failure == FAULTS[GROWTH]
+    return slight and not (best and figures[RATE] < 1.02 * best.trial.rate_pps)
 
 
 def _widest_gap(high: _Point, low: _Point) -> float:

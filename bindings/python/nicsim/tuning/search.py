@@ -1,13 +1,15 @@
 """Tries each option alone, combines the promising ones, then drops what does not hold up."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import stdev
+from typing import TypeVar
 
 from nicsim.tuning.bench import Bench, Candidate
 from nicsim.tuning.burden import burden, is_gentle
 from nicsim.tuning.knobs import Knob, Settings
+from nicsim.tuning.refusals import refusal
 
 LEAST_GAIN = math.log(1.02)
 """A change must improve the goal by this much to be worth making."""
@@ -17,6 +19,8 @@ _WIDEST_TIE = math.log(1.1)
 
 FRESH_SEEDS = (1, 2, 3)
 _STARTS = 3
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,15 @@ class Survey:
         return choose(self.tried)
 
 
-def choose(candidates: Iterable[Candidate]) -> Candidate:
-    """Of those that serve the goal about as well as any, the cheapest and safest."""
-    ranked = sorted(candidates, key=lambda each: each.score)
-    tied = (each for each in ranked if ranked[0].score.gain_over(each.score) <= LEAST_GAIN)
-    return min(tied, key=burden)
+def choose(candidates: Sequence[Candidate]) -> Candidate:
+    """Of those that serve the goal about as well as any, the cheapest and safest.
+
+    If that too is a tie, the first: a knob has its smallest buffer and its fewest queues first.
+    """
+    best = min(each.score for each in candidates)
+    tied = [each for each in candidates if best.gain_over(each.score) <= LEAST_GAIN]
+    least = min(map(burden, tied))
+    return next(each for each in tied if burden(each) - least <= LEAST_GAIN)
 
 
 def survey(bench: Bench, knobs: Sequence[Knob]) -> list[Survey]:
@@ -45,23 +53,22 @@ def survey(bench: Bench, knobs: Sequence[Knob]) -> list[Survey]:
     moves = [_moves(bench, {}, knob) for knob in knobs]
     bench.search([changes for usable, _, _ in moves for changes in usable])
     return [
-        Survey(knob, bench.search(usable), refusal, idleness)
-        for knob, (usable, refusal, idleness) in zip(knobs, moves, strict=True)
+        Survey(knob, bench.search(usable), refused, idleness)
+        for knob, (usable, refused, idleness) in zip(knobs, moves, strict=True)
     ]
 
 
 def descend(bench: Bench, baseline: Candidate, surveys: Sequence[Survey]) -> list[Candidate]:
     """Turns one knob at a time, from each of the best few single changes. Gives the finalists."""
-    left, ranked = [each for each in surveys if each.tried], []
-    while left:
-        best = choose(each.best for each in left)
-        ranked.append(left.pop([each.best for each in left].index(best)))
+    ranked = _ranked([each for each in surveys if each.tried], lambda each: each.best)
     # A knob that changed no packet's fate may yet matter once the bottleneck has moved.
     ranked.sort(key=lambda each: all(same_fates(one, baseline) for one in each.tried))
     knobs = [each.knob for each in ranked] + [each.knob for each in surveys if not each.tried]
-    helpful = [
-        each.best for each in ranked if each.best.score.gain_over(baseline.score) > LEAST_GAIN
-    ]
+    starts = [each.best for each in ranked] + _with_more_room(bench, ranked)
+    helpful = _ranked(
+        [each for each in starts if each.score.gain_over(baseline.score) > LEAST_GAIN],
+        lambda each: each,
+    )
     ends = [_descend(bench, start, knobs) for start in helpful[:1]]
     if ends and not is_gentle(ends[0].changes):
         # Two gentle changes may together do what one drastic change does alone.
@@ -70,6 +77,29 @@ def descend(bench: Bench, baseline: Candidate, surveys: Sequence[Survey]) -> lis
     ends += [_descend(bench, start, knobs) for start in helpful[1:_STARTS]]
     # An end may owe its lead to the one seed, and break a limit under others.
     return ends + helpful[:1]
+
+
+def _ranked(items: list[_Item], candidate_of: Callable[[_Item], Candidate]) -> list[_Item]:
+    """In the order in which `choose` would take them."""
+    left, ranked = list(items), []
+    while left:
+        candidates = [candidate_of(each) for each in left]
+        ranked.append(left.pop(candidates.index(choose(candidates))))
+    return ranked
+
+
+def _with_more_room(bench: Bench, surveys: Sequence[Survey]) -> list[Candidate]:
+    """The most promising option that fails by overflowing a buffer, with each larger buffer."""
+    tried = [each for survey in surveys for each in survey.tried]
+    lossy = [each for each in tried if bench.aim.fails_by_loss_alone(each.figures)]
+    if not lossy:
+        return []
+    start = min(lossy, key=lambda each: each.score.cost)
+    if start.score.cost > choose(tried).score.cost - LEAST_GAIN:
+        return []
+    buffers = [each.knob for each in surveys if each.knob.is_buffer]
+    moves = [changes for knob in buffers for changes in _moves(bench, start.changes, knob)[0]]
+    return [choose(bench.search(moves))] if moves else []
 
 
 def _descend(
@@ -107,7 +137,7 @@ def _pruned(bench: Bench, best: Candidate) -> tuple[Candidate, dict[str, Candida
         before = best
         for key in reversed(before.changes):
             rest = {other: value for other, value in best.changes.items() if other != key}
-            if bench.refusal(rest):
+            if refusal(bench.host, rest):
                 continue
             (without[key],) = bench.measure([rest], FRESH_SEEDS)
             if not _holds_up(bench, best, without[key]):
@@ -147,16 +177,16 @@ def _moves(
     bench: Bench, start: Settings, knob: Knob
 ) -> tuple[list[Settings], str | None, str | None]:
     """The options worth a run from here, then why others were refused or can do nothing."""
-    usable, refusal, idleness = [], None, None
+    usable, refused, idleness = [], None, None
     for option in knob.options:
         changes = bench.host.differences(start | option)
         moved = [key for key in option if changes.get(key) != start.get(key)]
         if not moved:
             continue
-        if reason := bench.refusal(changes):
-            refusal = refusal or reason
+        if reason := refusal(bench.host, changes):
+            refused = refused or reason
         elif reason := bench.idleness(changes, moved):
             idleness = idleness or reason
         else:
             usable.append(changes)
-    return usable, refusal, idleness
+    return usable, refused, idleness

@@ -98,12 +98,12 @@ class Judge:
         return self.trial(rate)
 
     def at_length(self, trial: Trial, rate: float | str) -> tuple[Trial, Failure | None]:
-        """A passing trial again, in a run long enough to fill the buffers that hid an overload."""
+        """A trial again, in a run long enough for buffers to fill and for queues to settle."""
         share = _MANY_MESSAGES / (trial.rate_pps * self.seconds)
         longer, failure = self.trial(rate, min(max(share, _LONGER), _LONGEST))
         if failure:
             return longer._replace(failure=f"{failure.text} in a longer run"), failure
-        return trial._replace(rate_pps=longer.rate_pps), None
+        return longer if trial.failure else trial._replace(rate_pps=longer.rate_pps), None
 
     def doubt_length(self, trial: Trial) -> None:
         """Warns if chance decides how many messages a run at this rate has."""

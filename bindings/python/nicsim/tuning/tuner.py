@@ -2,23 +2,25 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.arguments import Limits, limit_texts, texts
+from nicsim.core.drivers import refusals
 from nicsim.core.result import Progress
-from nicsim.core.scenario import PathOrName, Scenario, as_scenario
+from nicsim.core.scenario import PathOrName, Scenario, as_scenario, parameters
 from nicsim.files import formats
 from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import Axes
 from nicsim.tuning import search, tradeoffs
 from nicsim.tuning.bench import Bench, Candidate
 from nicsim.tuning.commands import Step, script, steps
+from nicsim.tuning.device import Device
 from nicsim.tuning.figures import BUSIEST, SHORT_NAMES
 from nicsim.tuning.goals import Aim, Term
-from nicsim.tuning.host import Host
+from nicsim.tuning.host import Host, plain_key
 from nicsim.tuning.knobs import Settings, knobs
 from nicsim.tuning.passing import FAULTS
 
@@ -204,7 +206,8 @@ def _finding(aim: Aim, survey: search.Survey, baseline: Candidate, noise: float)
 
 def _warnings(host: Host, best: Candidate, noise: float, cut_short: bool) -> list[str]:
     scenario = host.scenario
-    raised: Sequence[str] = [text for each in best.figures.values() for text in each["warnings"]]
+    raised = [text for each in best.figures.values() for text in each["warnings"]]
+    raised += refusals(scenario)
     found = [text for text in dict.fromkeys(raised) if "has no effect" not in text]
     if noise > _NOISY:
         found.append(
@@ -213,9 +216,18 @@ def _warnings(host: Host, best: Candidate, noise: float, cut_short: bool) -> lis
         )
     if cut_short:
         found.append("the search used all of its evaluations; more might find better settings")
-    drivers = {scenario.comparable(key) for key in host.copies("nic.driver").values()}
-    if "generic" in drivers and any(key.startswith("nic.") for key in best.changes):
-        found.append("nic.driver is generic, which accepts every value; yours may refuse some")
+    devices = [Device(scenario, name) for name in host.names("nic")]
+    changed = {plain_key(key) for key in best.changes}
+    unnamed = next(each.default for each in parameters() if each.key == "nic.driver")
+    if any(key.startswith("nic.") for key in changed) and any(
+        device.driver.setting == unnamed for device in devices
+    ):
+        found.append(f"nic.driver is {unnamed}, which accepts every value; yours may refuse some")
+    if any(key.startswith(("nic.", "qdisc.")) for key in changed) and devices[0].is_virtual:
+        found.append("run the commands of ethtool and tc on both ends of the pair")
+    sockets = {scenario.comparable(key) for key in host.copies("app.socket").values()}
+    if "xdp_zerocopy" in sockets and changed & {"nic.rx_ring", "nic.tx_ring", "nic.queues"}:
+        found.append("stop the app first: drivers refuse new rings under a zero-copy AF_XDP socket")
     if best.changes.get("cpu.max_cstate") == "C0":
         found.append("idle cores poll in C0, which costs power that the CPU figure does not show")
     if best.changes and scenario.comparable("peer.model") == "mirror":

@@ -168,6 +168,8 @@ def test_adaptive_mode_is_left_in_each_drivers_way(sink):
     ]
     assert lines("mlx5", {"nic.rx_usecs": 50})[0] == ["adaptive-rx off", "rx-usecs 50 rx-frames 32"]
     assert lines("ixgbe", {"nic.rx_usecs": 20}) == [["rx-usecs 20"], ["rx-usecs 1"]]
+    delayed = sink.with_profile("busypoll-ixgbe").with_({"nic.rx_usecs": 100})
+    assert scripts(delayed, {"nic.rx_usecs": 20})[1] == ["ethtool -C eth0 rx-usecs 100"]
     assert lines("igb", {"nic.rx_usecs": 20}) == [["rx-usecs 20"], ["rx-usecs 3"]]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nicsim.core.drivers import Driver, driver_of
 from nicsim.core.scenario import Scenario
-from nicsim.tuning.host import cpu_list, flag
+from nicsim.tuning.host import cpu_list, flag, plain_key
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,21 @@ class Device:
         """A list of CPUs or queues; empty for `auto`."""
         return cpu_list(self.scenario.value(self.key(leaf))) or []
 
+    def states(self, leaf: str, one: object, other: object) -> bool:
+        """Whether the scenario sets it, so that it would hide either value in the profile."""
+        key = plain_key(self.key(leaf))
+        under = (self.scenario.with_profile_values({key: value}) for value in (one, other))
+        return len({each.comparable(self.key(leaf)) for each in under}) == 1
+
     def is_adaptive(self, direction: str) -> bool:
         """Some drivers have no switch for it, and take a value of rx-usecs as one."""
-        if direction == "rx" and self.usecs("rx_usecs") in self.driver["usecs.modes"]:
-            return True
+        if direction == "rx" and (modes := self.driver["usecs.modes"]):
+            if self.usecs("rx_usecs") in modes:
+                return True
+            if not flag(self.scenario, self.key("adaptive_rx")):
+                return False
+            # A scenario's delay ends a profile's adaptive mode.
+            return self.states("adaptive_rx", True, False) or not self.states("rx_usecs", 0, 20)
         if direction == "tx" and self.comparable("adaptive_tx") == "auto":
             return self.is_adaptive("rx") and self.usecs("tx_usecs") is None
         return flag(self.scenario, self.key(f"adaptive_{direction}"))

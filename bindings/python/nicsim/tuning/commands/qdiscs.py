@@ -28,7 +28,7 @@ def qdisc(move: Move) -> list[str]:
         commands.append(f"ip link set dev {move.interface} txqueuelen {length}")
     # The kernel's default cannot be deleted, and is what a deletion brings back.
     commands.append(f"tc qdisc del dev {move.interface} root 2>/dev/null || true")
-    if move.undoes and not _is_known(move.new.scenario):
+    if move.undoes and not _is_known(move.new):
         return commands
     kind, words = move.new.comparable("qdisc.kind"), _words(move)
     replace = f"tc qdisc replace dev {move.interface}"
@@ -66,12 +66,10 @@ def _txqueuelen(device: Device) -> int:
     return (fixed and device.count("qdisc.limit")) or device.count("txqueuelen")
 
 
-def _is_known(scenario: Scenario) -> bool:
+def _is_known(device: Device) -> bool:
     """Whether the scenario or its profile says anything of the qdisc."""
-    if any(scenario.comparable(key) != _blank().comparable(key) for key in KEYS):
-        return True
-    # Only a scenario's own value hides that of its profile.
-    return scenario.with_profile_values({"qdisc.kind": "fq"}).comparable("qdisc.kind") != "fq"
+    unusual = any(device.comparable(key) != _blank().comparable(key) for key in KEYS)
+    return unusual or device.states("qdisc.kind", "fq", "pfifo")
 
 
 @functools.cache

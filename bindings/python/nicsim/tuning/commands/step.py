@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nicsim._core import units
 from nicsim.core.scenario import Parameter, Scenario
 from nicsim.tables.writer import cell_text
 from nicsim.tuning.host import flag
 
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1}
 _HINTS = {
     "${IF:": "Set IF to the interface's name.",
     "smp_affinity": "Stop irqbalance, or it will move the interrupts again.",
@@ -59,6 +59,6 @@ def linux_value(scenario: Scenario, key: str, parameter: Parameter) -> str | Non
         return "1" if flag(scenario, key) else "0"
     if number is None:
         return str(value)
-    return str(
-        round(number / _SECONDS.get(parameter.unit, 1) if parameter.kind == "duration" else number)
-    )
+    if parameter.kind == "duration":
+        number /= units()["duration"][parameter.unit]
+    return str(round(number))

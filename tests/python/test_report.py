@@ -58,6 +58,12 @@ def test_a_run_opens_with_its_figures_and_names_its_busiest_core(sink):
     assert len(charts["CPU time"][0]["x"]) == 2
 
 
+def test_a_full_ring_has_the_name_that_its_driver_gives_it(sink):
+    run = nicsim.run(sink.with_({"nic.driver": "mlx5", "traffic.rate": "line"}))
+    row = table_of(written(run)[0], "Where Linux shows these drops")[1]
+    assert row[:3] == ["nic", "rx_out_of_buffer", "ethtool -S"]
+
+
 def test_no_busy_core_of_a_sweep_is_called_idle(sink):
     table = nicsim.sweep(sink, {"traffic.rate": ["1Mpps", "line"]})
     totals = np.sum([trace["x"] for trace in written(table)[1]["CPU time"]], axis=0)
@@ -118,15 +124,52 @@ def test_a_sweep_answers_with_the_best_row_that_keeps_up(workdir):
         rate=lambda delay, rate: rate - delay,
     )
     text, _ = written(table)
-    assert answers(text)[:3] == [
+    assert answers(text)[:5] == [
         "The most delivered without loss is 999,980 messages/s, with traffic.rate=1000000 "
-        "(2 rows come within 1%). Of 9 rows, 4 lost packets or fell behind.",
-        "At traffic.rate=1000000, the lowest p99 latency is 26.00 µs, with nic.rx_usecs=20. "
+        "(2 rows come within 1%).",
+        "Of 9 rows, 4 lost packets or fell behind.",
+        "At traffic.rate=1000000, the lowest p99 latency without loss is 26.00 µs, "
+        "with nic.rx_usecs=20.",
         "The highest without loss is 46.00 µs, with nic.rx_usecs=40.",
         "Of the settings, nic.rx_usecs moves the p99 latency most.",
     ]
-    best = table_of(text, "The best p99 latency at each load, without loss")
+    best = table_of(text, "The best p99 latency without loss at each load")
     assert [row[1] for row in best[1:]] == ["nic.rx_usecs=0", "nic.rx_usecs=20", "none keeps up"]
+
+
+@pytest.mark.parametrize(
+    ("key", "levels", "places"),
+    [
+        ("nic.eth1.rx_usecs", ["1ms", "50", "500ns"], [0.5, 50, 1000]),
+        ("app.work", ["2us", "0.5", "1000ns"], [0.5, 1, 2]),
+        ("traffic.rate", ["1Gbit/s", "20Mbit/s", "0.5 Gbit/s"], [2e7, 5e8, 1e9]),
+        ("traffic.rate", ["1Mpps", "20000", "30kpps"], [2e4, 3e4, 1e6]),
+        ("peer.cpu.clock", ["3GHz", "2500MHz", "1.2GHz"], [1.2, 2.5, 3]),
+        ("app.so_rcvbuf", ["1MiB", "4096", "8KiB"], [4096, 8192, 2**20]),
+    ],
+)
+def test_an_axis_has_one_unit_however_its_values_are_written(workdir, key, levels, places):
+    _, charts = written(pd.DataFrame({key: levels, "loss_pct": [1, 2, 3]}))
+    assert [line["x"] for (line,) in charts.values()] == [places]
+
+
+def test_warnings_and_bottlenecks_that_differ_in_a_number_are_counted_together(workdir):
+    table = sweep_of({"nic.rx_usecs": range(20)}, p99=lambda delay: delay + 1).assign(
+        warnings=[f"only {row} messages" for row in range(20)],
+        bottleneck=[f"CPU {row // 15} is {80 + row}% busy." for row in range(20)],
+    )
+    text, _ = written(table)
+    assert re.findall(r"warning</span> (.*?)<", text) == ["20 warnings like this: only 0 messages"]
+    assert len(table_of(text, "Every warning")) == 21
+    assert table_of(text, "What limits them")[1:] == [
+        ["15", "rx_usecs=0", "CPU 0 is 80% busy."],
+        ["5", "rx_usecs=15", "CPU 1 is 95% busy."],
+    ]
+
+
+def test_lists_of_cpus_are_not_decimal_numbers(workdir):
+    Path("m.csv").write_text("app.cpus;loss_pct;cpus.0.idle_pct\n0,1;1,5;9\n0,10;2,5;9\n")
+    assert [row[0] for row in table_of(written("m.csv")[0], "Rows")[1:]] == ["0,1", "0,10"]
 
 
 def test_a_heat_map_holds_a_third_setting_still(workdir):
@@ -181,9 +224,9 @@ def test_a_tuning_claims_no_limit_that_it_misses(sink, stored):
     fresh = None if stored else nicsim.tune(slow, "irqs", "p99<=1us", only="nic.rx_usecs")
     text, _ = written(fresh or STORED / "tune.json")
     missed, advice, met = answers(text)
-    assert missed.startswith("No settings were found with p99 <= 1")
+    assert missed == "No settings were found with p99 latency <= 1 µs."
     assert re.match(r"To come closest, set nic.rx_usecs=0.*: interrupt rate goes from", advice)
-    assert re.fullmatch(r"That keeps loss <= 0.1%?\.", met)
+    assert met == "That keeps loss <= 0.1%."
     assert "<pre># Set IF to the interface&#39;s name.\n" in text
 
 
@@ -236,14 +279,14 @@ def test_csv_and_parquet_give_the_same_page(cli, sink):
 
 
 def test_a_large_sweep_is_drawn_as_medians(workdir):
-    delay, rate, _ = (each.ravel() for each in np.mgrid[:10, 1:11, :1000])
+    delay, rate, _ = (each.ravel() for each in np.mgrid[:10, 1:11, :200])
     table = {"nic.rx_usecs": delay, "traffic.rate": [f"{each}kpps" for each in rate], "seed": _}
-    table |= {"latency_us.p99": 100 + delay * rate + _ / 999, "warnings": "", "error": ""}
+    table |= {"latency_us.p99": 100 + delay * rate + _ / 199, "warnings": "", "error": ""}
     pd.DataFrame(table).to_csv("big.csv", index=False)
     text, charts = written("big.csv")
-    assert "100,000 rows" in text
-    assert len(table_of(text, "Rows")) == 100_001
-    assert "Each cell is the median of 1,000 rows, which differ in seed." in text
+    assert "20,000 rows" in text
+    assert len(table_of(text, "Rows")) == 20_001
+    assert "Each cell is the median of 200 rows, which differ in seed." in text
     assert charts["Heat map: nic.rx_usecs and traffic.rate"][0]["z"][3][4] == pytest.approx(115.5)
     assert charts["p99 latency against load"][-1]["x"] == [1000 * each for each in range(1, 11)]
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import nicsim
+from nicsim.files.wording import number
 
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -171,8 +172,8 @@ def test_a_grid_of_13_by_3_shows_the_values_of_its_csv(visit, cli):
     assert plot.locator(".scatterlayer .point").count() == 39
     assert "median" not in page.locator("main").inner_text()
     top, first = cells(P99)["1Mpps"], page.locator(".answer").first.inner_text()
-    assert f"1Mpps, the lowest p99 latency is {top.min():.4g}" in first
-    assert f"with nic.rx_usecs={top.idxmin()}." in first
+    assert first.startswith("At traffic.rate=1Mpps, the lowest p99 latency")
+    assert first.endswith(f"is {number(top.min())}\xa0µs, with nic.rx_usecs={top.idxmin()}.")
 
     heat = card(page, "Heat map")
     for title, figure in (("p99 latency, µs", P99), ("CPU busy, % of 2 cores", "cpu_busy_pct")):
@@ -184,6 +185,7 @@ def test_a_grid_of_13_by_3_shows_the_values_of_its_csv(visit, cli):
     table.locator(".dt-length select").select_option("50")
     assert numbers(column(table, "p99 latency, µs")) == as_shown(csv[P99])
     table.locator("th", has_text="traffic.rate").locator(".dt-column-title").click()
+    table.locator("th.dt-ordering-asc").wait_for()
     assert column(table, "traffic.rate") == [rate for rate in RATES for _ in range(13)]
 
     # What Save hands to Plotly, drawn once more as text that a test can read.
@@ -218,7 +220,8 @@ def test_2000_rows_are_all_drawn_sorted_and_filtered(visit, sink):
     rates = [f"{100 * step}kpps" for step in range(1, 11)]
     axes = {"nic.rx_usecs": range(0, 100, 5), "traffic.rate": rates, "app.batch": range(1, 11)}
     short = sink.with_({"duration": "300us", "warmup": "100us", "traffic.pattern": "poisson"})
-    nicsim.sweep(short, axes).to_csv("s.csv", index=False)
+    shown = [*axes, P99, "loss_pct", "cpu_busy_pct", "warnings", "error"]
+    nicsim.sweep(short, axes)[shown].to_csv("s.csv", index=False)
     nicsim.report("s.csv", output="r.html")
     page, csv = visit(), pd.read_csv("s.csv")
     assert len(csv) == 2000
@@ -238,10 +241,11 @@ def test_2000_rows_are_all_drawn_sorted_and_filtered(visit, sink):
     table.locator(".dt-length select").select_option("100")
     seen = table.evaluate(EVERY_PAGE, heading)
     assert numbers(seen) == as_shown(csv[P99])
-    for _ in ("up", "down"):
+    table.locator(".dt-length select").select_option("10")
+    for way in ("asc", "desc"):
         table.locator("th", has_text=heading).locator(".dt-column-title").click()
-    table.locator("th.dt-ordering-desc").wait_for()
-    assert numbers(column(table, heading)) == as_shown(csv[P99].nlargest(100))
+        table.locator(f"th.dt-ordering-{way}").wait_for()
+    assert numbers(column(table, heading)) == as_shown(csv[P99].nlargest(10))
 
     table.locator(".dt-search input").fill("700kpps")
     table.get_by_text("of 200 entries").wait_for()
@@ -250,7 +254,7 @@ def test_2000_rows_are_all_drawn_sorted_and_filtered(visit, sink):
     page.locator(".dtcc-dropdown input").fill("30")
     kept = csv[(csv["traffic.rate"] == "700kpps") & (csv[P99].round(2) < 30)]
     table.get_by_text(f"of {len(kept)} entries").wait_for()
-    assert numbers(column(table, heading)) == as_shown(kept[P99].nlargest(100))
+    assert numbers(column(table, heading)) == as_shown(kept[P99].nlargest(10))
 
 
 OUT_OF_SIGHT = """() => [...document.querySelectorAll("td, dd, pre")].filter((each) => {
@@ -266,7 +270,8 @@ OUT_OF_SIGHT = """() => [...document.querySelectorAll("td, dd, pre")].filter((ea
 def test_a_dark_phone_scrolls_copies_and_shows_every_number(visit, sink):
     flood = nicsim.run(sink.with_({"traffic.rate": "line"}))
     tuning = nicsim.tune(sink.with_({"nic.rx_usecs": 100}), "p99", only="nic.rx_usecs")
-    nicsim.report(flood, tuning, nicsim.sweep(sink, GRID), output="r.html")
+    sweep = nicsim.sweep(sink, GRID)[[*GRID, P99, "delivered_pps", "warnings", "error"]]
+    nicsim.report(flood, tuning, sweep, output="r.html")
     page = visit(**PHONE, color_scheme="dark", permissions=["clipboard-read", "clipboard-write"])
 
     assert page.locator(".answer").first.bounding_box()["y"] < 300

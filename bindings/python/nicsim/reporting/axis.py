@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -12,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nicsim._core import InputError
-from nicsim.core.scenario import Scenario
+from nicsim._core import InputError, unit_size
+from nicsim.core.scenario import Scenario, parameters
 from nicsim.reporting.page import Ranked
 from nicsim.tables.notation import Notation
 
@@ -22,13 +23,15 @@ Rows: TypeAlias = NDArray[np.intp]
 
 _AMOUNT = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([^\d\s.]\S*)?", re.IGNORECASE)
 _LOADS = ("rate", "outstanding")
-# For each kind of parameter: the unit of its axis, and how many of that make the SI unit.
-_UNITS = {
-    "duration": ("µs", 1e6),
-    "rate": ("messages/s", 1.0),
-    "bit_rate": ("bit/s", 1.0),
-    "frequency": ("GHz", 1e-9),
-    "bytes": ("bytes", 1.0),
+# The kinds that a parameter's value may be, if they are not just its own.
+_KINDS = {"rate": ("rate", "bit_rate"), "cost": ("duration",), "sizes": ("bytes",)}
+# For each kind: the unit of its axis as a page writes it, and as a scenario does.
+_AXIS_UNITS = {
+    "duration": ("µs", "us"),
+    "rate": ("messages/s", "pps"),
+    "bit_rate": ("bit/s", "bit/s"),
+    "frequency": ("GHz", "GHz"),
+    "bytes": ("bytes", "B"),
 }
 
 
@@ -159,17 +162,13 @@ def _scale(key: str, unit: str) -> tuple[float, str] | None:
     """What one of a written unit is on the axis, by the loader's own reading of it."""
     parts = key.split(".")
     known = scenario_key(key) or scenario_key(".".join(parts[:-2] + parts[-1:]))
-    kind = _blank().quantity(known).kind if known else ""
-    if kind in ("version", "text", "path", "choice"):
+    plain = (known or "").removeprefix("peer.")
+    kind, bare = next(((p.kind, p.unit) for p in parameters() if p.key in (known, plain)), ("", ""))
+    if kind in ("version", "text", "path", "choice", "driver", "list"):
         return None
-    if not known or kind not in _UNITS:
-        return 1.0, unit
-    name, size = _UNITS["bit_rate" if kind == "rate" and "b" in unit.lower() else kind]
-    for sample in (1, 100, 10_000, 100_000_000):  # One of them is within the key's range.
-        try:
-            number = _blank().with_({known: f"{sample}{unit}"}).quantity(known).number
-        except InputError:
-            continue
-        if number:
-            return number * size / sample, name
+    for each in _KINDS.get(kind, (kind,)):
+        with suppress(InputError):  # A unit that could mean two things stays as it is written.
+            if each in _AXIS_UNITS and (size := unit_size(unit or bare, each)):
+                name, spelled = _AXIS_UNITS[each]
+                return size / (unit_size(spelled, each) or 1), name
     return 1.0, unit

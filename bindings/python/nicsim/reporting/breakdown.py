@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from nicsim.core.drivers import bundled_drivers
 from nicsim.files.wording import counted, number
 from nicsim.reporting import charts
 from nicsim.reporting.figures import idle_keys
@@ -44,7 +45,7 @@ class Point(NamedTuple):
     name: str
     figures: Mapping[str, Any]
 
-    def group(self, prefix: str) -> dict[str, float]:
+    def group(self, prefix: str) -> dict[str, Any]:
         """The members that are above zero."""
         found = self.figures.items()
         return {k.removeprefix(prefix): v for k, v in found if k.startswith(prefix) and v}
@@ -113,9 +114,18 @@ def drop_counters(points: Sequence[Point]) -> Table:
         for place, count in point.group("drops.").items():
             known = WHERE_LINUX_COUNTS.get(place, {"-": "the other host"})
             for counter in [name for name in known if name in counters] or known:
-                rows.append([place, counter, known[counter], number(round(count)), point.name])
+                own = counter == "rx_no_dma_resources" and _ring_counter(point)
+                shown = [own, "ethtool -S"] if own else [counter, known[counter]]
+                rows.append([place, *shown, number(round(count)), point.name])
     header = ["Place", "Counter", "Shown by", "Dropped there", "In"]
     return Table("Where Linux shows these drops", header, rows, "<<<><")
+
+
+def _ring_counter(point: Point) -> str:
+    """What the run's own driver calls a full ring, if its settings name a bundled one."""
+    settings = point.group("settings.").values()
+    named = (each for each in bundled_drivers() if f"nic.driver={each.name}" in settings)
+    return next((str(driver["counters.ring_full"]) for driver in named), "")
 
 
 def cpu_time(points: Sequence[Point], note: str = "") -> Chart | None:
@@ -132,16 +142,16 @@ def cpu_time(points: Sequence[Point], note: str = "") -> Chart | None:
             names[ranked[most - 1]] += f", and {len(ranked) - most} no busier"
         prefix = f"{point.name}: " if len(points) > 1 else ""
         bars += [(prefix + name, point.group(f"cpus.{core}.")) for core, name in names.items()]
-    if not bars:
-        return None
     parts = {
         Key(mode, charts.colour(index), "box"): [each.get(f"{mode}_pct", 0) for _, each in bars]
         for index, mode in enumerate(_MODES)
         if any(f"{mode}_pct" in each for _, each in bars)
     }
+    if not parts:
+        return None
     cores = {len(point.loads) for point in points}
-    whole = f"of the {counted(min(cores), 'core')} " if len(cores) == 1 else "core "
-    note = f"Any {whole}that is not named or counted here is idle. {note}"
+    whole = f"The host has {counted(min(cores), 'core')}. " if len(cores) == 1 else ""
+    note = f"{whole}A core that is neither named nor counted here is idle. {note}"
     return charts.bars("CPU time", [name for name, _ in bars], parts, "% of a core", note, most=100)
 
 

@@ -21,6 +21,8 @@ COLOURS = (
     *("#1a80c4", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8a6bbe", "#8c6d31"),
     *("#b5bd00", "#7f7f7f", "#9edae5", "#f4b6b0"),
 )
+# The wider a logarithmic axis, the fewer ticks in each decade.
+_LOG_TICKS = ((300, (1,)), (40, (1, 3)), (8, (1, 2, 5)))
 # From blue to red, without the ends that a white or a dark page would swallow.
 _RAMP = ["#5b6ee1", "#1fa3c9", "#2fb36b", "#c9b01c", "#f07c1e", "#d6336c"]
 
@@ -72,7 +74,7 @@ def scale(title: str, values: Iterable[float | None], log: bool | None = None) -
     low, high = min(known, default=0), max(known, default=0)
     axis: dict[str, Any] = {"title": {"text": label(title, 48), "standoff": 8}, "type": "linear"}
     if low > 0 and (high > 30 * low if log is None else log):
-        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else range(1, 10)
+        steps = next((each for ratio, each in _LOG_TICKS if high > ratio * low), range(1, 10))
         decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         ticks = [step * 10.0**decade for decade in decades for step in steps]
         axis |= {"type": "log", "tickvals": ticks}
@@ -126,7 +128,7 @@ def bars(
     most: float | None = None,
 ) -> Chart:
     """A horizontal bar for each name, with its parts end to end."""
-    data = [
+    data: list[dict[str, Any]] = [
         {
             "type": "bar",
             "orientation": "h",

@@ -116,7 +116,7 @@ class Curves:
         split = [a for a in grid.settings(sheet) if a is not axis and len(a.levels) <= 8][:1]
         keys, group = self._keys(split), grid.groups(split, len(sheet))
         dots, medians = [], []
-        for rows in (np.flatnonzero(group == each) for each in range(group.max() + 1)):
+        for rows in (np.flatnonzero(group == each).tolist() for each in range(group.max() + 1)):
             key = keys[rows[0]]
             if len(sheet) <= _MOST_POINTS:
                 hover = [f"{sheet.label(row)}: {_number(values.iat[row])}" for row in rows]
@@ -135,7 +135,7 @@ class Curves:
         note += " Each dot is a row." if dots else " Bands and bars hold their middle 80%."
         chart = self._plot(figure, x, [*dots, *medians], note)
         for trace in chart.data[: len(dots)]:
-            trace["marker"] |= {"size": 4, "opacity": 0.35, "line": {"width": 0}}
+            trace["marker"] |= {"size": 4, "opacity": 0.5, "line": {"width": 0}}
         return chart
 
     def _plot(

@@ -35,10 +35,14 @@ def title_of(key: str, cores: int = 0) -> str:
     return f"{name}, {unit}" if unit else name
 
 
+def unit_of(key: str, cores: int = 0) -> str:
+    """As it follows a number, from which no line break parts it."""
+    unit = _words(key, cores)[1]
+    return unit if unit[:1] in ("", "%") else f"\xa0{unit}"
+
+
 def amount(key: str, value: float | None, cores: int = 0) -> str:
-    """A value with its unit, which no line break parts from it."""
-    unit = "" if value is None else _words(key, cores)[1]
-    return number(value) + (unit if unit[:1] in ("", "%") else f"\xa0{unit}")
+    return "unknown" if value is None else number(value) + unit_of(key, cores)
 
 
 def idle_keys(keys: Iterable[str]) -> dict[int, str]:

@@ -59,12 +59,13 @@ def section(document: Document) -> Section:
             f"The data decide {fixed} of {counted(len(fitted), 'parameter')} on their own. "
             "The errors are on the fit's own rows, so validate it on others."
         )
-    found.warn(f"{counted(len(rows), 'row')}: {text}" for text, rows in warnings.items())
+    found.warn_of_rows({text: len(rows) for text, rows in warnings.items()})
     for figure, error in content["figures"].items():
         plain = error.get("interpolation_median_pct")
-        note = f"median error; worst {percent(error['max_pct'])}"
+        note = f"worst {percent(error['max_pct'])}"
         note += "" if plain is None else f"; interpolation's median {percent(plain)}"
-        found.tiles.append(Tile(title_of(figure), percent(error["median_pct"]), note))
+        name = f"Median error in {name_of(figure)}"
+        found.tiles.append(Tile(name, percent(error["median_pct"]), note))
     if coverage := content.get("coverage"):
         held = f"{number(coverage.get('held'))} of {number(coverage.get('figures'))}"
         width = f"median width {percent(coverage.get('median_width_pct'))}"

@@ -15,6 +15,7 @@ from nicsim.reporting.page import Chart, Menu
 from nicsim.reporting.sheet import Sheet
 
 _MOST_BINS = 40
+_MOST_ROWS_MAPPED_THRICE = 1000
 _CELLS_IN_ALL = 24_000
 
 
@@ -23,7 +24,7 @@ def heat_maps(sheet: Sheet, headline: Sequence[str]) -> Iterator[Chart]:
     size, crossed = len(sheet), grid.is_crossed(sheet)
     pairs = list(combinations(grid.settings(sheet)[:3], 2))
     pairs[1:] = [pair for pair in pairs[1:] if all(len(axis.levels) > 2 for axis in pair)]
-    pairs = pairs[:1] if crossed and size > 3000 else pairs
+    pairs = pairs[:1] if crossed and size > _MOST_ROWS_MAPPED_THRICE else pairs
     varied = [key for key in sheet.figures if sheet.figures[key].nunique() > 1]
     others = sorted(filter(keys.is_measurable, map(str, varied)), key=_is_detail)
     for pair in pairs:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from nicsim.files.wording import counted
 _OUT_OF_RANGE = "outside the range that the profile was calibrated on"
 _WARNINGS_SHOWN = 12
 _PLAIN_ROWS = 50
-_PROSE_LENGTH = 28
+_PROSE_LENGTH = 12
 
 
 class Key(NamedTuple):
@@ -71,7 +72,7 @@ class Table:
     sortable: bool = True
 
     def classes(self) -> list[str | None]:
-        """For each column. Numbers never wrap, and sentences get room."""
+        """For each column. Numbers never wrap, and longer texts get room."""
         longest = (max(map(len, cells)) for cells in zip(*self.rows, strict=True))
         return [
             "number" if side == ">" else "prose" if length > _PROSE_LENGTH else None
@@ -122,6 +123,20 @@ class Section:
             )
         more = [[text] for text in texts[_WARNINGS_SHOWN:]]
         self.add(Table(counted(len(more), "more warning"), ["Warning"], more, "<", folded=True))
+
+    def warn_of_rows(self, counts: Mapping[str, int]) -> None:
+        """Warnings that differ only in their numbers share a line, and a table has them all."""
+        kinds: dict[str, list[str]] = {}
+        for text in sorted(counts, key=lambda text: -counts[text]):
+            kinds.setdefault(re.sub(r"\d[\d.,]*", "", text), []).append(text)
+        self.warn(
+            counted(sum(counts[text] for text in texts), "row" if len(texts) == 1 else "warning")
+            + f"{' like this' * (len(texts) > 1)}: {texts[0]}"
+            for texts in kinds.values()
+        )
+        if len(kinds) < len(counts):
+            rows = [[f"{counts[text]:,}", text] for texts in kinds.values() for text in texts]
+            self.add(Table("Every warning", ["Rows", "Warning"], rows, "><", folded=True))
 
     def doubt_costs(self) -> None:
         """For a result without intervals, which does not say what its profile rests on."""

@@ -59,7 +59,7 @@ class Sheet:
     def _cores(self) -> Rows:
         """Of each row, or 0 if the table does not say."""
         idle = self.figures[[*idle_keys(self.figures.columns).values()]]
-        return idle.count(axis="columns").to_numpy()
+        return np.asarray(idle.count(axis="columns"), np.intp)
 
     def title(self, figure: str) -> str:
         return title_of(figure, int(self._cores[0]) if np.ptp(self._cores) == 0 else 0)

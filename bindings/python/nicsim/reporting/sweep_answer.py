@@ -30,14 +30,16 @@ class SweepAnswer:
         self._load = loads[0] if loads and len(self._settings) > 1 else None
         self._rest = [axis for axis in sheet.axes if axis is not self._load]
         self._ranks = sheet.figures[figure].to_numpy() * (-1 if more_is_better(figure) else 1)
-        self._passing = np.flatnonzero(~self._failing & np.isfinite(self._ranks))
+        barred = self._failing & (figure not in (LOSS, GROWTH))
+        self._passing = np.flatnonzero(~barred & np.isfinite(self._ranks))
+        self._proviso = " without loss" if barred.any() else ""
 
     def sentences(self) -> list[str]:
         """The rate comes first if the sweep reaches a load that no row carries."""
-        found = [self._best(), self._rate()]
+        best, rate = self._best(), self._rate()
         tops = (axis.codes == axis.codes.max() for axis in self._settings if axis.is_load)
         overloaded = any(self._failing[top].all() for top in tops)
-        return [*(found[::-1] if overloaded else found), self._lever()]
+        return [*(rate + best if overloaded else best + rate), self._lever()]
 
     def by_load(self) -> Table | None:
         """The best row at each load."""
@@ -55,15 +57,15 @@ class SweepAnswer:
             else:
                 rows.append([cell, "none keeps up", *[""] * len(shown)])
         header = [load.key, "Settings", *map(sheet.title, shown)]
-        title = f"The best {name_of(self._figure)} at each load, without loss"
+        title = f"The best {name_of(self._figure)}{self._proviso} at each load"
         return Table(title, header, rows, "<<" + ">" * len(shown), folded=len(rows) > 6)
 
-    def _rate(self) -> str:
+    def _rate(self) -> list[str]:
         sheet, failing = self._sheet, self._failing
         if LOSS not in sheet.figures:
-            return ""
+            return []
         if not failing.any():
-            return "No row loses a packet."
+            return ["No row loses a packet."]
         text = "Every row loses packets or falls behind."
         rivals, kind = np.arange(len(sheet)), "delivered"
         if not failing.all():
@@ -72,18 +74,18 @@ class SweepAnswer:
                 f"Of {counted(len(sheet), 'row')}, {failing.sum():,} lost packets or fell behind."
             )
         if RATE not in sheet.figures or (rates := sheet.figures[RATE].iloc[rivals]).isna().all():
-            return text
+            return [text]
         near = rates.index[rates >= 0.99 * rates.max()]
         shared = [axis for axis in sheet.axes if np.ptp(axis.codes[near]) == 0]
-        row = int(rates.idxmax())
+        row = int(rivals[np.nanargmax(rates)])
         ties = f" ({len(near):,} rows come within 1%)" if len(near) > 1 else ""
-        return f"The most {kind} is {sheet.amount(RATE, row)}{_with(shared, row)}{ties}. {text}"
+        return [f"The most {kind} is {sheet.amount(RATE, row)}{_with(shared, row)}{ties}.", text]
 
-    def _best(self) -> str:
+    def _best(self) -> list[str]:
         sheet, figure, rivals = self._sheet, self._figure, self._passing
         if not len(rivals):
-            return ""
-        start = "Without loss, the" if self._failing.any() else "The"
+            return []
+        start, name = "The", name_of(figure) + self._proviso
         if load := self._load:
             rivals = rivals[load.codes[rivals] == load.codes[rivals].max()]
             start = f"At {load.key}={load.briefs[load.codes[rivals[0]]]}, the"
@@ -91,13 +93,12 @@ class SweepAnswer:
         first, last = (sheet.amount(figure, row) for row in (best, worst))
         if first == last:
             where = _with(self._rest, best) if len(rivals) == 1 else f" in all {len(rivals):,} rows"
-            return f"{start} {name_of(figure)} is {first}{where}."
+            return [f"{start} {name} is {first}{where}."]
         good, bad = ("highest", "lowest") if more_is_better(figure) else ("lowest", "highest")
-        return (
-            f"{start} {good} {name_of(figure)} is {first}{_with(self._rest, best)}. "
-            f"The {bad}{' without loss' * bool(self._failing.any())} is "
-            f"{last}{_with(self._rest, worst)}."
-        )
+        return [
+            f"{start} {good} {name} is {first}{_with(self._rest, best)}.",
+            f"The {bad}{self._proviso} is {last}{_with(self._rest, worst)}.",
+        ]
 
     def _lever(self) -> str:
         """The setting whose levels explain most of the variance in the rows' order, if one does."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -40,7 +39,7 @@ def section(sheet: Sheet, tables: Sequence[Sheet]) -> Section:
         text = f"{failed:,} of {counted(failed + len(sheet), 'row')} did not run, as listed below."
         found.notices.append(Notice("error", text))
     if not len(sheet):
-        found.answers.append(f"No row ran. The first error: {sheet.failures.iloc[0, -1]}")
+        found.answers.append(f"No row ran. The first error: {sheet.failures.iloc[0, -1]!s}")
         found.add(_failures(sheet))
         return found
 
@@ -50,7 +49,7 @@ def section(sheet: Sheet, tables: Sequence[Sheet]) -> Section:
     over = f" over {', '.join(axis.key for axis in sheet.axes)}" if sheet.axes else ""
     found.answers.append(f"The table has {counted(len(sheet), 'row')}{over}.")
     found.tiles = _extremes(sheet, figures) if len(sheet) > 1 else []
-    found.warn(_warnings(sheet))
+    found.warn_of_rows(_warnings(sheet))
     if not sheet.measured and sheet.figures.filter(regex=r"^interval\.").empty:
         found.doubt_costs()
     overlays = []
@@ -101,29 +100,26 @@ def _extremes(sheet: Sheet, figures: Sequence[str]) -> list[Tile]:
     tiles = []
     for key, end in ends:
         values = sheet.figures[key]
-        row = int(values.idxmin() if end == "Lowest" else values.idxmax())
+        row = int(np.nanargmin(values) if end == "Lowest" else np.nanargmax(values))
         name = f"{end}: {sheet.title(key)}"
         tiles.append(Tile(name, number(values.iat[row]), sheet.label(row)))
     return tiles
 
 
-def _warnings(sheet: Sheet) -> list[str]:
+def _warnings(sheet: Sheet) -> Counter[str]:
     counts: Counter[str] = Counter()
     for cell, rows in sheet.texts["warnings"].value_counts(sort=False).items():
         counts.update(dict.fromkeys(filter(None, str(cell).split(" | ")), rows))
-    return [f"{counted(rows, 'row')}: {text}" for text, rows in counts.most_common()]
+    return counts
 
 
 def _bottlenecks(sheet: Sheet) -> Table:
-    """Sentences that differ only in a share are one cause."""
-    causes: dict[str, list[int]] = {}
-    for row, text in enumerate(sheet.texts["bottleneck"]):
-        causes.setdefault(re.sub(r", \d+% of the latency,|(?<=,) \d+% of it", "", text), []).append(
-            row
-        )
-    ranked = sorted(causes.items(), key=lambda cause: -len(cause[1]))
-    rows = [[f"{len(found):,}", text, sheet.label(found[0])] for text, found in ranked if text]
-    return Table("What limits them", ["Rows", "Bottleneck", "First at"], rows, "><<")
+    """Sentences that differ only in their shares and amounts are one cause."""
+    texts = sheet.texts["bottleneck"]
+    causes = texts[texts != ""].str.replace(r"(?<!CPU )\b\d[\d.,]*", "", regex=True)
+    found = sorted(causes.groupby(causes, sort=False).groups.values(), key=len, reverse=True)
+    rows = [[f"{len(each):,}", sheet.label(each[0]), texts[each[0]]] for each in found]
+    return Table("What limits them", ["Rows", "The first", "Its bottleneck"], rows, "><<")
 
 
 def _pairs(overlay: Overlay) -> list[fits.Pair]:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from nicsim.files.wording import number, printable
 from nicsim.reporting import charts
-from nicsim.reporting.figures import BUSIEST, TAIL, amount, name_of, title_of
+from nicsim.reporting.figures import BUSIEST, TAIL, amount, name_of, title_of, unit_of
 from nicsim.reporting.fits import settings_text
 from nicsim.reporting.page import Chart, Key, Script, Section, Table, Tile
 from nicsim.reporting.sources import Document
@@ -92,10 +92,20 @@ def _answers(content: Mapping[str, Any], goals: Sequence[_Column]) -> list[str]:
     advice = f"To come closest, {advice}" if unmet else advice[0].upper() + advice[1:]
     met = [limit for limit in content["limits"] if limit not in unmet]
     return [
-        f"No settings were found with {' and '.join(unmet)}." if unmet else "",
+        f"No settings were found with {_limits(unmet, cores)}." if unmet else "",
         f"{advice}: {', and '.join(effects)}.",
-        f"That keeps {' and '.join(met)}." if met else "",
+        f"That keeps {_limits(met, cores)}." if met else "",
     ]
+
+
+def _limits(terms: Sequence[str], cores: int) -> str:
+    """With the units that `p99 <= 60 at 1Mpps` leaves out."""
+
+    def worded(match: re.Match[str]) -> str:
+        key = SHORT_NAMES.get(match[1], match[1])
+        return f"{name_of(key)} {match[2]} {match[3]}{unit_of(key, cores)}"
+
+    return " and ".join(re.sub(r"^(\S+) ([<>]=) (\S+)(?= at |$)", worded, each) for each in terms)
 
 
 def _at(load: str) -> str:

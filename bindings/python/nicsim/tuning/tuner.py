@@ -64,8 +64,8 @@ class Tuning:
     @property
     def limits(self) -> list[Term]:
         """Those that were stated, and those of every passing run where they play a part."""
-        ends = (self.before.figures, self.best.figures)
-        return self.aim.limits + [t for t in self.aim.soundness if any(map(t.excess, ends))]
+        shown = [each.figures for each in (self.before, self.best, *self.without.values())]
+        return self.aim.limits + [t for t in self.aim.soundness if any(map(t.excess, shown))]
 
     @property
     def unmet(self) -> list[str]:

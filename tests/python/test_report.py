@@ -202,6 +202,11 @@ def test_a_capacity_search_gives_the_capacity_and_the_limit(sink):
         f"The capacity is {found.rate_pps:,.0f} messages/s, with loss <= 0% and p99 <= 40 us. "
         f"Above that, {found.limited_by}."
     )
+    other = nicsim.capacity(sink.with_({"app.work": "2us"}), p99="40us", precision=5)
+    assert answers(written(found, other)[0])[0] == (
+        "From result 1 to result 2, app.work goes from 0 to 2us: "
+        f"capacity falls from {found.rate_pps:,.0f} to {other.rate_pps:,.0f} messages/s."
+    )
     fails, passes = charts["Trials: delivered rate"]
     assert max(passes["x"]) == found.rate_pps
     assert len(fails["x"] + passes["x"]) == len(found.trials)
@@ -309,6 +314,7 @@ def test_every_place_of_drop_names_counters_that_exist(sink):
     [
         (b"", "is empty"),
         (b'{"offered_pps": 1', "whole JSON"),
+        (b'warning: a, a\n{"format": 1}', "has other text before its JSON"),
         (b'{"scenario": {}}', "is not a result"),
         (b'{"bottleneck": "x", "offered_pps": NaN}', "offered_pps is missing or has a wrong value"),
         (b"[nic]\nrx_usecs = 1\n", "neither a table"),

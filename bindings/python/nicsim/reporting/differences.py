@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from nicsim.core.settings import default_text
-from nicsim.files.wording import counted, number
+from nicsim.files.wording import number
 from nicsim.reporting.breakdown import Point
 from nicsim.reporting.figures import BUSIEST, CAPACITY, TAIL, amount, name_of
 from nicsim.reporting.page import Notice, Table
@@ -30,6 +30,9 @@ def settings_of(runs: Sequence[Document]) -> Settings | None:
         key: [None if each is None else each.get(key, default_text(key, each)) for each in given]
         for key in sorted({key for each in known for key in each}, key=_order)
     }
+    if all(searches := [run.content.get("capacity") or {} for run in runs]):
+        for key in ("traffic.rate", f"traffic.{searches[0].get('stream')}.rate"):
+            found.pop(key, None)  # The rate is what a search found, not what it was given.
     return {key: values for key, values in found.items() if len(set(values) - {None}) > 1}
 
 
@@ -67,10 +70,12 @@ def _order(key: str) -> tuple[bool, str]:
 def _cause(pairs: Mapping[str, tuple[str | None, str | None]]) -> str:
     if any(None in pair for pair in pairs.values()):
         return ""
-    changes = [f"{key} goes from {old} to {new}" for key, (old, new) in pairs.items() if old != new]
-    if (more := len(changes) - _SETTINGS_NAMED) > 1:
-        changes[_SETTINGS_NAMED:] = [f"and {counted(more, 'more setting')} change"]
-    return f", {', '.join(changes) or 'no setting changes'}"
+    changed = {key: (old, new) for key, (old, new) in pairs.items() if old != new}
+    if len(changed) > 2:
+        more = ", ..." * (len(changed) > _SETTINGS_NAMED)
+        return f", {len(changed)} settings change ({', '.join([*changed][:_SETTINGS_NAMED])}{more})"
+    changes = (f"{key} goes from {old} to {new}" for key, (old, new) in changed.items())
+    return f", {' and '.join(changes) or 'no setting changes'}"
 
 
 def _move(key: str, first: Point, later: Point) -> str:

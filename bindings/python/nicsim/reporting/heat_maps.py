@@ -64,5 +64,5 @@ def _heat_map(sheet: Sheet, figures: list[str], x: Axis, y: Axis, held: list[Axi
         charts.categories(x.briefs, x.key, 12),
         charts.categories(y.briefs, y.key, 12),
         grid.pooling(sheet, by, "cell"),
-        [Menu("Figure", [sheet.title(figure) for figure in figures]), *grid.menus(held)],
+        [Menu("Figure:", [sheet.title(figure) for figure in figures]), *grid.menus(held)],
     )

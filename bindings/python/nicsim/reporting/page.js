@@ -40,16 +40,19 @@ async function setUpChart(figure) {
     return Plotly.react(plot, data, layout, { displayModeBar: false, responsive: true });
   }
 
-  // The page's heading, menus and legend are HTML, so a picture needs Plotly's own.
+  // The page's heading, menus, caption and legend are HTML, so a picture needs Plotly's own.
   function save() {
     const { data, layout } = chosen();
     const filename = figure.querySelector("h3").textContent;
-    const held = menus.map((menu) => `${menu.name}: ${menu.value}`).join(", ");
-    const title = { text: escaped(filename), subtitle: { text: escaped(held) }, x: 0.01 };
+    const held = menus.map((menu) => `${menu.name} ${menu.value}.`).join(" ");
+    const note = `${held} ${figure.querySelector("figcaption")?.textContent ?? ""}`;
+    const lines = (note.match(/\S.{0,130}(?=\s|$)/g) ?? []).map(escaped);
+    const subtitle = { text: lines.join("<br>") };
+    const title = { text: escaped(filename), subtitle, x: 0.01, y: 1, yanchor: "top", pad: { t: 12 } };
     for (const trace of data) trace.showlegend = Boolean(keys[trace.legendrank] && trace.name);
     Object.assign(layout, { title, showlegend: true, template: theme(false) });
-    layout.margin.t = 70;
-    const height = Math.max(plot.clientHeight, 22 * keys.length) + 120;
+    layout.margin.t = 50 + 18 * lines.length;
+    const height = Math.max(plot.clientHeight, 22 * keys.length) + 50 + layout.margin.t;
     return Plotly.downloadImage({ data, layout }, { filename, width: 1000, height, scale: 2 });
   }
 

@@ -107,6 +107,8 @@ def read(result: Reportable, name: str) -> Document | Sheet:
             )
         data = tables.contents(source)
         if not re.match(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[{[]", data):
+            if re.search(rb'^{\s*"\w+":', data[:4096], re.MULTILINE):
+                raise InputError(f"{source}: has other text before its JSON; delete that text")
             return from_bytes(data, source, name)
         require_size(len(data), MAX_JSON_BYTES, source)
         text = decode(data, source)

@@ -165,6 +165,7 @@ def test_windows_and_other_spellings_read_the_same(acme):
         ("[before.'6.4']\ndefaults.rx_ring = 8", "a default holds for every kernel"),
         ("format = 2\n[future]\nkey = 1", "newer than this nicsim"),
         ("[rings\n", "bad.toml:1"),
+        ("", "bad.toml: is empty"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, text, says):

@@ -327,3 +327,10 @@ def test_bnxt_holds_its_frame_limit_between_1_and_64(settings, batch):
     """bnxt_init_dflt_coal, bnxt_hwrm_set_coal_params"""
     per_s = interrupts("bnxt", link_speed="10Gbit/s", traffic_rate="2Mpps", **settings)
     assert 2e6 / per_s == pytest.approx(batch, rel=0.01)
+
+
+def test_what_fitted_a_ring_of_1024_still_runs_on_the_drivers_own_ring():
+    assert "rx_refill is lowered" in warnings_of("ixgbe", nic_rx_refill=600)
+    assert "allows 0 to 896" in warnings_of("mlx5", nic_rx_ring=1024, nic_rx_refill=1000)
+    zero_copy = run("ice", app_socket="io_uring_zcrx", app_umem_frames=1024)
+    assert zero_copy["packets.delivered"] > 0

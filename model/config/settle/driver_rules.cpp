@@ -97,9 +97,7 @@ void settle_buffers(NicConfig& nic) {
   auto& buffers = nic.driver.buffers;
   nic.rx_buffer = std::max(nic.truesize, nic.rx_buffer);
   if (buffers.headroom > 0 && nic.has_native_xdp()) buffers.headroom = kXdpHeadroom;
-  // A driver's defaults lie beneath the first layer.
-  const auto given = nic.given.find("truesize");
-  if (given != nic.given.end() && given->second.layer > 0) return;
+  if (nic.given.contains("truesize") && !driver_sets(nic, "truesize")) return;
   nic.sized_up_to = buffers.headroom > 0 ? kMaxMerged : buffers.copybreak;
 }
 
@@ -129,13 +127,18 @@ void settle_entries(NicConfig& nic) {
   nic.rx_capacity = nic.rx_ring - (driver.rings.rx_unused * nic.rx_entry);
 }
 
-void settle_refill(NicConfig& nic) {
+void settle_refill(NicConfig& nic, Warnings& warnings) {
   const auto& refill = nic.driver.refill;
   // What waits for a refill must leave room for the largest frame.
   const int most = nic.rx_capacity + 1 - nic.rx_descriptors_for(nic.mtu + kEthernetHeader);
   if (most < 1) nic.refuse("rx_ring", "too small for one frame of this MTU");
-  if (nic.rx_refill > most)
-    nic.refuse("rx_refill", "this ring allows 0 to " + std::to_string(most));
+  if (nic.rx_refill > most) {
+    const std::string allowed = "this ring allows 0 to " + std::to_string(most);
+    if (nic.rx_entry == 1 && !driver_sets(nic, "rx_ring")) nic.refuse("rx_refill", allowed);
+    // It is the driver that has made the ring so small.
+    warnings.push_back(nic.prefix + "rx_refill is lowered: " + allowed);
+    nic.rx_refill = most;
+  }
   if (nic.rx_refill == kAutoCount) {
     const auto share = static_cast<int>(refill.during_poll_share * nic.rx_ring);
     nic.rx_refill = std::min(std::max(refill.during_poll, share), most);
@@ -150,6 +153,11 @@ void settle_refill(NicConfig& nic) {
 
 }  // namespace
 
+bool driver_sets(const NicConfig& nic, std::string_view key) {
+  const auto given = nic.given.find(key);
+  return given != nic.given.end() && given->second.layer == 0;  // Beneath the first layer.
+}
+
 void settle_driver(NicConfig& nic, Warnings& warnings) {
   const Driver& driver = nic.driver;
   if (nic.queues > driver.queues.max) {
@@ -163,7 +171,7 @@ void settle_driver(NicConfig& nic, Warnings& warnings) {
   nic.rx_ring = ring_size(nic, "rx_ring", nic.rx_ring, driver.rings.rx);
   nic.tx_ring = ring_size(nic, "tx_ring", nic.tx_ring, driver.rings.tx);
   settle_entries(nic);
-  settle_refill(nic);
+  settle_refill(nic, warnings);
 }
 
 }  // namespace nicsim

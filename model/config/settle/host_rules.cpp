@@ -129,7 +129,9 @@ void check_socket(const AppConfig& app, const NicConfig& nic, const KernelConfig
     app.refuse("socket", "io_uring_zcrx needs its flows steered to its own queues; set " +
                              nic.prefix + "steering = \"app\"");
   }
-  if (app.umem_frames < nic.rx_ring) app.refuse("umem_frames", "must fill the receive ring");
+  if (app.umem_frames < nic.rx_ring && !driver_sets(nic, "rx_ring")) {
+    app.refuse("umem_frames", "must fill the receive ring");
+  }
 }
 
 void settle_apps(HostConfig& host) {

@@ -32,6 +32,8 @@ void check_totals(const Config& config);
 void warn_of_missing_cards(Config& config);
 void warn_of_idle_settings(Config& config);
 
+/// Whether this key has the default of the NIC's driver.
+bool driver_sets(const NicConfig& nic, std::string_view key);
 /// Whether [peer.*] sets this key, which the mirror otherwise inherits.
 bool peer_sets(const Section& mirror, const Section& host, std::string_view key);
 

@@ -19,6 +19,7 @@ class DriverReader {
   DriverReader(const std::string& path, DriverFile& driver) : path_(path), driver_(driver) {}
 
   void read(const Node& root) {
+    if (root.children.empty()) refuse(path_, "", "is empty, and so describes no driver.");
     // A newer format may have keys that this one lacks, so it is the better complaint.
     const Node* format = root.find("format");
     if (format != nullptr) make_entry(parse_key("format", ""), format->value, source(*format), {});

@@ -151,7 +151,8 @@ Usage World::usage() const {
   for (int i = 0; i < std::ssize(links_); ++i) {
     Usage::Port& port = usage.ports.emplace_back();
     if (const Nic* nic = host_.nodes().front().nic(i)) {
-      port = {nic->rx.wire_bytes_seen(), nic->tx.wire_bytes_sent(), nic->rx.pcie_drops()};
+      port = {nic->rx.wire_bytes_seen(), nic->tx.wire_bytes_sent(), nic->rx.pcie_drops(),
+              nic->rx.frames_written()};
     }
   }
   for (int id = 0; mirror_ && id < config.mirror.cpu.cores; ++id) {

@@ -117,6 +117,7 @@ void NicReceiver::finish_dma() {
 
 void NicReceiver::write_back(Packet* frame, Time now) {
   ++machine_.counters[Counter::rx_packets];
+  ++frames_written_;
   dma_bytes_ += cache_bytes(*frame);
   frame->dma_mark = dma_bytes_;
   frame->stamp(machine_.own(Stage::nic), now);

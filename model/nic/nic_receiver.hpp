@@ -41,6 +41,7 @@ class NicReceiver {
     return ddio_overflow(config_, dma_bytes_ - frame.dma_mark);
   }
   [[nodiscard]] std::int64_t wire_bytes_seen() const { return wire_bytes_; }
+  [[nodiscard]] std::int64_t frames_written() const { return frames_written_; }
   /// Frames dropped from a buffer that was waiting for PCIe, and not for a ring.
   [[nodiscard]] std::int64_t pcie_drops() const { return pcie_drops_; }
 
@@ -72,6 +73,7 @@ class NicReceiver {
   bool paused_ = false;
   std::int64_t dma_bytes_ = 0;
   std::int64_t wire_bytes_ = 0;
+  std::int64_t frames_written_ = 0;
   std::int64_t pcie_drops_ = 0;
 };
 

@@ -32,6 +32,7 @@ class Reporter {
     add("fingerprint", (boost::format("%016x") % m_.fingerprint).str());
     add("bottleneck", bottleneck(m_));
     ValueList warnings(m_.config.warnings.begin(), m_.config.warnings.end());
+    for (const std::string& warning : cards_too_fast(m_)) warnings.emplace_back(warning);
     warnings.insert(warnings.end(), more_warnings.begin(), more_warnings.end());
     for (const std::string& doubt : doubts(m_)) warnings.emplace_back(doubt);
     add("warnings", warnings);

@@ -13,4 +13,7 @@ std::string bottleneck(const Measurement& m);
 /// Reasons to doubt the figures.
 std::vector<std::string> doubts(const Measurement& m);
 
+/// A warning for each NIC that received more frames a second than any card of its driver could.
+std::vector<std::string> cards_too_fast(const Measurement& m);
+
 }  // namespace nicsim

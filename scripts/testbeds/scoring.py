@@ -125,7 +125,7 @@ def sample_errors(testbed: Testbed, tables: Path) -> dict[str, dict[str, float]]
 def _prediction_sources() -> list[Path]:
     """The Python that shapes a comparison. The page's own code may change without a new run."""
     packages = map(Path, (*nicsim.__path__, *nicsim_calibration.__path__))
-    return [path for package in packages for path in sorted(package.glob("*.py"))]
+    return [path for package in packages for path in sorted(package.rglob("*.py"))]
 
 
 def _spread(rows: Sequence[Any], testbed: Testbed) -> list[Any]:

@@ -249,7 +249,6 @@ def test_a_datagram_that_the_qdisc_refuses_counts_in_udp_sndbuf_errors(kind, cou
             "100 Gbit/s, and the fastest that ixgbe drives has 10",
         ),
         ("e1000", {"nic_speed": "10Gbit/s"}, "the fastest that e1000 drives has 1"),
-        ("mlx5", {"link_speed": "400Gbit/s", "traffic_rate": "line"}, "is sent 595 Mpps"),
         ("i40e", {"nic_pcie_speed": "126Gbit/s"}, "126 Gbit/s of PCIe"),
     ],
 )
@@ -258,10 +257,17 @@ def test_a_card_that_does_not_exist_gets_a_warning(driver, settings, says):
     assert warnings_of("generic", **settings) == ""
 
 
-def test_a_card_that_exists_gets_none():
-    assert warnings_of("ixgbe", traffic_rate="line") == ""
+def test_a_card_may_be_sent_more_frames_than_it_can_take_in():
+    flood = {"link_speed": "400Gbit/s", "traffic_rate": "line", "duration": "200us"}
+    dropping = flood | {"traffic_action": "xdp_drop", "nic_rx_usecs": 0}
+    assert "took in 595 Mpps" in run("mlx5", **dropping)["warnings"][0]
+    assert "no such card" not in str(run("mlx5", costs_driver_rx="20ns", **dropping)["warnings"])
+
+
+def test_a_card_that_exists_gets_no_warning():
     assert (
-        warnings_of("mlx5", link_speed="400Gbit/s", traffic_rate="line", traffic_frame=1518) == ""
+        run("ixgbe", traffic_rate="line", traffic_action="xdp_drop", nic_rx_usecs=0)["warnings"]
+        == []
     )
     gigabit = run("e1000", traffic_rate="line", traffic_action="filter_drop")
     assert gigabit["offered_pps"] == pytest.approx(1_488_095, rel=1e-3)

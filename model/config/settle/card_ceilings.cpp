@@ -3,27 +3,9 @@
 #include <algorithm>
 #include <boost/format.hpp>
 
-#include "config/frames.hpp"
 #include "config/settle/steps.hpp"
 
 namespace nicsim {
-namespace {
-
-/// What the streams with a rate ask this port to receive, as far as its link carries it.
-double frames_per_s(const Config& config, const NicConfig& nic, int index) {
-  double frames = 0;
-  double share = 0;
-  for (const TrafficConfig& stream : config.traffic) {
-    if (!stream.has_rate() || stream.nic_index != index || stream.host_sends) continue;
-    const double full_frames = line_share(stream, nic) * nic.speed.bits_per_s /
-                               (8 * wire_bytes(nic.mtu + kEthernetHeader));
-    frames += std::max(messages_per_s(stream, nic), full_frames);
-    share += line_share(stream, nic);
-  }
-  return frames / std::max(share, 1.0);
-}
-
-}  // namespace
 
 BitRate line_rate(const NicConfig& nic, const LinkConfig& link) {
   const double top = nic.driver.card.speed.bits_per_s;
@@ -32,24 +14,17 @@ BitRate line_rate(const NicConfig& nic, const LinkConfig& link) {
 }
 
 void warn_of_missing_cards(Config& config) {
-  for (int index = 0; const NicConfig& nic : config.host.nics) {
-    const auto passes = [&](double asked, double top, double unit, const char* text) {
-      if (top == 0 || asked <= top) return false;
-      config.warnings.push_back(
-          "there is no such card: " +
-          (boost::format(text) % nic.name % (asked / unit) % nic.driver.name % (top / unit)).str());
-      return true;
+  for (const NicConfig& nic : config.host.nics) {
+    const auto check = [&](BitRate asked, BitRate top, const char* text) {
+      if (top.bits_per_s == 0 || asked.bits_per_s <= top.bits_per_s) return;
+      const auto why = boost::format(text) % nic.name % (asked.bits_per_s / 1e9) % nic.driver.name %
+                       (top.bits_per_s / 1e9);
+      config.warnings.push_back("there is no such card: " + why.str());
     };
-    const auto& card = nic.driver.card;
-    const double frames = frames_per_s(config, nic, index++);
-    if (passes(nic.speed.bits_per_s, card.speed.bits_per_s, 1e9,
-               "%s runs at %g Gbit/s, and the fastest that %s drives has %g")) {
-      continue;
-    }
-    passes(frames, card.packet_rate, 1e6,
-           "%s is sent %.0f Mpps, and a card that %s drives takes in about %.0f at most");
-    passes(nic.pcie_speed.bits_per_s, card.pcie_speed.bits_per_s, 1e9,
-           "%s has %g Gbit/s of PCIe, and a card that %s drives has %g at most");
+    check(nic.speed, nic.driver.card.speed,
+          "%s runs at %g Gbit/s, and the fastest that %s drives has %g");
+    check(nic.pcie_speed, nic.driver.card.pcie_speed,
+          "%s has %g Gbit/s of PCIe, and a card that %s drives has %g at most");
   }
 }
 

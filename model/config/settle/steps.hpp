@@ -28,7 +28,7 @@ void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& tr
 void leave_qdisc_to_sender(Config& config);
 /// Refuses queues, threads and flows that are too many together.
 void check_totals(const Config& config);
-/// Warns of speeds and rates that no card of a NIC's driver has.
+/// Warns of speeds that no card of a NIC's driver has.
 void warn_of_missing_cards(Config& config);
 void warn_of_idle_settings(Config& config);
 

@@ -5,48 +5,19 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from saved_output import SAMPLES, assert_holds, load, path, text
 
 import nicsim
 import nicsim.tables
 from nicsim.importing.transcript import read_file
 
-SAMPLES = Path(__file__).resolve().parent / "tool_output"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 GOOD = [name for name, entry in EXPECTED.items() if "error" not in entry["values"]]
 SHORT = {"duration": "300us", "warmup": "0us"}
 DRIVER = "$ ethtool -i {}\ndriver: {}\nversion: 1\nbus-info: {}\n"
 
 
-def path(prefix):
-    (found,) = SAMPLES.glob(f"{prefix}*")
-    return found
-
-
-def text(prefix):
-    return path(prefix).read_text()
-
-
-@pytest.fixture
-def load(workdir):
-    """Imports each text as a file of its own."""
-
-    def imported(*texts, **options):
-        for index, each in enumerate(texts):
-            Path(f"{index}.txt").write_bytes(each if isinstance(each, bytes) else each.encode())
-        return nicsim.import_files([f"{index}.txt" for index in range(len(texts))], **options)
-
-    return imported
-
-
-def assert_holds(found, expected):
-    if isinstance(expected, dict):
-        for key, value in expected.items():
-            assert_holds(found[key], value)
-    elif isinstance(expected, list):
-        for pair in zip(found, expected, strict=True):
-            assert_holds(*pair)
-    else:
-        assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
+pytestmark = pytest.mark.usefixtures("workdir")
 
 
 @pytest.mark.parametrize("name", GOOD)
@@ -94,7 +65,7 @@ def test_a_saved_error_is_refused_and_nothing_is_written(cli, prefix, reason):
     ],
     ids=["windows", "utf-16", "pasted", "terminal"],
 )
-def test_how_a_file_was_saved_changes_nothing(load, saved):
+def test_how_a_file_was_saved_changes_nothing(saved):
     for name in GOOD:
         assert load(saved(text(name))).to_dict() == nicsim.import_files(SAMPLES / name).to_dict()
 
@@ -110,7 +81,7 @@ def test_any_two_outputs_in_one_file_are_told_apart(workdir):
 
 
 @pytest.mark.parametrize("name", GOOD)
-def test_a_file_cut_short_is_refused_or_read_in_part(load, name):
+def test_a_file_cut_short_is_refused_or_read_in_part(name):
     lines = text(name).splitlines()
     for kept in range(0, len(lines), 1 + len(lines) // 8):
         try:
@@ -124,6 +95,7 @@ def test_json_has_flat_keys_and_leaves_out_what_is_unknown(cli):
     assert json.loads(cli("import", *files, "--json").stdout) == {
         "scenario": {
             "nic.adaptive_rx": True,
+            "nic.adaptive_tx": True,
             "nic.rx_usecs": 50,
             "nic.tx_usecs": 50,
             "cpu.cores": 4,
@@ -150,13 +122,13 @@ def test_no_host_name_or_secret_is_carried_over(cli):
         assert private not in written
 
 
-def test_the_driver_explains_ixgbes_adaptive_mode(load):
+def test_the_driver_explains_ixgbes_adaptive_mode():
     assert load(text("ethtool_c-ixgbe")).settings["nic.adaptive_rx"] is False
     both = load(text("ethtool_c-ixgbe"), DRIVER.format("eth2", "ixgbe", ""))
     assert (both.settings["nic.driver"], both.settings["nic.adaptive_rx"]) == ("ixgbe", True)
 
 
-def test_the_bus_address_picks_a_ports_interrupts(load):
+def test_the_bus_address_picks_a_ports_interrupts():
     assert "nic.irq_cpus" not in load(text("interrupts-mlx5")).settings
     port = load(text("interrupts-mlx5"), DRIVER.format("eth1", "mlx5_core", "0000:41:00.1"))
     assert port.settings == {
@@ -167,11 +139,11 @@ def test_the_bus_address_picks_a_ports_interrupts(load):
     }
 
 
-def test_another_interfaces_interrupts_are_not_taken(load):
+def test_another_interfaces_interrupts_are_not_taken():
     assert "nic.irq_cpus" not in load(text("interrupts-ena"), text("ethtool_g-ixgbe")).settings
 
 
-def test_two_interfaces_become_named_nics_unless_one_is_chosen(load):
+def test_two_interfaces_become_named_nics_unless_one_is_chosen():
     texts = text("ethtool_g-ixgbe"), text("ethtool_g-ice")
     scenario = load(*texts).scenario
     assert [scenario.value(f"nic.{name}.rx_ring") for name in ("eth2", "ens785f0")] == [512, 2048]
@@ -180,7 +152,7 @@ def test_two_interfaces_become_named_nics_unless_one_is_chosen(load):
         load(*texts, interface="eth9")
 
 
-def test_tc_beats_the_default_qdisc(load):
+def test_tc_beats_the_default_qdisc():
     assert load(text("tc_qdisc-tbf"), text("sysctl")).settings["qdisc.kind"] == "tbf"
     chosen = load(text("tc_qdisc-fq_codel"), interface="eth1")
     assert chosen.settings == {"qdisc.kind": "pfifo_fast", "qdisc.mq": False}
@@ -188,12 +160,12 @@ def test_tc_beats_the_default_qdisc(load):
     assert "qdisc.kind" not in unknown.settings and "cake" in unknown.notes[0]
 
 
-def test_files_that_disagree_are_refused(load):
+def test_files_that_disagree_are_refused():
     with pytest.raises(nicsim.InputError, match=r"1.txt:1: nic.rx_ring is 64, but 512 at 0.txt:1"):
         load(text("ethtool_g-ixgbe"), text("ethtool_g-ixgbe").replace("512", "64"))
 
 
-def test_what_the_model_refuses_is_left_out_with_the_reason(load):
+def test_what_the_model_refuses_is_left_out_with_the_reason():
     imported = load(text("sysctl").replace("6.8.0", "6.14.0").replace("8000", "2000"))
     assert "kernel.netdev_budget_usecs" not in imported.settings
     assert any("two ticks" in note for note in imported.notes)
@@ -222,19 +194,19 @@ def test_each_run_has_the_settings_shown_before_it_and_calibrates(cli):
     assert tomllib.loads(Path("p.toml").read_text())["link"]["delay"]
 
 
-def test_a_run_keeps_its_own_qdisc(load):
+def test_a_run_keeps_its_own_qdisc():
     run = text("iperf3_udp")
     first, second = load(text("tc_qdisc-tbf"), run, "qdisc pfifo 1: root limit 50p", run).table
     assert (first["qdisc.rate"], first["qdisc.limit"], second["qdisc.limit"]) == (2e8, "auto", 50)
 
 
-def test_a_generators_threads_and_the_receiver_make_one_row(load):
+def test_a_generators_threads_and_the_receiver_make_one_row():
     thread = text("pktgen-any-5.15")
     (row,) = load(thread, thread.replace("eth2@0", "eth2@1"), text("xdpsock-ice")).table
     assert (row["traffic.rate"], row["offered_pps"], row["delivered_pps"]) == (1e7, 1e7, 14199900)
 
 
-def test_unlike_runs_share_no_workload(load):
+def test_unlike_runs_share_no_workload():
     imported = load(text("netperf_tcp_rr"), text("iperf3_udp"))
     assert imported.settings == {}
     assert [run["scenario"]["app.kind"] for run in imported.to_dict()["runs"]] == ["echo", "sink"]
@@ -270,11 +242,11 @@ def test_unlike_runs_share_no_workload(load):
         (text("xdpsock-ice").replace(",", "\u202f"), {"delivered_pps": 14199900}),
     ],
 )
-def test_other_layouts(load, output, measured):
+def test_other_layouts(output, measured):
     assert load(output).measured == measured
 
 
-def test_lscpu_and_a_loop_that_names_no_interface(load):
+def test_lscpu_and_a_loop_that_names_no_interface():
     imported = load(
         "Architecture: x86_64\nCPU(s): 2\nOn-line CPU(s) list: 0,1\nThread(s) per core: 2\n",
         "$ for i in eth2; do ethtool -i $i; done\ndriver: ixgbe\n" + text("ethtool_l-ixgbe"),
@@ -287,7 +259,7 @@ def test_lscpu_and_a_loop_that_names_no_interface(load):
     }
 
 
-def test_sysfs_uname_and_errors_between_outputs(load):
+def test_sysfs_uname_and_errors_between_outputs():
     imported = load(
         "$ uname -r\n6.13.2-mine\n$ ethtool -g eth0\nnetlink error: Operation not supported\n"
         "$ grep . /sys/class/net/eth0/*\n/sys/class/net/eth0/gro_flush_timeout:20000\n"
@@ -305,7 +277,7 @@ def test_sysfs_uname_and_errors_between_outputs(load):
         (b"nic.rx_usecs,irqs_per_s\n0,900\n50,200\n", "is not recognised"),
     ],
 )
-def test_other_files_are_refused(load, content, message):
+def test_other_files_are_refused(content, message):
     with pytest.raises(nicsim.InputError, match=f"0.txt: {message}"):
         load(content)
 

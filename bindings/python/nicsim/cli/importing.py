@@ -36,12 +36,19 @@ def import_files(
     interface: Annotated[
         str | None, typer.Option(metavar="NAME", help="Read only this interface's settings.")
     ] = None,
+    driver: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FILE",
+            help="The NIC's driver, unless the output names another that the model has.",
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Read saved output of ethtool, sysctl, tc and benchmarks."""
     from nicsim import importing
 
-    imported = importing.import_files(*files, interface=interface)
+    imported = importing.import_files(*files, interface=interface, driver=driver)
     if output and imported.runs and not table:
         table = output.parent / f"{output.stem}.measured.csv"
     imported.save(output, table)

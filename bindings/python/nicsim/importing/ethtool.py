@@ -2,22 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from nicsim.core.scenario import parameters
 from nicsim.importing.reading import (
     Layout,
     Reading,
     Section,
+    UnknownError,
     UnreadableError,
     known,
     labelled,
     whole,
 )
 
-_COALESCING = ("adaptive_rx", "rx_usecs", "rx_frames", "tx_usecs", "tx_frames")
-_OTHER_COALESCING = ("adaptive_tx", "rx_frames_irq", "rx_usecs_high", "cqe_mode_rx", "cqe_mode_tx")
+_COALESCING = ("adaptive_rx", "adaptive_tx", "rx_usecs", "rx_frames", "tx_usecs", "tx_frames")
+_OTHER_COALESCING = ("rx_frames_irq", "rx_usecs_high", "cqe_mode_rx", "cqe_mode_tx")
 _FEATURES = {
     "gro": "generic-receive-offload",
     "gso": "generic-segmentation-offload",
@@ -29,18 +29,40 @@ _FEATURES = {
     "rx_checksum": "rx-checksumming",
 }
 _CHANNELS = ("rx", "tx", "other", "combined")
-_MODULES = {"mlx5_core": "mlx5"}
 _KEY_BYTES = 40
+_DELAYS = (
+    r"(?i:adaptive[ -][rt]x|cqe mode rx|[rt]x-(usecs|frames?)[\w-]*|stats-block-usecs"
+    r"|sample-interval|pkt-rate-\w+) ?:"
+)
+_SIZES = r"Pre-set maximums|Current hardware settings|([RT]X|RX Mini|RX Jumbo|Combined|Other) ?: ?"
 
 
 def _value(text: str) -> int | bool | None:
-    return {"on": True, "off": False}.get(text.lower(), whole(text))
+    """People add remarks to what they paste, as in `512 <-- too small`."""
+    word = re.sub(r" (<?[-=]+>?|[#(\u2190]|//)(?!.*max).*", "", text)
+    return {"on": True, "off": False}.get(word.lower(), whole(word))
+
+
+def _noting_unread(read: Callable[[Section], Reading]) -> Callable[[Section], Reading]:
+    """With a note for each size or delay that is neither a number nor `n/a`."""
+
+    def noting(section: Section) -> Reading:
+        reading = read(section)
+        reading.notes += [
+            f"the value of {label} is not understood"
+            for label, text in labelled(section.lines)
+            if re.fullmatch(r"[rt]x(-usecs|-frames)?|combined", label)
+            if _value(text) is None and text.lower() != "n/a"
+        ]
+        return reading
+
+    return noting
 
 
 def _interface(section: Section) -> str | None:
     if name := section.find(r"\A.* for ([^\s:]+)(?::$| with )"):
         return name
-    typed = re.search(r"\bethtool(?: -\S+)* ([A-Za-z][\w.-]*)(?: |$)", section.command)
+    typed = re.search(r"\bethtool(?: -\S+)* ([A-Za-z][\w.-]*)(?:[ |]|$)", section.command)
     return typed[1] if typed else None
 
 
@@ -55,7 +77,7 @@ def _coalescing_fields(lines: list[str]) -> dict[str, Any]:
 def _coalescing_values(fields: Mapping[str, Any], name: str | None) -> dict[str, Any]:
     named = {re.sub("[- ]", "_", label): value for label, value in fields.items()}
     if not named.keys() & set(_COALESCING):
-        raise UnreadableError("ethtool -c lists no settings")
+        raise UnknownError("ethtool -c lists no settings")
     return {"ifname": name} | {key: named.get(key) for key in _COALESCING + _OTHER_COALESCING}
 
 
@@ -86,16 +108,28 @@ def _read_per_queue(section: Section) -> Reading:
     return reading
 
 
-def _limits_and_settings(section: Section) -> dict[str, Any]:
-    """Labels as in JSON. Some releases print no headings, so a label's return starts the second."""
-    blocks: list[dict[str, Any]] = [{}]
-    for label, text in labelled(section.lines[1:]):
-        if len(blocks) == 1 and (label.startswith("current") or label in blocks[0]):
-            blocks.append({})
-        blocks[-1].setdefault(label.replace(" ", "-"), _value(text))
-    if len(blocks) == 1:
-        raise UnreadableError("the output is cut short before the current settings")
-    return {f"{label}-max": value for label, value in blocks[0].items()} | blocks[1]
+def _read_sizes(section: Section) -> Reading:
+    """-g and -l. Some releases print no headings, so a label's return starts the current values."""
+    limits: dict[str, Any] = {}
+    current: dict[str, Any] = {}
+    block = limits
+    for words, text in labelled(section.lines):
+        label = words.replace(" ", "-")
+        if label.startswith("current") or label in block:
+            block = current
+        block.setdefault(label, _value(text))
+    if not current.keys() & {"rx", "tx", "combined"}:
+        raise UnknownError("shows rings or channels, but not which are the current settings")
+    fields = {f"{label}-max": value for label, value in limits.items()} | current
+    if re.search(r"^(Channel parameters|Combined|Other)", section.text, re.MULTILINE):
+        rings = False
+    elif section.text.startswith("Ring") or "rx-mini" in current:
+        rings = True
+    elif flag := re.search(r" (-g|--show-ring|-l|--show-channels) ", section.of("ethtool").command):
+        rings = flag[1].endswith("g")
+    elif not (rings := max(fields.get(key) or 0 for key in ("rx", "tx", "rx-max")) > 128):
+        raise UnknownError("could be rings or channels; keep ethtool's first line or its command")
+    return (_rings if rings else _channels)(fields, _interface(section))
 
 
 def _rings(fields: Mapping[str, Any], name: str | None) -> Reading:
@@ -127,7 +161,7 @@ def _features(states: Mapping[str, Mapping[str, Any]], name: str | None) -> Read
 
 def _read_features(section: Section) -> Reading:
     states = {}
-    for label, text in labelled(section.lines[1:]):
+    for label, text in labelled(section.lines):
         if match := re.match(r"(on|off)\b(?: \[requested (on|off)\])?", text):
             requested = match[2] or match[1]
             states[label.replace(" ", "-")] = {
@@ -150,6 +184,8 @@ def _rss(values: dict[str, Any]) -> Reading:
         reading.notes.append("the model hashes with plain Toeplitz, so flows may land elsewhere")
     if key and len(key) >= 2 * _KEY_BYTES:
         reading.settings["nic.rss_key"] = key
+    elif key:
+        reading.notes.append(f"the RSS key has under {_KEY_BYTES} bytes, so one is drawn at random")
     return reading
 
 
@@ -157,15 +193,18 @@ def _read_rss(section: Section) -> Reading:
     table: list[int] = []
     for start, entries in re.findall(r"^(\d+):((?: \d+)+)$", section.text, re.MULTILINE):
         if int(start) != len(table):
-            raise UnreadableError(f"the indirection table lacks its entries before {start}")
+            raise UnknownError(f"the indirection table lacks its entries before {start}")
         table += map(int, entries.split())
     switches = {label: _value(text) for label, text in labelled(section.lines)}
-    key = section.find(r"^((?:[0-9a-fA-F]{2}:){7,}[0-9a-fA-F]{2})$")
+    if len(table) & (len(table) - 1):
+        raise UnknownError(f"the indirection table is cut short at {len(table)} entries")
+    # Mail may have wrapped the key's line.
+    key = section.find(r"^((?:[0-9a-fA-F]\n?[0-9a-fA-F]\n?:\n?){7,}[0-9a-fA-F]{2})$")
     values = {
         "ifname": _interface(section),
         "rings": whole(section.find(r"with (\d+) RX ring")),
         "table": table or None,
-        "key_hex": key and key.replace(":", "").lower(),
+        "key_hex": key and re.sub(r"[:\n]", "", key).lower(),
         "function": next((f for f in ("toeplitz", "xor", "crc32") if switches.get(f)), None),
         "symmetric_xor": switches.get("symmetric-xor"),
     }
@@ -174,14 +213,8 @@ def _read_rss(section: Section) -> Reading:
 
 def _read_driver(section: Section) -> Reading:
     fields = dict(labelled(section.lines))
-    driver = _MODULES.get(fields["driver"], fields["driver"])
-    values = {"driver": driver, "bus_info": fields.get("bus-info") or None}
-    reading = Reading("ethtool -i", values, _interface(section))
-    if driver in next(each.choices for each in parameters() if each.key == "nic.driver"):
-        reading.settings["nic.driver"] = driver
-    else:
-        reading.notes.append(f"the model has no rules for the driver {driver}; generic ones apply")
-    return reading
+    values = {"driver": fields.get("driver"), "bus_info": fields.get("bus-info") or None}
+    return Reading("ethtool -i", values, _interface(section))
 
 
 def _read_link(section: Section) -> Reading:
@@ -190,7 +223,7 @@ def _read_link(section: Section) -> Reading:
 
 
 def _read_pause(section: Section) -> Reading:
-    fields = {label: _value(text) for label, text in labelled(section.lines[1:])}
+    fields = {label: _value(text) for label, text in labelled(section.lines)}
     sends = fields.get("tx negotiated", fields.get("tx"))
     return Reading("ethtool -a", {"tx": sends}, _interface(section), {"nic.flow_control": sends})
 
@@ -255,17 +288,61 @@ def _is_rings(fields: Mapping[str, Any]) -> bool:
     )
 
 
+def _read_counters(_: Section) -> Reading:
+    raise UnknownError("holds the counters of ethtool -S, which are not read")
+
+
+def _is_per_queue(above: Section) -> bool:
+    return bool(above.lines) and above.lines[0].startswith("Queue:")
+
+
 LAYOUTS = [
-    Layout(_read_coalescing, opens=r"Coalesce parameters for "),
-    Layout(_read_per_queue, holds=r"Queue: \d+$"),
-    Layout(lambda s: _rings(_limits_and_settings(s), _interface(s)), opens="Ring parameters for "),
     Layout(
-        lambda s: _channels(_limits_and_settings(s), _interface(s)), opens="Channel parameters for "
+        _noting_unread(_read_coalescing),
+        opens=r"Coalesce parameters for ",
+        holds=_DELAYS,
+        unless=_is_per_queue,
+        body=r"[rt]x-(aggr|profile)[\w-]*:|\{\.usec",
+        once=_DELAYS,
     ),
-    Layout(_read_features, opens=r"(Features|Offload parameters) for "),
-    Layout(_read_rss, opens=r"RX flow hash indirection table for "),
-    Layout(_read_driver, opens=r"driver: [\w-]+$"),
-    Layout(_read_link, opens=r"Settings for \S+:$"),
-    Layout(_read_pause, opens=r"Pause parameters for "),
-    Layout(_read_hash_fields, opens=r"(UDP|TCP) over IPV4 flows use these fields"),
+    Layout(_read_per_queue, holds=r"Queue: \d+$", body=rf"{_DELAYS}|tx-aggr"),
+    Layout(
+        _noting_unread(_read_sizes),
+        opens="(Ring|Channel) parameters for ",
+        holds=rf"{_SIZES}(\d|n/a)",
+        body=r"([RT]X|CQE|TCP|HDS)[A-Za-z ]*:",
+        once="Current hardware",
+    ),
+    Layout(
+        _read_features,
+        opens=r"(Features|Offload parameters) for ",
+        holds=rf"({'|'.join(_FEATURES.values()).replace('-', '[- ]')}): o(n|ff)",
+        body=r"[\w -]+: o(n|ff)\b",
+        once=r"[\w -]+(offload|gather):",
+    ),
+    Layout(
+        _read_rss,
+        opens=r"RX flow hash indirection table for ",
+        holds=r"0:( \d+){8}$|RSS hash key:",
+        unless=lambda above: bool(above.lines) and above.lines[-1].startswith("CPU"),
+        body=r"RSS |[0-9a-fA-F: ]+$|[\w-]+: o(n|ff)$|Operation not supported",
+    ),
+    Layout(
+        _read_driver,
+        opens=r"driver: [\w-]+$",
+        holds="bus-info:",
+        body=r"[\w-]*version:|supports-[\w-]+:",
+    ),
+    Layout(
+        _read_link,
+        opens=r"Settings for \S+:$",
+        holds=r"Speed: \d+Mb/s",
+        body=r"[A-Za-z][\w -]+:|\d+base|(drv|probe|link|timer|ifdown|rx_err)\b",
+        once="Speed:",
+    ),
+    Layout(_read_pause, opens=r"Pause parameters for ", holds="Autonegotiate: ", body=r"[\w ]+:"),
+    Layout(
+        _read_hash_fields, opens=r"(UDP|TCP) over IPV4 flows use these", body="IP |L[234] |VLAN"
+    ),
+    Layout(_read_counters, opens="NIC statistics:"),
 ]

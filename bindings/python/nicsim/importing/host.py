@@ -1,18 +1,21 @@
 """Joins what several outputs say about one host, and follows its settings from run to run."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from nicsim._core import InputError
+from nicsim.core.drivers import Driver, bundled_drivers
+from nicsim.importing import topology
 from nicsim.importing.interrupts import PCI_ADDRESS
 from nicsim.importing.reading import Reading, Settings
+from nicsim.importing.system import RFS_QUEUES, RFS_TABLE
 from nicsim.importing.tc import QDISCS
 
 MAX_INTERFACES = 64
 
-_NAMELESS = re.compile(rf"virtio\d+|mlx5|{PCI_ADDRESS}|")
+_NAMELESS = re.compile(rf"virtio\d+|{PCI_ADDRESS}|")
 _SHARED_OPTIONS = ("qdisc.limit", "qdisc.quantum", "qdisc.mq")
 
 _Buses = dict[str | None, str | None]
@@ -28,6 +31,18 @@ class Host:
     history: dict[str, list[tuple[int, Any]]] = field(default_factory=dict)
     """Each value that a key had, after the position of the reading that first showed it."""
     notes: list[str] = field(default_factory=list)
+
+    def derive(self, key: str, sources: Sequence[str], rule: Callable[..., object]) -> None:
+        """Gives a key, at each time, what follows from the values that others had then."""
+        histories = [dict(self.history.get(source, ())) for source in sources]
+        now: list[Any] = [next(iter(values.values()), None) for values in histories]
+        states: list[tuple[int, Any]] = []
+        for since in sorted({since for values in histories for since in values}):
+            now = [values.get(since, old) for values, old in zip(histories, now, strict=True)]
+            if not states or rule(*now) != states[-1][1]:
+                states.append((since, rule(*now)))
+        self.history[key], self.settings[key] = states, states[-1][1]
+        self.tools[key] = next(self.tools[source] for source in sources if source in self.tools)
 
     def changed_at(self, position: int, source: str) -> Settings:
         """The values, at the time of a run, of the keys that changed between runs."""
@@ -51,12 +66,23 @@ class Host:
         return found
 
 
-def join(readings: Sequence[Reading], interface: str | None) -> Host:
+def join(readings: Sequence[Reading], interface: str | None, chosen: Driver | None) -> Host:
     """Raises InputError where two files disagree and no run lies between them."""
     nics = _nics(readings, interface)
     names: Sequence[str | None] = nics if nics else (None,)
     buses = {nic: _bus_of(nic, readings, alone=len(nics) < 2) for nic in names}
     host = Host()
+    topology.close_gaps(readings, host.notes)
+    drivers = [*filter(None, [chosen]), *bundled_drivers()]
+    for reading in readings:
+        if name := reading.values.get("driver"):
+            if driver := next((d for d in drivers if name in d["ethtool.drivers"]), chosen):
+                reading.settings["nic.driver"] = driver.setting
+            else:
+                reading.notes.append(
+                    f"the model has no rules for the driver {name}; generic ones apply, unless "
+                    "--driver names others"
+                )
     hints: dict[str, tuple[Any, str]] = {}
     unknown: set[str] = set()
     latest: dict[str, int] = {}
@@ -67,6 +93,9 @@ def join(readings: Sequence[Reading], interface: str | None) -> Host:
             if value is None:
                 unknown.add(key)
             elif not certain:
+                if key == "cpu.cores" and hints.get(key, (value,))[0] != value:
+                    value = max(value, hints[key][0])
+                    host.notes.append(f"{reading.source}: the counts of CPUs differ; took {value}")
                 hints[key] = (value, reading.tool)
             else:
                 if host.settings.get(key) != value:
@@ -80,8 +109,12 @@ def join(readings: Sequence[Reading], interface: str | None) -> Host:
     if host.tools.get("qdisc.kind") == "sysctl":
         host.notes.append("qdisc.kind is the host's default; `tc qdisc show` gives the one in use")
     _forget_replaced_qdiscs(host)
-    for prefix in {key.rpartition(".")[0] for key in host.settings if key.startswith("nic.")}:
-        _settle_nic(host, prefix)
+    _settle_rfs(host)
+    prefixes = ["nic"] if len(nics) < 2 else [f"nic.{_table_name(nic)}" for nic in nics]
+    for prefix in prefixes:
+        _settle_driver(host, prefix, drivers, chosen)
+        _settle_queues(host, prefix)
+    _settle_cpus(host, readings, prefixes)
     return host
 
 
@@ -190,17 +223,66 @@ def _forget_replaced_qdiscs(host: Host) -> None:
             del host.settings[key]
 
 
-def _settle_nic(host: Host, prefix: str) -> None:
-    """What follows only from several outputs together."""
+def _settle_rfs(host: Host) -> None:
+    """get_rps_cpu steers by flow only where both the host and the queue have a table."""
+    table, queues = (host.settings.pop(key, None) for key in (RFS_TABLE, RFS_QUEUES))
+    if table is not None or queues is False:
+        host.derive("kernel.rfs", (RFS_TABLE, RFS_QUEUES), lambda *both: False not in both)
+    if table and queues is None:
+        host.notes.append(f"RFS is taken to be on; it also needs each queue's {RFS_QUEUES}")
+    elif queues and table is None:
+        host.notes.append(f"kernel.rfs is unknown, as it also needs net.core.{RFS_TABLE}")
+
+
+def _settle_cpus(host: Host, readings: Sequence[Reading], prefixes: list[str]) -> None:
     settings = host.settings
-    driver, adaptive = settings.get(f"{prefix}.driver"), f"{prefix}.adaptive_rx"
-    if driver == "ixgbe" and f"{prefix}.rx_usecs" in host.history:
-        # Its header always says off.
-        states = [(since, usecs == 1) for since, usecs in host.history[f"{prefix}.rx_usecs"]]
-        host.history[adaptive], host.tools[adaptive] = states, "ethtool -c"
-        settings[adaptive] = states[-1][1]
-    elif driver is None and settings.get(f"{prefix}.rx_usecs") == 1 and not settings.get(adaptive):
-        host.notes.append("on ixgbe, rx-usecs 1 means adaptive; add the output of ethtool -i")
+    used = [cpu for key, cpus in settings.items() if key.endswith("_cpus") for cpu in cpus]
+    found = topology.arrangement(readings, settings, host.notes)
+    for key, (value, tool) in found.items():
+        settings[key], host.tools[key] = value, tool
+    if "cpu.cores" not in settings:
+        nodes, tool = topology.last_value(readings, "nodes")
+        if cpus := [cpu for each in (nodes or {}).values() for cpu in each]:
+            settings["cpu.cores"], host.tools["cpu.cores"] = max(cpus) + 1, tool
+        elif used:
+            settings["cpu.cores"], host.tools["cpu.cores"] = max(*used, 1) + 1, "a mask of CPUs"
+            host.notes.append(
+                "cpu.cores is the least that the masks allow; add the output of nproc"
+            )
+    if settings.get("cpu.numa_nodes", 1) > 1 and f"{prefixes[0]}.numa_node" not in settings:
+        host.notes.append(
+            "the NIC is taken to be on node 0; see /sys/class/net/IF/device/numa_node"
+        )
+
+
+def _settle_driver(host: Host, prefix: str, drivers: list[Driver], chosen: Driver | None) -> None:
+    """What ethtool -c means depends on the driver."""
+    settings = host.settings
+    key, usecs, adaptive = (f"{prefix}.{leaf}" for leaf in ("driver", "rx_usecs", "adaptive_rx"))
+    if chosen and key not in settings:
+        settings[key], host.tools[key] = chosen.setting, "--driver"
+    elif chosen and settings[key] != chosen.setting:
+        host.notes.append(f"{key} is {settings[key]}, as the files say, and not {chosen.name}")
+    driver = next((each for each in drivers if each.setting == settings.get(key)), None)
+    if not driver:
+        alike = [each.name for each in drivers if settings.get(usecs) in each["usecs.modes"]]
+        if alike and not settings.get(adaptive):
+            host.notes.append(
+                f"on {', '.join(alike)}, rx-usecs {settings[usecs]} means adaptive; add the output "
+                "of ethtool -i"
+            )
+        return
+    # Older releases of ethtool print 0 or off for what a driver lacks.
+    for leaf in ("adaptive_tx", "tx_usecs"):
+        lacks = leaf.replace("_", "-") not in driver["ethtool.coalesce"]
+        if lacks and not settings.get(f"{prefix}.{leaf}"):
+            settings.pop(f"{prefix}.{leaf}", None)
+    if driver["usecs.modes"] and usecs in host.history:
+        host.derive(adaptive, [usecs], lambda value: value in driver["usecs.modes"])
+
+
+def _settle_queues(host: Host, prefix: str) -> None:
+    settings = host.settings
     queues, table = f"{prefix}.queues", settings.get(f"{prefix}.rss_table")
     if table and queues not in settings:
         settings[queues], host.tools[queues] = max(table) + 1, "ethtool -x"

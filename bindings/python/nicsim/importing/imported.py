@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from nicsim._core import InputError
+from nicsim.core.drivers import driver_named
 from nicsim.core.scenario import PathOrName, Scenario
 from nicsim.files.output import check_destination, replacing
 from nicsim.importing import host as hosts
 from nicsim.importing import runs as benchmarks
+from nicsim.importing.interrupts import find_queues
 from nicsim.importing.reading import Reading, Settings
 from nicsim.importing.runs import Run
 from nicsim.importing.scenario_file import accepted, to_toml
@@ -67,7 +69,9 @@ class Imported:
         """Writes the scenario as TOML and the measurements as CSV; if either fails, neither."""
         texts = []
         if scenario is not None:
-            texts.append((Path(scenario), to_toml(self.settings, self.tools)))
+            texts.append(
+                (Path(scenario), to_toml(self.settings, self.tools, Path(scenario).parent))
+            )
         if table is not None:
             if not self.runs:
                 raise InputError(f"{table}: nothing to write, as the files hold no measurements")
@@ -92,19 +96,30 @@ class Imported:
         return text.getvalue()
 
 
-def import_files(*paths: PathOrName | list[PathOrName], interface: str | None = None) -> Imported:
-    """Reads saved output, recognised by its content. `interface` picks one NIC among several."""
+def import_files(
+    *paths: PathOrName | list[PathOrName],
+    interface: str | None = None,
+    driver: PathOrName | None = None,
+) -> Imported:
+    """Reads saved output, recognised by its content. `interface` picks one NIC among several.
+
+    `driver`, a bundled name or a data file, is that of each NIC for which the output names no other
+    driver that the model has.
+    """
     names = [os.fspath(p) for each in paths for p in (each if isinstance(each, list) else [each])]
     if not names:
         raise InputError("import: give at least one file")
+    chosen = None if driver is None else driver_named(driver)
     readings, notes = [], []
     for name in dict.fromkeys(names):
         transcript = read_file(name)
         readings += transcript.readings
-        notes += transcript.notes
+        notes += [note + "; skipped" * (not transcript.readings) for note in transcript.notes]
+    if not readings:
+        raise InputError(notes[0].removesuffix("; skipped"))
+    find_queues(readings, chosen)
+    host = hosts.join(readings, interface, chosen)
     notes += [f"{each.source}: {note}" for each in readings for note in each.notes]
-
-    host = hosts.join(readings, interface)
     notes += host.notes
     host.settings = accepted(host.settings, notes)
     runs = benchmarks.collect(readings, host)
@@ -117,7 +132,10 @@ def import_files(*paths: PathOrName | list[PathOrName], interface: str | None = 
         if all(run.settings.get(key) == value for run in runs)
     }
     tools = {key: each.tool for each in readings if each.measured for key in each.settings}
+    tools |= {key: tools.get("app.so_rcvbuf", "") for key in shared if key not in tools}
     notes += _gaps(runs)
+    if not (host.settings or runs or notes):
+        notes.append("the output holds no setting that the model has a key for")
     return Imported(
         host.settings | shared, tools | host.tools, runs, readings, list(dict.fromkeys(notes))
     )

@@ -3,18 +3,25 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Settings = dict[str, Any]
+DEFAULT_BUFFER = 212992
+"""rmem_default on 64-bit Linux, and rmem_max before 6.18."""
+CPU_LISTS = ("kernel.flow_limit_cpus", "kernel.rps_cpus", "nic.irq_cpus")
 
 # A percentile needs this many samples, or it is just the maximum.
 _SAMPLES_NEEDED = {"p90": 10, "p99": 100, "p99_9": 1000}
-_LISTS = ("kernel.flow_limit_cpus", "nic.rss_table", "nic.irq_cpus")
+_LISTS = (*CPU_LISTS, "nic.rss_table")
 
 
 class UnreadableError(Exception):
     """Output that is recognised but holds no usable values. The message says why."""
+
+
+class UnknownError(Exception):
+    """Text that is not understood, and is skipped. It is never quoted: it might hold a secret."""
 
 
 @dataclass
@@ -25,6 +32,10 @@ class Section:
     command: str = ""
     """As typed at the prompt above it, if that was saved too."""
     lines: list[str] = field(default_factory=list)
+    spaced: list[str] = field(default_factory=list)
+    """The same lines with their columns."""
+    numbers: list[int] = field(default_factory=list)
+    """Where each of them is in the file."""
 
     @property
     def text(self) -> str:
@@ -42,6 +53,11 @@ class Section:
         """The first group of the first match. `^` and `$` match at each line."""
         match = re.search(pattern, self.text, re.MULTILINE)
         return match[1] if match else None
+
+    def of(self, tool: str) -> "Section":
+        """With only that tool's part of the command, so that no other's options are read."""
+        typed = re.search(rf"(?<![^ /(;]){tool}(?:\.exe)?(?![^ ])[^|;&>]*", self.command)
+        return replace(self, command=typed[0].strip() if typed else "")
 
     def option(self, *names: str) -> str | None:
         """The value that the command gave to an option."""
@@ -93,13 +109,17 @@ class Reading:
 class Layout:
     """A kind of text output, and the lines by which it is recognised."""
 
-    read: Callable[[Section], Reading]
+    read: Callable[[Section], Reading | list[Reading]]
     opens: str | None = None
     """A line that always starts a new output."""
     holds: str | None = None
     """A line that starts one unless the output above it is already of this kind."""
     unless: Callable[[Section], bool] | None = None
     """Whether such a line belongs to the output above it after all."""
+    body: str = ""
+    """Its other lines. One that is none of these gets a note, and the reader does not see it."""
+    once: str | None = None
+    """Text that one output has only once, so that its return starts the next."""
 
 
 def known(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,11 +129,26 @@ def known(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def whole(text: str | None) -> int | None:
     """A count, with any locale's grouping; None for `n/a` and the like."""
-    if text is None or not re.fullmatch(
-        r"\d+|\d{1,3}([,.'\u2019 ]\d{2,3})*[,.'\u2019 ]\d{3}", text
-    ):
+    if text is None or not re.fullmatch(r"\d+|\d{1,3}([,.' ]\d{2,3})*[,.' ]\d{3}", text):
         return None
     return int(re.sub(r"\D", "", text))
+
+
+def cpus_in_mask(text: str) -> list[int] | None:
+    """Linux prints a mask in hexadecimal, with a comma between words of 32 bits."""
+    if not re.fullmatch(r"(0x)?[0-9a-f]{1,64}(,[0-9a-f]{8}){0,255}", text.lower()):
+        return None
+    mask = int(text.replace(",", ""), 16)
+    return [cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1]
+
+
+def cpus_in_list(text: str) -> list[int] | None:
+    """As in `0-3,8`, or with spaces."""
+    spans = [re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part) for part in re.findall("[^, ]+", text)]
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
+    if len(ranges) < len(spans) or sum(map(len, ranges)) > 10_000:
+        return None
+    return [cpu for each in ranges for cpu in each]
 
 
 def labelled(lines: Sequence[str]) -> list[tuple[str, str]]:

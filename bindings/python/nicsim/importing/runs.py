@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nicsim.importing.host import Host
-from nicsim.importing.reading import Reading, Settings
+from nicsim.importing.reading import DEFAULT_BUFFER, Reading, Settings
 
 # Each of these sees one side of an experiment, so neighbours among them make one row.
 _PARTIAL = {"pktgen", "xdpsock", "MoonGen histogram", "MoonGen summary"}
@@ -29,7 +29,19 @@ def collect(readings: Sequence[Reading], host: Host) -> list[Run]:
             groups[-1][1].append(reading)
         else:
             groups.append((state, [reading]))
-    return [_merged(state, group) for state, group in groups]
+    runs = [_merged(state, group) for state, group in groups]
+    for run in runs:
+        _settle_buffer(run.settings, host.settings | run.settings)
+    return runs
+
+
+def _settle_buffer(own: Settings, settings: Settings) -> None:
+    """A benchmark's receive buffer is either the host's default, or one that the host granted."""
+    asked = own.get("app.so_rcvbuf", 0)
+    if 2 * asked == settings.get("kernel.rmem_default"):
+        del own["app.so_rcvbuf"]
+    elif asked > DEFAULT_BUFFER and "kernel.rmem_max" not in settings:
+        own["kernel.rmem_max"] = asked
 
 
 def _belongs(reading: Reading, group: list[Reading]) -> bool:

@@ -1,50 +1,77 @@
 """Writes imported settings as TOML, and leaves out those that the model refuses."""
 
-import json
+import os
 import re
-import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import tomlkit
+from tomlkit.items import AoT, Array, Table
 
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario, parameters
 from nicsim.importing.reading import Settings
 
 # What other keys are checked against comes first.
-_FIRST = ("version", "hz", "cores", "driver", "queues", "kind", "socket", "pattern")
+_FIRST = (
+    "version",
+    "hz",
+    "cores",
+    "smt",
+    "numa_nodes",
+    "driver",
+    "queues",
+    "kind",
+    "socket",
+    "pattern",
+)
 _QDISC = ("qdisc.", "htb_class.")
 _OPENING = """\
 # How does this host behave?
 #
 # Imported from saved output. A key that is missing here is unknown, and takes the profile's value.
+
 """
+_PER_LINE = 16
 
 
-def to_toml(settings: Settings, tools: Mapping[str, str] | None = None) -> str:
+def to_toml(
+    settings: Settings, tools: Mapping[str, str] | None = None, directory: Path | None = None
+) -> str:
     """Each key is followed by the tool that gave it. File names may name a host, so none is."""
     order = {parameter.key: index for index, parameter in enumerate(parameters())}
-    tables: dict[tuple[str, ...], list[str]] = {}
-    ranked = sorted(settings, key=lambda key: order[re.sub(r"\..*\.", ".", key)])
-    names = list(dict.fromkeys(tuple(key.split(".")[:-1]) for key in settings))
-    for key in ranked:
-        *table, leaf = key.split(".")
-        comment = f"  # {tools[key]}" if tools and key in tools else ""
-        tables.setdefault(tuple(table), []).append(f"{leaf} = {_value(settings[key])}{comment}")
-    kinds = list(dict.fromkeys(table[0] for table in tables))
-    blocks = [_OPENING]
+    ranked = sorted(settings, key=lambda key: order.get(re.sub(r"\..*\.", ".", key), 0))
+    kinds = list(dict.fromkeys(key.partition(".")[0] for key in ranked))
     # The first NIC carries the traffic, so named tables keep the order in which they were read.
-    for name in sorted(names, key=lambda name: kinds.index(name[0])):
-        head = f'[[{name[0]}]]\nname = "{name[1]}"' if name[1:] else f"[{name[0]}]"
-        blocks.append("\n".join([head, *tables[name], ""]))
-    return "\n".join(blocks)
+    tables: dict[str, Table] = {key.rpartition(".")[0]: tomlkit.table() for key in settings}
+    for name, table in tables.items():
+        if "." in name:
+            table["name"] = name.partition(".")[2]
+    for key in ranked:
+        name, _, leaf = key.rpartition(".")
+        value = settings[key]
+        if leaf == "driver" and directory and Path(value).is_absolute():
+            value = os.path.relpath(value, directory.resolve())
+        item = _wrapped(value) if isinstance(value, list) else tomlkit.item(value)
+        tables[name][leaf] = item
+        if tools and key in tools:
+            item.comment(tools[key])
+    document = tomlkit.document()
+    for kind in kinds:
+        named = [table for name, table in tables.items() if name.startswith(f"{kind}.")]
+        document[kind] = AoT(named) if named else tables[kind]
+    return _OPENING + tomlkit.dumps(document)
 
 
-def _value(value: object) -> str:
-    text = json.dumps(value)
-    if not isinstance(value, list) or len(text) < 70:
-        return text
-    return (
-        "[\n" + textwrap.fill(text[1:-1], 98, initial_indent="  ", subsequent_indent="  ") + "\n]"
-    )
+def _wrapped(values: list[int]) -> Array:
+    array = tomlkit.array()
+    if len(values) <= _PER_LINE:
+        array.extend(values)
+        return array
+    for start in range(0, len(values), _PER_LINE):
+        array.add_line(*values[start : start + _PER_LINE], indent="  ")
+    array.add_line(indent="")
+    return array
 
 
 def accepted(settings: Settings, notes: list[str], base: Settings | None = None) -> Settings:

@@ -15,7 +15,7 @@ from nicsim.importing.reading import (
 
 _STATISTICS = {
     "min": r"<MIN> observation = ([\d.]+)",
-    "mean": r"====> avg-\w+= ?([\d.]+)",
+    "mean": r"(?:====> avg-\w+= ?|Summary: (?:Latency|Round trip) is )([\d.]+)",
     "p50": r"percentile 50\.0+ = ([\d.]+)",
     "p90": r"percentile 90\.0+ = ([\d.]+)",
     "p99": r"percentile 99\.0+ = ([\d.]+)",
@@ -36,6 +36,7 @@ def _workload(section: Section) -> Settings:
 
 
 def _read(section: Section) -> Reading:
+    section = section.of("sockperf")
     if rate := whole(section.find(r"Message Rate is (\d+)")):
         settings = {"app.kind": "sink", "traffic.pattern": "constant", "traffic.rate": rate}
         settings |= _workload(section)
@@ -43,17 +44,22 @@ def _read(section: Section) -> Reading:
             "sockperf", {"offered_pps": rate}, None, settings, measured={"offered_pps": rate}
         )
     valid = re.search(_VALID, section.text)
-    printed = section.find(r"====> avg-(\w+)=")
-    if not valid or not printed:
+    printed = section.find(r"====> avg-(\w+)=") or section.find(r"Summary: (Latency|Round trip) is")
+    if not printed:
         reason = section.find(r"(No (?:messages were received|valid observations)[^.\n]*)")
         raise UnreadableError(f"sockperf printed no results: {reason or 'its output ends early'}")
     if len(re.findall(_VALID, section.text)) > 1:
         raise UnreadableError("sockperf's results are of several servers; measure one at a time")
 
     # Without --full-rtt, every figure is half a round trip.
-    factor = 1 if printed == "rtt" else 2
+    factor = 1 if printed in ("rtt", "Round trip") else 2
     found = {name: section.find(pattern) for name, pattern in _STATISTICS.items()}
     rtt = {name: factor * float(text) for name, text in found.items() if text}
+    if not valid:
+        # The lines that say how it was loaded have been cut off.
+        figures = latency_figures(rtt, whole(section.find(r"Total (\d+) observations")))
+        echo = {"app.kind": "echo"} | _workload(section)
+        return Reading("sockperf", {"rtt_us": rtt}, None, echo, measured=figures)
     seconds, sent, received = float(valid[1]), int(valid[2]), int(valid[3])
     dropped = whole(section.find(r"# dropped messages = (\d+)"))
     observations = whole(section.find(r"Total (\d+) observations")) or received
@@ -100,5 +106,6 @@ LAYOUTS = [
         _read,
         opens=r"sockperf: == version|test was performed using the following parameters",
         holds=r"sockperf(: |\[CLIENT\])",
+        once=r"sockperf: (\[Total Run\]|Summary: (Latency|Round|Message))",
     )
 ]

@@ -1,22 +1,36 @@
-"""The host as a whole: sysctl, files under /proc/sys and /sys, uname, lscpu and CONFIG_HZ."""
+"""The host as a whole: sysctl, files under /proc and /sys, uname and CONFIG_HZ."""
 
 import re
 from typing import Any
 
 from nicsim.core.scenario import parameters
-from nicsim.importing.reading import Layout, Reading, Section, UnreadableError, labelled, whole
+from nicsim.importing.reading import (
+    Layout,
+    Reading,
+    Section,
+    Settings,
+    UnreadableError,
+    cpus_in_list,
+    cpus_in_mask,
+    whole,
+)
 from nicsim.importing.tc import QDISCS
+from nicsim.importing.topology import nodes_of
+
+RFS_TABLE, RFS_QUEUES = "rps_sock_flow_entries", "rps_flow_cnt"
+"""RFS needs both of these, which may come from different outputs."""
 
 # Only these names and those in the parameter table are read. The rest may name the host or a key.
-_ALSO_READ = ("busy_poll", "busy_read", "default_qdisc", "optmem_max")
+_ALSO_READ = ("busy_poll", "busy_read", "default_qdisc", "optmem_max", RFS_TABLE)
 _SYSCTL = r"(?:abi|crypto|debug|dev|fs|kernel|net|sunrpc|user|vm)[./][\w./:@-]+"
-_SYSFS = r"/sys/class/net/([\w.-]+)/(\w+)"
+_PATH = r"(?:/sys/|/proc/irq/|(?:[\w./-]*/)?[rt]x-\d+/)(?:[\w./*?-]|:(?=[\w:.]+/))+"
 _DEVICE_FILES = {
     "gro_flush_timeout": "kernel.gro_flush_timeout",
     "napi_defer_hard_irqs": "kernel.napi_defer_hard_irqs",
     "mtu": "nic.mtu",
     "speed": "nic.speed",
     "tx_queue_len": "nic.txqueuelen",
+    "device/numa_node": "nic.numa_node",
 }
 
 
@@ -26,16 +40,8 @@ def _version(release: str | None) -> str | None:
     return match[0] if match else None
 
 
-def _cpus(bitmap: str) -> list[int] | None:
-    """Linux prints a mask in hexadecimal, with a comma between words of 32 bits."""
-    if not re.fullmatch(r"[0-9a-f]{1,8}(,[0-9a-f]{8}){0,255}", bitmap):
-        return None
-    mask = int(bitmap.replace(",", ""), 16)
-    return [cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1]
-
-
 def _read_sysctl(section: Section) -> Reading:
-    pattern = rf"^(?:/proc/sys/)?({_SYSCTL}?) ?[=:] ?(.*?)(?: #.*)?$"
+    pattern = rf"^(?:/proc/sys/)?({_SYSCTL}?) ?[=:] ?(.*?)(?: (?:#|<-).*)?$"
     found = {n.replace("/", "."): v for n, v in re.findall(pattern, section.text, re.MULTILINE)}
     if not found:
         raise UnreadableError(f"holds an error in place of output: {section.lines[0][:200]}")
@@ -43,39 +49,90 @@ def _read_sysctl(section: Section) -> Reading:
     settings: dict[str, Any] = {"kernel.version": _version(values["kernel"])}
     for parameter in parameters():
         if parameter.linux in found and parameter.linux.endswith("_cpu_bitmap"):
-            settings[parameter.key] = _cpus(found[parameter.linux])
+            settings[parameter.key] = cpus_in_mask(found[parameter.linux])
         elif parameter.linux in found and parameter.kind != "flag":
-            numbers = [whole(word) for word in found[parameter.linux].split()] or [None]
+            numbers = [whole(word) for word in found[parameter.linux].strip("\"';").split()] or [
+                None
+            ]
             values[parameter.linux.rpartition(".")[2]] = numbers if numbers[1:] else numbers[0]
             # Of TCP's three sizes the model takes the last, to which a buffer grows.
             settings[parameter.key] = numbers[-1]
+    unread = [key for key, value in settings.items() if value is None and key != "kernel.version"]
     for name in _ALSO_READ:
         text = found.get(f"net.core.{name}")
         values[name] = text if name == "default_qdisc" else whole(text)
     settings["app.busy_poll"] = values["busy_read"]
+    if values[RFS_TABLE] is not None:
+        settings[RFS_TABLE] = values[RFS_TABLE] > 0
     default = values["default_qdisc"] if values["default_qdisc"] in QDISCS else None
     reading = Reading("sysctl", values, None, settings, {"qdisc.kind": default})
+    reading.notes += [f"the value for {key} is not understood" for key in unread]
+    if values["default_qdisc"] and not default:
+        reading.notes.append("the default qdisc is not in the model")
     if values["busy_poll"] and values["busy_poll"] != values["busy_read"]:
         reading.notes.append(f"for an app that uses epoll, app.busy_poll is {values['busy_poll']}")
     return reading
 
 
-def _device_files(entries: list[tuple[str, str, str]]) -> Reading:
-    reading = Reading("/sys/class/net", {})
-    for device, name, text in entries:
+def _files(entries: list[tuple[str, str]]) -> Reading:
+    """From pairs of a path and what the file holds."""
+    reading = Reading("/sys/class/net", {"irqs": {}, "siblings": []})
+    queues: dict[str, dict[str, list[str]]] = {}
+    nodes = []
+    # An interrupt goes to the effective one among the CPUs that it is allowed.
+    for path, text in sorted(entries, key=lambda entry: "/effective_" in entry[0]):
+        name = path.rpartition("/")[2]
+        found = re.search(r"/net/([\w.-]+)/(.*)", path)
+        device, file = found.groups() if found else ("", "")
         number = whole(text)
-        if device == "lo" or number is None:
+        if irq := re.fullmatch(r"/proc/irq/(\d+)/(?:smp|effective)_affinity(_list)?", path):
+            reading.tool = "/proc/irq"
+            reading.values["irqs"][int(irq[1])] = (cpus_in_list if irq[2] else cpus_in_mask)(
+                text
+            ) or []
+        elif node := re.search(r"/node(\d+)/cpulist$", path):
+            reading.tool = "/sys/devices/system"
+            nodes.append((node[1], text))
+        elif name in ("thread_siblings_list", "core_cpus_list"):
+            reading.tool = "/sys/devices/system"
+            reading.values["siblings"].append(cpus_in_list(text) or [])
+        elif device == "lo":
             continue
-        if name in _DEVICE_FILES:
-            reading.devices.setdefault(device, {})[_DEVICE_FILES[name]] = number
-        elif name == "threaded" and number <= 1:
+        elif name in ("rps_cpus", "xps_cpus", RFS_QUEUES):
+            queues.setdefault(device, {}).setdefault(name, []).append(text)
+        elif file in _DEVICE_FILES and number is not None:
+            reading.devices.setdefault(device, {})[_DEVICE_FILES[file]] = number
+        elif file == "threaded" and number in (0, 1):
             mode = "threaded" if number else "softirq"
             reading.devices.setdefault(device, {})["kernel.napi"] = mode
+    reading.values["nodes"] = nodes_of(nodes)
+    for device, files in queues.items():
+        reading.devices.setdefault(device, {}).update(_steering(files, reading.notes))
     return reading
 
 
-def _read_sysfs(section: Section) -> Reading:
-    return _device_files(re.findall(rf"^{_SYSFS}: ?(.*)$", section.text, re.MULTILINE))
+def _steering(files: dict[str, list[str]], notes: list[str]) -> Settings:
+    """RPS, RFS and XPS, from the files of one device's queues."""
+    settings: Settings = {}
+    for name, texts in files.items():
+        # A count is no mask, but is zero or not just as one is.
+        masks = [mask for text in texts if (mask := cpus_in_mask(text)) is not None]
+        cpus = sorted({cpu for mask in masks for cpu in mask})
+        if len(masks) < len(texts):
+            notes.append(f"the value of {name} is not understood")
+        elif name == "rps_cpus":
+            settings["kernel.rps_cpus"] = cpus
+            if any(mask != cpus for mask in masks):
+                notes.append("the queues differ in rps_cpus; the model spreads each over them all")
+        else:
+            settings["nic.xps" if name == "xps_cpus" else name] = bool(cpus)
+            if name == "xps_cpus" and cpus:
+                notes.append("with XPS, the model has a CPU send on the queue that interrupts it")
+    return settings
+
+
+def _read_files(section: Section) -> Reading:
+    return _files(re.findall(rf"^({_PATH})(?: ?[:=] ?| )(.*)$", section.text, re.MULTILINE))
 
 
 def _release(release: str | None) -> Reading:
@@ -87,34 +144,42 @@ def _read_hz(section: Section) -> Reading:
     return Reading("kernel configuration", {"hz": hz}, None, {"kernel.hz": hz})
 
 
-def _read_lscpu(section: Section) -> Reading:
-    fields = {label: whole(text) for label, text in labelled(section.lines)}
-    threads = fields.get("thread(s) per core")
-    settings = {
-        "cpu.smt": threads and threads == 2,
-        "cpu.numa_nodes": fields.get("numa node(s)"),
-    }
-    # That count includes CPUs that are offline, which /proc/interrupts leaves out.
-    return Reading("lscpu", dict(settings), None, settings, {"cpu.cores": fields.get("cpu(s)")})
-
-
 def read_bare(section: Section) -> Reading | None:
-    """A lone value that the command above it names. None if there is no such command."""
-    if len(section.lines) != 1:
-        return None
-    if re.search(r"\buname -r$", section.command):
+    """Values that only the command above them names. None if there is no such command."""
+    if section.of("uname").command.endswith(" -r") and len(section.lines) == 1:
         return _release(section.text)
-    if file := re.search(rf"\bcat {_SYSFS}$", section.command):
-        return _device_files([(file[1], file[2], section.text)])
-    if name := re.search(rf"(?:\bcat /proc/sys/|\bsysctl -n )({_SYSCTL})$", section.command):
-        return _read_sysctl(Section(section.line, lines=[f"{name[1]} = {section.text}"]))
-    return None
+    if re.search(r"[|;>]", section.command):
+        return None
+    # head and tail put the file's name above it.
+    words = section.of("(?:cat|sysctl -n|grep \\.)").words or section.words[-1:]
+    paths = [word for word in words if re.fullmatch(rf"{_PATH}|(/proc/sys/)?{_SYSCTL}", word)]
+    if len(paths) == 1 and re.search(r"/[rt]x-?\*/\w+$|\*/topology/", paths[0]):
+        paths *= len(section.lines)
+    if len(paths) != len(section.lines) or re.search(r"(net|irq)/\w*\*|node\*", section.command):
+        return None
+    pairs = list(zip(paths, section.lines, strict=True))
+    if all(re.fullmatch(_PATH, path) for path in paths):
+        return _files(pairs)
+    return _read_sysctl(Section(section.line, lines=[" = ".join(pair) for pair in pairs]))
 
 
 LAYOUTS = [
-    Layout(_read_sysctl, holds=rf"{_SYSCTL} ?=|/proc/sys/{_SYSCTL}:|sysctl: "),
-    Layout(_read_sysfs, holds=rf"{_SYSFS}:"),
-    Layout(lambda s: _release(s.lines[0].split()[2]), opens=r"Linux \S+ \d+\.\d+\S* [#(]"),
-    Layout(_read_hz, holds=r"CONFIG_HZ(_\d+)?="),
-    Layout(_read_lscpu, opens=r"Architecture: \w+$"),
+    Layout(
+        _read_sysctl,
+        holds=rf"{_SYSCTL} ?=|(/proc/sys/{_SYSCTL}|net\.[\w.]+): ?|sysctl: ",
+        body=r"\* Applying|fs\.binfmt|\S+ =",
+        once=r"net\.(core\.|ipv4\.tcp_)\w+",
+    ),
+    Layout(
+        _read_files,
+        holds=rf"{_PATH}( ?[:=]| [\da-f,-]+$)",
+        body="grep: ",
+        once=rf"{_PATH}(cpus|cnt)\b",
+    ),
+    Layout(
+        lambda s: _release(s.lines[0].split()[2]),
+        opens=r"Linux \S+ \d+\.\d+\S* [#(]",
+        body=r".*\b(Linux|x86_64|aarch64|UTC)\b",
+    ),
+    Layout(_read_hz, holds=r"CONFIG_HZ(_\d+)?=", body="CONFIG_"),
 ]

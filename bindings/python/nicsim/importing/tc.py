@@ -29,7 +29,7 @@ _SPELLINGS = {
     "interval": "interval_us",
 }
 _COUNTERS = {
-    "packets": r"Sent \d+ bytes (\d+) pkt",
+    "packets": r"^\d+ bytes (\d+) pkt",
     "dropped": r"\(dropped (\d+)",
     "overlimits": r"overlimits (\d+)",
     "requeues": r"requeues (\d+)",
@@ -85,7 +85,8 @@ def _quantity(text: str) -> float | None:
 def _text_nodes(section: Section, noun: str) -> list[_Node]:
     nodes = []
     for block in re.split(rf"^{noun} ", section.text, flags=re.MULTILINE)[1:]:
-        head, _, statistics = block.partition("\n")
+        # The options may have been wrapped over several lines.
+        head, _, statistics = block.partition("\nSent ")
         kind, handle, *words = head.split()
         following = dict(zip(words, [*words[1:], ""], strict=False))
         options = known({name: _quantity(text) for name, text in following.items()})
@@ -160,6 +161,14 @@ def _qdiscs(nodes: list[_Node]) -> Reading:
     for node in nodes:
         if node.parent:
             children.setdefault((node.device, _major(node.parent)), []).append(node)
+    rooted = {node.device for node in nodes if node.parent is None}
+    for (device, major), orphans in children.items():
+        if device not in rooted:
+            # grep has left out the root. Only mq's children have no handle of their own.
+            if not any(_major(node.handle) for node in orphans):
+                nodes.append(_Node("mq", f"{major}:", device, None, {}, {}))
+            else:
+                reading.notes.append(f"the root qdisc of {device or 'the device'} is not shown")
     for root in {node.device: node for node in nodes if node.parent is None}.values():
         below = children.get((root.device, _major(root.handle)), [])
         values, settings = _device(root, below, reading.notes)
@@ -198,7 +207,12 @@ def read_json(document: Any, section: Section) -> Reading | None:
     return None
 
 
+_MORE = r"Sent \d|[a-z0-9_]+(:? .*\d|$)|(ecn|nopacing|horizon_\w+)\b"
 LAYOUTS = [
-    Layout(lambda s: _qdiscs(_text_nodes(s, "qdisc")), holds=r"qdisc \w+ [0-9a-f]+: "),
-    Layout(lambda s: _classes(_text_nodes(s, "class")), holds=r"class \w+ [0-9a-f]*:[0-9a-f]+ "),
+    Layout(lambda s: _qdiscs(_text_nodes(s, "qdisc")), holds=r"qdisc \w+ [0-9a-f]+: ", body=_MORE),
+    Layout(
+        lambda s: _classes(_text_nodes(s, "class")),
+        holds=r"class \w+ [0-9a-f]*:[0-9a-f]+ ",
+        body=_MORE,
+    ),
 ]

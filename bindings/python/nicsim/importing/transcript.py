@@ -5,20 +5,34 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from nicsim._core import InputError
 from nicsim.files.inputs import decode, read_within, require_count
-from nicsim.importing import ethtool, generators, interrupts, iperf3, netperf, sockperf, system, tc
-from nicsim.importing.reading import Layout, Reading, Section, UnreadableError
+from nicsim.importing import (
+    ethtool,
+    generators,
+    interrupts,
+    iperf_json,
+    iperf_text,
+    netperf,
+    sockperf,
+    system,
+    tc,
+    topology,
+)
+from nicsim.importing.paste import unmarked
+from nicsim.importing.reading import Layout, Reading, Section, UnknownError, UnreadableError
 
 MAX_BYTES = 64 * 2**20
 MAX_LINES = 2_000_000
 MAX_OUTPUTS = 10_000
 
 _LONGEST_COMMAND = 4096
-_READERS = (ethtool, tc, interrupts, netperf, sockperf, iperf3, generators, system)
+_MOST_SPANS = 8
+_READERS = (ethtool, tc, interrupts, netperf, sockperf, iperf_text, topology, generators, system)
 _LAYOUTS: list[Layout] = [layout for reader in _READERS for layout in reader.LAYOUTS]
 _MARKS = [
     (layout, re.compile(pattern), pattern is layout.opens)
@@ -27,18 +41,31 @@ _MARKS = [
     if pattern
 ]
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[(=>]B?)")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b-\u200f\ufeff]")
-_TOOLS = "ethtool|tc|sysctl|netperf|sockperf|iperf3?|cat|grep|uname|lscpu|ip|xdpsock|taskset"
-_COMMAND = rf"(?:sudo )?(?:\S*/)?(?:{_TOOLS})(?: .*|$)"
+_TOOLS = (
+    "ethtool|tc|sysctl|netperf|sockperf|iperf[23]?|cat|e?grep|uname|lscpu|numactl|nproc|ip|xdpsock"
+    "|taskset|echo"
+)
+_COMMAND = rf"(?:sudo )?(?:\S*/)?(?:{_TOOLS})(?:\.exe)?(?: .*|$)"
+_PROMPTLESS = (
+    r"(?:sudo )?(?:\S*/)?(?:(?:ethtool|tc|sysctl|netperf|iperf[23]?|lscpu|numactl|uname|taskset)"
+    r" -.*|ethtool \S+|tc (?:qdisc|class).*|sysctl \w+\.\S.*|sockperf [a-z-]+ -.*|lscpu(?: \|.*)?"
+    r"|nproc|(?:cat|e?grep|echo) .*/(?:proc|sys)/.*)"
+)
 _PROMPT = re.compile(
     r"(?:\([\w.-]+\) ?)?(?:\[[^\]@ ~]*[@ ~][^\]]*\]|[\w.-]+@[\w.-]++[^$#%]{0,200}?|PS \S+"
-    rf"|\w*sh-[\d.]+) ?[$#%>](?: (.*))?|\$(?: (.*))?|(?:[\w.:~/-]* ?[#$%>+]+|=+|-{{3,}}|\u276f)"
-    rf" ({_COMMAND})|((?:sudo )?(?:ethtool|tc|sysctl|netperf|iperf3) -.*)|==> .* <=="
+    rf"|\w*sh-[\d.]+) ?[$#%>](?: (.*)|({_COMMAND}))?|\$(?: (.*))?"
+    r"|(?:(?:\S{0,200} ){0,2}?\S{0,200}?[#$%>+\u276f\u00bb] ?|\u279c \S+ (?:git:\S+ )?|=+ |-{3,} )"
+    rf"({_COMMAND})|({_PROMPTLESS})|==> (.*) <=="
 )
-_REMARK = re.compile(r"#(?![A-Z/0]+[!?]?[,;])|```|~~~|Script (started|done) on |[-=_*,; ]+$")
-_JSON = re.compile(r"\{|\[ ?(\{|$)")
-_CHANGE = re.compile(r"\bethtool (-[CGLKX]|--set-\w+|--coalesce)\b|\bqdisc (add|replace|change)\b")
+_REMARK = re.compile(
+    r"#(?![A-Z/0]+[!?]?[,;]| CPU,)|Script (started|done) on |[-=_*,;. \u2026\u2500-\u257f]+$"
+)
+_JSON = re.compile(r'\{ ?(["}]|$)|\[ ?(\{|$)')
+_MORE_JSON = re.compile(r'(?:\n(?:(?:["}\]]|[{\[]$|\[ ?\{|-?[\d.]+,?$).*)?$)*', re.MULTILINE)
+_CHANGE = re.compile(
+    r"\bethtool (-[CGLKX]|--set-\w+|--coalesce)\b|\bqdisc (add|replace|change)\b"
+    r"|\becho [^>|]*(>|\| ?(sudo )?tee) ?/(sys|proc)/"
+)
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, StopIteration)
 _ERRORS = {
     r"ethtool: bad command line|.*JSON output not available": (
@@ -50,8 +77,16 @@ _ERRORS = {
     ),
     r"(netlink error|Cannot (get|find|open)|RTNETLINK answers|Error:|iperf3: error)\b.*": "",
     r"(establish control|netperf|recv_response\w*|sockperf: ERROR): .*": "",
+    r"establish_control could not|(tcp )?connect failed: ": "",
     r"\S+: .*(not found|No such (file or directory|device)|Permission denied)$": "",
 }
+
+
+_UNKNOWN = (
+    "is not recognised as output of ethtool, sysctl, tc, /proc/interrupts, lscpu, netperf, "
+    "sockperf, iperf, pktgen, xdpsock or MoonGen"
+)
+_Read = Callable[[Section], Reading | list[Reading]]
 
 
 @dataclass
@@ -65,105 +100,152 @@ class Transcript:
 @dataclass
 class _Piece:
     section: Section
-    read: Callable[[Section], Reading]
+    read: _Read
     layout: Layout | None = None
+    seen: set[str] = field(default_factory=set)
+    """What it has had of its layout's `once`."""
 
 
 def read_file(path: str) -> Transcript:
-    """Raises InputError unless the file holds at least one usable output."""
+    """Without readings, the first note says why. Raises InputError for a tool's saved failure."""
     found = Transcript()
-    failures, strays = [], []
-    pieces = _pieces(_lines(path), path)
+    try:
+        lines = _lines(path)
+    except UnknownError as error:
+        return Transcript(notes=[str(error)])
+    failures, unclear, changes = [], [], []
+    pieces, strays = _pieces(lines, path)
     require_count(sum(bool(piece.section.lines) for piece in pieces), MAX_OUTPUTS, "outputs", path)
     for piece in pieces:
         section = piece.section
+        source = f"{path}:{section.line}"
         if _CHANGE.search(section.command):
-            found.notes.append(
-                f"{path}:{section.line}: this change counts only if the settings are shown after it"
-            )
+            changes.append(f"{source}: this change counts only if the settings are shown after it")
         if not section.lines:
             continue
         try:
-            reading = piece.read(section)
-            reading.check()
+            read = piece.read(section)
+            readings = read if isinstance(read, list) else [read]
+            for reading in readings:
+                reading.check()
+                reading.file, reading.line = path, reading.line or section.line
+            found.readings += readings
         except UnreadableError as error:
-            failures.append(f"{path}:{section.line}: {error}")
-        except _UnknownError:
-            strays.append(f"{path}:{section.line}: not recognised, and skipped")
+            failures.append(f"{source}: {error}")
+        except UnknownError as error:
+            if error.args:
+                unclear.append(f"{source}: {error}")
+            else:
+                strays += section.numbers
         except _DAMAGE:
-            failures.append(f"{path}:{section.line}: this output is cut short or damaged")
-        else:
-            reading.file, reading.line = path, section.line
-            found.readings.append(reading)
-    if failures and not found.readings:
-        raise InputError(failures[0])
+            unclear.append(f"{source}: this output is cut short or damaged")
+    require_count(len(found.readings), MAX_OUTPUTS, "outputs", path)
     if not found.readings:
-        raise InputError(
-            f"{path}: is not recognised as output of ethtool, sysctl, tc, /proc/interrupts, "
-            "netperf, sockperf, iperf3, pktgen, xdpsock or MoonGen"
-        )
-    found.notes += [f"{failure}; skipped" for failure in failures] + strays
+        if failures:
+            raise InputError(failures[0])
+        return Transcript(notes=unclear or changes or [f"{path}: {_UNKNOWN}"])
+    found.notes = changes + [f"{reason}; skipped" for reason in failures + unclear]
+    if strays:
+        found.notes.append(f"{path}:{_spans(sorted(strays))}: not recognised, and skipped")
     return found
 
 
-class _UnknownError(Exception):
-    """No reader knows this output. It is never quoted, as it might hold a secret."""
+def _spans(numbers: list[int]) -> str:
+    """As in `3-5,9`."""
+    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    texts = [f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans]
+    return ",".join(texts[:_MOST_SPANS]) + (" and more" if texts[_MOST_SPANS:] else "")
 
 
 def _lines(path: str) -> list[str]:
     try:
         with Path(path).open("rb") as file:
             data = read_within(file, MAX_BYTES, path)
+    except IsADirectoryError:
+        raise UnknownError(f"{path}: is a directory") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    text = decode(data, path, "is not text; save the tool's output as it prints it")
+    try:
+        text = decode(data, path, "is not text; save the tool's output as it prints it")
+    except InputError as error:
+        raise UnknownError(error) from None
     require_count(text.count("\n"), MAX_LINES, "lines", path)
-    lines = [_INVISIBLE.sub("", _ESCAPES.sub("", line)) for line in text.split("\n")]
-    lines = [" ".join(line.split()) for line in generators.without_tabs(lines)]
-    if not any(lines):
-        raise InputError(f"{path}: is empty; the tool may have written an error to standard error")
-    return lines
+    if not text.strip():
+        raise UnknownError(
+            f"{path}: is empty; the tool may have written an error to standard error"
+        )
+    return generators.without_tabs(unmarked(text))
 
 
-def _pieces(lines: list[str], path: str) -> list[_Piece]:
+def _pieces(spaced: list[str], path: str) -> tuple[list[_Piece], list[int]]:
+    """The outputs, and the numbers of lines among them that are no part of any."""
     current = _Piece(Section(1), _read_unmarked)
-    pieces = [current]
+    pieces, strays = [current], []
+    stream: dict[str, Any] = {}
 
-    def begin(number: int, read: Callable[[Section], Reading], layout: Layout | None) -> _Piece:
-        pieces.append(_Piece(Section(number, current.section.command), read, layout))
+    def begin(number: int, read: _Read, layout: Layout | None) -> _Piece:
+        command = current.section.command
         if not current.section.lines:
             current.section.command = ""
+        elif layout and layout is current.layout and not re.search(r"[;&]|\bwatch ", command):
+            command = ""  # It ran once, and its options are not those of the next run.
+        pieces.append(_Piece(Section(number, command), read, layout))
         return pieces[-1]
 
-    for number, line, found in _items(lines):
+    def add(section: Section, number: int, line: str) -> None:
+        if not section.lines:
+            section.line = number
+        section.lines.append(line)
+        section.spaced.append(spaced[number - 1].expandtabs())
+        section.numbers.append(number)
+
+    for number, line, found in _items([" ".join(line.split()) for line in spaced]):
         # Stops early at a count that is far past the limit, even with prompts and empty pieces.
         require_count(len(pieces) // 10, MAX_OUTPUTS, "outputs", path)
         if isinstance(found, re.Match):
             command = next(filter(None, found.groups()), "")
             pieces.append(current := _Piece(Section(number, command), _read_unmarked))
         elif found is not None:
-            begin(number, partial(_read_json, found), None).section.lines.append(line)
-            current = begin(number, _read_unmarked, None)
+            if (document := iperf_json.gathered(found, stream)) is not stream:
+                stream = document if document is not found else {}
+                add(begin(number, partial(_read_json, document), None).section, number, line)
+                current = begin(number, _read_unmarked, None)
         elif reason := _error_in(line):
             # Standard error may land in the middle of an output, which then goes on.
             pieces.append(_Piece(Section(number, lines=[line]), partial(_refuse, reason)))
-        elif not _REMARK.match(line):
+        elif _REMARK.match(line):
+            if _starts(line.lstrip("# "), _Piece(Section(number), _read_unmarked)):
+                strays.append(number)
+        else:
             if layout := _starts(line, current):
                 current = begin(number, layout.read, layout)
-            if not current.section.lines:
-                current.section.line = number
-            current.section.lines.append(line)
-    return pieces
+            if current.layout and current.section.lines and not _belongs(line, current.layout):
+                strays.append(number)
+                continue
+            add(current.section, number, line)
+            current.seen.update(_once(line, current.layout))
+    return pieces, strays
 
 
 def _items(lines: list[str]) -> Iterator[tuple[int, str, object]]:
     """Each line with its number, and a prompt's match or a JSON document that starts there."""
     start = 0
     for index, line in enumerate(lines):
-        if prompt := len(line) <= _LONGEST_COMMAND and _PROMPT.fullmatch(line):
-            yield from _output_items(lines[start:index], start + 1)
-            yield index + 1, line, prompt
-            start = index + 1
+        if index < start or len(line) > _LONGEST_COMMAND or not _PROMPT.fullmatch(line):
+            continue
+        yield from _output_items(lines[start:index], start + 1)
+        start = index + 1
+        typed = line
+        while typed.endswith("\\") and start < len(lines) and len(typed) < _LONGEST_COMMAND:
+            typed, start = f"{typed[:-1].rstrip()} {lines[start]}", start + 1
+        yield index + 1, typed, _PROMPT.fullmatch(typed)
+        if re.fullmatch(_PROMPTLESS, typed) and not re.match(r"(sudo )?(cat|e?grep)", typed):
+            # Guides print a command, and its output below it as comments.
+            for below in range(start, len(lines)):
+                if not lines[below].startswith("#") or _PROMPT.fullmatch(lines[below]):
+                    break
+                lines[below] = lines[below].lstrip("# ")
     yield from _output_items(lines[start:], start + 1)
 
 
@@ -176,15 +258,13 @@ def _output_items(lines: list[str], first: int) -> Iterator[tuple[int, str, obje
             continue
         document: object = None
         if _JSON.match(line):
-            resume = len(text)
             try:
                 document, resume = decoder.raw_decode(text, start)
-            except json.JSONDecodeError as error:
-                document = UnreadableError(
-                    f"the JSON is cut short or damaged at line {first + error.lineno - 1}"
-                )
-            except (RecursionError, ValueError):
-                document = UnreadableError("the JSON is damaged")
+            except (RecursionError, ValueError) as error:
+                at = getattr(error, "lineno", number - first + 1) + first - 1
+                document = UnknownError(f"the JSON is cut short or damaged at line {at}")
+                rest = _MORE_JSON.match(text, offset - 1)
+                resume = rest.end() if rest else offset
         yield number, line, document
 
 
@@ -200,8 +280,19 @@ def _starts(line: str, current: _Piece) -> Layout | None:
     for layout, mark, always in _MARKS:
         if mark.match(line):
             goes_on = layout is current.layout or (layout.unless and layout.unless(current.section))
-            return layout if always or not goes_on else None
-    return None
+            if always or not goes_on:
+                return layout
+            break
+    return current.layout if current.seen.intersection(_once(line, current.layout)) else None
+
+
+def _once(line: str, layout: Layout | None) -> list[str]:
+    match = layout and layout.once and re.match(layout.once, line)
+    return [match[0]] if match else []
+
+
+def _belongs(line: str, layout: Layout) -> bool:
+    return any(re.match(each, line) for each in (layout.body, layout.holds) if each is not None)
 
 
 def _error_in(line: str) -> str | None:
@@ -215,19 +306,20 @@ def _refuse(reason: str, _: Section) -> Reading:
     raise UnreadableError(f"holds an error in place of output: {reason}")
 
 
-def _read_json(document: object, section: Section) -> Reading:
-    if isinstance(document, UnreadableError):
+def _read_json(document: object, section: Section) -> Reading | list[Reading]:
+    if isinstance(document, UnknownError):
         raise document
-    for read in (iperf3.read_json, tc.read_json, ethtool.read_json):
+    for read in (iperf_json.read_json, tc.read_json, ethtool.read_json):
         if reading := read(document, section):
             return reading
-    raise _UnknownError
+    raise UnknownError
 
 
-def _read_unmarked(section: Section) -> Reading:
+def _read_unmarked(section: Section) -> Reading | list[Reading]:
     """Output with no heading, which only its command can explain."""
-    if reading := netperf.read_bare(section) or system.read_bare(section):
-        return reading
+    for read in (netperf.read_bare, system.read_bare, topology.read_bare):
+        if reading := read(section):
+            return reading
     if section.lines == ["Operation not supported"]:
         return _refuse(section.text, section)
-    raise _UnknownError
+    raise UnknownError

@@ -14,6 +14,7 @@ class App {
 
   /// Gives a new flow to one of the threads, and returns that. `retry` is traffic.retry.
   Worker& adopt(Flow& flow, Hop& hop, Duration retry);
+  [[nodiscard]] int threads() const { return static_cast<int>(config_.cpus.size()); }
   [[nodiscard]] Worker& worker(int index) const { return *workers_[index]; }
   [[nodiscard]] const auto& sockets() const { return sockets_; }
 
@@ -22,7 +23,6 @@ class App {
   void open_tcp_sockets(const Thread& thread);
   void open_packet_sockets();
   void open_xsk_sockets();
-  [[nodiscard]] int threads() const { return static_cast<int>(config_.cpus.size()); }
 
   Netns& netns_;
   Machine& machine_;

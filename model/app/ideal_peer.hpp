@@ -17,6 +17,7 @@ class IdealPeer {
 
   void adopt(Flow& flow);
   void send(Message* message);
+  [[nodiscard]] const TcpEndpoint& endpoint(const Flow& flow) { return connection(flow).endpoint; }
 
  private:
   struct Port {

@@ -22,6 +22,9 @@ class Worker {
   /// `on_sent` hears of each message that the thread takes from its outbox.
   Worker(const Caller& caller, Thread& thread, Socket& socket, OnSent on_sent);
 
+  [[nodiscard]] const AppConfig& app() const { return app_; }
+  /// Messages that it has yet to send.
+  [[nodiscard]] int due() const { return outbox_.size(); }
   [[nodiscard]] Socket& socket() const { return socket_; }
   [[nodiscard]] Thread& thread() const { return thread_; }
   /// Before it has run: replaces the send call of its kind of socket.

@@ -1,8 +1,5 @@
 #include "base/histogram.hpp"
 
-#include <numeric>
-#include <span>
-
 #include "base/duration.hpp"
 
 namespace nicsim {
@@ -21,10 +18,8 @@ Duration Histogram::quantile(double share) const {
   for (; bin < last && rank > static_cast<double>(bins_[bin]); ++bin) {
     rank -= static_cast<double>(bins_[bin]);
   }
-  const std::size_t shift = std::max<std::size_t>(bin >> kBits, 1) - 1;
-  const Duration start{static_cast<std::int64_t>((bin - (shift << kBits)) << shift)};
-  const Duration low = std::max(start, min_);
-  const Duration high = std::min(start + Duration{(1LL << shift) - 1}, max_);
+  const Duration low = std::max(start_of(bin), min_);
+  const Duration high = bin < last ? start_of(bin + 1) - Duration{1} : max_;
   return low + scaled(high - low, rank / static_cast<double>(bins_[bin]));
 }
 
@@ -32,14 +27,12 @@ Histogram::Excerpt Histogram::excerpt() const {
   if (count_ == 0) return {};
   const std::size_t first = bin_of(static_cast<std::uint64_t>(min_.count()));
   const std::size_t last = bin_of(static_cast<std::uint64_t>(max_.count()));
-  const auto used = std::span(bins_).subspan(first, last + 1 - first);
-  return {first, {used.begin(), used.end()}};
-}
-
-std::int64_t Histogram::Excerpt::count_above(Duration bound) const {
-  const std::size_t from = bin_of(static_cast<std::uint64_t>(bound.count())) + 1;
-  const auto above = std::span(bins).subspan(std::clamp(from, first, first + bins.size()) - first);
-  return std::reduce(above.begin(), above.end());
+  Excerpt excerpt{.first = first / Excerpt::kWidth};
+  excerpt.bins.resize((last / Excerpt::kWidth) - excerpt.first + 1);
+  for (std::size_t bin = first; bin <= last; ++bin) {
+    excerpt.bins[(bin / Excerpt::kWidth) - excerpt.first] += static_cast<float>(bins_[bin]);
+  }
+  return excerpt;
 }
 
 }  // namespace nicsim

@@ -14,11 +14,11 @@ class Histogram {
  public:
   /// The bins in use, which are few enough to keep many of.
   struct Excerpt {
-    std::size_t first = 0;
-    std::vector<std::int64_t> bins;
+    /// Of the histogram's bins in each of these, since a run keeps many excerpts.
+    static constexpr std::size_t kWidth = 4;
 
-    /// The samples in higher bins than that of `bound`.
-    [[nodiscard]] std::int64_t count_above(Duration bound) const;
+    std::size_t first = 0;
+    std::vector<float> bins;
   };
 
   void add(Duration sample) {
@@ -36,6 +36,10 @@ class Histogram {
   /// Needs a sample.
   [[nodiscard]] Duration quantile(double share) const;
   [[nodiscard]] Excerpt excerpt() const;
+  static Duration start_of(std::size_t bin) {
+    const std::size_t shift = std::max<std::size_t>(bin >> kBits, 1) - 1;
+    return Duration{static_cast<std::int64_t>((bin - (shift << kBits)) << shift)};
+  }
 
  private:
   static constexpr unsigned kBits = 7;

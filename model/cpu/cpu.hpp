@@ -58,6 +58,11 @@ class Cpu {
   enum class Detail : std::uint8_t { none, user, spin, overhead, idle_exit };
   /// Between events.
   [[nodiscard]] Detail detail() const;
+  /// Null while it is idle, or in an interrupt or a softirq, ksoftirqd's included.
+  [[nodiscard]] const Thread* running_thread() const {
+    const Thread* thread = idle_ || in_hardirq_ || in_softirq_ ? nullptr : run_queue_.current();
+    return thread == &ksoftirqd_ ? nullptr : thread;
+  }
   [[nodiscard]] bool idle() const { return idle_; }
   [[nodiscard]] Time idle_since() const { return idle_since_; }
   MachineObserver* observer = nullptr;

@@ -15,7 +15,6 @@ void subtract(std::vector<CpuTimes>& cpus, const std::vector<CpuTimes>& before) 
 Usage Usage::since(const Usage& before) const {
   Usage change = *this;
   change.interrupts -= before.interrupts;
-  change.in_flight -= before.in_flight;
   subtract(change.cpus, before.cpus);
   subtract(change.peer_cpus, before.peer_cpus);
   for (std::size_t i = 0; i < ports.size(); ++i) {

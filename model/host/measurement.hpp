@@ -4,6 +4,7 @@
 #include "config/config.hpp"
 #include "cpu/cpu.hpp"
 #include "host/history.hpp"
+#include "host/survey.hpp"
 #include "nicsim/value.hpp"
 #include "packet/ledger.hpp"
 
@@ -19,7 +20,6 @@ struct Usage {
   };
 
   std::int64_t interrupts = 0;
-  std::int64_t in_flight = 0;
   std::vector<CpuTimes> cpus;
   std::vector<CpuTimes> peer_cpus;
   std::vector<Port> ports;
@@ -27,14 +27,18 @@ struct Usage {
   [[nodiscard]] Usage since(const Usage& before) const;
 };
 
+/// The share of its time from which a resource counts as having none to spare.
+inline constexpr double kSaturated = 0.95;
+
 struct Measurement {
   const Config& config;
+  const Survey& survey;
   Duration span{};
   Usage usage;
   Counters counters{};
+  Counters peer_counters{};    ///< Of a mirror that has its own CPUs.
   std::int64_t in_flight = 0;  ///< Records alive, counted apart from the tallies.
   std::int64_t unsent = 0;     ///< Due, but too far back in their sender's queue to have a record.
-  bool sender_behind = false;  ///< On veth, where such messages are not counted.
   std::int64_t tcp_packets_lost = 0;
   Value tx_completion_us;
   std::uint64_t fingerprint = 0;
@@ -47,6 +51,10 @@ struct Measurement {
   /// Of the measured time.
   [[nodiscard]] double share(Duration time) const {
     return span > 0s ? to_seconds(time) / to_seconds(span) : 0;
+  }
+  /// Empty polling is spare time.
+  [[nodiscard]] double load(const CpuTimes& cpu) const {
+    return share(span - cpu[CpuMode::idle] - cpu[CpuMode::polling]);
   }
   [[nodiscard]] double per_s(std::int64_t count) const {
     return span > 0s ? static_cast<double>(count) * 1e12 / static_cast<double>(span.count()) : 0;

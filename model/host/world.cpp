@@ -1,11 +1,13 @@
 #include "host/world.hpp"
 
 #include "kernel/veth.hpp"
+#include "socket/tcp_sock.hpp"
 
 namespace nicsim {
 namespace {
 
 constexpr int kFlowsPerCheckIn = 1024;
+constexpr int kFlowsSurveyed = 32;
 constexpr int kMessagesPerCheckIn = 65536;
 
 std::deque<Link> make_links(Ledger& ledger, const Config& config) {
@@ -124,8 +126,33 @@ void World::advance_to(Time time) {
     if (next > Time{}) run_until(next);
     if (!after_warmup_) after_warmup_ = usage();
     history_.add(moment());
+    take_survey();
   }
   run_until(time);
+}
+
+void World::take_survey() {
+  survey_.host.add(host_.root(), true);
+  if (peer_ != nullptr) survey_.peer.add(*peer_, mirror_.has_value());
+  survey_.host_tcp.resize(streams_.size());
+  survey_.peer_tcp.resize(streams_.size());
+  for (Stream& stream : streams_) {
+    if (!stream.traffic.tcp) continue;
+    EnumArray<TcpLimit, bool, kTcpLimits> at_host{};
+    EnumArray<TcpLimit, bool, kTcpLimits> at_peer{};
+    for (int i = 0; i < std::min<int>(std::ssize(stream.flows()), kFlowsSurveyed); ++i) {
+      Flow& flow = stream.flow(i);
+      const auto limit_in = [&](const Node& node) {
+        return TcpSock::at(node.netns.hop_of(flow)).endpoint().limit();
+      };
+      at_host[limit_in(host_.root())] = true;
+      at_peer[ideal_peer_ ? ideal_peer_->endpoint(flow).limit() : limit_in(*peer_)] = true;
+    }
+    for (std::size_t limit = 1; limit < kTcpLimits; ++limit) {
+      survey_.host_tcp[stream.index][limit].add(at_host[limit]);
+      survey_.peer_tcp[stream.index][limit].add(at_peer[limit]);
+    }
+  }
 }
 
 Moment World::moment() const {
@@ -143,8 +170,7 @@ Moment World::moment() const {
 }
 
 Usage World::usage() const {
-  Usage usage{.interrupts = host_.machine.counters[Counter::interrupts],
-              .in_flight = ledger.messages_alive()};
+  Usage usage{.interrupts = host_.machine.counters[Counter::interrupts]};
   for (int id = 0; id < config.host.cpu.cores; ++id) {
     usage.cpus.push_back(host_.machine.cpu(id).times());
   }
@@ -175,9 +201,11 @@ void World::add_unsent(Tally& tally, const Stream& stream) const {
 Measurement World::measure() const {
   const Usage now = usage();
   Measurement m{.config = config,
+                .survey = survey_,
                 .span = std::max(engine.now() - Time{config.run.warmup}, Duration{}),
                 .usage = now.since(after_warmup_.value_or(now)),
                 .counters = host_.machine.counters,
+                .peer_counters = mirror_ ? mirror_->machine.counters : Counters{},
                 .in_flight = ledger.messages_alive(),
                 .tcp_packets_lost = ledger.tcp_packets_lost(),
                 .tx_completion_us = host_.stack.mean_completion_us(),
@@ -186,9 +214,8 @@ Measurement World::measure() const {
   for (const Stream& stream : streams_) {
     Tally& tally = m.streams.emplace_back(ledger.tally(stream.index));
     const Dispatcher* sender = dispatchers_[stream.index].get();
-    if (sender != nullptr && sender->behind()) {
-      m.sender_behind = m.sender_behind || sender->counts_from_call();
-      if (!sender->counts_from_call()) add_unsent(tally, stream);
+    if (sender != nullptr && sender->behind() && !sender->counts_from_call()) {
+      add_unsent(tally, stream);
     }
     m.unsent += tally.whole.offered - ledger.tally(stream.index).whole.offered;
     m.total.merge(tally);

@@ -37,6 +37,7 @@ class World {
   [[nodiscard]] Node::Plan plan(const HostConfig& settings, bool peer);
   void adopt(Flow& flow);
   void run_until(Time time);
+  void take_survey();
   [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
   [[nodiscard]] Usage usage() const;
   [[nodiscard]] Moment moment() const;
@@ -55,6 +56,7 @@ class World {
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_;  ///< Null where the wire does the work.
   std::optional<Usage> after_warmup_;
   History history_{config};
+  Survey survey_;
 };
 
 }  // namespace nicsim

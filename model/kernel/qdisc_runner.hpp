@@ -22,6 +22,8 @@ class QdiscRunner final : Deferred {
   void schedule(Cpu& cpu);
   /// Packets in the qdisc, with any that it has had back.
   [[nodiscard]] int queued() const { return queued_; }
+  /// It holds packets until a shaper's timer.
+  [[nodiscard]] bool throttled() const { return queued_ > 0 && watchdog_.active(); }
 
  private:
   Task<> run_deferred(Cpu& cpu) override;

@@ -18,6 +18,8 @@ class Pcie {
         limits_(speed_.bits_per_s > 0 || write_time_ + read_time_ > 0s) {}
 
   [[nodiscard]] bool limits() const { return limits_; }
+  [[nodiscard]] bool writing(Time now) const { return std::max(engine_free_, write_free_) > now; }
+  [[nodiscard]] bool reading(Time now) const { return std::max(engine_free_, read_free_) > now; }
 
   /// These book a frame's DMA and return when it ends.
   Time write(Time now, int length) { return transfer(write_free_, write_time_, now, length); }

@@ -2,7 +2,7 @@
 #include <limits>
 #include <stdexcept>
 
-#include "report/growth.hpp"
+#include "report/doubts.hpp"
 #include "report/report.hpp"
 
 namespace nicsim {
@@ -30,11 +30,11 @@ class Reporter {
                 counts.offered - counts.delivered - counts.dropped);
     }
     add("fingerprint", (boost::format("%016x") % m_.fingerprint).str());
-    add("bottleneck", bottleneck(m_));
+    add("bottleneck", bottleneck(m_, growth));
     ValueList warnings(m_.config.warnings.begin(), m_.config.warnings.end());
     for (const std::string& warning : cards_too_fast(m_)) warnings.emplace_back(warning);
     warnings.insert(warnings.end(), more_warnings.begin(), more_warnings.end());
-    for (const std::string& doubt : doubts(m_)) warnings.emplace_back(doubt);
+    for (const std::string& doubt : doubts(m_, growth)) warnings.emplace_back(doubt);
     add("warnings", warnings);
     return std::move(result_);
   }

@@ -30,6 +30,13 @@ int TcpEndpoint::sendable(int goal) const {
   return static_cast<int>(room < mss_ ? std::max<std::int64_t>(room, 0) : room / mss_ * mss_);
 }
 
+TcpLimit TcpEndpoint::limit() const {
+  if (write_seq_ == snd_nxt_) return TcpLimit::none;
+  if (sendable(kMaxMerged) > 0) return TcpLimit::small_queues;
+  if (probe_due_ != kNever) return TcpLimit::loss;
+  return snd_una_ + cwnd_ <= snd_window_end_ ? TcpLimit::cwnd : TcpLimit::rwnd;
+}
+
 Packet* TcpEndpoint::make_packet(Ledger& ledger, int payload) {
   Packet* packet = ledger.new_packet(flow_);
   packet->tcp = true;

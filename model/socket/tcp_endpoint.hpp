@@ -9,6 +9,10 @@
 
 namespace nicsim {
 
+/// Why data that has been written is not yet sent.
+enum class TcpLimit : std::uint8_t { none, cwnd, rwnd, small_queues, loss };
+inline constexpr std::size_t kTcpLimits = 5;
+
 class TcpEndpoint {
  public:
   TcpEndpoint(Flow& flow, LossListener& listener, int mss, int cwnd_segments, std::int64_t window);
@@ -21,6 +25,7 @@ class TcpEndpoint {
   [[nodiscard]] int sendable(int goal) const;
   /// With no payload, a bare ACK.
   Packet* make_packet(Ledger& ledger, int payload);
+  [[nodiscard]] TcpLimit limit() const;
   [[nodiscard]] std::int64_t unacked() const { return write_seq_ - snd_una_; }
   [[nodiscard]] std::int64_t write_seq() const { return write_seq_; }
   [[nodiscard]] std::int64_t snd_una() const { return snd_una_; }

@@ -23,6 +23,7 @@ class TcpSock final : public Sock, Deferred, PacketOwner, LossListener {
 
   WaitQueue writers;
 
+  [[nodiscard]] const TcpEndpoint& endpoint() const { return endpoint_; }
   [[nodiscard]] bool sndbuf_full() const;
   /// The most that one packet can take.
   [[nodiscard]] int size_goal() const { return goal_; }

@@ -119,7 +119,8 @@ TEST_CASE("Equal samples give exact quantiles, and merging keeps a rare tail", "
 
 TEST_CASE("The bottleneck names the place of loss and its cause", "[results]") {
   CHECK(bottleneck("traffic.rate=500kpps app.work=10us") ==
-        "The socket overflows (UdpRcvbufErrors): CPU 1 is saturated, 100% of it in user time.");
+        "The socket overflows (UdpRcvbufErrors): CPU 1 is saturated by the reader, 100% of it in "
+        "user time.");
   CHECK(bottleneck("traffic.rate=500kpps costs.ip_rx=10us") ==
         "The NIC's receive ring overflows (rx_no_dma_resources): CPU 0 is saturated, 100% of it in "
         "softirq time.");
@@ -133,7 +134,8 @@ TEST_CASE("The bottleneck names the place of loss and its cause", "[results]") {
 }
 
 TEST_CASE("Without loss the bottleneck is what is saturated, or the longest stage", "[results]") {
-  CHECK(bottleneck("app.work=10us") == "CPU 1 is saturated, 100% of it in user time.");
+  CHECK(bottleneck("app.work=10us") ==
+        "CPU 1 is saturated by the reader, 100% of it in user time.");
   CHECK(bottleneck("traffic.rate=line") == "Nothing is lost, but the link into the host is full.");
   CHECK(bottleneck("nic.rx_usecs=3 costs.recv=1us") ==
         "Nothing is saturated. The longest stage, 75% of the latency, is spent waiting for "

@@ -1,0 +1,201 @@
+// The bottleneck is the thing whose relief would deliver more. Of several that have no time to
+// spare that is the last on the way, since the others could only hand it more than it can take.
+#include <boost/format.hpp>
+#include <cctype>
+#include <numeric>
+#include <ranges>
+
+#include "report/report.hpp"
+#include "report/stations.hpp"
+
+namespace nicsim {
+namespace {
+
+using boost::format;
+
+/// Where a message is during each stage, to follow "is spent".
+constexpr auto kStageMeanings = std::to_array<std::string_view>({
+    "inside the NIC",
+    "waiting for interrupt moderation or the deferral timer",
+    "between the interrupt and the poll, waking the CPU included",
+    "waiting in the receive ring",
+    "in the driver and GRO",
+    "waiting in the backlog",
+    "in the protocol stack",
+    "waking the reader",
+    "waiting in the socket",
+    "in the receive call",
+    "in the app's own work",
+    "in the peer",
+    "waiting for its turn to be sent",
+    "entering the send call",
+    "on socket and route lookup",
+    "copying from the app",
+    "building headers",
+    "in netfilter",
+    "entering the qdisc",
+    "waiting in the qdisc",
+    "leaving the qdisc",
+    "in the transmit driver",
+    "waiting for the doorbell",
+    "waiting for the NIC to fetch it",
+    "waiting in the transmit ring",
+    "on the wire",
+});
+static_assert(kStageMeanings.size() == kStages);
+
+constexpr auto kPlaceMeanings = std::to_array<std::string_view>({
+    "The paused link partner's buffer overflows",
+    "The NIC's receive ring overflows",
+    "A CPU's backlog overflows",
+    "The socket overflows",
+    "Packets arrive where no socket is bound",
+    "Sends fail on a full send buffer",
+    "The qdisc drops packets",
+    "The transmit ring overflows",
+    "The peer drops packets",
+});
+static_assert(kPlaceMeanings.size() == kPlaces);
+
+/// The counter that shows drops at a place, under the name that the NIC's driver gives it.
+std::string_view counter_name(Counter counter, const Driver& driver) {
+  std::string_view own;
+  if (counter == Counter::rx_no_dma_resources) own = driver.counters.ring_full;
+  if (counter == Counter::rx_missed_errors) own = driver.counters.fifo_full;
+  return own.empty() ? kCounterNames.at(static_cast<std::size_t>(counter)) : own;
+}
+
+std::string symptom(const Measurement& m, const TrafficConfig& traffic, Place place) {
+  std::string text(kPlaceMeanings.at(static_cast<std::size_t>(place)));
+  if (place == Place::peer) return text;
+  const Counter counter =
+      std::ranges::max(counters_of(place), {}, [&](Counter each) { return m.counters[each]; });
+  const NicConfig& nic = m.config.host.nics[traffic.nic_index];
+  if (counter == Counter::rx_missed_errors && nic.drop_en) text = "The NIC's own buffer overflows";
+  return text + " (" + std::string(counter_name(counter, nic.driver)) + ")";
+}
+
+template <class Drops>
+Place worst_of(const Drops& drops) {
+  return static_cast<Place>(std::ranges::max_element(drops) - drops.begin());
+}
+
+/// One stream's stations, and what it loses on the way.
+class Way {
+ public:
+  Way(const Measurement& m, std::size_t stream, const Growth& growth)
+      : m_(m),
+        traffic_(m.config.traffic[stream]),
+        tally_(m.streams[stream]),
+        stations_(stations_of(m, stream)),
+        piled_(growth.per_s * to_seconds(m.span)) {}
+
+  [[nodiscard]] Clause explain() const {
+    const bool loses = tally_.measured.dropped > 0;
+    const Place place = worst_of(tally_.measured_drops);
+    if (loses && place == Place::no_socket) return symptom(m_, traffic_, place) + ".";
+    const std::span<const Station> suspects = suspects_of_loss();
+    for (const Station& station : suspects | std::views::reverse) {
+      if (station.saturated) return sentence(station, *station.saturated);
+    }
+    const auto busiest = std::ranges::max_element(suspects, {}, &Station::cpu_load);
+    if (busiest != suspects.end() && busiest->busy_cpu)
+      return sentence(*busiest, *busiest->busy_cpu);
+
+    if (!loses && piled_ == 0 && traffic_.pattern != Pattern::closed_loop) return {};
+    if (loses && traffic_.tcp) return overflow(place);
+    for (const Station& station : suspects | std::views::reverse) {
+      if (station.held) return sentence(station, *station.held);
+    }
+    if (loses) return overflow(place);
+    if (piled_ == 0 || traffic_.outstanding == kAutoCount) return {};
+    return "Nothing is saturated, but traffic.outstanding holds messages back.";
+  }
+
+ private:
+  [[nodiscard]] double drops(const Station& station) const {
+    double sum = 0;
+    for (const Place place : station.places) sum += drops_at(m_, tally_, station.at_peer, place);
+    return sum;
+  }
+
+  /// What comes before a loss cannot be its cause, but may still hold back more than is lost.
+  [[nodiscard]] std::span<const Station> suspects_of_loss() const {
+    if (static_cast<double>(tally_.measured.dropped) <= piled_) return stations_;
+    const auto worst = std::ranges::max_element(stations_, {}, [&](auto& s) { return drops(s); });
+    auto first = worst;
+    // PCIe's drops count as the ring's.
+    if (first != stations_.end() && std::ranges::count(first->places, Place::nic) > 0) --first;
+    return {first, stations_.end()};
+  }
+
+  [[nodiscard]] std::string sentence(const Station& station, std::string cause) const {
+    if (tally_.measured.dropped == 0) {
+      if (cause.starts_with("the link")) return "Nothing is lost, but " + cause + ".";
+      cause[0] = static_cast<char>(std::toupper(cause[0]));
+      return cause + ".";
+    }
+    Place place = worst_of(tally_.measured_drops);
+    if (drops(station) > 0) {
+      const auto here = [&](Place each) { return tally_.measured_drops[each]; };
+      place = station.at_peer ? Place::peer : std::ranges::max(station.places, {}, here);
+    }
+    return symptom(m_, traffic_, place) + ": " + cause + ".";
+  }
+
+  [[nodiscard]] std::string overflow(Place place) const {
+    const std::string text = symptom(m_, traffic_, place);
+    if (place >= Place::sndbuf && place <= Place::tx_ring) {
+      return text + ": more is sent than it lets through or holds.";
+    }
+    const std::int64_t pcie_drops = m_.usage.ports[traffic_.nic_index].pcie_drops;
+    if (place <= Place::nic && 2 * pcie_drops > tally_.measured_drops[place]) {
+      return text + ": PCIe cannot keep up with a burst.";
+    }
+    const auto saturated = [&](const CpuTimes& cpu) { return m_.load(cpu) >= kSaturated; };
+    const bool any = std::ranges::any_of(m_.usage.cpus, saturated);
+    return text + (any ? ", though no CPU that serves it" : ", though no CPU") +
+           " is saturated: a burst or a pause outlasts the buffer.";
+  }
+
+  const Measurement& m_;
+  const TrafficConfig& traffic_;
+  const Tally& tally_;
+  std::vector<Station> stations_;
+  double piled_;  ///< Messages, in the measured time.
+};
+
+std::string longest_stage(const Measurement& m) {
+  if (m.total.latency.count() == 0) return "Nothing was delivered in the measured time.";
+  if (m.total.mean_latency_us() == 0) return "Nothing limits this run.";
+  std::size_t longest = 0;
+  for (std::size_t stage = 0; stage < kStages; ++stage) {
+    const bool own = stage != static_cast<std::size_t>(Stage::peer);
+    if (own && m.total.mean_us(stage) > m.total.mean_us(longest)) longest = stage;
+  }
+  return (format("Nothing is saturated. The longest stage, %.0f%% of the latency, is spent %s.") %
+          (100 * m.total.mean_us(longest) / m.total.mean_latency_us()) % kStageMeanings.at(longest))
+      .str();
+}
+
+}  // namespace
+
+std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
+  const auto shortfall = [&](std::size_t stream) {
+    return m.per_s(m.streams[stream].measured.dropped) + growth.streams[stream].per_s;
+  };
+  std::vector<std::size_t> streams(m.streams.size());
+  std::iota(streams.begin(), streams.end(), 0);
+  std::ranges::stable_sort(streams, std::greater{}, shortfall);
+  for (const std::size_t stream : streams) {
+    const Tally& tally = m.streams[stream];
+    if (m.total.latency.count() == 0 && m.total.measured.dropped == 0 && tally.whole.dropped > 0) {
+      return symptom(m, m.config.traffic[stream], worst_of(tally.drops)) +
+             ", but only during the warm-up.";
+    }
+    if (const Clause sentence = Way(m, stream, growth.streams[stream]).explain()) return *sentence;
+  }
+  return longest_stage(m);
+}
+
+}  // namespace nicsim

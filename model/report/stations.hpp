@@ -1,0 +1,33 @@
+// A stream's way from its sender to its end, as the places where its messages may have to wait.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/measurement.hpp"
+
+namespace nicsim {
+
+using Clause = std::optional<std::string>;
+
+struct Station {
+  bool at_peer = false;
+  std::vector<Place> places;  ///< Where what it cannot take is dropped.
+  /// Says what has no time to spare, if messages queue here for that reason.
+  Clause saturated;
+  /// Says so of one of the CPUs that serve it, whether messages queue here or not.
+  Clause busy_cpu;
+  double cpu_load = 0;
+  /// Says what window or buffer holds messages back here.
+  Clause held;
+};
+
+/// In the order that messages pass them.
+std::vector<Station> stations_of(const Measurement& m, std::size_t stream);
+/// The stream's messages that one end dropped at a place, in the measured time.
+double drops_at(const Measurement& m, const Tally& tally, bool at_peer, Place place);
+/// The counters that a drop at this place may raise.
+std::vector<Counter> counters_of(Place place);
+
+}  // namespace nicsim

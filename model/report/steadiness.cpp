@@ -1,0 +1,180 @@
+// Whether a longer run would give the same headline figures. Each is worked out again for parts of
+// the run, and the parts are compared.
+#include <algorithm>
+#include <boost/format.hpp>
+#include <cmath>
+#include <numeric>
+
+#include "report/doubts.hpp"
+#include "report/statistics.hpp"
+
+namespace nicsim {
+namespace {
+
+// scripts/check_explanations.py measures how often these miss a change, and how often they cry
+// wolf.
+constexpr double kShiftChance = 0.005;
+constexpr double kLeastSureShift = 0.09;
+constexpr double kLeastShift = 0.12;
+constexpr double kMostError = 0.25;
+
+/// All streams together, up to the end of a batch.
+struct Totals {
+  double seconds = 0;
+  double offered = 0;
+  double delivered = 0;
+  double dropped = 0;
+  double interrupts = 0;
+  double idle_seconds = 0;
+  Histogram::Excerpt latency;  ///< Each bin includes those below it.
+};
+
+std::vector<Totals> totals_of(const Measurement& m) {
+  const Histogram::Excerpt all = m.total.latency.excerpt();
+  std::vector<Totals> batches;
+  for (std::size_t i = 0; i < m.moments.size(); i += History::kMomentsInBatch) {
+    const Moment& moment = m.moments[i];
+    Totals totals{.seconds = to_seconds(moment.at - Time{}),
+                  .interrupts = static_cast<double>(moment.interrupts),
+                  .idle_seconds = to_seconds(moment.idle),
+                  .latency = {all.first, std::vector<float>(all.bins.size())}};
+    std::vector<float>& bins = totals.latency.bins;
+    for (const Progress& stream : moment.streams) {
+      totals.offered += static_cast<double>(stream.counts.offered);
+      totals.delivered += static_cast<double>(stream.counts.delivered);
+      totals.dropped += static_cast<double>(stream.counts.dropped);
+      for (std::size_t bin = 0; bin < stream.latency.bins.size(); ++bin) {
+        bins[stream.latency.first - all.first + bin] += stream.latency.bins[bin];
+      }
+    }
+    std::partial_sum(bins.begin(), bins.end(), bins.begin());
+    batches.push_back(std::move(totals));
+  }
+  return batches;
+}
+
+double quantile_us(const Totals& from, const Totals& to, double share) {
+  const auto up_to = [&](std::size_t bin) {
+    return static_cast<double>(to.latency.bins[bin] - from.latency.bins[bin]);
+  };
+  const std::size_t bins = to.latency.bins.size();
+  if (bins == 0 || up_to(bins - 1) == 0) return 0;
+  const double rank = share * up_to(bins - 1);
+  std::size_t bin = 0;
+  while (up_to(bin) < rank) ++bin;
+  const auto start_us = [&](std::size_t of) {
+    return to_us(Histogram::start_of((to.latency.first + of) * Histogram::Excerpt::kWidth));
+  };
+  const double below = bin == 0 ? 0 : up_to(bin - 1);
+  return std::lerp(start_us(bin), start_us(bin + 1), (rank - below) / (up_to(bin) - below));
+}
+
+struct Headline {
+  std::string_view key;
+  double least_scale;  ///< A change of a smaller figure is judged against this.
+  double (*between)(const Totals& from, const Totals& to);
+};
+
+constexpr auto kHeadlines = std::to_array<Headline>({
+    {"delivered_pps", 0,
+     [](auto& a, auto& b) { return (b.delivered - a.delivered) / (b.seconds - a.seconds); }},
+    {"loss_pct", 10,
+     [](auto& a, auto& b) {
+       return 100 * (b.dropped - a.dropped) / std::max(b.offered - a.offered, 1.0);
+     }},
+    {"latency_us.p50", 0, [](auto& a, auto& b) { return quantile_us(a, b, 0.5); }},
+    {"latency_us.p99", 0, [](auto& a, auto& b) { return quantile_us(a, b, 0.99); }},
+    {"cpu_busy_pct", 1,
+     [](auto& a, auto& b) {
+       return 100 - (100 * (b.idle_seconds - a.idle_seconds) / (b.seconds - a.seconds));
+     }},
+    {"irqs_per_s", 10'000,
+     [](auto& a, auto& b) { return (b.interrupts - a.interrupts) / (b.seconds - a.seconds); }},
+});
+
+/// From the least to the most telling.
+enum class Verdict { steady, scattered, start_up, drifting };
+
+struct Finding {
+  Verdict verdict = Verdict::steady;
+  std::string_view key;
+  double first_half = 0;
+  double second_half = 0;
+};
+
+Finding examine(const Headline& headline, const std::vector<Totals>& totals) {
+  const std::size_t end = totals.size() - 1;
+  const std::size_t half = end / 2;
+  const auto part = [&](std::size_t from, std::size_t to) {
+    return headline.between(totals[from], totals[to]);
+  };
+  const double whole = part(0, end);
+  const double scale = std::max(whole, headline.least_scale);
+  Finding finding{.key = headline.key, .first_half = part(0, half), .second_half = part(half, end)};
+  if (scale == 0) return finding;
+
+  // A longer run would be more like the second half.
+  const double shift = finding.second_half - whole;
+  std::vector<Point> late;
+  for (std::size_t i = half; i < end; ++i) late.push_back({static_cast<double>(i), part(i, i + 1)});
+  const Estimate slope = slope_of(late, late.size());
+  const double size = std::abs(shift);
+  if (size > kLeastSureShift * scale) {
+    const double trend = std::copysign(1.0, shift) * slope.value * static_cast<double>(half);
+    const bool trends =
+        shift > 0 ? slope.surely_above(0, kShiftChance) : slope.surely_below(0, kShiftChance);
+    if (trends && trend > size / 2) finding.verdict = Verdict::drifting;
+    if (finding.verdict == Verdict::drifting) return finding;
+    for (Point& point : late) point.x = 1;
+    Estimate sure = ratio_of(late);
+    sure.value = size;
+    const bool began_so = (finding.second_half - part(0, 2)) / shift > 1;
+    if (sure.surely_above(0, kShiftChance)) {
+      finding.verdict = began_so ? Verdict::start_up : Verdict::scattered;
+      return finding;
+    }
+  }
+
+  // Overlapping batches, each half of the run, which a timer's period disturbs less than short
+  // ones.
+  double squares = 0;
+  for (std::size_t i = 0; i + half <= end; ++i) squares += std::pow(part(i, i + half) - whole, 2);
+  const double error = std::sqrt(squares / static_cast<double>(end - half + 1));
+  if (size > kLeastShift * scale || error > kMostError * scale)
+    finding.verdict = Verdict::scattered;
+  return finding;
+}
+
+std::string figure(double value) {
+  return (boost::format(value >= 100 ? "%.0f" : "%.3g") % value).str();
+}
+
+}  // namespace
+
+Doubt unsteady_figure(const Measurement& m) {
+  const std::vector<Totals> totals = totals_of(m);
+  if (totals.size() <= History::kBatches) return {};
+  Finding worst;
+  for (const Headline& headline : kHeadlines) {
+    const Finding finding = examine(headline, totals);
+    if (finding.verdict > worst.verdict) worst = finding;
+  }
+  const std::string halves = std::string(worst.key) + " is " + figure(worst.first_half) +
+                             " in the first half of the run and " + figure(worst.second_half) +
+                             " in the second";
+  switch (worst.verdict) {
+    case Verdict::steady:
+      break;
+    case Verdict::scattered:
+      return "the run is too short for a steady figure: " + std::string(worst.key) +
+             " differs widely between its parts; lengthen duration";
+    case Verdict::start_up:
+      return "the start-up is still in the figures: " + halves + "; lengthen warmup";
+    case Verdict::drifting:
+      return "the run reaches no steady state: " + halves +
+             ", and still changes at the end; lengthen warmup";
+  }
+  return {};
+}
+
+}  // namespace nicsim

@@ -1,0 +1,100 @@
+"""The bottleneck is the thing whose relief helps, and a run says when its figures mean nothing."""
+
+import pytest
+
+import nicsim
+
+
+def run(settings, base=None):
+    scenario = nicsim.Scenario.load(base) if base else nicsim.Scenario.parse("")
+    return nicsim.run(scenario.with_(settings))
+
+
+def run_text(text):
+    return nicsim.run(nicsim.Scenario.parse(text))
+
+
+def said(result):
+    return "\n".join(result["warnings"])
+
+
+def test_a_reader_that_a_real_time_thread_starves():
+    result = run({"kernel.napi": "threaded_busy_poll", "kernel.napi_priority": 50, "app.cpus": [0]})
+    assert "the reader is starved by the thread napi/" in result["bottleneck"]
+    assert said(result) == "the traffic delivered nothing in the measured time"
+
+
+def test_pcie_behind_pause_frames():
+    settings = {"traffic.frame": 1518, "traffic.rate": "3Gbit/s", "nic.flow_control": True}
+    result = run(settings | {"nic.pcie_speed": "2.9Gbit/s"}, "coalescing")
+    assert result["bottleneck"] == "PCIe cannot keep up."
+    assert not run(settings, "coalescing")["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("driver", "counter"), [("mlx5", "rx_out_of_buffer"), ("ice", "rx_dropped")]
+)
+def test_a_full_ring_is_named_by_the_drivers_own_counter(driver, counter):
+    flood = {"traffic.rate": "line", "traffic.action": "filter_drop", "duration": "5ms"}
+    assert f"ring overflows ({counter})" in run(flood | {"nic.driver": driver})["bottleneck"]
+
+
+@pytest.mark.parametrize("duration", ["100ms", "1s", "5s"])
+def test_a_slight_overload_of_a_large_buffer(duration):
+    result = run({"app.work": "9.8us", "kernel.rmem_default": "64MiB", "duration": duration})
+    assert result["loss_pct"] == 0
+    assert "saturated by the reader" in result["bottleneck"]
+    assert "no steady state" in said(result)
+    assert f"{100 - result['delivered_pps'] / 1000:.2g}% of the messages pile up" in said(result)
+
+
+def test_a_slight_overload_of_ten_large_rings():
+    result = run_text("""
+        duration = "30ms"
+        warmup = "20ms"
+        link.speed = "40Gbit/s"
+        cpu = {cores = 10, max_cstate = "C1"}
+        nic = {driver = "i40e", queues = 10, rx_usecs = 125, rx_ring = 1024, udp_hash = "sdfn"}
+        app = {socket = "xdp_zerocopy", cpus = "0-9", work = "2us", work_cv = 1, batch = 64}
+        [traffic]
+        pattern = "poisson"
+        rate = "5Mpps"
+        frame = [[64, 7], [594, 4], [1518, 1]]
+        flows = 20000
+    """)
+    assert result["loss_pct"] == 0
+    assert "no steady state" in said(result)
+
+
+def test_a_stream_that_delivers_nothing_is_named():
+    result = run_text("""
+        qdisc.kind = "noqueue"
+        traffic = [{name = "parked", pattern = "closed_loop"}, {name = "other"}]
+        app = [{name = "parked", kind = "source"}, {name = "other"}]
+    """)
+    assert result["streams.parked.delivered_pps"] == 0
+    assert said(result).startswith("the stream parked delivered nothing")
+    assert "other" not in said(result)
+
+
+def test_flows_that_deliver_nothing_are_named():
+    echo = {"app.kind": "echo", "traffic.pattern": "closed_loop", "traffic.flows": 64}
+    warning = said(run(echo | {"app.so_rcvbuf": "8KiB"}))
+    assert "57 of 64 flows of the traffic delivered nothing in the measured time (0-23, " in warning
+    assert "traffic.retry" in warning
+    assert not said(run(echo))
+
+
+def test_flows_that_get_no_message_by_chance_are_not():
+    assert not said(run({"traffic.pattern": "poisson", "traffic.flows": 20_000}))
+
+
+def test_with_few_flows_the_rss_key_decides():
+    flood = {"cpu.cores": 4, "nic.queues": 2, "traffic.action": "filter_drop", "duration": "10ms"}
+    flood |= {"traffic.rate": "8Mpps", "traffic.flows": 2}
+    lucky, unlucky = run(flood), run(flood | {"seed": 3})
+    assert lucky["delivered_pps"] == pytest.approx(2 * unlucky["delivered_pps"], rel=0.01)
+    assert "the RSS key decides" in said(lucky)
+    assert "the RSS key decides" in said(unlucky)
+    for sound in [{"traffic.flows": 1000}, {"traffic.rate": "1Mpps"}, {"nic.steering": "flow"}]:
+        assert "RSS" not in said(run(flood | sound))

@@ -55,7 +55,7 @@ Packet* TcpEndpoint::make_packet(Ledger& ledger, int payload) {
 
   packet->ack = rcv_acked_ = rcv_nxt_;
   packet->window_end = advertised_end_ = std::max(advertised_end_, window_end());
-  ack_now_ = false;
+  ack_now_ = pushed_ = false;
   ack_due_ = kNever;
   return packet;
 }
@@ -66,12 +66,15 @@ void TcpEndpoint::receive(const Packet& packet) {
   const bool gap = packet.seq > rcv_nxt_;
   rcv_nxt_ = std::max(rcv_nxt_, packet.seq + packet.payload);
   unread_ += packet.payload;
+  pushed_ = pushed_ || (packet.payload > 0 && (packet.push || packet.payload < mss_));
   if (gap || rcv_nxt_ - rcv_acked_ > mss_) ack_now_ = true;
 }
 
-// tcp_cleanup_rbuf: a window that had nearly closed is announced again once it has doubled.
+// __tcp_cleanup_rbuf: a reader that has caught up acknowledges the end of a write at once, unless a
+// reply will. And a window that had nearly closed is announced again once it has doubled.
 void TcpEndpoint::consume(int bytes) {
   unread_ -= bytes;
+  if (pushed_ && unread_ == 0 && !flow_.journey.round_trip) ack_now_ = true;
   const std::int64_t known = advertised_end_ - rcv_nxt_;
   const std::int64_t actual = window_end() - rcv_nxt_;
   const bool worth_telling =

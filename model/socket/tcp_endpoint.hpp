@@ -96,6 +96,7 @@ class TcpEndpoint {
   std::int64_t unread_ = 0;
   std::int64_t advertised_end_ = kInitialWindow;
   bool ack_now_ = false;
+  bool pushed_ = false;  ///< ICSK_ACK_PUSHED: the sender may be waiting for the ACK.
 
   Time ack_due_ = kNever;
   Time probe_due_ = kNever;

@@ -13,16 +13,21 @@ const std::string kEcho = "app.kind=echo traffic.pattern=closed_loop link.delay=
 }  // namespace
 
 TEST_CASE("Every second segment is acknowledged at once, and an odd one late") {
-  // 4000 bytes are 1448 + 1448 + 1104, and the last arrives after 3.4 us.
-  const std::string three = "traffic.payload=4000 ";
+  // 4000 bytes are 1448 + 1448 + 1104, and the last arrives after 3.4 us. The reader is held up.
+  const std::string three = "traffic.payload=4000 costs.syscall=50ms ";
   const Outcome early = tcp(three + "duration=40003us");
   CHECK(early["counters.rx_packets"] == 3);
-  CHECK(early["packets.delivered"] == 1);
   CHECK(early["counters.tcp_pure_acks"] == 1);
 
   const Outcome late = tcp(three + "duration=40004us");
   CHECK(late["counters.tcp_pure_acks"] == 2);
   CHECK(late["counters.DelayedACKs"] == 1);
+}
+
+TEST_CASE("A reader that has caught up acknowledges the end of a write at once") {
+  const Outcome run = tcp("traffic.payload=4000 duration=50ms");
+  CHECK(run["counters.tcp_pure_acks"] == 2);
+  CHECK(run["counters.DelayedACKs"] == 0);
 }
 
 TEST_CASE("A reply carries the ACK of a small request") {

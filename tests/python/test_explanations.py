@@ -98,3 +98,11 @@ def test_with_few_flows_the_rss_key_decides():
     assert "the RSS key decides" in said(unlucky)
     for sound in [{"traffic.flows": 1000}, {"traffic.rate": "1Mpps"}, {"nic.steering": "flow"}]:
         assert "RSS" not in said(run(flood | sound))
+
+
+def test_small_zero_copy_writes_do_not_wait_for_delayed_acks():
+    source = {"app.socket": "tcp", "app.kind": "source", "app.msg_zerocopy": True}
+    source |= {"traffic.pattern": "closed_loop"}
+    result = run(source)
+    assert result["latency_us.max"] < 100
+    assert result["delivered_pps"] == run(source | {"peer.quickack": True})["delivered_pps"]

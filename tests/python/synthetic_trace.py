@@ -46,12 +46,13 @@ def simulated_run(trial, scenario):
     return {"driver": driver, "reflector": reflector}
 
 
-def write_trace(directory, trials, settings):
+def write_trace(directory, trials, settings, device=None):
     """Two hosts with no common clock, which differ from the generic profile by `settings`."""
     scenario = nicsim.Scenario.parse(rows.SCENARIO).with_profile_values(settings)
+    host = HOST | {"device": device, "sysctl": {}} if device else HOST
     records = [
         {"record": "header", "format": 1, "one_clock": False},
-        {"record": "hosts", "driver": HOST, "reflector": HOST},
+        {"record": "hosts", "driver": host, "reflector": host},
     ]
     for index, trial in enumerate(trials):
         records.append({"record": "trial", "trial": index, **asdict(trial)})

@@ -23,7 +23,12 @@ from nicsim_calibration.fit.space import Space
 from nicsim_calibration.fit.targets import parse, requested_targets
 from nicsim_calibration.fit.validation import Comparison, Validation
 from nicsim_calibration.traces import rows
-from nicsim_calibration.traces.host import IDLE_STATES, drain_priors, measured_settings
+from nicsim_calibration.traces.host import (
+    IDLE_STATES,
+    beyond_the_file,
+    drain_priors,
+    measured_settings,
+)
 from nicsim_calibration.traces.reader import Series, Trace, lookup, read_trace
 
 _NOISE_PCT = 4.0
@@ -111,7 +116,11 @@ def calibrate_trace(
 
 
 def _usable(trace: Trace) -> list[Series]:
-    used = [series for series in trace.series if rows.figures(series, trace.is_veth)]
+    used = [
+        series
+        for series in trace.series
+        if rows.figures(series, trace.is_veth) and not beyond_the_file(trace, series.trial)
+    ]
     if len(trace.rejected) > len(trace.series):
         raise InputError(
             f"{trace.path}: the kit rejected {len(trace.rejected)} series and kept "
@@ -132,9 +141,11 @@ def _usable(trace: Trace) -> list[Series]:
 
 
 def _assumed(trace: Trace) -> dict[str, Setting]:
-    """The generic profile, less what this host is not known to have."""
+    """The generic profile, less what this host is not known to have and what its driver decides."""
     absent = tuple(f"cpu.{state}." for state in IDLE_STATES)
     absent += ("cpu.max_cstate",)
+    if trace.driver:
+        absent += tuple(f"nic.{key}" for key in trace.driver.defaults)
     if trace.is_veth:
         absent += ("nic.", "link.", "cpu.smt", *(f"costs.{name}" for name in _NIC_COSTS))
     generic = Scenario.parse("").profile_settings()

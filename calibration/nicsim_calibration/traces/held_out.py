@@ -40,6 +40,7 @@ HELD_OUT = (
     Trial("overload", pattern="constant", rate=80_000, work_ns=30_000, warmup_ms=15),
     Trial("overload", pattern="poisson", rate=100_000, work_ns=15_000, so_rcvbuf=65_536),
     Trial("overload", payload=1200, work_ns=12_000, batch=8),
+    _capacity(payload=40),
     _capacity(payload=197, so_rcvbuf=4096),
     _capacity(payload=198),
     _capacity(payload=645, so_rcvbuf=150_000),

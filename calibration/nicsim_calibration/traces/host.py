@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from nicsim._core import InputError
-from nicsim.core.scenario import Setting, parameters
+from nicsim.core.drivers import Driver, driver_of
+from nicsim.core.scenario import Scenario, Setting
+from nicsim_calibration.traces import rows
 from nicsim_calibration.traces.reader import Record, Series, Trace, lookup, number
+from nicsim_calibration.traces.trial import Trial
 
 _SYSCTLS = [
     "rmem_default",
@@ -24,25 +27,72 @@ _SYSCTLS = [
 _DEVICE = {
     "nic.rx_ring": "rx_ring",
     "nic.tx_ring": "tx_ring",
-    "nic.rx_usecs": "rx_usecs",
     "nic.mtu": "mtu",
     "nic.txqueuelen": "tx_queue_len",
     "kernel.napi_defer_hard_irqs": "napi_defer_hard_irqs",
     "kernel.gro_flush_timeout": "gro_flush_timeout",
 }
-_DEVICE_FLAGS = ("adaptive_rx", "gro", "gso", "tso", "flow_control")
+_DEVICE_FLAGS = ("gro", "gso", "tso", "flow_control")
+_UDP_HEADERS = 42
 IDLE_STATES = ("c1", "c1e", "c3", "c6")
 
 
 def measured_settings(trace: Trace) -> dict[str, Setting]:
     """Each with the origin `measured`, but for idle states, which are what firmware claims."""
     host = lookup(trace.hosts, "reflector")
-    found = [*_machine(host, trace), *_system_calls(trace), *_truesize(trace)]
-    if trace.is_veth:
-        found.append(_measured("nic.driver", "veth"))
-    else:
-        found += [*_nic(lookup(host, "device")), *_idle_states(host), *_link_delay(trace)]
+    device, driver = lookup(host, "device"), trace.driver or driver_of(Scenario.parse(""))
+    found = [*_machine(host, trace), *_system_calls(trace), *_truesize(trace, driver)]
+    if trace.driver:
+        found.append(_measured("nic.driver", driver.setting))
+    if not trace.is_veth:
+        found += [*_nic(device), *_coalescing(device, driver)]
+        found += [*_idle_states(host), *_link_delay(trace)]
     return {setting.key: setting for setting in found}
+
+
+def doubts(trace: Trace) -> list[str]:
+    """What was true of the host, and is not in the rows that the fit simulates."""
+    found = []
+    host = lookup(trace.hosts, "reflector")
+    if not trace.driver:
+        name = lookup(host, "device.driver") or "unnamed"
+        found.append(f"no driver's file describes this {name} card, so generic's rules apply")
+    for series in trace.series:
+        if reason := beyond_the_file(trace, series.trial):
+            found.append(f"left out {series.source}: {reason}")
+    if re.fullmatch("[0,]*[1-9a-f][0-9a-f,]*", str(lookup(host, "device.rps_cpus"))):
+        found.append("RPS was on, so its work is in the other costs; turn it off and probe again")
+    nodes = {
+        cpu: node
+        for node, cpus in enumerate(_listed(host, "cpu.numa_nodes"))
+        for first, last in re.findall(r"\b(\d{1,4})(?:-(\d{1,4}))?\b", str(cpus)[:4096])
+        for cpu in range(int(first), int(last or first) + 1)
+    }
+    pairs = [
+        (nodes.get(int(reader)), nodes.get(int(receiver)))
+        for series in trace.series
+        if (reader := series.median("reflector.cpu")) is not None
+        and (receiver := series.median("reflector.incoming_cpu")) is not None
+    ]
+    if 2 * sum(None not in pair and pair[0] != pair[1] for pair in pairs) > len(pairs):
+        found.append(
+            "the reader was on another NUMA node than the interrupt, which the costs include"
+        )
+    return found
+
+
+def beyond_the_file(trace: Trace, trial: Trial) -> str | None:
+    """Another card of the family, or a newer kernel, may have run what the file refuses."""
+    if not trace.driver:
+        return None
+    scenario = Scenario.parse(rows.SCENARIO).with_profile_values(
+        {"nic.driver": trace.driver.setting}
+    )
+    try:
+        scenario.with_(rows.settings(trial, scenario), "the model").check()
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _measured(key: str, value: Any, note: str = "") -> Setting:
@@ -82,14 +132,9 @@ def _listed(record: Record, path: str) -> list[Any]:
 
 
 def _nic(device: Record) -> Iterator[Setting]:
-    known = next(each.choices for each in parameters() if each.key == "nic.driver")
-    driver = str(lookup(device, "driver")).removesuffix("_core")
-    # Two ends of a veth pair with different clocks are two hosts as far as the fit can tell.
-    if driver in known and driver != "veth":
-        yield _measured("nic.driver", driver)
     for key, name in _DEVICE.items():
         value = number(device, name)
-        if value or (value == 0 and key.startswith(("kernel.", "nic.rx_usecs"))):
+        if value or (value == 0 and key.startswith("kernel.")):
             yield _measured(key, value)
     for name in _DEVICE_FLAGS:
         if (value := number(device, name)) is not None:
@@ -98,6 +143,31 @@ def _nic(device: Record) -> Iterator[Setting]:
         yield _measured("link.speed", f"{speed}Mbit/s")
     if number(device, "threaded") == 1:
         yield _measured("kernel.napi", "threaded")
+
+
+def _coalescing(device: Record, driver: Driver) -> Iterator[Setting]:
+    """ethtool gives 0 for an option that the driver lacks, so its file says which ones count."""
+    options, modes = driver["ethtool.coalesce"], driver["usecs.modes"]
+    for way in ("rx",) if driver["usecs.shared"] else ("rx", "tx"):
+        usecs, frames = number(device, f"{way}_usecs"), number(device, f"{way}_frames")
+        if usecs is None or f"{way}-usecs" not in options:
+            continue
+        adaptive = number(device, f"adaptive_{way}")
+        if way == "rx" and modes:
+            adaptive = usecs in modes
+        # The first kit did not record adaptive_tx. A driver that is not known may lack tx-usecs.
+        if adaptive is None and driver.defaults.get(f"adaptive_{way}"):
+            continue
+        if way == "tx" and not (usecs or adaptive or driver["ethtool.drivers"]):
+            continue
+        if adaptive is not None and (f"adaptive-{way}" in options or (way == "rx" and modes)):
+            yield _measured(f"nic.adaptive_{way}", bool(adaptive))
+        # What such a driver shows now is not what it will have when a trial fixes the delay.
+        if adaptive and driver["usecs.lost_on_leaving_adaptive"]:
+            continue
+        yield _measured(f"nic.{way}_usecs", usecs)
+        if frames is not None and f"{way}-frames" in options:
+            yield _measured(f"nic.{way}_frames", frames)
 
 
 def _idle_states(host: Record) -> Iterator[Setting]:
@@ -125,13 +195,16 @@ def _system_calls(trace: Trace) -> Iterator[Setting]:
             yield _measured("costs.spin", f"{read - call:g}ns", "an empty read, less the call")
 
 
-def _truesize(trace: Trace) -> Iterator[Setting]:
+def _truesize(trace: Trace, driver: Driver) -> Iterator[Setting]:
     """On veth it is the smallest allocation's. A NIC's buffer is seen best by a large frame."""
+    if driver["buffers.headroom"]:
+        return  # It charges each frame by its length.
+    least = driver["buffers.copybreak"] - _UDP_HEADERS
     charges = {
         series.trial.payload: charge
         for series in _of_kind(trace, "hold")
         if (charge := series.ratio("reflector.rmem_alloc", "reflector.received"))
-        and series.trial.payload <= (128 if trace.is_veth else 1472)
+        and least < series.trial.payload <= (128 if trace.is_veth else 1472)
     }
     if charges:
         payload = max(charges)

@@ -17,6 +17,7 @@ from nicsim.core.scenario import PathOrName, Scenario
 from nicsim.files.kit import kit_path
 from nicsim_calibration.traces import rows
 from nicsim_calibration.traces.held_out import HELD_OUT
+from nicsim_calibration.traces.host import doubts
 from nicsim_calibration.traces.reader import Series, Trace, lookup, read_trace
 from nicsim_calibration.traces.trial import Trial
 
@@ -147,7 +148,7 @@ class Prover:
         }
         if not checks and not unmeasured:
             raise InputError(f"{trace.path}: has none of a proof's configurations")
-        warnings = list(trace.warnings)
+        warnings = [*trace.warnings, *doubts(trace)]
         pairs = zip(("driver", "reflector"), trace.yardstick_ns, self._yardstick_ns, strict=True)
         for end, now, then in pairs:
             if not then / _SAME_SPEED <= now <= then * _SAME_SPEED:

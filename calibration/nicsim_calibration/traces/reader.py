@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from nicsim._core import InputError
+from nicsim.core.drivers import Driver, bundled_drivers
 from nicsim.core.scenario import PathOrName
 from nicsim.files import formats
 from nicsim.files.inputs import decode, read_within, require_count, require_size
@@ -37,6 +38,13 @@ def number(record: Any, path: str) -> float | None:
     """The same, but None too for what is no number, such as a facility that was skipped."""
     value = lookup(record, path)
     return value if isinstance(value, int | float) and abs(value) < 2**63 else None
+
+
+def is_pair(driver: Driver) -> bool:
+    """Whether it has no card, but hands its packets to another device of the host, as veth does."""
+    return not any(
+        driver[fact] for fact in ("interrupts.names", "ethtool.coalesce", "ethtool.rings")
+    )
 
 
 @dataclass(frozen=True)
@@ -82,9 +90,23 @@ class Trace:
     warnings: list[str]
 
     @property
+    def driver(self) -> Driver | None:
+        """That of the reflector's interface, if a file has its name and allows its rings."""
+        device = lookup(self.hosts, "reflector.device")
+        rings = {way: size for way in ("rx", "tx") if (size := number(device, f"{way}_ring"))}
+        known = (
+            each
+            for each in bundled_drivers()
+            if lookup(device, "driver") in each["ethtool.drivers"]
+            and all(size <= each[f"rings.{way}_max"] for way, size in rings.items())
+        )
+        # The ends of a pair with different clocks are two hosts as far as the fit can tell.
+        return next((each for each in known if self.one_clock or not is_pair(each)), None)
+
+    @property
     def is_veth(self) -> bool:
         """Whether both ends were on one host, joined by a veth pair."""
-        return self.one_clock and lookup(self.hosts, "reflector.device.driver") == "veth"
+        return self.driver is not None and is_pair(self.driver)
 
 
 @dataclass

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from nicsim.core.drivers import driver_of
 from nicsim.core.scenario import Scenario
-from nicsim_calibration.traces.reader import Record, Series, number
+from nicsim_calibration.traces.reader import Record, Series, is_pair, number
 from nicsim_calibration.traces.trial import KEEP, Trial
 
 SCENARIO = """\
@@ -32,7 +33,7 @@ _LEAST_SHARE_PCT = 10
 
 def is_veth(scenario: Scenario) -> bool:
     """Whether its profile describes a veth pair."""
-    return bool(scenario.value("nic.driver") == "veth")
+    return is_pair(driver_of(scenario))
 
 
 def settings(trial: Trial, scenario: Scenario) -> dict[str, Any]:
@@ -52,7 +53,13 @@ def settings(trial: Trial, scenario: Scenario) -> dict[str, Any]:
         found["nic.rx_ring"] = trial.rx_ring
     if trial.rx_usecs != KEEP:
         found |= {"nic.rx_usecs": trial.rx_usecs, "nic.adaptive_rx": False}
-    if not is_veth(scenario):
+    driver = driver_of(scenario)
+    if trial.socket.startswith("xdp") and not driver["features.xdp"]:
+        found["nic.xdp_mode"] = "generic"  # As dev_xdp_mode() falls back.
+    if trial.socket == "xdp_zerocopy":
+        ring = found.get("nic.rx_ring") or scenario.value("nic.rx_ring")
+        found |= {"app.need_wakeup": False, "app.umem_frames": max(2 * ring, 1024)}
+    if not is_pair(driver):
         # A mirror copies the host's settings, but a trial changes only the reflector's.
         changed = [key for key in found if key.startswith(("kernel.", "nic."))]
         found |= {f"peer.{key}": scenario.value(key) for key in changed}

@@ -34,6 +34,7 @@ def calibrate_trace(directory: str, output: Path, search: Mapping[str, Any]) -> 
     """Fits to a trace, and says what in it could not be used."""
     from nicsim.files.output import check_destination
     from nicsim_calibration import traces
+    from nicsim_calibration.traces.host import doubts
 
     if not Path(directory).is_dir():
         raise InputError(
@@ -41,7 +42,7 @@ def calibrate_trace(directory: str, output: Path, search: Mapping[str, Any]) -> 
         )
     trace = traces.read_trace(directory)
     check_destination(output, [str(trace.path)])
-    for text in trace.warnings:
+    for text in [*trace.warnings, *doubts(trace)]:
         warn(text)
     for trial, reason in trace.rejected:
         warn(f"left out {trial.name}: {trial.configuration()}: {reason}")

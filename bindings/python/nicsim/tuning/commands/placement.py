@@ -55,11 +55,11 @@ def _interrupt_finder(move: Move) -> str | None:
     ]
     if not names:
         return None
-    variables = " ".join(f"-v n{index}={name}" for index, name in enumerate(names))
-    matches = " || ".join(f"$NF == n{index}" for index in range(len(names)))
+    # The first name that is there counts: e1000_request_msix gives its second to link changes.
+    search = """awk -v n="$n" '$NF == n { print $1 + 0 }' /proc/interrupts | grep . && break"""
     # Numbers that do not start at 0 are those of the card's vectors, and not of the queues.
     return (
-        f"irq_named() {{ awk {variables} '{matches} {{ print $1 + 0 }}' /proc/interrupts; }}\n"
+        f"irq_named() {{ for n in {' '.join(names)}; do {search}; done; }}\n"
         'irq_of() { [ "$(irq_named 0)" ] && irq_named "$1" || echo "set_IRQ_$1"; }'
     )
 

@@ -1,5 +1,7 @@
 #include "config/drivers.hpp"
 
+#include <bit>
+
 #include "config/limits.hpp"
 
 namespace nicsim {
@@ -33,6 +35,8 @@ void declare_settings(Schema& s, Driver& d) {
            "The options that `ethtool -C` accepts."});
   s.words(d.ethtool.channels, {"combined", "rx", "tx"},
           {"ethtool.channels", "combined", "The options with which `ethtool -L` sets the queues."});
+  s.count(d.ethtool.channels_max, kQueues,
+          {"ethtool.channels_max", "512", "The most that it sets, if less than queues.max."});
   s.flag(d.ethtool.rings, {"ethtool.rings", "true", "`ethtool -G` sets the rings."});
   s.flag(d.ethtool.udp_hash,
          {"ethtool.udp_hash", "true", "`ethtool -N` sets the fields on which UDP is hashed."});
@@ -130,6 +134,8 @@ void declare_buffers(Schema& s, Driver& d) {
 void declare_card(Schema& s, Driver& d) {
   s.count(d.queues.max, kQueues, {"queues.max", "512", "The most queues."});
   s.count(d.queues.rss, kQueues, {"queues.rss", "512", "The most that RSS spreads over."});
+  s.flag(d.queues.rss_power_of_two,
+         {"queues.rss_power_of_two", "false", "That number is rounded down to a power of two."});
   s.count(d.queues.rss_entries, {1, 65536},
           {"queues.rss_entries", "512", "The size of the indirection table."});
   s.flag(d.queues.lone_blocks,
@@ -144,6 +150,11 @@ void declare_card(Schema& s, Driver& d) {
 }
 
 }  // namespace
+
+int Driver::rss_queues(int count) const {
+  const auto most = static_cast<unsigned>(std::min(count, queues.rss));
+  return static_cast<int>(queues.rss_power_of_two ? std::bit_floor(most) : most);
+}
 
 void declare(Schema& s, Driver& d) {
   declare_names(s, d);

@@ -21,6 +21,7 @@ struct Driver {
     std::vector<std::string> drivers;
     std::vector<std::string> coalesce;
     std::vector<std::string> channels;
+    int channels_max = 0;
     bool rings = true;
     bool udp_hash = true;
   } ethtool;
@@ -77,6 +78,7 @@ struct Driver {
   struct {
     int max = 0;
     int rss = 0;
+    bool rss_power_of_two = false;
     int rss_entries = 0;
     bool lone_blocks = false;
   } queues;
@@ -110,6 +112,8 @@ struct Driver {
   [[nodiscard]] bool is_mode(Duration setting) const {
     return setting % 1us == 0s && std::ranges::count(usecs.modes, setting / 1us) > 0;
   }
+  /// Over how many of these queues its default table spreads.
+  [[nodiscard]] int rss_queues(int count) const;
   bool operator==(Kind other) const { return kind == other; }
 };
 

@@ -39,8 +39,10 @@ RULES = {
     "mlx4": Rules(
         BOTH[:3] + FRAMES,
         65535,
-        rings=(64, 8192),
-        channels=("rx", "tx"),
+        rings=(256, 8192),
+        channels=(
+            "rx",
+        ),  # A scenario does not know the transmit count, so no undo could restore it.
         most_queues=128,
         udp_hash=False,
     ),

@@ -276,6 +276,22 @@ def test_a_card_that_exists_gets_no_warning():
 def test_an_rss_table_that_predates_more_queues_gets_a_warning():
     assert "first 2 of 4 queues" in warnings_of("ixgbe", nic_queues=4, nic_rss_table=[0, 1])
     assert warnings_of("ixgbe", nic_queues=2, nic_rss_table=[0, 1]) == ""
+    assert warnings_of("ixgbe", nic_queues=20, nic_rss_table=list(range(16))) == ""
+
+
+@pytest.mark.parametrize(("driver", "used"), [("mlx4", 4), ("mlx5", 6)])
+def test_mlx4_spreads_over_a_power_of_two_of_its_queues(driver, used):
+    """mlx4_en_config_rss_steer"""
+    flows = {"traffic_flows": 200, "traffic_action": "filter_drop", "profile": "generic"}
+    result = run(driver, cpu_cores=7, nic_queues=6, **flows)
+    assert sum(result[f"cpus.{cpu}.softirq_pct"] > 0 for cpu in range(6)) == used
+
+
+def test_igb_runs_xdp_on_frames_that_fit_its_large_buffers():
+    """igb_xdp_setup: 3072 bytes, less 26 of headers"""
+    assert run("igb", nic_mtu=3046, traffic_action="xdp_drop")["packets.delivered"] > 0
+    with pytest.raises(nicsim.InputError, match="at most 3046"):
+        run("igb", nic_mtu=3047, traffic_action="xdp_drop")
 
 
 @pytest.mark.parametrize(

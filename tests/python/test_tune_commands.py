@@ -98,6 +98,13 @@ def test_every_command_is_one_that_the_driver_accepts(driver):
     assert subprocess.run(["bash", "-n"], input="\n".join(lines), text=True).returncode == 0
 
 
+@pytest.mark.parametrize("driver", [name for name, rules in RULES.items() if rules.channels])
+def test_a_host_with_many_cpus_is_offered_no_more_queues_than_its_card_sets(driver):
+    host = Host(nicsim.Scenario.parse("cpu.cores = 300").with_({"nic.driver": driver}))
+    (queues,) = (knob for knob in knobs(host, ["nic.queues"], [], {}))
+    assert 1 < max(each["nic.queues"] for each in queues.options) <= RULES[driver].most_queues
+
+
 @pytest.mark.parametrize("version", ["4.9", "5.10", "6.1", "6.12", "6.19"])
 @pytest.mark.parametrize("wait", ["block", "epoll"])
 def test_every_command_is_one_that_the_kernel_accepts(version, wait):
@@ -177,6 +184,7 @@ def test_adaptive_mode_is_left_in_each_drivers_way(sink):
     ("settings", "changes", "reason"),
     [
         ({"nic.driver": "e1000"}, {"nic.rx_usecs": 8}, "rx_usecs"),
+        ({"nic.driver": "ixgbe"}, {"nic.queues": 64}, "at most 63"),
         ({}, {"nic.rx_usecs": "500ns"}, "whole microseconds"),
         ({}, {"kernel.rmem_default": 1000}, "2304 or more"),
         ({"kernel.version": "6.1"}, {"kernel.netdev_budget_usecs": 2000}, "two ticks"),
@@ -224,6 +232,20 @@ def test_interrupts_are_found_by_the_drivers_names(sink, driver, name):
     subprocess.run(["sh", "-ec", re.sub("/proc/|/sys/class/net/", "", "\n".join(do))], check=True)
     written = {path.parent.name: path.read_text() for path in Path("irq").glob("*/*")}
     assert written == {"40": "1\n", "41": "0\n"}
+
+
+@pytest.mark.parametrize("names", [["eth0"], ["eth0-rx-0", "eth0-tx-0", "eth0"]])
+def test_e1000es_receive_interrupt_is_found_with_and_without_msi_x(sink, names):
+    Path("interrupts").write_text("".join(f" {40 + i}: 5 0 MSI {n}\n" for i, n in enumerate(names)))
+    Path("irq/40").mkdir(parents=True)
+    do, _ = scripts(sink.with_({"nic.driver": "e1000e"}), {"nic.irq_cpus": [1]})
+    subprocess.run(["sh", "-ec", "\n".join(do).replace("/proc/", "")], check=True)
+    assert Path("irq/40/smp_affinity_list").read_text() == "1\n"
+
+
+def test_mlx4s_own_table_over_a_power_of_two_is_the_default(sink):
+    mlx4 = sink.with_({"nic.driver": "mlx4", "nic.queues": 6, "nic.rss_table": [0, 1, 2, 3]})
+    assert Device(mlx4, "nic").rss_spread() == "default"
 
 
 def on_veth(lines):

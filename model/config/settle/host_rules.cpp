@@ -59,7 +59,7 @@ void settle_rss(NicConfig& nic, std::int64_t seed) {
   }
   if (!nic.rss_table.empty()) return;
   for (int i = 0; i < nic.driver.queues.rss_entries; ++i) {
-    nic.rss_table.push_back(i % std::min(nic.queues, nic.driver.queues.rss));
+    nic.rss_table.push_back(i % nic.driver.rss_queues(nic.queues));
   }
 }
 

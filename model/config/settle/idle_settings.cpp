@@ -98,7 +98,7 @@ class Advice {
     idle(nic.queues == 1, nic, {"rss_key", "rss_table", "udp_hash", "tcp_hash"},
          "it has one queue");
     const int used = std::ranges::max(nic.rss_table) + 1;
-    if (nic.sets("rss_table") && nic.steering == Steering::rss && used < nic.queues) {
+    if (nic.steering == Steering::rss && used < driver.rss_queues(nic.queues)) {
       warn(nic.prefix + "rss_table reaches only the first " + std::to_string(used) + " of " +
            std::to_string(nic.queues) +
            " queues; set it to auto to spread it, as ethtool -L would");

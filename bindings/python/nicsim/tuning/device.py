@@ -83,7 +83,10 @@ class Device:
         used = max(table) + 1
         if table != [entry % used for entry in range(len(table))]:
             return None
-        return "default" if used == min(self.queues, self.driver["queues.rss"]) else f"equal {used}"
+        usual = min(self.queues, self.driver["queues.rss"])
+        if self.driver["queues.rss_power_of_two"]:
+            usual = 1 << (usual.bit_length() - 1)
+        return "default" if used == usual else f"equal {used}"
 
     def _for_each_queue(self, cpus: list[int]) -> list[int]:
         return [cpus[queue % len(cpus)] for queue in range(self.queues)]

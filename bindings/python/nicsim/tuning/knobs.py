@@ -119,7 +119,8 @@ def _of_nic(host: Host, device: Device) -> Iterator[tuple[str, list[Settings]]]:
     yield "interrupt delay", delays("rx", 0, 8, 20, 50, 125, 250)
     yield "interrupt frame limit", [{"rx_frames": min(n, driver["frames.max"])} for n in (8, 64)]
     yield "transmit interrupt delay", delays("tx", 16, 128)
-    yield "queues", [{"queues": min(n, driver["queues.max"])} for n in _queue_counts(host)]
+    most = min(driver["queues.max"], driver["ethtool.channels_max"])
+    yield "queues", [{"queues": min(count, most)} for count in _queue_counts(host)]
     yield "receive ring", rings("rx", 256, 1024, 4096)
     yield "transmit ring", rings("tx", 256, 4096)
     yield "RSS on UDP ports", [{"udp_hash": "sdfn"}]

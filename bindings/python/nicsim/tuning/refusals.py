@@ -59,6 +59,8 @@ def _by_driver(device: Device, changed: set[str]) -> Iterator[str]:
     for leaf, (fact, option) in _FACTS.items():
         if leaf in changed and not driver[fact]:
             yield f"nic.{leaf}: {driver.name} has no ethtool {option}"
+    if "queues" in changed and device.queues > (most := driver["ethtool.channels_max"]):
+        yield f"nic.queues: ethtool -L sets at most {most} on {driver.name}"
     for direction in ("rx", "tx"):
         for leaf in (f"adaptive_{direction}", f"{direction}_usecs", f"{direction}_frames"):
             option = leaf.replace("_", "-")

@@ -33,6 +33,9 @@ def test_the_summary_shows_drops_only_when_there_are_some(cli, sink):
     assert flood["bottleneck"] in printed
 
 
+HEAVY = {"jinja2", "nicsim_calibration", "numpy", "pandas", "plotly", "pyarrow", "scipy", "tomlkit"}
+
+
 @pytest.mark.parametrize("options", [(), ("--json",)])
 def test_a_run_imports_nothing_heavy_and_no_other_command(spawn, options):
     _, log = spawn("run", "sink.toml", *options, python=["-v"]).communicate()
@@ -40,9 +43,15 @@ def test_a_run_imports_nothing_heavy_and_no_other_command(spawn, options):
     shared = {"commands", "completion", "display", "messages", "options", "streams"}
     own = {name.removeprefix("nicsim.cli.") for name in loaded if name.startswith("nicsim.cli.")}
     assert own == {*shared, "simulate", "run_summary"}
-    heavy = {"jinja2", "nicsim_calibration", "numpy", "pandas", "plotly", "pyarrow", "scipy"}
-    assert not loaded & {*heavy, "concurrent.futures", "tomlkit"}
+    assert not loaded & {*HEAVY, "concurrent.futures"}
     assert ("rich.console" in loaded) == (not options)
+
+
+def test_the_list_of_commands_imports_nothing_heavy(spawn):
+    _, log = spawn("--help", python=["-v"]).communicate()
+    loaded = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
+    assert "nicsim.cli.sweeps" in loaded
+    assert not loaded & HEAVY
 
 
 def test_garbage_is_collected_while_a_command_runs(cli):

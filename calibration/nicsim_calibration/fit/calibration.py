@@ -17,9 +17,9 @@ from nicsim.core.calibrated import Error, parse_calibrated
 from nicsim.core.result import Progress
 from nicsim.core.scenario import PathOrName, Scenario, Setting, as_scenario
 from nicsim.files.output import check_destination, replacing
+from nicsim.files.wording import cell_text
 from nicsim.running.parallel import Workers
 from nicsim.tables.reader import TableLike
-from nicsim.tables.writer import cell_text
 from nicsim_calibration.fit import record
 from nicsim_calibration.fit.journal import Journal
 from nicsim_calibration.fit.measurements import Measurements, read_measurements

@@ -13,6 +13,7 @@ from nicsim.core import keys
 from nicsim.core.arguments import texts
 from nicsim.core.result import Result
 from nicsim.core.scenario import Scenario
+from nicsim.files.wording import suggestion
 from nicsim.tables.reader import Row, Table, TableLike, read_table
 
 # No prediction counts as more than this many times too small.
@@ -99,7 +100,7 @@ def predictions(row: Row, result: Result) -> dict[str, float | None]:
     """What a run gives for each of a row's figures."""
     for key in row.measured:
         if key not in result or isinstance(result[key], dict | list | str):
-            hint = keys.suggestion(key, result.flat())
+            hint = suggestion(key, result.flat())
             raise InputError(f"{row.source}: {key}: this row's run has no such figure{hint}")
     return {key: result[key] for key in row.measured}
 
@@ -115,7 +116,7 @@ def _figure_key(name: str, tables: Sequence[Table]) -> str:
     present = [figure for table in tables for figure in table.figures]
     if key is None or key not in present:
         names = ", ".join(table.source for table in tables)
-        raise InputError(f"{names}: no measured column '{name}'{keys.suggestion(name, present)}")
+        raise InputError(f"{names}: no measured column '{name}'{suggestion(name, present)}")
     return key
 
 

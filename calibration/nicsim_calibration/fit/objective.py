@@ -11,8 +11,8 @@ import numpy as np
 from nicsim._core import InputError
 from nicsim.core.result import Progress
 from nicsim.core.scenario import Scenario
+from nicsim.files.wording import cell_text
 from nicsim.running.parallel import Workers
-from nicsim.tables.writer import cell_text
 from nicsim_calibration.fit.journal import Journal
 from nicsim_calibration.fit.measurements import Measurements, configure
 from nicsim_calibration.fit.profile_file import split_variant

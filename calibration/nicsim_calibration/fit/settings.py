@@ -8,6 +8,7 @@ from typing import Any
 from nicsim._core import InputError
 from nicsim.core import keys
 from nicsim.core.scenario import Scenario
+from nicsim.files.wording import suggestion
 from nicsim.tables.reader import plain_value
 
 # For each option: its type, its least value and its greatest.
@@ -62,7 +63,7 @@ def _option(name: str, value: object, source: str) -> Any:
     if name not in _OPTIONS:
         raise InputError(
             f"{source}unknown option '{name}'; allowed: {', '.join(_OPTIONS)}"
-            + keys.suggestion(name, _OPTIONS)
+            + suggestion(name, _OPTIONS)
         )
     return _number(name, value, _OPTIONS[name], source)
 
@@ -80,6 +81,6 @@ def _number(name: str, value: Any, allowed: tuple[type, float, float], source: s
 def _figure(name: str, source: str) -> str:
     key = keys.result_key(name)
     if key is None or not keys.is_measurable(key):
-        hint = keys.suggestion(name, sorted(keys.common_figures()))
+        hint = suggestion(name, sorted(keys.common_figures()))
         raise InputError(f"{source}'{name}' is not a figure of a run{hint}")
     return key

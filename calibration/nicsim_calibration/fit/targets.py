@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from nicsim._core import InputError
-from nicsim.core import keys
 from nicsim.core.scenario import Quantity, Scenario
+from nicsim.files.wording import suggestion
 from nicsim_calibration.fit.profile_file import split_variant
 from nicsim_calibration.fit.quantities import SCALABLE_KINDS, Part
 from nicsim_calibration.fit.settings import is_setting
@@ -100,7 +100,7 @@ def _target(scenario: Scenario, name: str, options: Mapping[str, Any], source: s
         if option not in _OPTIONS:
             raise target.refusal(
                 f"unknown option '{option}'; allowed: {', '.join(_OPTIONS)}"
-                + keys.suggestion(option, _OPTIONS)
+                + suggestion(option, _OPTIONS)
             )
     within, tie = options.get("within"), options.get("tie", "")
     if within is not None and not (isinstance(within, int | float) and 1 < within < math.inf):

@@ -12,8 +12,11 @@ from nicsim.cli import completion
 from nicsim.cli.display import Page
 from nicsim.cli.options import ProfileOption
 from nicsim.core.calibrated import profile_documents
+from nicsim.core.keys import result_key, result_sample
 from nicsim.core.scenario import Parameter, Scenario, parameters
 from nicsim.files import catalog
+from nicsim.files.inputs import decode
+from nicsim.files.wording import cell_text, settings_text, suggestion
 
 
 class Kind(StrEnum):
@@ -37,18 +40,15 @@ def list_bundled(
             question = catalog.opening_question(bundled_text(path))
             groups.setdefault(": ".join(["Scenarios", *folder]), []).append([name, question])
         for title, rows in groups.items():
-            page.heading(title)
-            page.table([], rows, "<<")
+            page.block(title, [], rows, "<<")
     if kind in (None, Kind.PROFILES):
-        page.heading("Profiles")
         descriptions = [
             [name, tomllib.loads(bundled_text(path)).get("description", "")]
             for name, path in catalog.profiles().items()
         ]
-        page.table([], descriptions, "<<")
-    if kind in (None, Kind.MEASUREMENTS) and (tables := catalog.tables()):
-        page.heading("Measurements")
-        page.table([], [[name] for name in tables], "<")
+        page.block("Profiles", [], descriptions, "<<")
+    if kind in (None, Kind.MEASUREMENTS):
+        page.block("Measurements", [], [[name] for name in catalog.tables()], "<")
     if kind is Kind.PARAMETERS:
         rows = [[each.key, each.default, each.linux] for each in parameters()]
         page.table(["key", "default", "on Linux"], rows, "<<<")
@@ -95,8 +95,6 @@ def _is_linux_name(wanted: str, parameter: Parameter) -> bool:
 
 def _peers_key(topic: str, scenario: Scenario) -> list[Parameter]:
     """The loader accepts the peer's copy of a key, and names the nearest key to a wrong one."""
-    from nicsim.core.keys import result_key, result_sample, suggestion
-
     for figure in (result_key(topic), result_key(f"counters.{topic}")):
         if figure in result_sample():
             raise InputError(f"{figure}: is a result and not a setting; see docs/results.md")
@@ -112,8 +110,6 @@ def _peers_key(topic: str, scenario: Scenario) -> list[Parameter]:
 
 def _explain_file(page: Page, name: str, profile: str | None) -> bool:
     """False if there is no such scenario or profile. A testbed's name is that of both."""
-    from nicsim.files.inputs import decode
-
     if Path(name).is_file() or name.endswith(".toml"):
         try:
             scenario = Scenario.load(name, profile)
@@ -133,7 +129,6 @@ def _explain_file(page: Page, name: str, profile: str | None) -> bool:
 
 
 def _print_scenario(page: Page, scenario: Scenario, text: str) -> None:
-    from nicsim.tables.writer import cell_text
 
     page.heading(f"Scenario {scenario.source}, with the profile {scenario.profile_name}")
     for line in catalog.opening_comment(text):
@@ -143,16 +138,11 @@ def _print_scenario(page: Page, scenario: Scenario, text: str) -> None:
     own = {key: value for key, value in document.items() if key not in ("sweep", "fit")}
     blocks = {
         "Settings": [[key, cell_text(value)] for key, value in _flat(own).items()],
-        "Variants": [
-            [name, " ".join(f"{key}={cell_text(value)}" for key, value in _flat(table).items())]
-            for name, table in variants.items()
-        ],
+        "Variants": [[name, settings_text(_flat(table), " ")] for name, table in variants.items()],
         "Sweep": [[key, ", ".join(map(cell_text, v))] for key, v in scenario.sweep_axes.items()],
     }
     for title, rows in blocks.items():
-        if rows:
-            page.heading(title)
-            page.table([], rows, "<<")
+        page.block(title, [], rows, "<<")
 
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -174,7 +164,6 @@ def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _print_profile(page: Page, name: str) -> None:
-    from nicsim.tables.writer import cell_text
 
     scenario = Scenario.parse("").with_profile(name)
     _, document = next(profile_documents(scenario._native))
@@ -189,7 +178,6 @@ def _print_profile(page: Page, name: str) -> None:
 
 
 def _print_parameter(page: Page, parameter: Parameter, scenario: Scenario) -> None:
-    from nicsim.tables.writer import cell_text
 
     facts = {
         "allowed": parameter.allowed,

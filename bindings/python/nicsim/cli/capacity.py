@@ -2,48 +2,33 @@
 
 from typing import Annotated
 
-import typer
-
+from nicsim.cli import options
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, warn
-from nicsim.cli.options import (
-    JsonOption,
-    PluginOption,
-    ProfileOption,
-    ScenarioArgument,
-    SetOption,
-    load_scenario,
-)
+from nicsim.cli.options import Texts, option, repeated
 from nicsim.cli.run_summary import print_summary
 from nicsim.files.wording import number
 
 
 def capacity(
-    scenario: ScenarioArgument,
-    settings: SetOption = None,
-    profile: ProfileOption = None,
-    plugins: PluginOption = None,
-    loss: Annotated[str, typer.Option(metavar="PERCENT", help="The most loss allowed.")] = "0%",
-    p99: Annotated[
-        str | None, typer.Option("--p99", metavar="TIME", help="The highest p99 latency allowed.")
-    ] = None,
-    limit: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIGURE=MOST", help="Another limit: cpu=50%. May be repeated."),
-    ] = None,
-    stream: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The stream to search, among several.")
-    ] = None,
+    scenario: options.ScenarioArgument,
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
+    plugins: options.PluginOption = None,
+    loss: Annotated[str, option("PERCENT", "The most loss allowed.")] = "0%",
+    p99: Annotated[str | None, option("TIME", "The highest p99 latency allowed.", "--p99")] = None,
+    limit: Annotated[Texts, repeated("FIGURE=MOST", "Another limit: cpu=50%.")] = None,
+    stream: Annotated[str | None, option("NAME", "The stream to search, among several.")] = None,
     precision: Annotated[
-        str, typer.Option(metavar="PERCENT", help="Stop once the rate is known this closely.")
+        str, option("PERCENT", "Stop once the rate is known this closely.")
     ] = "0.5%",
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Find the highest rate within limits on loss and latency."""
     from nicsim import tuning
     from nicsim.tuning.rate_search import TRIAL_FIGURES
 
-    loaded = load_scenario(scenario, profile, settings, plugins)
+    loaded = options.load_scenario(scenario, profile, settings, plugins)
     with Meter("searching") as meter:
         found = tuning.capacity(
             loaded,

@@ -9,19 +9,21 @@ import typer
 from nicsim._core import InputError
 from nicsim.cli.display import Page
 from nicsim.cli.messages import Meter, say, warn_of_rows
-from nicsim.cli.options import JobsOption
+from nicsim.cli.options import JobsOption, destination
 from nicsim.cli.sweeps import carry_out
 from nicsim.core.scenario import Scenario
+from nicsim.files import catalog
+from nicsim.files.output import check_destination
+from nicsim.files.wording import suggestion
+
+_OUT = Path("out")
 
 
 def demo(
     testbed: Annotated[
         str, typer.Argument(metavar="TESTBED", help="A bundled testbed that ships its tables.")
     ] = "busypoll-ixgbe",
-    directory: Annotated[
-        Path,
-        typer.Option("--output", "-o", metavar="DIR", help="For the profile, sweep and report."),
-    ] = Path("out"),
+    directory: Annotated[Path, destination("DIR", "For the profile, sweep and report.")] = _OUT,
     jobs: JobsOption = None,
 ) -> None:
     """Calibrate on real measurements, sweep, then check on others."""
@@ -72,8 +74,6 @@ def _word(path: Path) -> str:
 
 
 def _check_testbed(name: str) -> None:
-    from nicsim.core import keys
-    from nicsim.files import catalog
 
     tables = catalog.tables().keys()
     ready = [
@@ -82,12 +82,11 @@ def _check_testbed(name: str) -> None:
     if name not in ready:
         raise InputError(
             f"{name}: is not a bundled testbed with its tables; allowed: {', '.join(ready)}"
-            + keys.suggestion(name, ready)
+            + suggestion(name, ready)
         )
 
 
 def _prepare(directory: Path, *names: str) -> list[Path]:
-    from nicsim.files.output import check_destination
 
     try:
         directory.mkdir(parents=True, exist_ok=True)

@@ -41,6 +41,14 @@ class Page:
         self._console.print(printable(text), style=style)
         self._blank = False
 
+    def block(
+        self, heading: str, header: Sequence[str], rows: Sequence[Sequence[str]], align: str
+    ) -> None:
+        """A table under a heading, or nothing if it has no rows."""
+        if rows:
+            self.heading(heading)
+            self.table(header, rows, align)
+
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:
         """`align` has `<` or `>` for each column. With no header, the table is a plain list."""
         from rich.table import Table

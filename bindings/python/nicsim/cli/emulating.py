@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from nicsim._core import InputError
+from nicsim.cli import options
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import say, warn
-from nicsim.cli.options import JsonOption, ProfileOption, ScenarioArgument, SetOption, assignments
+from nicsim.cli.options import option
 from nicsim.cli.run_summary import print_summary
 from nicsim.files.wording import number
 from nicsim.running.emulation import BUFFER_MIB, ENDS, MARGIN_US, Emulator
@@ -20,45 +21,37 @@ _STDERR = 2
 
 
 def _command(end: str) -> Any:
-    return typer.Option(
-        f"--{end}", metavar="COMMAND", help=f"Run this shell command in the {end}'s namespace."
-    )
+    return option("COMMAND", f"Run this shell command in the {end}'s namespace.", f"--{end}")
 
 
 def _device(end: str) -> Any:
-    return typer.Option(
-        metavar="[NETNS/]TAP", help=f"An existing device for the {end}, and no new namespace."
-    )
+    return option("[NETNS/]TAP", f"An existing device for the {end}, and no new namespace.")
 
 
 def emulate(
-    scenario: ScenarioArgument,
-    settings: SetOption = None,
-    profile: ProfileOption = None,
+    scenario: options.ScenarioArgument,
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
     host: Annotated[str | None, _command("host")] = None,
     peer: Annotated[str | None, _command("peer")] = None,
     duration: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Stop after this long, if no command has ended."),
+        str | None, option("TIME", "Stop after this long, if no command has ended.")
     ] = None,
     stream: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The stream that real frames replace. Default: first."),
+        str | None, option("NAME", "The stream that real frames replace. Default: first.")
     ] = None,
     host_tap: Annotated[str | None, _device("host")] = None,
     peer_tap: Annotated[str | None, _device("peer")] = None,
     buffer: Annotated[
-        int,
-        typer.Option(metavar="MIB", min=1, max=1 << 16, help="For each direction's frames."),
+        int, option("MIB", "For each direction's frames.", min=1, max=1 << 16)
     ] = BUFFER_MIB,
     margin: Annotated[
-        int,
-        typer.Option(metavar="US", min=0, max=10**6, help="Added each way, to hide its own work."),
+        int, option("US", "Added each way, to hide its own work.", min=0, max=10**6)
     ] = MARGIN_US,
     spin: Annotated[
         bool, typer.Option("--spin", help="Never sleep. More punctual, and takes a whole core.")
     ] = False,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Give real programs a scenario's delay and drops."""
     taps = {e: tap for e, tap in zip(ENDS, (host_tap, peer_tap), strict=True) if tap is not None}
@@ -68,7 +61,7 @@ def emulate(
 
     with Emulator(
         scenario,
-        assignments("--set", settings),
+        options.assignments("--set", settings),
         profile=profile,
         stream=stream,
         duration=duration,

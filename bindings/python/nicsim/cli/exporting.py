@@ -5,14 +5,10 @@ from typing import Annotated
 
 import typer
 
+from nicsim.cli import options
 from nicsim.cli.messages import Meter, say, warn
-from nicsim.cli.options import (
-    PluginOption,
-    ProfileOption,
-    ScenarioArgument,
-    SetOption,
-    load_scenario,
-)
+from nicsim.cli.options import destination, option
+from nicsim.files.output import check_destination
 from nicsim.files.wording import counted
 
 app = typer.Typer(
@@ -22,20 +18,17 @@ app = typer.Typer(
 
 @app.command()
 def simgrid(
-    scenario: ScenarioArgument,
-    hosts: Annotated[int, typer.Option(metavar="N", help="Hosts, all on one switch.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="PLATFORM.xml", help="The file to write.")
-    ],
-    settings: SetOption = None,
-    profile: ProfileOption = None,
-    plugins: PluginOption = None,
+    scenario: options.ScenarioArgument,
+    hosts: Annotated[int, option("N", "Hosts, all on one switch.")],
+    output: Annotated[Path, destination("PLATFORM.xml", "The file to write.")],
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
+    plugins: options.PluginOption = None,
 ) -> None:
     """Write a platform file for smpirun."""
-    from nicsim.files.output import check_destination
     from nicsim.running.simgrid import export_simgrid
 
-    loaded = load_scenario(scenario, profile, settings, plugins)
+    loaded = options.load_scenario(scenario, profile, settings, plugins)
     check_destination(output, plugins or ())
     with Meter("timing messages") as meter:
         warnings = export_simgrid(loaded, output, hosts=hosts, progress=meter)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from nicsim.cli.display import Page, stacked
-from nicsim.files.wording import counted, number, percent
-from nicsim.tables.writer import cell_text
+from nicsim.files.wording import cell_text, counted, fitted_text, number, percent, settings_text
 from nicsim_calibration import Calibration, Comparison, Fitted, Validation
 
 # Up to this many comparisons, the eye finds the worst without a list of them.
@@ -19,8 +18,8 @@ def print_calibration(page: Page, calibration: Calibration) -> None:
         [
             [
                 each.name,
-                _brief(each.prior),
-                _brief(each.value),
+                fitted_text(each.prior),
+                fitted_text(each.value),
                 f"{each.factor:.2f}",
                 f"x{each.within:.2f}",
                 _finding(each),
@@ -35,19 +34,17 @@ def print_calibration(page: Page, calibration: Calibration) -> None:
         + f". The search took {counted(calibration.evaluations, 'evaluation')}."
     )
     print_validation(page, calibration.validation, "Fit rows")
-    if calibration.outliers:
-        page.heading("Outliers: these disagree with the rest, and had little say in the fit")
-        _print_places(page, calibration.outliers)
-    if calibration.errors:
-        page.heading("Error to expect on other rows, nine times in ten")
-        page.table(
-            ["figure", "with exact\nparameters", "with a row\nleft out"],
-            [[figure, *map(percent, error)] for figure, error in calibration.errors.items()],
-            "<>>",
-        )
+    heading = "Outliers: these disagree with the rest, and had little say in the fit"
+    _print_places(page, heading, calibration.outliers)
+    page.block(
+        "Error to expect on other rows, nine times in ten",
+        ["figure", "with exact\nparameters", "with a row\nleft out"],
+        [[figure, *map(percent, error)] for figure, error in calibration.errors.items()],
+        "<>>",
+    )
     if advice := calibration.suggestion:
         page.heading("The measurement that would help most next")
-        page.text(" ".join(f"{key}={cell_text(value)}" for key, value in advice.settings.items()))
+        page.text(settings_text(advice.settings, " "))
         page.text(
             f"There, acceptable fits put {advice.figure} anywhere from {number(advice.low)} to "
             f"{number(advice.high)}."
@@ -61,8 +58,7 @@ def print_validation(
     page.heading(heading)
     _print_comparisons(page, validation)
     if len(validation.comparisons) > _SHORT_TABLE:
-        page.heading("Worst rows")
-        _print_places(page, validation.worst)
+        _print_places(page, "Worst rows", validation.worst)
 
     figures = validation.figures
     header = ["figure", "rows", "median", "90th pct", "worst"]
@@ -77,8 +73,7 @@ def print_validation(
         ][: len(header)]
         for figure, error in figures.items()
     ]
-    page.heading("Error, |predicted / measured - 1|")
-    page.table(header, rows, "<" + ">" * (len(header) - 1))
+    page.block("Error, |predicted / measured - 1|", header, rows, "<" + ">" * (len(header) - 1))
     if ordering := validation.ordering:
         page.gap()
         page.text(
@@ -102,9 +97,7 @@ def _print_coverage(page: Page, validation: Validation) -> None:
         for name, each in parts.items()
         if each
     ]
-    if rows:
-        page.heading("90% intervals")
-        page.table(["figure", "held", "coverage", "median width"], rows, "<>>>")
+    page.block("90% intervals", ["figure", "held", "coverage", "median width"], rows, "<>>>")
 
 
 def _print_comparisons(page: Page, validation: Validation) -> None:
@@ -133,9 +126,10 @@ def _print_comparisons(page: Page, validation: Validation) -> None:
     page.table([*labels, *numbers, *notes], rows, alignment)
 
 
-def _print_places(page: Page, comparisons: Sequence[Comparison]) -> None:
+def _print_places(page: Page, heading: str, comparisons: Sequence[Comparison]) -> None:
     notes = _notes_heading(comparisons)
-    page.table(
+    page.block(
+        heading,
         ["row", "figure", "measured", "predicted", "error", *notes],
         [[c.source, c.figure, *_outcome(c), *(c.notes for _ in notes)] for c in comparisons],
         "<<>>>" + "<" * len(notes),
@@ -149,10 +143,6 @@ def _notes_heading(comparisons: Sequence[Comparison]) -> list[str]:
 def _outcome(comparison: Comparison) -> list[str]:
     error = percent(comparison.error_pct, signed=True)
     return [number(comparison.measured), number(comparison.predicted), error]
-
-
-def _brief(value: object) -> str:
-    return f"{len(value)} bins" if isinstance(value, list) else cell_text(value)
 
 
 def _finding(parameter: Fitted) -> str:

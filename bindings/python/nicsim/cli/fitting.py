@@ -7,22 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from nicsim._core import InputError
-from nicsim.cli import probing
+from nicsim.cli import options, probing
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, say, warn_of_rows
-from nicsim.cli.options import (
-    FigureOption,
-    IntervalOption,
-    JobsOption,
-    JsonOption,
-    PluginOption,
-    ProfileOption,
-    ScenarioArgument,
-    SetOption,
-    WhereOption,
-    conditions,
-    load_scenario,
-)
+from nicsim.cli.options import Texts, destination, option, repeated
+from nicsim.files.inputs import decode
+from nicsim.files.output import check_destination
 from nicsim.files.wording import counted
 
 _SOURCE_HELP = "A scenario, with tables after it; or what `nicsim probe` wrote, alone."
@@ -31,46 +21,37 @@ _TABLE_HELP = "Measurements: a CSV or Parquet file, or a name from `nicsim list`
 
 def calibrate(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO|TRACE_DIR", help=_SOURCE_HELP)],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="PROFILE", help="The profile to write.")
-    ],
-    tables: Annotated[list[str] | None, typer.Argument(metavar="TABLE", help=_TABLE_HELP)] = None,
+    output: Annotated[Path, destination("PROFILE", "The profile to write.")],
+    tables: Annotated[Texts, typer.Argument(metavar="TABLE", help=_TABLE_HELP)] = None,
     fit: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY",
-            help="A key to fit. May be repeated. The default is the scenario's [fit] table, or "
-            "else every cost that the rows are sensitive to.",
+        Texts,
+        repeated(
+            "KEY",
+            "A key to fit. The default is the scenario's [fit] table, or else every cost that the "
+            "rows are sensitive to.",
         ),
     ] = None,
-    settings: SetOption = None,
-    profile: ProfileOption = None,
-    plugins: PluginOption = None,
-    figures: FigureOption = None,
-    where: WhereOption = None,
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
+    plugins: options.PluginOption = None,
+    figures: options.FigureOption = None,
+    where: options.WhereOption = None,
     noise: Annotated[
-        float | None,
-        typer.Option(
-            metavar="PERCENT", help="The error to expect of a good fit: 2, or 4 for a trace."
-        ),
+        float | None, option("PERCENT", "The error to expect of a good fit: 2, or 4 for a trace.")
     ] = None,
     evaluations: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How often the search may simulate all the rows."),
+        int | None, option("N", "How often the search may simulate all the rows.")
     ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="Seeds the search, not the runs.")
-    ] = None,
+    seed: Annotated[int | None, option("N", "Seeds the search, not the runs.")] = None,
     suggestion: Annotated[
         bool, typer.Option(help="Name the measurement that would help most next.")
     ] = True,
-    jobs: JobsOption = None,
-    as_json: JsonOption = False,
+    jobs: options.JobsOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Fit a profile to tables of measurements, or to a trace."""
     import nicsim_calibration
     from nicsim.cli.fit_summary import print_calibration
-    from nicsim.files.output import check_destination
     from nicsim_calibration.fit.journal import journal_beside
 
     check_destination(output, [scenario, *(tables or ()), *(plugins or ())])
@@ -87,14 +68,14 @@ def calibrate(
     else:
         if profile is None and _awaits_profile(Path(scenario), output):
             profile = "generic"
-        loaded = load_scenario(scenario, profile, settings, plugins)
+        loaded = options.load_scenario(scenario, profile, settings, plugins)
         with Meter("calibrating") as meter:
             calibration = nicsim_calibration.calibrate(
                 loaded,
                 tables,
                 fit=fit or (),
                 figures=figures or (),
-                where=conditions(where),
+                where=options.conditions(where),
                 suggestion=suggestion,
                 checkpoint=journal_beside(output),
                 progress=meter,
@@ -112,37 +93,37 @@ def calibrate(
 
 
 def validate(
-    scenario: ScenarioArgument,
+    scenario: options.ScenarioArgument,
     table: Annotated[str, typer.Argument(metavar="TABLE", help=_TABLE_HELP)],
-    settings: SetOption = None,
-    profile: ProfileOption = None,
-    plugins: PluginOption = None,
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
+    plugins: options.PluginOption = None,
     fit_table: Annotated[
         str | None,
-        typer.Option(
-            metavar="TABLE",
-            help="The rows that the profile was fitted to, to score interpolation between them. "
+        option(
+            "TABLE",
+            "The rows that the profile was fitted to, to score interpolation between them. "
             "The default is a fit.csv beside a check.csv.",
         ),
     ] = None,
-    figures: FigureOption = None,
-    where: WhereOption = None,
-    interval: IntervalOption = False,
-    jobs: JobsOption = None,
-    as_json: JsonOption = False,
+    figures: options.FigureOption = None,
+    where: options.WhereOption = None,
+    interval: options.IntervalOption = False,
+    jobs: options.JobsOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Print predicted beside measured."""
     import nicsim_calibration
     from nicsim.cli.fit_summary import print_validation
 
-    loaded = load_scenario(scenario, profile, settings, plugins)
+    loaded = options.load_scenario(scenario, profile, settings, plugins)
     with Meter("validating") as meter:
         validation = nicsim_calibration.validate(
             loaded,
             table,
             fit_table=fit_table,
             figures=figures or (),
-            where=conditions(where),
+            where=options.conditions(where),
             interval=interval,
             jobs=jobs,
             progress=meter,
@@ -156,8 +137,6 @@ def validate(
 
 def _awaits_profile(scenario: Path, output: Path) -> bool:
     """Whether the scenario names the very profile that its first calibration is to create."""
-    from nicsim.files.inputs import decode
-
     if output.exists() or not scenario.is_file():
         return False
     try:

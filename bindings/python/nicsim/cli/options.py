@@ -1,14 +1,30 @@
 """The arguments that several commands share."""
 
 import re
-from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any, TypeAlias
 
 import typer
 
 from nicsim._core import InputError
 from nicsim.cli import completion
 from nicsim.core.scenario import Scenario
+
+Texts: TypeAlias = list[str] | None
+
+
+def option(metavar: str, text: str, *flags: str, **more: Any) -> Any:
+    """An option that takes a value. Without `flags`, it has the name of its parameter."""
+    return typer.Option(*flags, metavar=metavar, help=text, **more)
+
+
+def repeated(metavar: str, text: str, *flags: str, **more: Any) -> Any:
+    """The same, for a list of values."""
+    return option(metavar, f"{text} May be repeated.", *flags, **more)
+
+
+def destination(metavar: str, text: str) -> Any:
+    return option(metavar, text, "--output", "-o")
+
 
 ScenarioArgument = Annotated[
     str,
@@ -19,58 +35,33 @@ ScenarioArgument = Annotated[
     ),
 ]
 SetOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="Override a key. May be repeated.",
-        autocompletion=completion.settings,
-    ),
+    Texts, repeated("KEY=VALUE", "Override a key.", "--set", autocompletion=completion.settings)
 ]
 ProfileOption = Annotated[
     str | None,
-    typer.Option(
+    option(
+        "P",
+        "A profile's file or name, for the scenario's own.",
         "--profile",
-        metavar="P",
-        help="A profile's file or name, for the scenario's own.",
         autocompletion=completion.profile_names,
     ),
 ]
 PluginOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--plugin",
-        metavar="FILE.py",
-        help="Run this Python file or module, for its policies. May be repeated.",
-    ),
+    Texts, repeated("FILE.py", "Run this Python file or module, for its policies.", "--plugin")
 ]
 JobsOption = Annotated[
-    int | None,
-    typer.Option("--jobs", "-j", metavar="N", help="Runs at a time. The default is one per core."),
+    int | None, option("N", "Runs at a time. The default is one per core.", "--jobs", "-j")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 IntervalOption = Annotated[
     bool,
     typer.Option("--interval", help="Add 90% intervals. Runs each fit of the profile's ensemble."),
 ]
-FigureOption = Annotated[
-    list[str] | None,
-    typer.Option("--figure", metavar="KEY", help="Use only this result column. May be repeated."),
-]
-WhereOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--where", metavar="KEY=VALUE", help="Use only rows with this setting. May be repeated."
-    ),
-]
+FigureOption = Annotated[Texts, repeated("KEY", "Use only this result column.", "--figure")]
+WhereOption = Annotated[Texts, repeated("KEY=VALUE", "Use only rows with this setting.", "--where")]
 
 
-def load_scenario(
-    name: str,
-    profile: str | None,
-    settings: Sequence[str] | None,
-    plugins: Sequence[str] | None = None,
-) -> Scenario:
+def load_scenario(name: str, profile: str | None, settings: Texts, plugins: Texts) -> Scenario:
     """The scenario under `--profile`, `--plugin` and `--set`."""
     scenario = Scenario.load(name, profile)
     for plugin in plugins or ():
@@ -80,7 +71,7 @@ def load_scenario(
     return scenario
 
 
-def conditions(texts: Sequence[str] | None) -> dict[str, str]:
+def conditions(texts: Texts) -> dict[str, str]:
     """What `--where` asks for."""
     found: dict[str, str] = {}
     for key, value in assignments("--where", texts):
@@ -89,7 +80,7 @@ def conditions(texts: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
-def varied(scenario: Scenario, texts: Sequence[str] | None) -> dict[str, list[int | str]]:
+def varied(scenario: Scenario, texts: Texts) -> dict[str, list[int | str]]:
     """What `--vary` asks for. Commas outside brackets part the values."""
     axes: dict[str, list[int | str]] = {}
     for name, text in assignments("--vary", texts):
@@ -99,7 +90,7 @@ def varied(scenario: Scenario, texts: Sequence[str] | None) -> dict[str, list[in
     return axes
 
 
-def assignments(option: str, texts: Sequence[str] | None) -> list[tuple[str, str]]:
+def assignments(option: str, texts: Texts) -> list[tuple[str, str]]:
     """Splits each `KEY=VALUE`."""
     pairs = []
     for text in texts or ():

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from nicsim.cli.messages import say
+from nicsim.cli.options import destination, option
 
 
 def report(
@@ -17,10 +18,8 @@ def report(
             "or Parquet; or a table of measurements.",
         ),
     ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
-    ],
-    title: Annotated[str, typer.Option(metavar="TEXT", help="Its heading.")] = "nicsim report",
+    output: Annotated[Path, destination("FILE.html", "The page to write.")],
+    title: Annotated[str, option("TEXT", "Its heading.")] = "nicsim report",
 ) -> None:
     """Draw results in one HTML file that needs no network."""
     from nicsim import reporting

@@ -6,17 +6,10 @@ from typing import Annotated
 
 import typer
 
+from nicsim.cli import options
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, say, warn
-from nicsim.cli.options import (
-    IntervalOption,
-    JsonOption,
-    PluginOption,
-    ProfileOption,
-    ScenarioArgument,
-    SetOption,
-    load_scenario,
-)
+from nicsim.cli.options import option
 from nicsim.cli.run_summary import print_summary
 from nicsim.core.result import TRACE_EVENTS
 from nicsim.core.result import run as run_scenario
@@ -24,30 +17,23 @@ from nicsim.files.output import check_destination
 
 
 def run(
-    scenario: ScenarioArgument,
-    settings: SetOption = None,
-    profile: ProfileOption = None,
-    plugins: PluginOption = None,
-    as_json: JsonOption = False,
+    scenario: options.ScenarioArgument,
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
+    plugins: options.PluginOption = None,
+    as_json: options.JsonOption = False,
     plain: Annotated[
         bool, typer.Option("--plain", help="Skip nothing. Slower, with the same result.")
     ] = False,
-    interval: IntervalOption = False,
-    trace: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a timeline that Perfetto opens.")
-    ] = None,
+    interval: options.IntervalOption = False,
+    trace: Annotated[Path | None, option("FILE", "Write a timeline that Perfetto opens.")] = None,
     trace_window: Annotated[
-        str | None,
-        typer.Option(
-            metavar="START..END", help="Trace 10ms..12ms, say, and not all measured time."
-        ),
+        str | None, option("START..END", "Trace 10ms..12ms, say, and not all measured time.")
     ] = None,
-    trace_events: Annotated[
-        int, typer.Option(metavar="N", help="Cut the trace after so many events.")
-    ] = TRACE_EVENTS,
+    trace_events: Annotated[int, option("N", "Cut the trace after so many events.")] = TRACE_EVENTS,
 ) -> None:
     """Simulate one scenario."""
-    loaded = load_scenario(scenario, profile, settings, plugins)
+    loaded = options.load_scenario(scenario, profile, settings, plugins)
     if trace:
         check_destination(trace, plugins or ())
     with Meter("simulating") as meter, warnings.catch_warnings(record=True) as caught:

@@ -3,31 +3,21 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from nicsim._core import InputError
-from nicsim.cli import completion
+from nicsim.cli import completion, options
 from nicsim.cli.display import Page, stacked
 from nicsim.cli.messages import Meter, say, warn, warn_of_many
-from nicsim.cli.options import (
-    IntervalOption,
-    JobsOption,
-    PluginOption,
-    ProfileOption,
-    ScenarioArgument,
-    SetOption,
-    assignments,
-    load_scenario,
-    varied,
-)
+from nicsim.cli.options import Texts, destination, option, repeated
 from nicsim.core.scenario import Scenario
-from nicsim.files.wording import counted, number
+from nicsim.files.output import check_destination
+from nicsim.files.wording import cell_text, counted, number
 
 if TYPE_CHECKING:
     from nicsim.sweeping.plan import Plan
@@ -49,52 +39,44 @@ _PRINTED_FIGURES = {
 
 
 def sweep(
-    scenario: ScenarioArgument,
-    settings: SetOption = None,
-    profile: ProfileOption = None,
-    plugins: PluginOption = None,
+    scenario: options.ScenarioArgument,
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
+    plugins: options.PluginOption = None,
     vary: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY=VALUES",
-            help="An axis, in place of [sweep]: 0,20,50 or 0..100:step=10 or 1kpps..1Mpps:n=7:log. "
-            "May be repeated.",
+        Texts,
+        repeated(
+            "KEY=VALUES",
+            "An axis, in place of [sweep]: 0,20,50 or 0..100:step=10 or 1kpps..1Mpps:n=7:log.",
             autocompletion=completion.settings,
         ),
     ] = None,
     points: Annotated[
-        str | None,
-        typer.Option(metavar="TABLE", help="Run each row of a table, in place of [sweep]."),
+        str | None, option("TABLE", "Run each row of a table, in place of [sweep].")
     ] = None,
-    sobol: Annotated[
-        int | None, typer.Option(metavar="N", help="Sample N points, and do not cross the axes.")
-    ] = None,
+    sobol: Annotated[int | None, option("N", "Sample N points, and do not cross the axes.")] = None,
     replicates: Annotated[
-        int, typer.Option(metavar="N", help="Average over N seeds, with 95% confidence intervals.")
+        int, option("N", "Average over N seeds, with 95% confidence intervals.")
     ] = 1,
-    jobs: JobsOption = None,
+    jobs: options.JobsOption = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+        str | None, option("ADDRESS", "Run on this Dask scheduler's workers.")
     ] = None,
-    interval: IntervalOption = False,
+    interval: options.IntervalOption = False,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write every figure to a .csv or .parquet file. The same command then resumes.",
+        destination(
+            "FILE", "Write every figure to a .csv or .parquet file. The same command then resumes."
         ),
     ] = None,
 ) -> None:
     """Simulate every point of the scenario's [sweep], or of a table."""
-    from nicsim.files.output import check_destination
     from nicsim.running.executors import LocalProcesses, dask_executor
     from nicsim.running.parallel import MAX_JOBS, job_count
     from nicsim.sweeping.sweeper import Method, make_plan
     from nicsim.tables.writer import check_format
 
-    loaded = load_scenario(scenario, profile, settings, plugins)
+    loaded = options.load_scenario(scenario, profile, settings, plugins)
     if output:
         check_format(output)
         check_destination(output, [scenario, loaded.profile_name, points, *(plugins or ())])
@@ -109,11 +91,10 @@ def sweep(
         if scheduler is not None:
             executor, threads = stack.enter_context(dask_executor(scheduler, warn))
             jobs = jobs or min(max(threads, _LEAST_CLUSTER_JOBS), MAX_JOBS)
-            method = Method(replicates, interval, jobs, executor)
+            method = replace(method, jobs=jobs, executor=executor)
         elif plugins and _can_travel(loaded):
             # On threads, policies would take turns at the GIL, and one crash would end them all.
-            executor = stack.enter_context(LocalProcesses(job_count(jobs)))
-            method = Method(replicates, interval, jobs, executor)
+            method = replace(method, executor=stack.enter_context(LocalProcesses(job_count(jobs))))
         carry_out(loaded, plan, method, output, None if output else Page())
 
 
@@ -126,12 +107,13 @@ def _can_travel(scenario: Scenario) -> bool:
     return True
 
 
-def _axes(
-    scenario: Scenario, settings: Sequence[str] | None, vary: Sequence[str] | None
-) -> dict[str, list[Any]]:
-    pinned = {scenario.canonical_key(key): [value] for key, value in assignments("--set", settings)}
+def _axes(scenario: Scenario, settings: Texts, vary: Texts) -> dict[str, list[Any]]:
+    pinned = {
+        scenario.canonical_key(key): [value]
+        for key, value in options.assignments("--set", settings)
+    }
     own = {key: pinned.get(key, values) for key, values in scenario.sweep_axes.items()}
-    axes = varied(scenario, vary)
+    axes = options.varied(scenario, vary)
     for key in sorted(axes.keys() & pinned.keys()):
         warn(f"--set {key} has no effect: --vary gives that key its values")
     return axes or own
@@ -182,7 +164,6 @@ def _figure_text(row: Mapping[str, Any], key: str) -> str:
 
 
 def _print_sweep(page: Page, table: SweepTable) -> None:
-    from nicsim.tables.writer import cell_text
 
     rows = list(islice(table.rows(), _ROWS_PRINTED))
     figures = [key for key in _PRINTED_FIGURES if any(row.get(key) for row in rows)]

@@ -1,12 +1,11 @@
 """What `tune` found, from the answer down to the commands."""
 
 from nicsim.cli.display import Page
-from nicsim.files.wording import number, printable
-from nicsim.tables.writer import cell_text
+from nicsim.files.wording import cell_text, number, printable
 from nicsim.tuning import Tuning, tradeoffs
 from nicsim.tuning.bench import Candidate
 from nicsim.tuning.commands import script
-from nicsim.tuning.figures import short_name
+from nicsim.tuning.figures import short_name, unit
 from nicsim.tuning.goals import AS_GIVEN
 
 
@@ -44,16 +43,12 @@ def print_tuning(page: Page, tuning: Tuning) -> None:
     ]
     page.table(["", *header, "changes"], rows, f"<{right}<")
 
-    tried = sorted(
-        (f for f in tuning.findings if f.best), key=lambda f: f.best.score if f.best else ()
-    )
-    if tried:
-        page.heading("Each knob alone, at its best")
-        rows = [[f.knob, f.reason or f.verdict, *figures(f.best), _changes(f.best)] for f in tried]
-        page.table(["knob", "verdict", *header, "changes"], rows, f"<<{right}<")
-    if idle := [[f.knob, f.verdict, f.reason] for f in tuning.findings if not f.best]:
-        page.heading("Will not help")
-        page.table([], idle, "<<<")
+    tried = sorted(((f, f.best) for f in tuning.findings if f.best), key=lambda pair: pair[1].score)
+    rows = [[f.knob, f.reason or f.verdict, *figures(best), _changes(best)] for f, best in tried]
+    titles = ["knob", "verdict", *header, "changes"]
+    page.block("Each knob alone, at its best", titles, rows, f"<<{right}<")
+    idle = [[f.knob, f.verdict, f.reason] for f in tuning.findings if not f.best]
+    page.block("Will not help", [], idle, "<<<")
     if tuning.steps:
         # Folding a command to the terminal's width would break it for pasting.
         page.heading("To apply, as root")
@@ -63,11 +58,10 @@ def print_tuning(page: Page, tuning: Tuning) -> None:
 
 
 def _title(key: str, load: str) -> str:
-    unit = " %" if key.endswith("_pct") else " us" if "_us" in key else ""
-    return short_name(key).removesuffix("_pct") + unit + ("" if load == AS_GIVEN else f"\n{load}")
+    name = f"{short_name(key).removesuffix('_pct')} {unit(key).strip()}".strip()
+    return name if load == AS_GIVEN else f"{name}\n{load}"
 
 
-def _changes(candidate: Candidate | None) -> str:
-    changes = candidate.changes if candidate else {}
-    texts = (f"{key.rpartition('.')[2]}={cell_text(value)}" for key, value in changes.items())
+def _changes(candidate: Candidate) -> str:
+    texts = (f"{key.rpartition('.')[2]}={cell_text(v)}" for key, v in candidate.changes.items())
     return " ".join(text.replace(" ", "") for text in texts) or "none"

@@ -2,86 +2,53 @@
 
 from typing import Annotated
 
-import typer
-
-from nicsim.cli import completion
+from nicsim.cli import completion, options
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, warn
-from nicsim.cli.options import (
-    JobsOption,
-    JsonOption,
-    PluginOption,
-    ProfileOption,
-    ScenarioArgument,
-    SetOption,
-    load_scenario,
-    varied,
-)
+from nicsim.cli.options import Texts, option, repeated
 
 
 def tune(
-    scenario: ScenarioArgument,
-    settings: SetOption = None,
-    profile: ProfileOption = None,
-    plugins: PluginOption = None,
+    scenario: options.ScenarioArgument,
+    settings: options.SetOption = None,
+    profile: options.ProfileOption = None,
+    plugins: options.PluginOption = None,
     goal: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FIGURE[@LOAD]",
-            help="What to improve: p99 (the default), p50, mean, loss, rate, cpu, irqs or a result "
-            "key. May be repeated.",
+        Texts,
+        repeated(
+            "FIGURE[@LOAD]",
+            "What to improve: p99 (the default), p50, mean, loss, rate, cpu, irqs or a result key.",
             autocompletion=completion.figure_names,
         ),
     ] = None,
     limit: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FIGURE[@LOAD]=BOUND",
-            help="What must hold: cpu=50%, p99=200us, rate=1Mpps. May be repeated.",
-        ),
+        Texts, repeated("FIGURE[@LOAD]=BOUND", "What must hold: cpu=50%, p99=200us, rate=1Mpps.")
     ] = None,
-    load: Annotated[
-        list[str] | None,
-        typer.Option(metavar="RATE", help="A rate to judge at, or peak. May be repeated."),
-    ] = None,
+    load: Annotated[Texts, repeated("RATE", "A rate to judge at, or peak.")] = None,
     only: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY",
-            help="Change only this key or table. May be repeated.",
-            autocompletion=completion.key_names,
-        ),
+        Texts,
+        repeated("KEY", "Change only this key or table.", autocompletion=completion.key_names),
     ] = None,
     keep: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY",
-            help="Leave this key or table as it is. May be repeated.",
-            autocompletion=completion.key_names,
-        ),
+        Texts,
+        repeated("KEY", "Leave this key or table as it is.", autocompletion=completion.key_names),
     ] = None,
     vary: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY=VALUES",
-            help="Try these values of a key. May be repeated.",
-            autocompletion=completion.settings,
-        ),
+        Texts,
+        repeated("KEY=VALUES", "Try these values of a key.", autocompletion=completion.settings),
     ] = None,
     interface: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The interface to name in the commands.")
+        str | None, option("NAME", "The interface to name in the commands.")
     ] = None,
-    evaluations: Annotated[
-        int, typer.Option(metavar="N", help="Stop combining settings after so many trials.")
-    ] = 200,
-    jobs: JobsOption = None,
-    as_json: JsonOption = False,
+    evaluations: Annotated[int, option("N", "Stop combining settings after so many trials.")] = 200,
+    jobs: options.JobsOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Search a host's settings for a goal, and print the commands. None is run."""
     from nicsim import tuning
     from nicsim.cli.tune_summary import print_tuning
 
-    loaded = load_scenario(scenario, profile, settings, plugins)
+    loaded = options.load_scenario(scenario, profile, settings, plugins)
     with Meter("tuning") as meter:
         found = tuning.tune(
             loaded,
@@ -90,7 +57,7 @@ def tune(
             load or (),
             only=only or (),
             keep=keep or (),
-            vary=varied(loaded, vary),
+            vary=options.varied(loaded, vary),
             interface=interface,
             evaluations=evaluations,
             jobs=jobs,

@@ -10,7 +10,7 @@ from typing import Any
 from nicsim._core import InputError
 from nicsim.core.calibrated import Calibrated, Error
 from nicsim.core.scenario import Scenario
-from nicsim.files.wording import suggestion
+from nicsim.files.wording import cell_text, suggestion
 
 HEADLINE = (
     "delivered_pps",
@@ -42,11 +42,11 @@ def range_warnings(scenario: Scenario) -> list[str]:
         numbers = [each for each in (value, *known) if isinstance(each, float)]
         between = isinstance(span, dict) and len(numbers) == 3 and sorted(numbers)[1] == value
         if not between and value not in known:
-            texts = dict.fromkeys(map(_text, listed))
+            texts = dict.fromkeys(map(cell_text, listed))
             values = (", " if isinstance(span, list) else " to ").join(texts)
             warnings.append(
-                f"{given} = {_text(scenario.value(given))} is outside the range that the profile "
-                f"was calibrated on ({values if given == key else f'{key} = {values}'})."
+                f"{given} = {cell_text(scenario.value(given))} is outside the range that the "
+                f"profile was calibrated on ({values if given == key else f'{key} = {values}'})."
             )
     return warnings
 
@@ -198,7 +198,3 @@ def _link_gbps(scenario: Scenario, traffic: str) -> float:
         return math.inf
     speed = scenario.quantity(f"{port}speed").number or scenario.quantity("link.speed").number
     return (speed or math.inf) / 1e9
-
-
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,9 +1,10 @@
 """Numbers and users' text as people read them, on a terminal or in a report."""
 
 import difflib
+import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def number(value: float | None) -> str:
@@ -24,6 +25,24 @@ def percent(value: float | None, signed: bool = False) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 row`, `2 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cell_text(value: object) -> str:
+    """A value as a table or `--set` would have it."""
+    if value is None:
+        return ""
+    if isinstance(value, bool | list) or value == "":
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def fitted_text(value: object) -> str:
+    """The same, but a cost's histogram is only counted."""
+    return f"{len(value)} bins" if isinstance(value, list) else cell_text(value)
+
+
+def settings_text(settings: Mapping[str, object], between: str = ", ") -> str:
+    return between.join(f"{key}={cell_text(value)}" for key, value in settings.items())
 
 
 def printable(text: str) -> str:

@@ -5,12 +5,11 @@ from dataclasses import replace
 from statistics import median
 from typing import Any, NamedTuple
 
-from nicsim.files.wording import counted, number, percent
+from nicsim.files.wording import counted, fitted_text, number, percent, settings_text
 from nicsim.reporting import charts
 from nicsim.reporting.figures import amount, name_of, title_of
 from nicsim.reporting.page import Chart, Key, Section, Table, Tile, is_out_of_range
 from nicsim.reporting.sources import Document
-from nicsim.tables.writer import cell_text
 
 _POINTS_DRAWN = 2000
 _FIGURES_DRAWN = 12
@@ -72,10 +71,6 @@ def section(document: Document) -> Section:
         found.tiles.append(Tile("Within their 90% interval", held, width))
     found.add(*comparison(pairs, "Bars are 90% intervals."), _parameters(fitted or []))
     return found
-
-
-def settings_text(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={cell_text(value)}" for key, value in settings.items())
 
 
 def summary(pairs: Sequence[Pair]) -> str:
@@ -161,15 +156,12 @@ def _parity(ranked: Sequence[Pair], bars_note: str) -> Chart:
 
 
 def _parameters(parameters: Sequence[Mapping[str, Any]]) -> Table:
-    def brief(value: object) -> str:
-        return f"{len(value)} bins" if isinstance(value, list) else cell_text(value)
-
     origins = {"determined": "fitted", "undetermined": "assumed: the data leave it to the prior"}
     rows = [
         [
             each["name"],
-            brief(each.get("prior")),
-            brief(each.get("value")),
+            fitted_text(each.get("prior")),
+            fitted_text(each.get("value")),
             origins.get(each["verdict"], f"fitted {each['verdict']} with others"),
         ]
         for each in parameters

@@ -13,6 +13,7 @@ import pandas as pd
 from nicsim._core import InputError
 from nicsim.core import keys
 from nicsim.files import formats
+from nicsim.files.wording import cell_text
 from nicsim.reporting.axis import Axis, Rows, axis_of, named, scenario_key
 from nicsim.reporting.figures import BUSIEST, amount, idle_keys, title_of
 from nicsim.tables import delimited
@@ -21,7 +22,7 @@ from nicsim.tables.figures import is_blank, largest, measurement
 from nicsim.tables.notation import Notation
 from nicsim.tables.parquet import read_frame
 from nicsim.tables.reader import ERROR_COLUMN
-from nicsim.tables.writer import WARNINGS_COLUMN, cell_text
+from nicsim.tables.writer import WARNINGS_COLUMN
 
 _TEXTS = (WARNINGS_COLUMN, ERROR_COLUMN, "bottleneck", "fingerprint")
 _SIMULATED_ONLY = ("bottleneck", "fingerprint", "stages_us.", "interval.", keys.CONFIDENCE_GROUP)

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from nicsim.files.wording import number, printable
+from nicsim.files.wording import number, printable, settings_text
 from nicsim.reporting import charts
 from nicsim.reporting.figures import BUSIEST, TAIL, amount, name_of, title_of, unit_of
-from nicsim.reporting.fits import settings_text
 from nicsim.reporting.page import Chart, Key, Script, Section, Table, Tile
 from nicsim.reporting.sources import Document
 from nicsim.tuning.commands import Step, script

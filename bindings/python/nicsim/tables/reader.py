@@ -15,6 +15,7 @@ from nicsim.core import keys
 from nicsim.core.scenario import Scenario, parameters
 from nicsim.files import catalog, formats
 from nicsim.files.inputs import read_within
+from nicsim.files.wording import suggestion
 from nicsim.tables import delimited
 from nicsim.tables.delimited import FAILED_FORMULA, NOTES
 from nicsim.tables.figures import contradictions, is_blank, measurement
@@ -171,7 +172,7 @@ def contents(source: str) -> bytes:
         if source in bundled:
             return bundled_text(bundled[source]).encode()
         beside = [str(other) for other in sorted(path.parent.glob("*.csv"))]
-        hint = keys.suggestion(source, [*beside, *bundled])
+        hint = suggestion(source, [*beside, *bundled])
         raise InputError(f"{source}: no such file or bundled table{hint}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
@@ -220,7 +221,7 @@ def _columns(cells: _Cells, scenario: Scenario) -> dict[str, int]:
             valid = [*(parameter.key for parameter in parameters()), *keys.result_sample()]
             raise InputError(
                 f"{cells.header_source}: unknown column '{name[:80]}': a column is a scenario key, "
-                f"a result key or 'notes'{keys.suggestion(name, valid)}"
+                f"a result key or 'notes'{suggestion(name, valid)}"
             )
         if key in columns:
             raise InputError(

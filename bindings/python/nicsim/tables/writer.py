@@ -8,7 +8,6 @@ from __future__ import annotations
 import codecs
 import csv
 import io
-import json
 import pickle
 import tempfile
 from collections import Counter
@@ -22,6 +21,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 from nicsim._core import InputError
 from nicsim.files import formats
 from nicsim.files.output import replacing, writing_to
+from nicsim.files.wording import cell_text as cell_text  # The first release had it here.
 from nicsim.tables.delimited import guarded
 from nicsim.tables.reader import ERROR_COLUMN
 
@@ -50,17 +50,8 @@ def check_format(path: Path) -> None:
         raise InputError(f"{path}: unknown format; end the name with .csv or .parquet")
 
 
-def cell_text(value: object) -> str:
-    """A value as a table or `--set` would have it."""
-    if value is None:
-        return ""
-    if isinstance(value, bool | list) or value == "":
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value)
-
-
 def csv_cell(value: object) -> str:
-    """The same, but text that a spreadsheet would run as a formula stays text."""
+    """Text that a spreadsheet would run as a formula stays text."""
     # The csv module would leave a lone CR unquoted, which ends the row.
     text = cell_text(value).replace("\r", "\n")
     return guarded(text) if isinstance(value, str | list) else text

@@ -5,6 +5,7 @@ import re
 
 from nicsim._core import InputError
 from nicsim.core import keys
+from nicsim.files.wording import suggestion
 
 LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
 BUSIEST = "busiest_cpu_pct"
@@ -28,7 +29,7 @@ def figure_key(name: str) -> str:
     if not key or not keys.is_measurable(key):
         raise InputError(
             f"unknown figure '{name}': give one of {', '.join(SHORT_NAMES)}, or a result key"
-            + keys.suggestion(name, [*SHORT_NAMES, *keys.common_figures()])
+            + suggestion(name, [*SHORT_NAMES, *keys.common_figures()])
         )
     return key
 

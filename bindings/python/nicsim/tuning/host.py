@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario
-from nicsim.tables.writer import cell_text
+from nicsim.files.wording import cell_text
 
 # A key of each table that any host takes again at the value that it has.
 _NAMED = {"nic": "numa_node", "app": "priority", "traffic": "flows"}

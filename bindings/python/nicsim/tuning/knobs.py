@@ -8,8 +8,8 @@ from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.drivers import Driver
-from nicsim.core.keys import suggestion
 from nicsim.core.scenario import parameters
+from nicsim.files.wording import suggestion
 from nicsim.sweeping.plan import Axes, plan_grid
 from nicsim.tuning.device import Device
 from nicsim.tuning.host import Host, cpu_list, plain_key

@@ -173,3 +173,9 @@ def test_a_queue_that_only_settles_does_not_fail_a_rate():
     )
     assert nicsim.run(settling)["queue_growth_pct"] > 0
     assert nicsim.capacity(settling).limited_by == "the link is full"
+
+
+def test_of_two_limits_on_a_figure_both_hold(sink):
+    found = nicsim.capacity(sink, p99=30, limits=["p99=500", "loss=1%"], precision=10)
+    assert found.limits == ["loss <= 1%", "p99 <= 30 us"]
+    assert found.result["latency_us.p99"] <= 30

@@ -172,6 +172,12 @@ def test_lists_of_cpus_are_not_decimal_numbers(workdir):
     assert [row[0] for row in table_of(written("m.csv")[0], "Rows")[1:]] == ["0,1", "0,10"]
 
 
+def test_a_column_of_the_users_own_keeps_its_text(workdir):
+    Path("m.csv").write_text("host;gain;loss_pct\n192.168.100.200;0,5;1,5\n007;1.500;2,5\n")
+    rows = table_of(written("m.csv")[0], "Rows")[1:]
+    assert [row[:2] for row in rows] == [["192.168.100.200", ["0.5", 0.5]], ["007", ["1500", 1500]]]
+
+
 def test_a_heat_map_holds_a_third_setting_still(workdir):
     axes = {"traffic.rate": [1, 2, 3], "nic.rx_usecs": [0, 100], "nic.rx_frames": [1, 64]}
     table = sweep_of(axes, p99=lambda rate, delay, frames: 100 + rate + delay * (frames > 1))
@@ -301,6 +307,27 @@ def test_measurements_that_differ_in_another_setting_are_kept_apart(sink):
     text, charts = written(nicsim.sweep(sink, {"nic.rx_usecs": [0, 50]}), rows)
     assert "the sweep does not vary app.wait" in text
     assert not any("Predicted" in title for title in charts)
+
+
+def test_notes_and_the_spelling_of_a_flag_do_not_keep_measurements_apart(sink):
+    rows = [
+        {"nic.gro": "on", "latency_us.p99": 9, "notes": "first"},
+        {"nic.gro": "FALSE", "latency_us.p99": 8, "notes": "second"},
+    ]
+    text, charts = written(nicsim.sweep(sink, {"nic.gro": [True, False]}), rows)
+    assert charts["Predicted against measured: p99 latency, µs"][-1]["x"] in ([8, 9], [9, 8])
+    pairs = table_of(text, "Rows, the worst first")[1:]
+    assert {row[0]: row[-1] for row in pairs} == {"gro=true": "first", "gro=false": "second"}
+
+
+def test_what_tcp_loses_is_not_called_no_loss(sink):
+    run = nicsim.run(sink).to_dict() | {"tcp_segments_lost": 1234}
+    assert "messages/s while TCP loses 1,234 packets, with" in answers(written(run)[0])[0]
+    table = sweep_of({"nic.rx_usecs": [0, 20]}, p99=lambda us: 5 + us, loss=lambda us: 0 * us)
+    assert answers(written(table.assign(tcp_segments_lost=[7, 0]))[0])[:2] == [
+        "The p99 latency without loss is 25.00 µs, with nic.rx_usecs=20.",
+        "Of 2 rows, 1 lost packets or fell behind.",
+    ]
 
 
 def test_every_place_of_drop_names_counters_that_exist(sink):

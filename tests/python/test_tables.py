@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import nicsim
 from nicsim import InputError, Scenario
+from nicsim.reporting import sources
 from nicsim.tables import read_table
 
 CLEAN = """\
@@ -231,6 +232,45 @@ def test_latencies_a_little_out_of_order_are_doubted(sink):
 def test_a_report_refuses_the_same_rows(workdir, row, message):
     Path("t.csv").write_text(f"seed,loss_pct,warnings,error\n1,2,,\n{row}\n3,4,,\n")
     with pytest.raises(InputError, match=f"t.csv:3: {message}"):
+        nicsim.report("t.csv", output="r.html")
+
+
+@pytest.mark.parametrize("data", UNTIDY.values(), ids=UNTIDY)
+def test_a_report_reads_untidy_files_like_the_clean_one(workdir, data):
+    Path("t.csv").write_bytes(data)
+    sheet = sources.read("t.csv", "t")
+    assert [sheet.row(row) for row in range(len(sheet))] == [figures for _, figures in ROWS]
+    assert [sheet.label(row) for row in range(len(sheet))] == [
+        "clock=1.2GHz, rx_usecs=10, gro=true, version=4.10",
+        "clock=2.9GHz, rx_usecs=default, gro=false, version=6.1",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "app.work\tirqs_per_s\n1,5\t40.000\n2,5\t33.000\n",
+        'app.work,irqs_per_s\n"1,5",40.000\n"2,5",33.000\n',
+    ],
+)
+def test_decimal_commas_in_settings_settle_the_figures(sink, text):
+    Path("t.csv").write_text(text)
+    assert [row.measured["irqs_per_s"] for row in read_table("t.csv", sink).rows] == [40000, 33000]
+    assert list(sources.read("t.csv", "t").figures["irqs_per_s"]) == [40000, 33000]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("notes,irqs_per_s\na,1\nb,2\nTotal,3\n", "t.csv:4: is a total"),
+        ("seed,irqs_per_s\n1,2\n#REF!,3\n", "t.csv:3: seed: #REF! is a spreadsheet's error"),
+        ("seed,irqs_per_s\n1,inf\n", "t.csv:2: irqs_per_s: 'inf' is not a number"),
+        ("traffic.rate;irqs_per_s\n1.500 kpps;14,5\n", "t.csv:2: traffic.rate: 1.500 is ambiguous"),
+    ],
+)
+def test_a_report_refuses_the_same_cells(workdir, text, message):
+    Path("t.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
         nicsim.report("t.csv", output="r.html")
 
 

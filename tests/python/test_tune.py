@@ -5,6 +5,8 @@ import json
 import pytest
 
 import nicsim
+from nicsim.tuning.figures import amount
+from nicsim.tuning.host import numbers
 
 SLOW = {"nic.rx_usecs": 100}
 
@@ -21,6 +23,27 @@ def test_a_limit_on_cpu_keeps_some_coalescing(sink):
     front = [each.figures["as given"] for each in limited.tradeoffs]
     latency, cpu = ([each[key] for each in front] for key in ("latency_us.p99", "cpu_busy_pct"))
     assert len(front) > 2 and latency == sorted(latency) and cpu == sorted(cpu, reverse=True)
+
+
+def test_more_idle_time_and_more_delivered_packets_are_better(sink):
+    idle = nicsim.tune(sink, "cpus.0.idle_pct", only="nic.rx_usecs")
+    assert idle.changes["nic.rx_usecs"] >= 50
+    flood = sink.with_(SLOW | {"traffic.rate": "1.5Mpps"})
+    tuning = nicsim.tune(flood, "packets.delivered", "loss=100", only="nic.rx_usecs")
+    before, best = (
+        c.figures["as given"]["packets.delivered"] for c in (tuning.before, tuning.best)
+    )
+    assert best > before
+
+
+@pytest.mark.parametrize(("bound", "gbps"), [("1GB/s", 8), ("1Gb/s", 1), ("1E1", 10)])
+def test_a_limit_in_bytes_is_not_one_in_bits(bound, gbps):
+    assert amount("delivered_gbps", bound) == gbps
+
+
+@pytest.mark.parametrize(("cpus", "wanted"), [("0x1", [1]), ("0-1", [0, 1]), ("auto", [])])
+def test_a_list_of_cpus_is_read_as_the_model_reads_it(sink, cpus, wanted):
+    assert numbers(sink.with_({"app.cpus": cpus}), "app.cpus") == wanted
 
 
 def test_a_stalling_reader_needs_a_buffer_and_not_a_ring(sink):

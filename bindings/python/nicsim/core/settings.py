@@ -5,6 +5,7 @@ written nor the layer that it came from shows.
 """
 
 import functools
+import re
 from collections.abc import Mapping
 
 from nicsim.core.scenario import Scenario
@@ -14,6 +15,13 @@ def changed_settings(scenario: Scenario) -> list[str]:
     """`KEY=VALUE` for each that differs from an empty scenario's."""
     own = scenario._native.settings()
     return [f"{key}={value}" for key, value in own.items() if value != default_text(key, own)]
+
+
+def spelled(scenario: Scenario, key: str) -> str:
+    """One value in effect: `true` for `on`, and `[0, 1]` for `0-1`."""
+    own, key = scenario._native.settings(), scenario.canonical_key(key)
+    # A table's name is part of its keys only if there are several such tables.
+    return own.get(key) or own[re.sub(r"\..*\.", ".", key)]
 
 
 def default_text(key: str, own: Mapping[str, str]) -> str:

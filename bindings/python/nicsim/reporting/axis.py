@@ -14,9 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nicsim._core import InputError, unit_size
-from nicsim.core.scenario import Scenario, parameters
+from nicsim.core.scenario import Parameter, parameters
 from nicsim.reporting.page import Ranked
-from nicsim.tables.notation import Notation
 
 Floats: TypeAlias = NDArray[np.float64]
 Rows: TypeAlias = NDArray[np.intp]
@@ -43,7 +42,7 @@ class Axis:
     codes: Rows
     """Each row's level."""
     levels: list[str]
-    """As written. An empty one is the scenario's own value."""
+    """An empty one is the scenario's own value."""
     numbers: Floats | None
     unit: str = ""
     name: str = ""
@@ -110,11 +109,11 @@ class Axis:
         return replace(self, codes=bins[self.codes], levels=levels, numbers=numbers)
 
 
-def axis_of(key: str, cells: pd.Series[Any], notation: Notation) -> Axis:
+def axis_of(key: str, cells: pd.Series[Any]) -> Axis:
     """`1ms` and `1000us` become one level."""
     codes, uniques = pd.factorize(cells)
     levels = [str(each) for each in uniques]
-    amounts = [_amount(key, _plain(level, notation)) for level in levels]
+    amounts = [_amount(key, level) for level in levels]
     known = [amount for amount in amounts if amount]
     if len(known) < len(levels) or len({unit for _, unit in known}) != 1:
         return Axis(key, codes, levels, None)
@@ -131,24 +130,13 @@ def named(axes: Sequence[Axis]) -> list[Axis]:
     ]
 
 
-def scenario_key(name: str) -> str | None:
-    """The key that a column's name spells, if it is one of a scenario with no named tables."""
-    try:
-        return _blank().canonical_key("_".join(name.split()))
-    except InputError:
-        return None
-
-
-@functools.cache
-def _blank() -> Scenario:
-    return Scenario.parse('profile = ""')
-
-
-def _plain(cell: str, notation: Notation) -> str:
-    try:
-        return notation.plain(cell)
-    except ValueError:
-        return ""  # An ambiguous number is shown as it was written, as a category.
+@functools.lru_cache(maxsize=1024)
+def parameter_of(key: str) -> Parameter | None:
+    """Whichever host or named table the key is of."""
+    parts = key.removeprefix("peer.").split(".")
+    names = (key, ".".join(parts), ".".join(parts[:-2] + parts[-1:]))
+    known = {each.key: each for each in parameters()}
+    return next((known[name] for name in names if name in known), None)
 
 
 def _amount(key: str, text: str) -> tuple[float, str] | None:
@@ -160,10 +148,8 @@ def _amount(key: str, text: str) -> tuple[float, str] | None:
 @functools.lru_cache(maxsize=1024)
 def _scale(key: str, unit: str) -> tuple[float, str] | None:
     """What one of a written unit is on the axis, by the loader's own reading of it."""
-    parts = key.split(".")
-    known = scenario_key(key) or scenario_key(".".join(parts[:-2] + parts[-1:]))
-    plain = (known or "").removeprefix("peer.")
-    kind, bare = next(((p.kind, p.unit) for p in parameters() if p.key in (known, plain)), ("", ""))
+    known = parameter_of(key)
+    kind, bare = (known.kind, known.unit) if known else ("", "")
     if kind in ("version", "text", "path", "choice", "driver", "list"):
         return None
     for each in _KINDS.get(kind, (kind,)):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from nicsim.core.drivers import bundled_drivers
 from nicsim.files.wording import counted, number
 from nicsim.reporting import charts
-from nicsim.reporting.figures import idle_keys
 from nicsim.reporting.page import Chart, Key, Table
+from nicsim.tuning.figures import idle_keys
 
 # Each quantile's place on an axis that gives every further nine the same room.
 _QUANTILES = {"min": 0.0, "p50": 0.5, "p90": 1.2, "p99": 2.2, "p99_9": 3.2, "max": 4.0}

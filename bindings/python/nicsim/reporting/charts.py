@@ -217,7 +217,7 @@ def _layer(layer: Layer, x: dict[str, Any], y: dict[str, Any]) -> dict[str, Any]
 
 def _trace(series: Series) -> dict[str, Any]:
     key = series.key
-    symbol = "diamond" if key.shape == "diamond" else "circle"
+    symbol = {"diamond": "diamond", "box": "square"}.get(key.shape, "circle")
     size = 9 if not series.joined else 6 if len(series.x) <= 40 else 3
     hollow = [f"{symbol}-open" if each else symbol for each in series.hollow]
     return {

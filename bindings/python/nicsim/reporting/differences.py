@@ -6,10 +6,10 @@ from typing import TypeAlias
 from nicsim.core.settings import default_text
 from nicsim.files.wording import number
 from nicsim.reporting.breakdown import Point
-from nicsim.reporting.figures import BUSIEST, CAPACITY, TAIL, amount, name_of
+from nicsim.reporting.figures import CAPACITY, amount, name_of
 from nicsim.reporting.page import Notice, Table
 from nicsim.reporting.sources import Document
-from nicsim.tuning.figures import CPU, LOSS, RATE
+from nicsim.tuning.figures import BUSIEST, CPU, LOSS, RATE, TAIL
 
 Settings: TypeAlias = Mapping[str, Sequence[str | None]]
 """Each key that differs, with its value in each run: None if the run does not record it."""

@@ -1,14 +1,9 @@
 """Result keys in words, with their units."""
 
-import re
-from collections.abc import Iterable
-
 from nicsim.files.wording import counted, number
-from nicsim.tuning.figures import CPU, LOSS, RATE
+from nicsim.tuning.figures import BUSIEST, CPU, GROWTH, LOSS, RATE
 
-TAIL, GROWTH, CAPACITY = "latency_us.p99", "queue_growth_pct", "capacity.rate_pps"
-BUSIEST = "busiest_cpu_pct"
-"""The mean over all cores hides one that is full, so a report shows this beside it."""
+CAPACITY, TCP_LOST = "capacity.rate_pps", "tcp_segments_lost"
 
 _WORDS = {
     CAPACITY: ("capacity", "messages/s"),
@@ -43,12 +38,6 @@ def unit_of(key: str, cores: int = 0) -> str:
 
 def amount(key: str, value: float | None, cores: int = 0) -> str:
     return "unknown" if value is None else number(value) + unit_of(key, cores)
-
-
-def idle_keys(keys: Iterable[str]) -> dict[int, str]:
-    """Each core's number, and the key of its idle time."""
-    found = (re.fullmatch(r"cpus\.(\d+)\.idle_pct", key) for key in keys)
-    return {int(match[1]): match[0] for match in found if match}
 
 
 def _words(key: str, cores: int = 0) -> tuple[str, str]:

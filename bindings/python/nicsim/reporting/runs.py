@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nicsim.files.wording import number
+from nicsim.files.wording import counted, number
 from nicsim.reporting import breakdown, charts, differences
 from nicsim.reporting.breakdown import Point
-from nicsim.reporting.figures import BUSIEST, CAPACITY, GROWTH, TAIL, amount, name_of, title_of
+from nicsim.reporting.figures import CAPACITY, TCP_LOST, amount, name_of, title_of
 from nicsim.reporting.page import Chart, Key, Section, Table, Tile
 from nicsim.reporting.sources import Document, flatten
-from nicsim.tuning.figures import CPU, LOSS, RATE
+from nicsim.tuning.figures import BUSIEST, CPU, GROWTH, LOSS, RATE, TAIL
 
 _HEADLINE = (
     *(CAPACITY, "offered_pps", RATE, "transactions_per_s", LOSS, GROWTH),
@@ -92,7 +92,11 @@ def _capacity(content: Mapping[str, Any]) -> str:
 def _outcome(point: Point, searched: bool) -> str:
     figures = point.figures
     text = f"{'At that rate, it' if searched else 'It'} delivers {amount(RATE, figures[RATE])}"
-    text += f" and loses {amount(LOSS, figures[LOSS])}" if figures[LOSS] else " without loss"
+    if figures[LOSS]:
+        text += f" and loses {amount(LOSS, figures[LOSS])}"
+    else:
+        lost = figures.get(TCP_LOST)
+        text += f" while TCP loses {counted(round(lost), 'packet')}" if lost else " without loss"
     if figures.get(TAIL) is not None:
         text += f", with a {name_of(TAIL)} of {amount(TAIL, figures[TAIL])}"
     if figures.get(GROWTH):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,12 @@ import pandas as pd
 
 from nicsim._core import InputError
 from nicsim.core import keys
+from nicsim.core.scenario import Scenario
+from nicsim.core.settings import spelled
 from nicsim.files import formats
 from nicsim.files.wording import cell_text
-from nicsim.reporting.axis import Axis, Rows, axis_of, named, scenario_key
-from nicsim.reporting.figures import BUSIEST, amount, idle_keys, title_of
+from nicsim.reporting.axis import Axis, Rows, axis_of, named, parameter_of
+from nicsim.reporting.figures import amount, title_of
 from nicsim.tables import delimited
 from nicsim.tables import reader as tables
 from nicsim.tables.figures import is_blank, largest, measurement
@@ -23,14 +27,16 @@ from nicsim.tables.notation import Notation
 from nicsim.tables.parquet import read_frame
 from nicsim.tables.reader import ERROR_COLUMN
 from nicsim.tables.writer import WARNINGS_COLUMN
+from nicsim.tuning.figures import BUSIEST, idle_keys
 
 _TEXTS = (WARNINGS_COLUMN, ERROR_COLUMN, "bottleneck", "fingerprint")
+_FRACTION = re.compile(r"\d+[.,]\d+[^.,]*")
 _SIMULATED_ONLY = ("bottleneck", "fingerprint", "stages_us.", "interval.", keys.CONFIDENCE_GROUP)
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """`figures`, `texts` and each axis have an entry for each row that ran."""
+    """`figures`, `texts`, `notes` and each axis have an entry for each row that ran."""
 
     name: str
     measured: bool
@@ -39,6 +45,7 @@ class Sheet:
     fixed: list[Axis]
     figures: pd.DataFrame
     texts: pd.DataFrame
+    notes: list[str]
     failures: pd.DataFrame
     """The settings and the error of each row that did not run."""
 
@@ -47,7 +54,8 @@ class Sheet:
 
     def label(self, row: int) -> str:
         """A row by its settings."""
-        return ", ".join(axis.label(row) for axis in self.axes) or f"row {row + 1}"
+        settings = ", ".join(axis.label(row) for axis in self.axes)
+        return settings or self.notes[row] or f"row {row + 1}"
 
     def names(self, rows: Iterable[int]) -> tuple[list[str], str]:
         """Labels short enough for an axis, and a note that says how to read them."""
@@ -80,7 +88,7 @@ def from_bytes(data: bytes, source: str, name: str) -> Sheet:
     grid = delimited.split(data, source, lambda each: bool(_key(each)))
     lines = [line for line, _ in grid.rows]
     frame = pd.DataFrame([cells for _, cells in grid.rows], columns=grid.header, dtype=object)
-    if grid.delimiter == ",":
+    if grid.delimiter == "," and WARNINGS_COLUMN in frame:
         frame = _with_plain_numbers(frame)
     return from_frame(frame, name, grid.delimiter, lambda row: f"{source}:{lines[row]}")
 
@@ -88,7 +96,7 @@ def from_bytes(data: bytes, source: str, name: str) -> Sheet:
 def from_frame(
     frame: pd.DataFrame, name: str, delimiter: str = ",", place: Callable[[int], str] | None = None
 ) -> Sheet:
-    """A column that is no result key is a setting, whether nicsim knows it or not."""
+    """A column that is neither a result nor notes is a setting, whether nicsim knows it or not."""
     # Unlike reset_index, this does not warn of a wide frame that was built column by column.
     labels = [frame.index.to_frame()] if any(frame.index.names) else []
     frame = pd.concat([part.reset_index(drop=True) for part in (*labels, frame)], axis="columns")
@@ -101,7 +109,8 @@ def from_frame(
     if formats.KEY in frame:
         formats.check_column(frame.pop(formats.KEY).dropna().tolist(), name)
     numeric = [key for key in frame.columns if key not in _TEXTS and keys.result_key(key)]
-    settings = [key for key in frame.columns if key not in _TEXTS and key not in numeric]
+    remarks = [key for key in frame.columns if delimited.NOTES.fullmatch(key)]
+    settings = [key for key in frame.columns if key not in {*_TEXTS, *numeric, *remarks}]
     if not numeric and ERROR_COLUMN not in frame:
         raise InputError(
             f"{name}: is not a result; it is not JSON, and has no column such as latency_us.p99"
@@ -109,17 +118,23 @@ def from_frame(
     if frame.empty:
         raise InputError(f"{name}: has a header but no rows")
 
-    words = pd.DataFrame({key: _words(frame.get(key), frame.index) for key in [*settings, *_TEXTS]})
+    worded = [*settings, *remarks, *_TEXTS]
+    words = pd.DataFrame({key: _words(frame.get(key), frame.index) for key in worded})
     place = place or (lambda row: f"{name}, row {row + 1}")
+    notes = ["; ".join(filter(None, row)) for row in words[remarks].to_numpy()]
+    if len(notes) > 1:
+        tables.refuse_total(notes[-1], place(len(notes) - 1))
     ran = ~_read(words[ERROR_COLUMN], tables.has_failed, place).to_numpy(bool)
     written = [key for key in numeric if not pd.api.types.is_numeric_dtype(frame[key])]
-    notation = Notation(
-        (cell for key in written for cell in set(_words(frame[key], frame.index))), delimiter
-    )
+    numbers = {cell for key in written for cell in _words(frame[key], frame.index)}
+    for key in settings:
+        if known := parameter_of(key):
+            numbers |= {c for c in set(words[key][ran]) if tables.is_number(c, known.kind)}
+    notation = Notation(numbers, delimiter)
     figures = pd.DataFrame({key: _numbers(frame[key][ran], notation, place) for key in numeric})
     if idle := idle_keys(numeric):
         figures[BUSIEST] = 100 - figures[[*idle.values()]].min(axis="columns")
-    axes = [axis_of(key, words[key][ran], notation) for key in settings]
+    axes = [axis_of(key, _levels(words[key][ran], notation, place)) for key in settings]
     simulated = {WARNINGS_COLUMN, ERROR_COLUMN} <= set(frame.columns) or any(
         key.startswith(_SIMULATED_ONLY) for key in frame.columns
     )
@@ -130,14 +145,18 @@ def from_frame(
         fixed=[axis for axis in axes if len(axis.levels) == 1],
         figures=figures.dropna(axis="columns", how="all").reset_index(drop=True),
         texts=words.loc[ran, list(_TEXTS)].reset_index(drop=True),
+        notes=list(compress(notes, ran)),
         failures=words.loc[~ran, [*settings, ERROR_COLUMN]],
     )
 
 
 def _key(name: str) -> str | None:
-    if name.lower() == ERROR_COLUMN:
-        return ERROR_COLUMN
-    return keys.result_key(name) or scenario_key(name)
+    return tables.column_key(name, _blank())
+
+
+@functools.cache
+def _blank() -> Scenario:
+    return Scenario.parse('profile = ""')
 
 
 def _with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
@@ -158,7 +177,24 @@ def _words(column: pd.Series[Any] | None, index: pd.Index[Any]) -> pd.Series[Any
         return "" if value is pd.NA or value == "" else cell_text(int(value) if whole else value)
 
     cells = [""] * len(index) if column is None else [text(cell) for cell in column.tolist()]
-    return pd.Series(cells, index=index, dtype=object)
+    return pd.Series(cells, index, object, None if column is None else column.name)
+
+
+def _levels(
+    column: pd.Series[Any], notation: Notation, place: Callable[[int], str]
+) -> pd.Series[Any]:
+    """A setting as `validate` reads it. In a column of the user's own, only fractions change."""
+    known = parameter_of(str(column.name))
+
+    def level(cell: str) -> str:
+        if not cell or not (known or _FRACTION.fullmatch(cell)):
+            return cell
+        value = tables.setting(cell, known.kind if known else "number", notation)
+        if known and known.kind == "flag":
+            return spelled(_blank().with_({known.key: value}, ""), known.key)
+        return cell_text(value)
+
+    return _read(column, level, place)
 
 
 def _numbers(
@@ -169,14 +205,11 @@ def _numbers(
     def number(cell: object) -> float:
         return np.nan if is_blank(cell) else measurement(cell, key, notation)
 
-    def at(row: int) -> str:
-        return f"{place(row)}: {key}"
-
     if not pd.api.types.is_numeric_dtype(column):
-        return _read(_words(column, column.index), number, at).astype(float)
+        return _read(_words(column, column.index), number, place).astype(float)
     column = column.astype(float).replace([np.inf, -np.inf], np.nan)
     if keys.is_measurable(key):
-        _read(column[(column < 0) | (column > largest(key))], number, at)
+        _read(column[(column < 0) | (column > largest(key))], number, place)
     return column
 
 
@@ -190,5 +223,5 @@ def _read(
         try:
             values[cell] = read(cell)
         except ValueError as error:
-            raise InputError(f"{place(row)}: {error}") from None
+            raise InputError(f"{place(row)}: {cells.name}: {error}") from None
     return cells.map(values)

@@ -67,7 +67,7 @@ _FORMS: dict[Kind, dict[str, Any]] = {
         "cpus": [_FIGURES],
         "counters": _FIGURES,
         "streams?": {"*": _TALLY},
-        "queue_growth_pct?": _NUMBER,
+        **dict.fromkeys(("queue_growth_pct?", "tcp_segments_lost?"), _NUMBER),
         "settings?": [str],
         "capacity?": _SEARCH,
         "bottleneck": str,

@@ -10,12 +10,13 @@ import pandas as pd
 from nicsim.files.wording import counted, number
 from nicsim.reporting import grid
 from nicsim.reporting.axis import Axis
-from nicsim.reporting.figures import GROWTH, name_of
+from nicsim.reporting.figures import TCP_LOST, name_of
 from nicsim.reporting.page import Ranked, Table
 from nicsim.reporting.sheet import Sheet
-from nicsim.tuning.figures import CPU, LOSS, RATE, more_is_better
+from nicsim.tuning.figures import CPU, GROWTH, LOSS, RATE, more_is_better
 
 _MOST_LOADS = 40
+_FAULTS = (LOSS, GROWTH, TCP_LOST)
 
 
 class SweepAnswer:
@@ -23,14 +24,14 @@ class SweepAnswer:
 
     def __init__(self, sheet: Sheet, figure: str) -> None:
         self._sheet, self._figure = sheet, figure
-        self._failing = (sheet.figures.filter([LOSS, GROWTH]) > 0).any(axis="columns").to_numpy()
+        self._failing = (sheet.figures.filter(_FAULTS) > 0).any(axis="columns").to_numpy()
         self._settings = grid.settings(sheet)
         # Latency is lowest at the lowest load whatever the settings, so they compete load by load.
         loads = [a for a in self._settings if a.is_load and len(a.levels) <= _MOST_LOADS]
         self._load = loads[0] if loads and len(self._settings) > 1 else None
         self._rest = [axis for axis in sheet.axes if axis is not self._load]
         self._ranks = sheet.figures[figure].to_numpy() * (-1 if more_is_better(figure) else 1)
-        barred = self._failing & (figure not in (LOSS, GROWTH))
+        barred = self._failing & (figure not in _FAULTS)
         self._passing = np.flatnonzero(~barred & np.isfinite(self._ranks))
         self._proviso = " without loss" if barred.any() else ""
 

@@ -14,13 +14,12 @@ from nicsim.reporting import breakdown, fits
 from nicsim.reporting.axis import Axis, Rows
 from nicsim.reporting.breakdown import Point
 from nicsim.reporting.curves import Curves, spans
-from nicsim.reporting.figures import BUSIEST, GROWTH, TAIL
 from nicsim.reporting.heat_maps import heat_maps
 from nicsim.reporting.overlay import Overlay, obstacle
 from nicsim.reporting.page import Notice, Ranked, Section, Table, Tile, is_out_of_range
 from nicsim.reporting.sheet import Sheet
 from nicsim.reporting.sweep_answer import SweepAnswer
-from nicsim.tuning.figures import CPU, LOSS, RATE
+from nicsim.tuning.figures import BUSIEST, CPU, GROWTH, LOSS, RATE, TAIL
 
 _PREFERRED = (
     *(TAIL, "latency_us.p50", "transactions_per_s", RATE),
@@ -85,9 +84,8 @@ def _figures(sheet: Sheet) -> list[str]:
     columns = sheet.figures
     given = [key for key in _PREFERRED if key in columns]
     if sheet.measured or not given:
-        return [*given, *(k for k in columns.columns if k not in given and keys.is_measurable(k))][
-            :8
-        ]
+        others = [k for k in columns.columns if k not in given and keys.is_measurable(k)]
+        return [*given, *others][:8]
     if "transactions_per_s" in given and "delivered_pps" in given:
         given.remove("delivered_pps")
     return [key for key in given if columns[key].min() < 0.99 * columns[key].max()] or given[:1]
@@ -132,8 +130,9 @@ def _pairs(overlay: Overlay) -> list[fits.Pair]:
                 value, low, high = (None if math.isnan(c[row]) else float(c[row]) for c in columns)
                 beyond = is_out_of_range(sweep.texts["warnings"].iat[row])
                 error = 100 * ((value or 0) / measured - 1) if measured else None
+                label, notes = sweep.label(row), table.notes[own]
                 pairs.append(
-                    fits.Pair(sweep.label(row), figure, measured, value, error, low, high, beyond)
+                    fits.Pair(label, figure, measured, value, error, low, high, beyond, notes)
                 )
     return pairs
 
@@ -180,6 +179,8 @@ def _rows(sheet: Sheet, figures: Sequence[str]) -> Table:
     for key in shown:
         cells = [number(None if math.isnan(v) else v) for v in sheet.figures[key].tolist()]
         columns.append((sheet.title(key), ">", cells))
+    if any(sheet.notes):
+        columns.append(("Notes", "<", sheet.notes))
     header, sides, cells_by_column = zip(*columns, strict=True) if columns else ((), (), ())
     return Table("Rows", header, list(zip(*cells_by_column, strict=True)), "".join(sides))
 

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 from nicsim.files.wording import number, printable, settings_text
 from nicsim.reporting import charts
-from nicsim.reporting.figures import BUSIEST, TAIL, amount, name_of, title_of, unit_of
+from nicsim.reporting.figures import amount, name_of, title_of, unit_of
 from nicsim.reporting.page import Chart, Key, Script, Section, Table, Tile
 from nicsim.reporting.sources import Document
 from nicsim.tuning.commands import Step, script
-from nicsim.tuning.figures import CPU, LOSS, RATE, SHORT_NAMES
+from nicsim.tuning.figures import BUSIEST, CPU, LOSS, RATE, SHORT_NAMES, TAIL
 from nicsim.tuning.goals import AS_GIVEN, PEAK
 
 _Candidate: TypeAlias = Mapping[str, Any]
@@ -61,7 +61,10 @@ def section(document: Document) -> Section:
     rows = [[_changes(each), *figures(each)] for each in content["tradeoffs"]]
     found.add(Table("Settings that no other beats", ["Changes", *header], rows, "<" + right))
     tried = [each for each in content["findings"] if each.get("best")]
-    rows = [[f["knob"], f["verdict"], _changes(f["best"]), *figures(f["best"])] for f in tried]
+    rows = [
+        [f["knob"], f["reason"] or f["verdict"], _changes(f["best"]), *figures(f["best"])]
+        for f in tried
+    ]
     found.add(Table("Each knob alone", ["Knob", "Verdict", "Best", *header], rows, "<<<" + right))
     rows = [[f["knob"], f["verdict"], f["reason"]] for f in content["findings"] if f not in tried]
     found.add(Table("Will not help", ["Knob", "Verdict", "Reason"], rows, "<<<"))

@@ -94,8 +94,7 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
         row[index]
         for key, index in columns.items()
         for _, row in cells.rows
-        if isinstance(row[index], str)
-        and (key in figures or _is_number(row[index], kinds.get(key)))
+        if isinstance(row[index], str) and (key in figures or is_number(row[index], kinds.get(key)))
     )
     notation = Notation(numbers, cells.delimiter)
     remarks = [index for index, name in enumerate(cells.header) if NOTES.fullmatch(name)]
@@ -109,7 +108,7 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
             for key, cell in filled.items():
                 place = f"{source}: {key}"
                 if key in kinds:
-                    settings[key] = _setting(cell, kinds[key], notation)
+                    settings[key] = setting(cell, kinds[key], notation)
                 elif key in figures and not is_blank(cell):
                     measured[key] = measurement(cell, key, notation)
             place = source
@@ -117,9 +116,15 @@ def read_table(table: TableLike, scenario: Scenario) -> Table:
             rows.append(Row(source, settings, measured, failed, notes, *contradictions(measured)))
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
-    if len(rows) > 1 and _TOTAL.fullmatch(rows[-1].notes):
-        raise InputError(f"{rows[-1].source}: is a total of the rows above; delete it")
+    if len(rows) > 1:
+        refuse_total(rows[-1].notes, rows[-1].source)
     return Table(cells.source, list(kinds), list(figures), rows)
+
+
+def refuse_total(notes: str, source: str) -> None:
+    """Raises InputError if the notes of a table's last row show that it is no measurement."""
+    if _TOTAL.fullmatch(notes):
+        raise InputError(f"{source}: is a total of the rows above; delete it")
 
 
 def has_failed(error: object) -> bool:
@@ -148,7 +153,7 @@ def _cells(table: TableLike, scenario: Scenario) -> _Cells:
             from nicsim.tables.parquet import read_frame
 
             return _frame_cells(read_frame(data, source), source)
-        grid = delimited.split(data, source, lambda name: bool(_column_key(name, scenario)))
+        grid = delimited.split(data, source, lambda name: bool(column_key(name, scenario)))
         rows = [(f"{source}:{line}", cells) for line, cells in grid.rows]
         return _Cells(source, grid.header, f"{source}:{grid.header_line}", rows, grid.delimiter)
     if isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):
@@ -198,7 +203,8 @@ def _typed_cells(source: str, header: Iterable[object], rows: Iterable[Iterable[
     return _Cells(source, [str(name) for name in header], source, numbered)
 
 
-def _column_key(name: str, scenario: Scenario) -> str | None:
+def column_key(name: str, scenario: Scenario) -> str | None:
+    """The key that a column's name spells, if any."""
     if name.lower() == ERROR_COLUMN:
         return ERROR_COLUMN
     try:
@@ -216,7 +222,7 @@ def _columns(cells: _Cells, scenario: Scenario) -> dict[str, int]:
             continue
         if name.lower() == formats.KEY or NOTES.fullmatch(name):
             continue
-        key = _column_key(name, scenario)
+        key = column_key(name, scenario)
         if key is None:
             valid = [*(parameter.key for parameter in parameters()), *keys.result_sample()]
             raise InputError(
@@ -250,12 +256,13 @@ def _kind(key: str, scenario: Scenario) -> str:
         return scenario.quantity(".".join([*table, leaf])).kind
 
 
-def _is_number(cell: str, kind: str | None) -> bool:
+def is_number(cell: str, kind: str | None) -> bool:
     """In other kinds of setting a comma may part a list, and a point a version."""
     return kind in _NUMERIC_KINDS or (kind == "sizes" and "[" not in cell)
 
 
-def _setting(cell: Any, kind: str, notation: Notation) -> Any:
+def setting(cell: Any, kind: str, notation: Notation) -> Any:
+    """The value in a setting's cell. Raises ValueError if it is ambiguous."""
     if isinstance(cell, str) and FAILED_FORMULA.fullmatch(cell):
         raise ValueError(f"{cell} is a spreadsheet's error; give the value, or delete the row")
     if kind == "version" and isinstance(cell, str):
@@ -268,10 +275,10 @@ def _setting(cell: Any, kind: str, notation: Notation) -> Any:
         return cell
     if kind == "flag" and cell.lower() in ("true", "false"):
         return cell.lower() == "true"
-    if _is_number(cell, kind):
+    if is_number(cell, kind):
         cell = notation.plain(cell)
     if re.fullmatch(r"-?\d\.\d+[eE][+-]\d\d", cell):  # As NumPy writes every number.
-        return _setting(float(cell), kind, notation)
+        return setting(float(cell), kind, notation)
     if re.fullmatch(r"-?\d{1,18}(\.0*)?", cell):
         return int(cell.partition(".")[0])
     return float(cell) if re.fullmatch(r"-?\d{1,18}\.\d+", cell) else cell

@@ -10,11 +10,11 @@ from typing import Any
 from nicsim.core.result import Progress
 from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import seed_of
-from nicsim.tuning.figures import BUSIEST, LOSS
+from nicsim.tuning.figures import BUSIEST, GROWTH, LOSS, idle_keys
 from nicsim.tuning.goals import PEAK, Aim, Figures, Score
 from nicsim.tuning.host import Host
 from nicsim.tuning.knobs import Settings
-from nicsim.tuning.passing import GROWTH, SLIGHT_GROWTH_PCT, with_tcp_loss
+from nicsim.tuning.passing import SLIGHT_GROWTH_PCT, with_tcp_loss
 
 _LONGER, _SETTLED_S = 4, 0.2
 
@@ -100,8 +100,7 @@ class Bench:
                 figures |= {key: longer[key] for key in (GROWTH, LOSS)}
             # Or a large buffer would seem to cure an overload.
             figures[LOSS] = min(figures[LOSS] + figures[GROWTH], 100)
-        idle = (value for key, value in figures.items() if re.fullmatch(r"cpus.*idle_pct", key))
-        figures[BUSIEST] = 100 - min(idle)
+        figures[BUSIEST] = 100 - min(figures[key] for key in idle_keys(figures).values())
         return figures
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from nicsim.tuning.bench import Candidate
-from nicsim.tuning.figures import CPU
+from nicsim.tuning.figures import CPU, TAIL
 from nicsim.tuning.host import plain_key
 
 # Each change weighs as much as this factor in CPU time. The first prefix that fits decides.
@@ -26,7 +26,7 @@ def burden(candidate: Candidate) -> float:
     # A core that polls in C0 draws the power of a busy one.
     awake = str(candidate.changes.get("cpu.max_cstate")).upper() == "C0"
     cpu = fmean(math.log(100 if awake else figures[CPU] + 1) for figures in loads)
-    latency = fmean(math.log((figures["latency_us.p99"] or 0) + 1) for figures in loads)
+    latency = fmean(math.log((figures[TAIL] or 0) + 1) for figures in loads)
     risks = (
         next(risk for prefix, risk in _RISKS.items() if plain_key(key).startswith(prefix))
         for key in candidate.changes

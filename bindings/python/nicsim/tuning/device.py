@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nicsim.core.drivers import Driver, driver_of
 from nicsim.core.scenario import Scenario
-from nicsim.tuning.host import cpu_list, flag, plain_key
+from nicsim.tuning.host import flag, numbers, plain_key
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Device:
         return None if seconds is None else round(seconds * 1e6, 6)
 
     def numbers(self, leaf: str) -> list[int]:
-        """A list of CPUs or queues; empty for `auto`."""
-        return cpu_list(self.scenario.value(self.key(leaf))) or []
+        return numbers(self.scenario, self.key(leaf))
 
     def states(self, leaf: str, one: object, other: object) -> bool:
         """Whether the scenario sets it, so that it would hide either value in the profile."""

@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 from nicsim._core import InputError
 from nicsim.core import keys
 from nicsim.files.wording import suggestion
 
 LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
+TAIL, GROWTH = "latency_us.p99", "queue_growth_pct"
 BUSIEST = "busiest_cpu_pct"
+"""The mean over all cores hides one that is full, so this is shown beside it."""
 SHORT_NAMES = {
     **{name: f"latency_us.{name}" for name in ("mean", "p50", "p90", "p99", "max")},
     "p99.9": "latency_us.p99_9",
@@ -44,18 +47,25 @@ def unit(key: str) -> str:
     return "%" if key.endswith("_pct") else " us" if "_us" in key else ""
 
 
-def more_is_better(key: str) -> bool:
-    """True of rates alone."""
+def is_rate(key: str) -> bool:
     return key.endswith((RATE, "delivered_gbps", "transactions_per_s"))
+
+
+def more_is_better(key: str) -> bool:
+    return is_rate(key) or key.endswith(("packets.delivered", ".idle_pct"))
+
+
+def idle_keys(keys: Iterable[str]) -> dict[int, str]:
+    """Each core's number, and the key of its idle time."""
+    found = (re.fullmatch(r"cpus\.(\d+)\.idle_pct", key) for key in keys)
+    return {int(match[1]): match[0] for match in found if match}
 
 
 def amount(key: str, written: str | float) -> float:
     """A bound in the unit that the key names, which is also that of a bare number."""
-    match = re.fullmatch(
-        r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) *(\S*)", str(written).strip().lower()
-    )
+    match = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?) *(\S*)", str(written).strip())
     scales: dict[str, float] = {"": 1} | (_PREFIXES if re.search("_pps|_per_s", key) else {})
-    scale = match and (scales.get(match[2]) or keys.unit_scale(key, match[2]))
+    scale = match and (scales.get(match[2].lower()) or keys.unit_scale(key, match[2]))
     if not match or not scale or math.isinf(float(match[1])):
         raise InputError(
             f"{short_name(key)}: '{written}' is not a number of zero or more, bare or with a unit "

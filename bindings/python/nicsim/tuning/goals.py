@@ -9,8 +9,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario
-from nicsim.tuning.figures import LOSS, amount, figure_key, more_is_better, short_name
-from nicsim.tuning.passing import GROWTH, TCP_LOSS
+from nicsim.tuning.figures import (
+    GROWTH,
+    LOSS,
+    amount,
+    figure_key,
+    is_rate,
+    more_is_better,
+    short_name,
+)
+from nicsim.tuning.passing import TCP_LOSS
 
 PEAK = "peak"
 AS_GIVEN = "as given"
@@ -119,7 +127,7 @@ class Aim:
         key = figure_key(match[1])
         if named := match[2] or match[5]:
             loads = [self._add_load(named)]
-        elif more_is_better(key):
+        elif is_rate(key):
             loads = [self._add_load(PEAK)]
         else:
             loads = self._steady or [self._add_load(AS_GIVEN)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from nicsim._core import InputError
 from nicsim.core.scenario import Scenario
+from nicsim.core.settings import spelled
 from nicsim.files.wording import cell_text
 
 # A key of each table that any host takes again at the value that it has.
@@ -84,12 +85,9 @@ def has_release(scenario: Scenario, *release: int) -> bool:
     return tuple(map(int, version)) >= release or flag(scenario, "kernel.backports")
 
 
-def cpu_list(value: object) -> list[int] | None:
-    """The CPUs of a list in any of its spellings, or None for `auto`."""
-    if str(value).lower() == "auto":
-        return None
-    spans = re.findall(r"(\d+)(?:-(\d+))?", str(value))
-    return [cpu for low, high in spans for cpu in range(int(low), int(high or low) + 1)]
+def numbers(scenario: Scenario, key: str) -> list[int]:
+    """A list of CPUs or queues in any of its spellings; empty for `auto`."""
+    return [*map(int, re.findall(r"\d+", spelled(scenario, key)))]
 
 
 def _words(node: object) -> Iterator[str]:

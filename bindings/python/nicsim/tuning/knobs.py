@@ -12,7 +12,7 @@ from nicsim.core.scenario import parameters
 from nicsim.files.wording import suggestion
 from nicsim.sweeping.plan import Axes, plan_grid
 from nicsim.tuning.device import Device
-from nicsim.tuning.host import Host, cpu_list, plain_key
+from nicsim.tuning.host import Host, numbers, plain_key
 
 Settings = dict[str, Any]
 
@@ -189,7 +189,7 @@ def _readers_and_others(host: Host) -> tuple[list[int], list[int]]:
     readers = [
         cpu
         for key in host.copies("app.cpus").values()
-        for cpu in cpu_list(host.scenario.value(key)) or [cores - 1]
+        for cpu in numbers(host.scenario, key) or [cores - 1]
     ]
     return list(dict.fromkeys(readers)), [cpu for cpu in range(cores) if cpu not in readers]
 

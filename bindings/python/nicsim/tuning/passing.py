@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-GROWTH, TCP_LOSS = "queue_growth_pct", "tcp_loss_pct"
+from nicsim.tuning.figures import GROWTH
+
+TCP_LOSS = "tcp_loss_pct"
 
 FAULTS = {
     # A buffer only puts off the loss, or the delay, that an overload brings. None is allowed.

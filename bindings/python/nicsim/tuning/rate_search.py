@@ -9,11 +9,20 @@ from nicsim._core import InputError
 from nicsim.core.arguments import Limits, limit_texts
 from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
-from nicsim.tuning.figures import LOSS, RATE, amount, figure_key, short_name, unit
-from nicsim.tuning.passing import FAULTS, GROWTH, SLIGHT_GROWTH_PCT
+from nicsim.tuning.figures import (
+    GROWTH,
+    LOSS,
+    RATE,
+    TAIL,
+    amount,
+    figure_key,
+    short_name,
+    unit,
+)
+from nicsim.tuning.passing import FAULTS, SLIGHT_GROWTH_PCT
 from nicsim.tuning.trials import LINE, Failure, Judge, Trial
 
-TRIAL_FIGURES = (RATE, LOSS, "latency_us.p99")
+TRIAL_FIGURES = (RATE, LOSS, TAIL)
 
 _FEWEST_MESSAGES = 10
 _STEP, _FINE_STEP = 1.2, 1.05
@@ -66,13 +75,7 @@ def capacity(
     Bare numbers are percent, or microseconds for latency. `limits` bounds other figures from above.
     Among several streams, `stream` names the one that is varied and judged.
     """
-    stated = {"loss": loss} | ({} if p99 is None else {"p99": p99})
-    for text in limit_texts(limits):
-        name, equals, most = text.partition("=")
-        if not equals:
-            raise InputError(f"{text}: write a limit as FIGURE=MOST, such as cpu=50%")
-        stated[name.rstrip("< ").strip()] = most.strip()
-    bounds = {figure_key(name): amount(figure_key(name), bound) for name, bound in stated.items()}
+    bounds = _bounds(loss, p99, limits)
     resolution = amount("precision_pct", precision) / 100
     if resolution < 1e-6:
         raise InputError(f"precision: {precision} is too fine; the least allowed is 0.0001%")
@@ -95,6 +98,22 @@ def capacity(
         [f"{short_name(key)} <= {bound:.7g}{unit(key)}" for key, bound in bounds.items()],
         stream,
     )
+
+
+def _bounds(loss: str | float, p99: str | float | None, limits: Limits) -> dict[str, float]:
+    """Of two limits on a figure both hold. Only the default of no loss gives way to another."""
+    stated = [("loss", loss)] if amount(LOSS, loss) else []
+    stated += [] if p99 is None else [("p99", p99)]
+    for text in limit_texts(limits):
+        name, equals, most = text.partition("=")
+        if not equals:
+            raise InputError(f"{text}: write a limit as FIGURE=MOST, such as cpu=50%")
+        stated.append((name.rstrip("< ").strip(), most.strip()))
+    bounds: dict[str, float] = {}
+    for name, bound in stated:
+        key = figure_key(name)
+        bounds[key] = min(amount(key, bound), bounds.get(key, math.inf))
+    return {LOSS: 0.0} | bounds
 
 
 @dataclass

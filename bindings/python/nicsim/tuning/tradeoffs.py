@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nicsim.tuning.bench import Candidate
-from nicsim.tuning.figures import CPU, LOSS, RATE
+from nicsim.tuning.figures import CPU, LOSS, RATE, TAIL
 from nicsim.tuning.goals import PEAK, Aim, Term
 
 # Closer than this, two candidates are the same choice, and the simpler one stands for both.
@@ -16,7 +16,7 @@ def axes(aim: Aim) -> list[Term]:
     steady = tuple(load for load in aim.loads if load != PEAK) or (PEAK,)
     stated = (term.key for term in aim.goals + aim.limits if "latency_us." in term.key)
     rate = Term(RATE, (PEAK,), at_least=True) if PEAK in aim.loads else Term(LOSS, steady)
-    return [Term(next(stated, "latency_us.p99"), steady), rate, Term(CPU, steady)]
+    return [Term(next(stated, TAIL), steady), rate, Term(CPU, steady)]
 
 
 def front(aim: Aim, candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from nicsim._core import InputError
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Scenario
-from nicsim.tuning.figures import LOSS, RATE, short_name, unit
+from nicsim.tuning.figures import GROWTH, LOSS, RATE, short_name, unit
 from nicsim.tuning.host import Host
-from nicsim.tuning.passing import FAULTS, GROWTH, TCP_LOSS, with_tcp_loss
+from nicsim.tuning.passing import FAULTS, TCP_LOSS, with_tcp_loss
 
 LINE = "line"
 

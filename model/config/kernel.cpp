@@ -87,7 +87,9 @@ void declare_buffers(Schema& s, KernelConfig& c) {
   s.bytes(c.tcp_wmem, {4096, limits::kMaxInt},
           {"tcp_wmem", "4MiB", "The send buffer of TCP once grown.", "net.ipv4.tcp_wmem"});
   s.count(c.tcp_cwnd, {2, 1'000'000},
-          {"tcp_cwnd", "512", "A fixed congestion window, in segments, at both ends.",
+          {"tcp_cwnd", kAuto,
+           "A fixed congestion window, in segments, at both ends. Auto: 512, or a quarter more "
+           "than fills the path.",
            "ip route: cwnd lock"});
   s.duration(c.tcp_delack, 1ms, {1us, 1s},
              {"tcp_delack", "40ms", "How long an ACK waits for a second segment or a reply.",

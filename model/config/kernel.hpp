@@ -38,7 +38,7 @@ struct KernelConfig : Section {
 
   int tcp_rmem = 0;
   int tcp_wmem = 0;
-  int tcp_cwnd = 0;
+  int tcp_cwnd = kAutoCount;
   Duration tcp_delack{};
   int tcp_limit_output_bytes = 0;
 

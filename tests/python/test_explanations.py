@@ -106,3 +106,18 @@ def test_small_zero_copy_writes_do_not_wait_for_delayed_acks():
     result = run(source)
     assert result["latency_us.max"] < 100
     assert result["delivered_pps"] == run(source | {"peer.quickack": True})["delivered_pps"]
+
+
+def test_a_long_path_is_limited_by_the_window_that_is_named():
+    path = {"duration": "2s", "warmup": "1s", "link.speed": "1Gbit/s", "link.delay": "25ms"}
+    path |= {"app.socket": "tcp", "traffic.rate": "line", "traffic.payload": "128KiB"}
+    # Half of tcp_rmem's 6 MiB in each round trip.
+    result = run(path)
+    assert result["delivered_gbps"] == pytest.approx(3 * 2**20 * 8 / 0.05 / 1e9, rel=0.1)
+    assert "receive window (kernel.tcp_rmem" in result["bottleneck"]
+
+    path |= {"kernel.tcp_rmem": "32MiB", "kernel.tcp_wmem": "32MiB"}
+    assert run(path)["delivered_gbps"] == pytest.approx(0.94, abs=0.005)
+    locked = run(path | {"kernel.tcp_cwnd": 512})
+    assert locked["delivered_gbps"] == pytest.approx(0.118, abs=0.002)
+    assert "congestion window of 512 segments" in locked["bottleneck"]

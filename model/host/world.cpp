@@ -1,5 +1,7 @@
 #include "host/world.hpp"
 
+#include <cmath>
+
 #include "kernel/veth.hpp"
 #include "socket/tcp_sock.hpp"
 
@@ -17,6 +19,21 @@ std::deque<Link> make_links(Ledger& ledger, const Config& config) {
     link.to_peer.forbid_lazy_arrivals();
   }
   return links;
+}
+
+// A source's message is delivered as it leaves, but TCP's rate is what the other end gets.
+void take_back_lost(Tally& tally) {
+  const std::int64_t bytes = std::min(tally.bytes_lost_beyond, tally.payload_bytes);
+  if (bytes == 0) return;
+  const double share = static_cast<double>(bytes) / static_cast<double>(tally.payload_bytes);
+  const std::int64_t messages = std::llround(share * static_cast<double>(tally.measured.delivered));
+  tally.payload_bytes -= bytes;
+  for (Tally::Counts* counts : {&tally.whole, &tally.measured}) {
+    counts->delivered -= messages;
+    counts->dropped += messages;
+  }
+  tally.drops[Place::peer] += messages;
+  tally.measured_drops[Place::peer] += messages;
 }
 
 }  // namespace
@@ -218,6 +235,7 @@ Measurement World::measure() const {
       add_unsent(tally, stream);
     }
     m.unsent += tally.whole.offered - ledger.tally(stream.index).whole.offered;
+    if (stream.traffic.tcp) take_back_lost(tally);
     m.total.merge(tally);
     std::vector<int>& silent = m.silent_flows.emplace_back();
     for (const Flow& flow : stream.flows()) {

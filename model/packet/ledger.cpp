@@ -59,6 +59,9 @@ void Ledger::drop(Packet* packet, Place place, Time now) {
     ++tcp_packets_lost_;
     if (packet->listener != nullptr) packet->listener->on_loss();
   }
+  if (packet->departed && measures(now)) {
+    accounts_[packet->flow->stream].tally.bytes_lost_beyond += packet->payload;
+  }
   while (Message* message = packet->messages) {
     packet->messages = message->next;
     // The NIC may learn of its drops late, so compare times and do not trust the order.

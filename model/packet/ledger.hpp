@@ -24,6 +24,7 @@ struct Tally {
   EnumArray<Place, std::int64_t, kPlaces> measured_drops{};
   std::int64_t transactions = 0;
   std::int64_t payload_bytes = 0;
+  std::int64_t bytes_lost_beyond = 0;  ///< Of those, dropped by the host that they were sent to.
   Histogram latency;
 
   /// Stage times add up as integers, which is exact and fast, and spill before they can overflow.
@@ -107,6 +108,7 @@ class Ledger {
     if (frame.device != journey.exit) return true;
     frame.stamp(Stage::wire, now);
     deliver(frame, now);
+    frame.departed = true;
     return frame.tcp || journey.read_beyond_exit;
   }
   /// A frame leaves an ideal peer from `start`, or a NIC from a time that is stamped already, and

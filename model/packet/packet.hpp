@@ -102,6 +102,7 @@ struct Packet {
   bool more_fragments = false;
   bool tapped = false;     ///< On its way out, so that a requeue does not show it twice.
   bool forwarded = false;  ///< So it has no socket.
+  bool departed = false;   ///< By its journey's exit, so its messages count as delivered.
 
   /// It has come in on this device.
   void enter(NetDevice* input) {

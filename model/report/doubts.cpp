@@ -79,6 +79,15 @@ Doubt silence(const Measurement& m, std::size_t stream) {
       .str();
 }
 
+Doubt lost_beyond(const TrafficConfig& traffic, const Tally& tally) {
+  if (traffic.tcp || 100 * tally.bytes_lost_beyond <= tally.payload_bytes) return {};
+  return (format("the peer dropped %.0f%% of %s, which counts as delivered once it has left") %
+          std::min(100.0, 100.0 * static_cast<double>(tally.bytes_lost_beyond) /
+                              static_cast<double>(tally.payload_bytes)) %
+          name_of(traffic))
+      .str();
+}
+
 /// A pile at the far sender adds nothing to a latency that starts at the port.
 bool latency_grows(const Measurement& m, std::size_t stream) {
   std::vector<Point> means;
@@ -156,7 +165,10 @@ std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth)
     return doubt.has_value();
   };
   const bool few = add(few_samples(m)) || m.total.latency.count() == 0;
-  for (std::size_t i = 0; i < m.streams.size(); ++i) add(silence(m, i));
+  for (std::size_t i = 0; i < m.streams.size(); ++i) {
+    add(silence(m, i));
+    add(lost_beyond(m.config.traffic[i], m.streams[i]));
+  }
   const Overload overload = overload_of(m, growth);
   if (!add(no_steady_state(overload, growth.total.pct()))) {
     if (overload.sender_behind) {
@@ -168,7 +180,8 @@ std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth)
   }
   add(luck_of_the_hash(m));
   if (m.tcp_packets_lost > 0) {
-    add((format("%d TCP packets were lost, and recovery and congestion control are not modelled") %
+    add((format("%d TCP packets were lost, so the figures do not hold: real TCP would slow down "
+                "and send them again, which is not modelled") %
          m.tcp_packets_lost)
             .str());
   }

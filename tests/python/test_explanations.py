@@ -121,3 +121,33 @@ def test_a_long_path_is_limited_by_the_window_that_is_named():
     locked = run(path | {"kernel.tcp_cwnd": 512})
     assert locked["delivered_gbps"] == pytest.approx(0.118, abs=0.002)
     assert "congestion window of 512 segments" in locked["bottleneck"]
+
+
+def test_tcp_delivers_what_the_receiving_app_got():
+    transfer = nicsim.Scenario.parse("""
+        duration = "30ms"
+        warmup = "10ms"
+        link = {speed = "100Gbit/s", delay = "50us"}
+        cpu = {cores = 16, max_cstate = "C1"}
+        nic = {driver = "mlx5", queues = 8, gro = false}
+        kernel = {tcp_cwnd = 8192, tcp_wmem = "32MiB", tcp_rmem = "64MiB"}
+        qdisc.kind = "fq"
+        app = {kind = "source", socket = "tcp", cpus = [8]}
+        traffic = {pattern = "closed_loop", payload = "128KiB", outstanding = 64}
+        peer.model = "mirror"
+    """)
+    lossy = nicsim.run(transfer)
+    # The same receiver takes in no more than this with a window that its ring can hold.
+    lossless = nicsim.run(transfer.with_({"kernel.tcp_cwnd": 600}))
+    assert lossless["tcp_segments_lost"] == 0
+    assert lossy["delivered_gbps"] == pytest.approx(lossless["delivered_gbps"], rel=0.1)
+    lost_pct = 100 * lossy["tcp_segments_lost"] / lossy["counters.tx_packets"]
+    assert lossy["loss_pct"] == pytest.approx(lost_pct, rel=0.1)
+    assert lossy["bottleneck"].startswith("The peer drops packets: the peer's CPU")
+    assert "the figures do not hold" in said(lossy)
+
+
+def test_datagrams_that_the_peer_drops_get_a_warning():
+    source = {"app.kind": "source", "peer.model": "mirror"}
+    assert "the peer dropped 5" in said(run(source | {"peer.app.work": "20us"}))
+    assert not said(run(source))

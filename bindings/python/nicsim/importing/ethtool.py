@@ -9,7 +9,6 @@ from nicsim.importing.reading import (
     Layout,
     Reading,
     Section,
-    UnknownError,
     UnreadableError,
     known,
     labelled,
@@ -77,7 +76,7 @@ def _coalescing_fields(lines: list[str]) -> dict[str, Any]:
 def _coalescing_values(fields: Mapping[str, Any], name: str | None) -> dict[str, Any]:
     named = {re.sub("[- ]", "_", label): value for label, value in fields.items()}
     if not named.keys() & set(_COALESCING):
-        raise UnknownError("ethtool -c lists no settings")
+        raise UnreadableError("ethtool -c lists no settings")
     return {"ifname": name} | {key: named.get(key) for key in _COALESCING + _OTHER_COALESCING}
 
 
@@ -119,7 +118,7 @@ def _read_sizes(section: Section) -> Reading:
             block = current
         block.setdefault(label, _value(text))
     if not current.keys() & {"rx", "tx", "combined"}:
-        raise UnknownError("shows rings or channels, but not which are the current settings")
+        raise UnreadableError("shows rings or channels, but not which are the current settings")
     fields = {f"{label}-max": value for label, value in limits.items()} | current
     if re.search(r"^(Channel parameters|Combined|Other)", section.text, re.MULTILINE):
         rings = False
@@ -128,7 +127,9 @@ def _read_sizes(section: Section) -> Reading:
     elif flag := re.search(r" (-g|--show-ring|-l|--show-channels) ", section.of("ethtool").command):
         rings = flag[1].endswith("g")
     elif not (rings := max(fields.get(key) or 0 for key in ("rx", "tx", "rx-max")) > 128):
-        raise UnknownError("could be rings or channels; keep ethtool's first line or its command")
+        raise UnreadableError(
+            "could be rings or channels; keep ethtool's first line or its command"
+        )
     return (_rings if rings else _channels)(fields, _interface(section))
 
 
@@ -193,11 +194,11 @@ def _read_rss(section: Section) -> Reading:
     table: list[int] = []
     for start, entries in re.findall(r"^(\d+):((?: \d+)+)$", section.text, re.MULTILINE):
         if int(start) != len(table):
-            raise UnknownError(f"the indirection table lacks its entries before {start}")
+            raise UnreadableError(f"the indirection table lacks its entries before {start}")
         table += map(int, entries.split())
     switches = {label: _value(text) for label, text in labelled(section.lines)}
     if len(table) & (len(table) - 1):
-        raise UnknownError(f"the indirection table is cut short at {len(table)} entries")
+        raise UnreadableError(f"the indirection table is cut short at {len(table)} entries")
     # Mail may have wrapped the key's line.
     key = section.find(r"^((?:[0-9a-fA-F]\n?[0-9a-fA-F]\n?:\n?){7,}[0-9a-fA-F]{2})$")
     values = {
@@ -289,7 +290,7 @@ def _is_rings(fields: Mapping[str, Any]) -> bool:
 
 
 def _read_counters(_: Section) -> Reading:
-    raise UnknownError("holds the counters of ethtool -S, which are not read")
+    raise UnreadableError("holds the counters of ethtool -S, which are not read")
 
 
 def _is_per_queue(above: Section) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from nicsim.core.drivers import Driver, bundled_drivers
 from nicsim.files.wording import counted
-from nicsim.importing.reading import Layout, Reading, Section, Settings, UnknownError, whole
+from nicsim.importing.reading import Layout, Reading, Section, Settings, UnreadableError, whole
 from nicsim.importing.topology import last_value
 
 PCI_ADDRESS = r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"
@@ -18,9 +18,10 @@ _OTHER_DRIVERS = (
     r"(?P<interface>virtio\d+)-(?P<side>input|output)\.(?P<queue>\d+)",
     rf"(?:\w+-(?={_INTERFACE}-))?(?P<interface>\S+?)-"
     r"(?P<side>(?i:tx-?rx|rx-?tx|rx|tx|fp))-(?P<queue>\d+)",
+    r"(?P<interface>\S+)-q(?P<queue>\d+)(?:-(?P<side>rx|tx))?",
     rf"(?P<interface>{_INTERFACE})(?:-(?P<queue>\d+))?",
 )
-_HOUSEKEEPING = r"async|misc|mgmnt|config|ctrl|mbx|fdir|-tx-"
+_HOUSEKEEPING = r"async|misc|mgmnt|config|ctrl|mbx|fdir|event|-tx-"
 _Name = tuple[re.Pattern[str], Driver | None]
 
 
@@ -34,7 +35,7 @@ def _read(section: Section) -> Reading:
             (int(number[:-1]), [int(word) for word in words[:counts]], words[counts:])
         )
     if not any(words for _, _, words in interrupts):
-        raise UnknownError("/proc/interrupts is cut short before the names of its interrupts")
+        raise UnreadableError("/proc/interrupts is cut short before the names of its interrupts")
     cpus = [int(number) for number in re.findall(r"CPU(\d+)", heading)]
     values = {"cpus": cpus, "interrupts": interrupts}
     widths = {len(counts) for _, counts, words in interrupts if words}

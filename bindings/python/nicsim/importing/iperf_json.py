@@ -4,7 +4,10 @@ from statistics import fmean
 from typing import Any
 
 from nicsim.importing.iperf import End, Transfer, quantity, readings
-from nicsim.importing.reading import Reading, Section, UnreadableError
+from nicsim.importing.reading import FailedError, Reading, Section, UnreadableError
+
+DEBUG = {"cpu_util_total", "client_version"}
+"""Keys of the messages that --debug prints in the middle of a test."""
 
 _Sums = dict[str, Any]
 _ADDED = ("bytes", "packets", "lost_packets")
@@ -28,7 +31,7 @@ def read_json(document: Any, section: Section) -> list[Reading] | None:
     if not isinstance(document, dict) or not {"start", "end"} <= document.keys():
         return None
     if "error" in document:
-        raise UnreadableError(f"iperf3 failed: {str(document['error']).removeprefix('error - ')}")
+        raise FailedError(f"iperf3 failed: {str(document['error']).removeprefix('error - ')}")
     start, test = document["start"], document["start"]["test_start"]
     if test["protocol"] not in ("TCP", "UDP"):
         raise UnreadableError("the model has only TCP and UDP")

@@ -101,7 +101,7 @@ def _follows(row: Row, test: Test) -> bool:
         return True
     if not above:
         later = abs(row.stamp - last.stamp) > row.end / 2 + 1
-        return later and row.stream != "SUM" and not row.start and not last.start
+        return later and row.stamp > 0 and row.stream != "SUM" and not row.start and not last.start
     if row.label or (above[1:] and not above[-1].start):
         return True
     # The total follows its intervals. After a lone long row, such a row is the next test's.

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from nicsim.importing.iperf import End, Transfer, quantity, readings
 from nicsim.importing.iperf_rows import CONNECTED, CSV, ID, OPENING, WRAPPED, Row, Test, tests_in
-from nicsim.importing.reading import Layout, Reading, Section, UnknownError, UnreadableError, whole
+from nicsim.importing.reading import Layout, Reading, Section, UnreadableError, whole
 
 _DEFAULT_PORT = "5001"
 _DEFAULT_WRITE = 128 * 1024
@@ -19,6 +19,8 @@ def _read(section: Section) -> list[Reading]:
     typed = section.of("iperf[23]?")
     if re.search(r"BB cnt|Bounce-back|SCTP|--sctp", f"{section.text} {typed.command}"):
         raise UnreadableError("the model has only iperf's streams of TCP and UDP")
+    if "(full-duplex)" in section.text and "*" not in section.text:
+        raise UnreadableError("this release of iperf adds up both directions of --full-duplex")
     found = []
     for test in tests_in(section):
         tool = _tool(test, typed)
@@ -34,7 +36,7 @@ def _read(section: Section) -> list[Reading]:
         if not re.search("[;&]", section.command) and not typed.option("-s"):
             typed = replace(typed, command="")  # It ran once.
     if not found:
-        raise UnknownError("iperf's output ends before its figures")
+        raise UnreadableError("iperf's output ends before its figures")
     if not any(each.measured for each in found):
         raise UnreadableError(found[0].notes[0].removesuffix("; skipped"))
     return found
@@ -45,12 +47,14 @@ def _tool(test: Test, typed: Section) -> str:
     labelled = any(label for _, _, label, _ in test.series)
     if labelled or re.search(r"to host|Accepted conn|connected to|Bitrate|Retr\b", text):
         return "iperf3"
-    if re.search(r"(TCP|UDP) port|connected with|Server Report", text) or "[ ID]" not in text:
-        sends = any(
-            rows[0].sends and rows[0].size[0] < rows[0].size[1] for rows in test.series.values()
-        )
-        return "iperf3" if sends or typed.command.startswith("iperf3") else "iperf"
-    return "iperf3" if typed.command.startswith("iperf3") or "Sent" in text else "iperf"
+    if re.search(r"(TCP|UDP) port|connected with|Server Report|SUM-", text):
+        return "iperf"
+    # CSV, which only iperf 2 has, gives its bytes exactly.
+    sends = any(
+        rows[0].sends and rows[0].size[0] < rows[0].size[1] for rows in test.series.values()
+    )
+    third = "Sent" in text if "[ ID]" in text else sends
+    return "iperf3" if third or typed.command.startswith("iperf3") else "iperf"
 
 
 def _totals(test: Test, notes: list[str]) -> list[Row]:
@@ -183,16 +187,16 @@ def _transfer(tool: str, test: Test, ends: _Ends, typed: Section) -> Transfer:
     client = bool(_option(typed, "c", "--client"))
     if not payload and udp:
         payload = _datagram_size(receiver if not (sender and sender.datagrams) else sender, notes)
-    elif not payload and client and not _option(typed, "l", "--length", "--len"):
-        payload = _DEFAULT_WRITE
+        payload = payload or _datagram_size(next(iter(test.series.values()))[0], notes)
     if udp and sender and not sender.datagrams and payload:
         sender.datagrams = round(sum(sender.size) / 2 / payload)
     limit = _option(typed, "b", "--bitrate", "--bandwidth", "--fq-rate") or "0" * client
     target = quantity(said.find(r"Target Bitrate: (\d+)") or limit, tool, rate=True)
     if target is None and said.find("(Starting Test)"):
         target = 0
-    if target and not payload and not udp:
+    if not payload and not udp:
         payload = _DEFAULT_WRITE
+        notes += [] if client else ["without its command line, each write is taken as 128 KiB"]
     omits = bool(said.find(r"(\(omitted\)|omitting [1-9])") or _option(typed, "O", "--omit"))
     counts = (
         End(row.end - row.start, row.bits_per_s, row.datagrams, row.lost) if row else None
@@ -240,15 +244,18 @@ def _datagram_size(row: Row | None, notes: list[str]) -> int:
 _ANYWHERE = ".{0,80}?"
 _CHATTER = (
     rf"\[ ID\]|\[SUM-cnt|{ID}|iperf (Done|[23]|version)|Reverse mode|Server output|Cookie:|Time:"
-    r"|Starting Test|Test Complete|CPU Utilization|(snd|rcv)_tcp_|(connection|TCP) MSS|Target Bit"
+    r"|Starting Test|Test Complete|CPU Utilization|(snd|rcv)_tcp_|(Control connection|TCP) MSS"
     r"|(TCP|UDP|Read|Write) (window|buffer|congestion)|(Sending|Receiving) \d+ byte|TOS |Binding to"
     r"|UDP block|(?i:warning): |Linux \S+ \d|srcaddress|- - -|-----|Datagrams$|Bounce-back"
+    r"|\[ CT\]|Warn: |Target Bit|iperf3: (interrupt|the client)|(?<=:)$"
 )
+VERSION = r"iperf 3\.[\d.]+\+?$"
+"""-V prints this, and then the uname of the machine that it runs on, which may be either end."""
 LAYOUTS = [
     Layout(
         _read,
-        holds=rf"{CSV}|{_ANYWHERE}({OPENING}|\[ ID\](\[Role\])? Interval|\[ ?\*? ?(\d+|SUM)\S* "
-        r"(local \S+ port|[\d.]+ ?- ?[\d.]+ sec ))|iperf 3\.[\d.]+\+?$|time[,; ]srcaddress",
+        holds=rf"{CSV}|{VERSION}|{_ANYWHERE}({OPENING}|\[ ID\](\[Role\])? Interval"
+        r"|\[ ?\*? ?(\d+|SUM)\S* (local \S+ port|[\d.]+ ?- ?[\d.]+ sec ))|time[,; ]srcaddress",
         body=rf"{WRAPPED}|{_ANYWHERE}({_CHATTER})",
     )
 ]

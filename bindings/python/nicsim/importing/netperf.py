@@ -6,10 +6,10 @@ from typing import Any
 
 from nicsim.importing.reading import (
     DEFAULT_BUFFER,
+    FailedError,
     Layout,
     Reading,
     Section,
-    UnknownError,
     UnreadableError,
     latency_figures,
     whole,
@@ -70,7 +70,7 @@ def _read(section: Section) -> list[Reading]:
     elif title[:4] in ("TCP ", "UDP ") and title[4:] in _BANNERS:
         test = f"{title[:3]}_{_BANNERS[title[4:]]}"
     elif title.startswith("OMNI"):
-        protocol = own.option("-T") or section.find(r"^PROTOCOL=(\w+)")
+        protocol = own.option("-T") or section.find(r"(?:^PROTOCOL=|^|,)(TCP|UDP)(?:,|$)")
         test = f"{(protocol or 'TCP').upper()}_{'RR' if '|' in title else 'STREAM'}"
         if not protocol and not general.command:
             notes.append("without its command line, an omni test is taken to use TCP")
@@ -85,7 +85,7 @@ def read_bare(section: Section) -> list[Reading] | None:
     if general.command and re.search(r"\d", section.text):
         return _readings(section, (general.option("-t") or "TCP_STREAM").upper(), [])
     if len(section.lines) == 1 and re.fullmatch(rf"{_NUMBER}(,{_NUMBER}){{2,}}", section.text):
-        raise UnreadableError(
+        raise FailedError(
             "holds numbers with no heading, and their columns cannot be known without the command "
             "line; if netperf printed them, put its command above them or run it without -P 0"
         )
@@ -114,7 +114,11 @@ def _chosen_columns(section: Section) -> list[dict[str, str]]:
             results.append({})
         results[-1][name.lower()] = cell
     lines = [line for line in section.lines if not re.search("Interim|!!!|TEST|AF_INET", line)]
-    rows = [line for line in lines if re.match(rf"{_NUMBER}(,| |$)|(TCP|UDP|Send|Recv),", line)]
+    rows = [
+        line
+        for line in lines
+        if re.match(rf"{_NUMBER}(,| |$)|(TCP|UDP|Send|Recv|Stream|Datagram),", line)
+    ]
     typed = _options(section)[1].option("-o", "-O")
     if results or not rows:
         return results
@@ -127,7 +131,10 @@ def _chosen_columns(section: Section) -> list[dict[str, str]]:
     if typed and re.fullmatch(r"\w+(,\w+)*", typed) and typed != "all":
         names = typed.lower().split(",")
         return [dict(zip(names, re.split(", ?| ", row), strict=True)) for row in rows]
-    if re.search(r"Microseconds|Units|Tran/s|Calls", section.text):
+    if (
+        re.search(r"Microseconds|Units|Tran/s|Calls", section.text)
+        and "Alignment" not in section.text
+    ):
         return [_under_titles(section, section.lines.index(rows[-1]))]
     return []
 
@@ -140,7 +147,7 @@ def _under_titles(section: Section, row: int) -> dict[str, str]:
     ]
     edges = [0, *(cell.start() for cell in cells[1:]), None]
     if any(re.match(r"\S\S", line[edge - 1 :]) for line in above for edge in edges[1:] if edge):
-        raise UnknownError("netperf's -O titles have lost their columns; add its command line")
+        raise UnreadableError("netperf's -O titles have lost their columns; add its command line")
     titles = (" ".join(line[start:end] for line in above).lower() for start, end in pairwise(edges))
     short = {title.removesuffix(" microseconds"): name for title, name in _TITLES.items()}
     names = (" ".join(title.replace("microseconds", "").split()) for title in titles)
@@ -199,12 +206,16 @@ def _size(text: str | None) -> int | None:
     return int(int(match[1]) * base ** " kmg".index(match[2].lower() or " ")) if match else None
 
 
+def _can_pace(section: Section) -> bool:
+    """The banner's `interval` names an option of the build, and not of the run."""
+    return bool(section.find(r":\s(?:spin\s)?(interval)"))
+
+
 def _is_paced(section: Section) -> bool:
-    """The banner's `interval` says only that this build can pace."""
     return (
         bool(_options(section)[0].option("-w"))
         and "not compiled in" not in section.text
-        and ("interval" in section.text or "TEST" not in section.text)
+        and (_can_pace(section) or "TEST" not in section.text)
     )
 
 
@@ -223,7 +234,7 @@ def _round_trips(section: Section, test: str, fields: dict[str, Any]) -> Reading
     rtt = {name: fields.get(f"{name}_latency") for name in ("min", "mean", "max")}
     rtt |= {name: fields.get(f"{name}_latency") for name in ("p50", "p90", "p99")}
     # A closed loop has a request out nearly all the time.
-    idles = rate and rtt["mean"] and rate * rtt["mean"] < 0.5e6 and "interval" in section.text
+    idles = rate and rtt["mean"] and rate * rtt["mean"] < 0.5e6 and _can_pace(section)
     paced = _is_paced(section) or bool(idles)
     mean = rtt["mean"] or (1e6 / rate if rate and not burst and not paced else None)
     if not rate and not any(rtt.values()):
@@ -249,7 +260,7 @@ def _round_trips(section: Section, test: str, fields: dict[str, Any]) -> Reading
     measured: dict[str, Any] = {"transactions_per_s": rate}
     measured |= latency_figures(rtt | {"mean": mean})
     reading = Reading("netperf", values, None, settings, measured=measured)
-    if "interval" in section.text and not general.command and not rtt["mean"]:
+    if _can_pace(section) and not general.command and not rtt["mean"]:
         reading.notes.append("is taken as a closed loop; if it ran with -w, add its command line")
     return reading
 
@@ -303,7 +314,7 @@ LAYOUTS = [
         opens=_BANNER,
         holds="|".join(_HEADINGS),
         # Headings have capitals and units. A sentence or a counter's name has neither form.
-        body=r"[-\d!:(]|.*(AF_INET|burst|[,=]\S)|Interim|catcher"
+        body=r"[-\d!:(]|.*(AF_INET|burst|[,=]\S|=$)|Interim|Alignment|catcher"
         r"|(bytes|port|demo|(spin )?interval)\b"
         r"|histogram|nodelay|Histogram|[A-Z_]+ ?:|(?:(?:[A-Z\d(][a-z\d.()/]*+|\S+/\S+|per|sec|local"
         r"|remote|\(\w+\)|CPU|%)(?: |$))++$",

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[(=>]B?)")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b-\u200f\ufeff]")
@@ -9,7 +10,7 @@ _TYPOGRAPHY = str.maketrans("\u2010\u2011\u2013\u2212\u201c\u201d\u2018\u2019", 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _LEADING = re.compile(
     r"(?:\s*(?:"
-    r">|\|(?= |$)|[-*\u2022](?= +[^\s*-])|[\w.-]{1,40} +\|(?= )"  # Quotes, lists, Compose.
+    r"[A-Z]{0,3}>|\|(?= |$)|[-*\u2022](?= +[^\s*-])|[\w.-]{1,40} +\|(?= )"  # Mail, lists, Compose.
     rf"|\w{{3}} +\d+ {_CLOCK} \S+ [\w.@-]+(?:\[\d+\])?:(?= |$)"  # syslog and the journal.
     rf"|\w{{3}} (?:\w{{3}} +\d+ {_CLOCK} \d{{4}}|\d+ \w{{3}} \d{{4}} {_CLOCK}(?: [A-Z]+)*)(?= |$)"
     rf"|\[?(?:\d{{4}}-\d\d-\d\d[T ])?{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?\]?(?= |$)"
@@ -21,6 +22,9 @@ _MARKUP = re.compile(
     r"|\\(?=[][_*#<>])|\s\|\s*$",
     re.IGNORECASE,
 )
+_ORIGIN = re.compile(
+    r"(?:/proc/interrupts|[\w./-]+\.(?:txt|log|out)):|(?!iperf)[a-z-]+\d[a-z\d.-]*: "
+)
 _ENTITY = re.compile(r"&(?:[a-z]{2,4}|#\d{2,4});")
 _NUMBERED = re.compile(r"\s*(\d{1,7})(?:([:-])|[.)]?(?: *[|\u2502])?(?=\s|$))(.*)")
 _LONE_MATCH = re.compile(r"\s*(?:\d+: |\[|[A-Za-z/][\w/.-]{2})")
@@ -29,7 +33,7 @@ _LONE_MATCH = re.compile(r"\s*(?:\d+: |\[|[A-Za-z/][\w/.-]{2})")
 def unmarked(text: str) -> list[str]:
     """A line for each line of the text, so that notes can give its number. Columns are kept."""
     lines = (_INVISIBLE.sub("", _ESCAPES.sub("", line)) for line in text.split("\n"))
-    return _without_numbers([_plain(line) for line in lines])
+    return _without_numbers(_without_origin([_plain(line) for line in lines]))
 
 
 def _plain(line: str) -> str:
@@ -37,6 +41,13 @@ def _plain(line: str) -> str:
     line = line.translate(_TYPOGRAPHY)
     marks = _LEADING.match(line)
     return line[marks.end() :] if marks else line
+
+
+def _without_origin(lines: list[str]) -> list[str]:
+    """grep and pdsh put a file's or a host's name before each line. Several must not be mixed."""
+    origins = Counter(match[0] for line in lines if (match := _ORIGIN.match(line)))
+    repeated = [origin for origin, count in origins.items() if count > 1]
+    return [line.removeprefix(repeated[0]) for line in lines] if len(repeated) == 1 else lines
 
 
 def _without_numbers(lines: list[str]) -> list[str]:

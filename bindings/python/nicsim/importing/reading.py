@@ -17,11 +17,11 @@ _LISTS = (*CPU_LISTS, "nic.rss_table")
 
 
 class UnreadableError(Exception):
-    """Output that is recognised but holds no usable values. The message says why."""
+    """Output that is skipped. The message says why, if it is recognised at all."""
 
 
-class UnknownError(Exception):
-    """Text that is not understood, and is skipped. It is never quoted: it might hold a secret."""
+class FailedError(UnreadableError):
+    """A tool's failure, which ends the import if its file holds nothing else."""
 
 
 @dataclass

@@ -22,6 +22,7 @@ _STATISTICS = {
     "p99_9": r"percentile 99\.90* = ([\d.]+)",
     "max": r"<MAX> observation = ([\d.]+)",
 }
+_DEFAULT_SIZE = "14"
 _VALID = r"\[Valid Duration\] RunTime=([\d.]+) sec; SentMessages=(\d+); ReceivedMessages=(\d+)"
 # A client that sends as soon as it is answered has a request out for nearly all of the time.
 _CLOSED_LOOP_SHARE = (0.8, 1.01)
@@ -32,6 +33,7 @@ def _workload(section: Section) -> Settings:
         "TCP" if "--tcp" in section.words else ""
     )
     size = section.find(r"msg-size=(\d+)") or section.option("--msg-size", "-m")
+    size = size or (_DEFAULT_SIZE if section.command and "-r" not in section.words else None)
     return {"app.socket": protocol.lower() or None, "traffic.payload": whole(size)}
 
 
@@ -45,6 +47,8 @@ def _read(section: Section) -> Reading:
         )
     valid = re.search(_VALID, section.text)
     printed = section.find(r"====> avg-(\w+)=") or section.find(r"Summary: (Latency|Round trip) is")
+    if "[SERVER]" in section.text and not printed:
+        raise UnreadableError("is sockperf's server, and only its client prints results")
     if not printed:
         reason = section.find(r"(No (?:messages were received|valid observations)[^.\n]*)")
         raise UnreadableError(f"sockperf printed no results: {reason or 'its output ends early'}")
@@ -93,6 +97,8 @@ def _read(section: Section) -> Reading:
     if dropped is not None:
         measured["loss_pct"] = 100 * dropped / (received + dropped)
     reading = Reading("sockperf", values, None, settings | workload, measured=measured)
+    if burst := section.find(r"burst of (\d+) messages"):
+        reading.notes.append(f"sockperf sent bursts of {burst}, and the row has an even load")
     if not all_answered:
         reading.notes.append(
             "sockperf had only some messages answered, and the model's echo answers each; "

@@ -4,14 +4,16 @@ import re
 from typing import Any
 
 from nicsim.core.scenario import parameters
+from nicsim.importing.iperf_text import VERSION
 from nicsim.importing.reading import (
+    FailedError,
     Layout,
     Reading,
     Section,
     Settings,
-    UnreadableError,
     cpus_in_list,
     cpus_in_mask,
+    known,
     whole,
 )
 from nicsim.importing.tc import QDISCS
@@ -24,6 +26,7 @@ RFS_TABLE, RFS_QUEUES = "rps_sock_flow_entries", "rps_flow_cnt"
 _ALSO_READ = ("busy_poll", "busy_read", "default_qdisc", "optmem_max", RFS_TABLE)
 _SYSCTL = r"(?:abi|crypto|debug|dev|fs|kernel|net|sunrpc|user|vm)[./][\w./:@-]+"
 _PATH = r"(?:/sys/|/proc/irq/|(?:[\w./-]*/)?[rt]x-\d+/)(?:[\w./*?-]|:(?=[\w:.]+/))+"
+_LINK = r"(?:\d+: )?([\w.-]+)(?:@\S+)?: (?:flags=\d+)?<[A-Z_,-]+> mtu (\d+)"
 _DEVICE_FILES = {
     "gro_flush_timeout": "kernel.gro_flush_timeout",
     "napi_defer_hard_irqs": "kernel.napi_defer_hard_irqs",
@@ -40,11 +43,21 @@ def _version(release: str | None) -> str | None:
     return match[0] if match else None
 
 
+def with_directories(lines: list[str]) -> list[str]:
+    """`grep . *` prints bare names, of which those that the model has tell their directory."""
+    sysctls = [each.linux for each in parameters() if each.linux.startswith("net.")]
+    full = {name.rpartition(".")[2]: name for name in sysctls}
+    full |= {name: f"net.core.{name}" for name in _ALSO_READ}
+    full |= {name: f"/sys/class/net//{name}" for name in (*_DEVICE_FILES, "threaded")}
+    bare = re.compile(rf"^\s*(?:\./)?({'|'.join(full)})(?=:\w)")
+    return [bare.sub(lambda name: full[name[1]], line) for line in lines]
+
+
 def _read_sysctl(section: Section) -> Reading:
     pattern = rf"^(?:/proc/sys/)?({_SYSCTL}?) ?[=:] ?(.*?)(?: (?:#|<-).*)?$"
     found = {n.replace("/", "."): v for n, v in re.findall(pattern, section.text, re.MULTILINE)}
     if not found:
-        raise UnreadableError(f"holds an error in place of output: {section.lines[0][:200]}")
+        raise FailedError(f"holds an error in place of output: {section.lines[0][:200]}")
     values: dict[str, Any] = {"kernel": found.get("kernel.osrelease")}
     settings: dict[str, Any] = {"kernel.version": _version(values["kernel"])}
     for parameter in parameters():
@@ -82,7 +95,7 @@ def _files(entries: list[tuple[str, str]]) -> Reading:
     # An interrupt goes to the effective one among the CPUs that it is allowed.
     for path, text in sorted(entries, key=lambda entry: "/effective_" in entry[0]):
         name = path.rpartition("/")[2]
-        found = re.search(r"/net/([\w.-]+)/(.*)", path)
+        found = re.search(r"/net/([\w.-]*)/(.*)", path)
         device, file = found.groups() if found else ("", "")
         number = whole(text)
         if irq := re.fullmatch(r"/proc/irq/(\d+)/(?:smp|effective)_affinity(_list)?", path):
@@ -135,6 +148,16 @@ def _read_files(section: Section) -> Reading:
     return _files(re.findall(rf"^({_PATH})(?: ?[:=] ?| )(.*)$", section.text, re.MULTILINE))
 
 
+def _read_links(section: Section) -> Reading:
+    links = re.findall(rf"^{_LINK}(?:.* qlen (\d+))?", section.text, re.MULTILINE)
+    devices = {
+        name: known({"nic.mtu": int(mtu), "nic.txqueuelen": whole(length)})
+        for name, mtu, length in links
+        if name != "lo"
+    }
+    return Reading("ip link", {}, devices=devices)
+
+
 def _release(release: str | None) -> Reading:
     return Reading("uname", {"kernel": release}, None, {"kernel.version": _version(release)})
 
@@ -178,8 +201,11 @@ LAYOUTS = [
     ),
     Layout(
         lambda s: _release(s.lines[0].split()[2]),
-        opens=r"Linux \S+ \d+\.\d+\S* [#(]",
+        holds=r"Linux \S+ \d+\.\d+\S* [#(]",
+        unless=lambda above: bool(above.lines and re.match(VERSION, above.lines[-1])),
+        once="Linux ",
         body=r".*\b(Linux|x86_64|aarch64|UTC)\b",
     ),
+    Layout(_read_links, holds=_LINK, body=r"link/|inet|ether |altname|valid_lft|[RT]X:? |[\d ]+$"),
     Layout(_read_hz, holds=r"CONFIG_HZ(_\d+)?=", body="CONFIG_"),
 ]

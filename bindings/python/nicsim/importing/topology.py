@@ -10,7 +10,7 @@ from nicsim.importing.reading import (
     Reading,
     Section,
     Settings,
-    UnknownError,
+    UnreadableError,
     cpus_in_list,
     labelled,
     whole,
@@ -23,7 +23,7 @@ def nodes_of(lists: Iterable[tuple[str, str]]) -> dict[int, list[int]]:
     """The CPUs of each node that has any, from pairs of a number and a list."""
     nodes = {int(node): cpus_in_list(text) for node, text in lists}
     if None in nodes.values():
-        raise UnknownError("the CPUs of a NUMA node are not understood")
+        raise UnreadableError("the CPUs of a NUMA node are not understood")
     return {node: cpus for node, cpus in nodes.items() if cpus}
 
 
@@ -66,13 +66,16 @@ def _read_numactl(section: Section) -> Reading:
     lists = re.findall(r"^node (\d+) cpus:(.*(?:\n[\d ]+$)*)", section.text, re.MULTILINE)
     nodes = nodes_of((node, text.replace("\n", " ")) for node, text in lists)
     if not nodes or len(lists) < (whole(section.find(r"available: (\d+)")) or 0):
-        raise UnknownError("numactl's output lacks the CPUs of some nodes")
+        raise UnreadableError("numactl's output lacks the CPUs of some nodes")
     return Reading("numactl", {"nodes": nodes}, hints={"cpu.cores": sum(map(len, nodes.values()))})
 
 
 def read_bare(section: Section) -> Reading | None:
-    """None unless the command is nproc. A shell's affinity may hide CPUs from it."""
-    if section.of("nproc").command and (count := whole(section.text)):
+    """None unless the command counts CPUs. A shell's affinity may hide some from nproc."""
+    counts = re.search(
+        r"\bnproc\b|_NPROCESSORS_ONLN|-c \S*processor\S* /proc/cpuinfo", section.command
+    )
+    if counts and (count := whole(section.text)):
         return Reading("nproc", {}, hints={"cpu.cores": count})
     return None
 

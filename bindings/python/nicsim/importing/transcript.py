@@ -24,7 +24,7 @@ from nicsim.importing import (
     topology,
 )
 from nicsim.importing.paste import unmarked
-from nicsim.importing.reading import Layout, Reading, Section, UnknownError, UnreadableError
+from nicsim.importing.reading import FailedError, Layout, Reading, Section, UnreadableError
 
 MAX_BYTES = 64 * 2**20
 MAX_LINES = 2_000_000
@@ -40,10 +40,11 @@ _MARKS = [
     for pattern in (layout.opens, layout.holds)
     if pattern
 ]
+_HEADING = re.compile("|".join(layout.opens for layout in _LAYOUTS if layout.opens))
 
 _TOOLS = (
     "ethtool|tc|sysctl|netperf|sockperf|iperf[23]?|cat|e?grep|uname|lscpu|numactl|nproc|ip|xdpsock"
-    "|taskset|echo"
+    "|taskset|echo|getconf"
 )
 _COMMAND = rf"(?:sudo )?(?:\S*/)?(?:{_TOOLS})(?:\.exe)?(?: .*|$)"
 _PROMPTLESS = (
@@ -111,7 +112,7 @@ def read_file(path: str) -> Transcript:
     found = Transcript()
     try:
         lines = _lines(path)
-    except UnknownError as error:
+    except UnreadableError as error:
         return Transcript(notes=[str(error)])
     failures, unclear, changes = [], [], []
     pieces, strays = _pieces(lines, path)
@@ -130,9 +131,9 @@ def read_file(path: str) -> Transcript:
                 reading.check()
                 reading.file, reading.line = path, reading.line or section.line
             found.readings += readings
-        except UnreadableError as error:
+        except FailedError as error:
             failures.append(f"{source}: {error}")
-        except UnknownError as error:
+        except UnreadableError as error:
             if error.args:
                 unclear.append(f"{source}: {error}")
             else:
@@ -163,19 +164,19 @@ def _lines(path: str) -> list[str]:
         with Path(path).open("rb") as file:
             data = read_within(file, MAX_BYTES, path)
     except IsADirectoryError:
-        raise UnknownError(f"{path}: is a directory") from None
+        raise UnreadableError(f"{path}: is a directory") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     try:
         text = decode(data, path, "is not text; save the tool's output as it prints it")
     except InputError as error:
-        raise UnknownError(error) from None
+        raise UnreadableError(error) from None
     require_count(text.count("\n"), MAX_LINES, "lines", path)
     if not text.strip():
-        raise UnknownError(
+        raise UnreadableError(
             f"{path}: is empty; the tool may have written an error to standard error"
         )
-    return generators.without_tabs(unmarked(text))
+    return system.with_directories(generators.without_tabs(unmarked(text)))
 
 
 def _pieces(spaced: list[str], path: str) -> tuple[list[_Piece], list[int]]:
@@ -206,6 +207,8 @@ def _pieces(spaced: list[str], path: str) -> tuple[list[_Piece], list[int]]:
         if isinstance(found, re.Match):
             command = next(filter(None, found.groups()), "")
             pieces.append(current := _Piece(Section(number, command), _read_unmarked))
+        elif isinstance(found, dict) and found.keys() & iperf_json.DEBUG:
+            continue
         elif found is not None:
             if (document := iperf_json.gathered(found, stream)) is not stream:
                 stream = document if document is not found else {}
@@ -232,6 +235,8 @@ def _items(lines: list[str]) -> Iterator[tuple[int, str, object]]:
     """Each line with its number, and a prompt's match or a JSON document that starts there."""
     start = 0
     for index, line in enumerate(lines):
+        if line.startswith("# ") and _HEADING.match(line, 2):
+            _uncomment(lines, index)
         if index < start or len(line) > _LONGEST_COMMAND or not _PROMPT.fullmatch(line):
             continue
         yield from _output_items(lines[start:index], start + 1)
@@ -241,12 +246,16 @@ def _items(lines: list[str]) -> Iterator[tuple[int, str, object]]:
             typed, start = f"{typed[:-1].rstrip()} {lines[start]}", start + 1
         yield index + 1, typed, _PROMPT.fullmatch(typed)
         if re.fullmatch(_PROMPTLESS, typed) and not re.match(r"(sudo )?(cat|e?grep)", typed):
-            # Guides print a command, and its output below it as comments.
-            for below in range(start, len(lines)):
-                if not lines[below].startswith("#") or _PROMPT.fullmatch(lines[below]):
-                    break
-                lines[below] = lines[below].lstrip("# ")
+            _uncomment(lines, start)
     yield from _output_items(lines[start:], start + 1)
+
+
+def _uncomment(lines: list[str], start: int) -> None:
+    """Guides and scripts quote output as comments, from its heading or below its command."""
+    for index in range(start, len(lines)):
+        if not lines[index].startswith("#") or _PROMPT.fullmatch(lines[index]):
+            break
+        lines[index] = lines[index].lstrip("# ")
 
 
 def _output_items(lines: list[str], first: int) -> Iterator[tuple[int, str, object]]:
@@ -262,7 +271,7 @@ def _output_items(lines: list[str], first: int) -> Iterator[tuple[int, str, obje
                 document, resume = decoder.raw_decode(text, start)
             except (RecursionError, ValueError) as error:
                 at = getattr(error, "lineno", number - first + 1) + first - 1
-                document = UnknownError(f"the JSON is cut short or damaged at line {at}")
+                document = UnreadableError(f"the JSON is cut short or damaged at line {at}")
                 rest = _MORE_JSON.match(text, offset - 1)
                 resume = rest.end() if rest else offset
         yield number, line, document
@@ -303,16 +312,16 @@ def _error_in(line: str) -> str | None:
 
 
 def _refuse(reason: str, _: Section) -> Reading:
-    raise UnreadableError(f"holds an error in place of output: {reason}")
+    raise FailedError(f"holds an error in place of output: {reason}")
 
 
 def _read_json(document: object, section: Section) -> Reading | list[Reading]:
-    if isinstance(document, UnknownError):
+    if isinstance(document, UnreadableError):
         raise document
     for read in (iperf_json.read_json, tc.read_json, ethtool.read_json):
         if reading := read(document, section):
             return reading
-    raise UnknownError
+    raise UnreadableError
 
 
 def _read_unmarked(section: Section) -> Reading | list[Reading]:
@@ -322,4 +331,4 @@ def _read_unmarked(section: Section) -> Reading | list[Reading]:
             return reading
     if section.lines == ["Operation not supported"]:
         return _refuse(section.text, section)
-    raise UnknownError
+    raise UnreadableError

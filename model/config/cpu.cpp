@@ -51,12 +51,19 @@ void declare(Schema& s, CpuConfig& c) {
   s.duration(
       c.cold_after, 1us, {1us, 10s},
       {"cold_after", "1ms", "The further idle time after which all of costs.cold_cache is due."});
-  s.flag(c.smt, {"smt", "false", "CPUs i and i + cores/2 are two threads of one core.",
+  s.flag(c.smt, {"smt", "false", "Each core has two threads, which are two CPUs.",
                  "/sys/devices/system/cpu/smt/control"});
   s.number(c.smt_slowdown, {1, 10},
            {"smt_slowdown", "1", "How many times longer work takes beside a busy sibling."});
-  s.count(c.numa_nodes, {1, 64},
-          {"numa_nodes", "1", "The cores are split evenly among the nodes, in order.", "lscpu"});
+  s.count(c.smt_stride, {1, limits::kCpu.max},
+          {"smt_stride", kAuto, "CPU 0 shares its core with this CPU, and so on. Auto: cores/2.",
+           "lscpu -e"});
+  s.count(c.numa_nodes, {1, 64}, {"numa_nodes", "1", "The number of NUMA nodes.", "lscpu"});
+  s.list(c.numa_map, {0, 63},
+         {"numa_map", kAuto,
+          "The node of each CPU, repeated: [0, 1] interleaves two. Auto: the cores are split "
+          "evenly, in order.",
+          "lscpu"});
   s.duration(
       c.stall.length, 1us, limits::kLong,
       {"stall", "0us", "A pause with interrupts off, such as an SMI or a descheduled vCPU."});

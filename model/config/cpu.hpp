@@ -35,13 +35,21 @@ struct CpuConfig : Section {
   Duration cold_after{};
   bool smt = false;
   double smt_slowdown = 1;
+  int smt_stride = 0;
   int numa_nodes = 1;
+  std::vector<int> numa_map;
   StallConfig stall;
   std::vector<int> stall_cpus;
 
   [[nodiscard]] int physical_cores() const { return smt ? cores / 2 : cores; }
+  /// The other thread of the CPU's core. Only with `smt`.
+  [[nodiscard]] int sibling_of(int cpu) const {
+    return (cpu / smt_stride) % 2 == 0 ? cpu + smt_stride : cpu - smt_stride;
+  }
   [[nodiscard]] int node_of(int cpu) const {
-    return (cpu % physical_cores()) * numa_nodes / physical_cores();
+    if (!numa_map.empty()) return numa_map[cpu % numa_map.size()];
+    const int core = smt ? (cpu / (2 * smt_stride) * smt_stride) + (cpu % smt_stride) : cpu;
+    return core * numa_nodes / physical_cores();
   }
 };
 

@@ -52,7 +52,7 @@ void Cpu::set_clock(Frequency clock) {
   const CpuConfig& config = machine_.config.cpu;
   clock_ = clock;
   prices_ = &machine_.prices_at(clock);
-  if (config.smt) sibling_ = &machine_.cpu((id_ + config.physical_cores()) % config.cores);
+  if (config.smt) sibling_ = &machine_.cpu(config.sibling_of(id_));
   const bool varies =
       !(*prices_)[Step::remote_core].bins.empty() || !(*prices_)[Step::remote_node].bins.empty();
   fetch_times_.assign(config.cores + 1, 0s);

@@ -28,8 +28,15 @@ void check_stall(const Section& section, const StallConfig& stall) {
 
 void settle_cpu(CpuConfig& cpu) {
   if (cpu.smt && cpu.cores % 2 != 0) cpu.refuse("smt", "needs an even number of cores");
-  if (cpu.physical_cores() % cpu.numa_nodes != 0) {
+  if (cpu.smt_stride == 0) cpu.smt_stride = cpu.cores / 2;
+  if (cpu.smt && cpu.physical_cores() % cpu.smt_stride != 0) {
+    cpu.refuse("smt_stride", "must divide the " + to_string(cpu.physical_cores()) + " cores");
+  }
+  if (cpu.numa_map.empty() && cpu.physical_cores() % cpu.numa_nodes != 0) {
     cpu.refuse("numa_nodes", "must divide the " + to_string(cpu.physical_cores()) + " cores");
+  }
+  if (!cpu.numa_map.empty() && std::ranges::max(cpu.numa_map) >= cpu.numa_nodes) {
+    cpu.refuse("numa_map", "must be below cpu.numa_nodes, " + to_string(cpu.numa_nodes));
   }
   check_stall(cpu, cpu.stall);
   check_cpus(cpu, "stall_cpus", cpu.stall_cpus, cpu);

@@ -17,7 +17,7 @@ class Advice {
     for (int i = 0; i < std::ssize(host_.apps); ++i) on_app(host_.apps[i], i);
     for (const TrafficConfig& traffic : config_.traffic) on_traffic(traffic);
     const CpuConfig& cpu = host_.cpu;
-    idle(!cpu.smt, cpu, {"smt_slowdown"}, "cpu.smt is off");
+    idle(!cpu.smt, cpu, {"smt_slowdown", "smt_stride"}, "cpu.smt is off");
     idle(cpu.max_cstate != CState::c0 &&
              std::ranges::all_of(cpu.cstates, [](auto& state) { return state.residency == 0s; }),
          cpu, {"max_cstate"}, "the profile has no idle states; give cpu.c6.residency and exit");

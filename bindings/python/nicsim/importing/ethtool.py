@@ -242,7 +242,7 @@ def read_json(document: Any, _: Section) -> Reading | None:
         return None
     if not name:
         raise UnreadableError("ethtool's JSON names no interface")
-    fields = {label: _json_value(value) for label, value in fields.items()} | {"ifname": name}
+    fields = {label: None if value == "n/a" else value for label, value in fields.items()}
     if any(label.startswith("rss-") for label in fields):
         key = fields.get("rss-hash-key")
         values = {
@@ -271,15 +271,6 @@ def read_json(document: Any, _: Section) -> Reading | None:
     if "rx-max" in fields:
         return _rings(fields, name) if _is_rings(fields) else _channels(fields, name)
     return None
-
-
-def _json_value(value: Any) -> Any:
-    """A tool that the JSON went through may have made 512 into "512" or 512.0."""
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if isinstance(value, str) and (value == "n/a" or _value(value) is not None):
-        return _value(value)
-    return value
 
 
 def _is_rings(fields: Mapping[str, Any]) -> bool:

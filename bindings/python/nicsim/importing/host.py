@@ -101,6 +101,11 @@ def join(readings: Sequence[Reading], interface: str | None, chosen: Driver | No
                 if host.settings.get(key) != value:
                     if key in latest:
                         _check_change(key, value, readings[latest[key] : position + 1], host)
+                    elif reading.follows_change:
+                        host.notes.append(
+                            f"{reading.source}: the runs before the change are given these values "
+                            "too; show the settings before the first run as well"
+                        )
                     host.history.setdefault(key, []).append((position, value))
                 host.settings[key], host.tools[key], latest[key] = value, reading.tool, position
     for key, (value, tool) in hints.items():

@@ -131,6 +131,7 @@ def import_files(
         for key, value in (runs[0].settings if runs else {}).items()
         if all(run.settings.get(key) == value for run in runs)
     }
+    shared = accepted(shared, [], host.settings)
     tools = {key: each.tool for each in readings if each.measured for key in each.settings}
     tools |= {key: tools.get("app.so_rcvbuf", "") for key in shared if key not in tools}
     notes += _gaps(runs)

@@ -131,7 +131,8 @@ def _udp(test: Transfer) -> tuple[object, Settings]:
 
 def _tcp(test: Transfer) -> tuple[object, Settings]:
     end = test.receiver or test.sender
-    assert end and end.bits_per_s, "a direction without data is left out"
+    if not end or not end.bits_per_s:
+        raise UnreadableError(f"{test.tool} counted nothing")
     if not test.receiver:
         test.notes.append("the rate is the sender's, and includes what was still in its buffer")
     rate: object = "line"

@@ -10,7 +10,8 @@ ROW = (
     rf"{ID}(?P<start>[\d.]+) ?- ?(?P<end>[\d.]+) sec (?P<size>[\d.]+) (?P<unit>[KMGT]?)Bytes? "
     r"(?P<rate>[\d.]+) (?P<prefix>[KMGT]?)(?P<of>bit|Byte)s?/sec(?P<rest>.*)"
 )
-CSV = r'"?[\w:.+-]+(?:"?[,; ]"?\w*[.:][\w:.%]*"?[,; ]"?\d+){2}"?[,; ]"?-?\d+"?[,; ]"?\d+\.\d'
+_NEXT = r'"?(?:[,;] ?| )"?'
+CSV = rf'"?[\w:.+-]+(?:{_NEXT}\w*[.:][\w:.%]*{_NEXT}\d+){{2}}{_NEXT}-?\d+{_NEXT}\d+\.\d'
 OPENING = r"(Connecting to host|Accepted connection from|Client connecting to|Server listening on) "
 CONNECTED = rf"{ID}local \S+ port (?P<port>\d+) connected .*"
 WRAPPED = r"(\S+ )?(ms )?(\S*/ ?\d+ )?(\(\S*%\) ?)?(sender|receiver)?$"
@@ -142,7 +143,9 @@ def _text_row(line: str) -> Row | None:
 
 
 def _csv_row(line: str) -> Row:
-    stamp, *cells = re.findall(r'[^,; "]+', line)
+    # Between semicolons or tabs, a comma is a spreadsheet's decimal mark.
+    plain = line if re.match(r"[^,; ]*,", line) else line.replace(",", ".")
+    stamp, *cells = re.split(_NEXT, plain.strip('",; '))
     stream, span, size, rate, *more = cells[4:]
     start, end = span.split("-")
     name = "SUM" if stream == "-1" else stream

@@ -53,7 +53,7 @@ def _tool(test: Test, typed: Section) -> str:
     sends = any(
         rows[0].sends and rows[0].size[0] < rows[0].size[1] for rows in test.series.values()
     )
-    third = "Sent" in text if "[ ID]" in text else sends
+    third = sends or ("Sent" in text and not all(lossless for *_, lossless in test.series))
     return "iperf3" if third or typed.command.startswith("iperf3") else "iperf"
 
 
@@ -254,7 +254,7 @@ VERSION = r"iperf 3\.[\d.]+\+?$"
 LAYOUTS = [
     Layout(
         _read,
-        holds=rf"{CSV}|{VERSION}|{_ANYWHERE}({OPENING}|\[ ID\](\[Role\])? Interval"
+        holds=rf"{CSV}|{VERSION}|Reverse mode,|{_ANYWHERE}({OPENING}|\[ ID\](\[Role\])? Interval"
         r"|\[ ?\*? ?(\d+|SUM)\S* (local \S+ port|[\d.]+ ?- ?[\d.]+ sec ))|time[,; ]srcaddress",
         body=rf"{WRAPPED}|{_ANYWHERE}({_CHATTER})",
     )

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from nicsim.tables.figures import contradictions
+
 Settings = dict[str, Any]
 DEFAULT_BUFFER = 212992
 """rmem_default on 64-bit Linux, and rmem_max before 6.18."""
@@ -88,13 +90,19 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     file: str = ""
     line: int = 0
+    follows_change: bool = False
+    """Whether a run, and then a command that changes settings, came before it."""
 
     def __post_init__(self) -> None:
         self.settings, self.hints = known(self.settings), known(self.hints)
         self.measured = {key: _tidy(value) for key, value in known(self.measured).items()}
 
     def check(self) -> None:
-        """JSON may hold anything where a number belongs. Raises UnreadableError if it did."""
+        """Raises UnreadableError for impossible figures, or JSON's text in a number's place."""
+        try:
+            contradictions(self.measured)
+        except ValueError as error:
+            raise UnreadableError(str(error)) from None
         for settings in (self.settings, self.hints, *self.devices.values()):
             for key, value in known(settings).items():
                 if not all(map(_is_plain, value)) if key in _LISTS else not _is_plain(value, str):

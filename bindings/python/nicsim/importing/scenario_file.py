@@ -13,18 +13,8 @@ from nicsim.core.scenario import Scenario, parameters
 from nicsim.importing.reading import Settings
 
 # What other keys are checked against comes first.
-_FIRST = (
-    "version",
-    "hz",
-    "cores",
-    "smt",
-    "numa_nodes",
-    "driver",
-    "queues",
-    "kind",
-    "socket",
-    "pattern",
-)
+_FIRST = ("version", "hz", "cores", "smt", "driver", "queues", "kind", "socket", "pattern")
+_NUMA = ("cpu.numa_nodes", "cpu.numa_map")
 _QDISC = ("qdisc.", "htb_class.")
 _OPENING = """\
 # How does this host behave?
@@ -40,7 +30,7 @@ def to_toml(
 ) -> str:
     """Each key is followed by the tool that gave it. File names may name a host, so none is."""
     order = {parameter.key: index for index, parameter in enumerate(parameters())}
-    ranked = sorted(settings, key=lambda key: order.get(re.sub(r"\..*\.", ".", key), 0))
+    ranked = sorted(settings, key=lambda key: order[re.sub(r"\..*\.", ".", key)])
     kinds = list(dict.fromkeys(key.partition(".")[0] for key in ranked))
     # The first NIC carries the traffic, so named tables keep the order in which they were read.
     tables: dict[str, Table] = {key.rpartition(".")[0]: tomlkit.table() for key in settings}
@@ -97,12 +87,13 @@ def accepted(settings: Settings, notes: list[str], base: Settings | None = None)
 
 
 def _groups(keys: Sequence[str]) -> list[list[str]]:
-    """A qdisc is valid only as a whole."""
-    qdisc = [key for key in keys if key.startswith(_QDISC)]
+    """A qdisc is valid only as a whole, and so are the NUMA nodes."""
+    qdisc, numa = ([key for key in keys if key.startswith(each)] for each in (_QDISC, _NUMA))
     ranks = {leaf: rank for rank, leaf in enumerate(_FIRST)}
-    rest = [key for key in keys if not key.startswith(_QDISC)]
-    rest.sort(key=lambda key: ranks.get(key.rpartition(".")[2], len(ranks)))
-    return [[key] for key in rest] + ([qdisc] if qdisc else [])
+    groups = [numa, *([key] for key in keys if not key.startswith(_QDISC + _NUMA)), qdisc]
+    return sorted(
+        filter(None, groups), key=lambda keys: ranks.get(keys[0].rpartition(".")[2], len(ranks))
+    )
 
 
 def _refusal(settings: Settings) -> str | None:

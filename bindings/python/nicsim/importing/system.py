@@ -1,6 +1,7 @@
 """The host as a whole: sysctl, files under /proc and /sys, uname and CONFIG_HZ."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from nicsim.core.scenario import parameters
@@ -26,6 +27,7 @@ RFS_TABLE, RFS_QUEUES = "rps_sock_flow_entries", "rps_flow_cnt"
 _ALSO_READ = ("busy_poll", "busy_read", "default_qdisc", "optmem_max", RFS_TABLE)
 _SYSCTL = r"(?:abi|crypto|debug|dev|fs|kernel|net|sunrpc|user|vm)[./][\w./:@-]+"
 _PATH = r"(?:/sys/|/proc/irq/|(?:[\w./-]*/)?[rt]x-\d+/)(?:[\w./*?-]|:(?=[\w:.]+/))+"
+_MOST_JOINED = 256
 _LINK = r"(?:\d+: )?([\w.-]+)(?:@\S+)?: (?:flags=\d+)?<[A-Z_,-]+> mtu (\d+)"
 _DEVICE_FILES = {
     "gro_flush_timeout": "kernel.gro_flush_timeout",
@@ -89,7 +91,7 @@ def _read_sysctl(section: Section) -> Reading:
 
 def _files(entries: list[tuple[str, str]]) -> Reading:
     """From pairs of a path and what the file holds."""
-    reading = Reading("/sys/class/net", {"irqs": {}, "siblings": []})
+    reading = Reading("/sys/class/net", {"irqs": {}, "siblings": [], "files": entries})
     queues: dict[str, dict[str, list[str]]] = {}
     nodes = []
     # An interrupt goes to the effective one among the CPUs that it is allowed.
@@ -122,6 +124,19 @@ def _files(entries: list[tuple[str, str]]) -> Reading:
     for device, files in queues.items():
         reading.devices.setdefault(device, {}).update(_steering(files, reading.notes))
     return reading
+
+
+def joined(first: Reading, second: Reading) -> Reading | None:
+    """Queues that were shown with a command each. None if the second shows something else."""
+    above, below = (each.values.get("files", []) for each in (first, second))
+    if not (0 < len(above) < _MOST_JOINED and below) or dict(above).keys() & dict(below):
+        return None
+    return replace(
+        _files(above + below),
+        file=first.file,
+        line=first.line,
+        follows_change=second.follows_change,
+    )
 
 
 def _steering(files: dict[str, list[str]], notes: list[str]) -> Settings:

@@ -16,7 +16,10 @@ from nicsim.importing.reading import (
     whole,
 )
 
-_LSCPU = r"(CPU\(s\)|On-line CPU\(s\) list|Thread\(s\) per core|NUMA node(\(s\)|\d+ CPU\(s\))):"
+# lscpu translates its labels, but for these words.
+_NODE = r"[^\d:\n]{0,30}NUMA[^\d:\n]{0,12}(\d+)[^\d:\n]{0,24}[:\uff1a]"
+_THREADS = r"Thread\(s\) \w+ \w+ ?:"
+_LSCPU = rf"(CPU\(s\)|On-line CPU\(s\) list|NUMA node\(s\)):|{_THREADS}|{_NODE}(?= ?[\d,-]*$)"
 
 
 def nodes_of(lists: Iterable[tuple[str, str]]) -> dict[int, list[int]]:
@@ -29,8 +32,8 @@ def nodes_of(lists: Iterable[tuple[str, str]]) -> dict[int, list[int]]:
 
 def _read_lscpu(section: Section) -> Reading:
     texts = dict(labelled(section.lines))
-    threads, count = (whole(texts.get(name)) for name in ("thread(s) per core", "numa node(s)"))
-    lists = re.findall(r"^NUMA node(\d+) CPU\(s\):(.*(?:\n[\d,-]+$)*)", section.text, re.MULTILINE)
+    threads, count = whole(section.find(rf"^{_THREADS} (\d+)")), whole(texts.get("numa node(s)"))
+    lists = re.findall(rf"^{_NODE}(.*(?:\n[\d,-]+$)*)", section.text, re.MULTILINE)
     nodes = nodes_of((node, text.replace("\n", "")) for node, text in lists)
     settings = {"cpu.smt": threads and threads == 2, "cpu.numa_nodes": len(nodes) or count}
     online = cpus_in_list(texts.get("on-line cpu(s) list", ""))

@@ -115,11 +115,14 @@ def read_file(path: str) -> Transcript:
     except UnreadableError as error:
         return Transcript(notes=[str(error)])
     failures, unclear, changes = [], [], []
+    ran = changed = False
     pieces, strays = _pieces(lines, path)
     require_count(sum(bool(piece.section.lines) for piece in pieces), MAX_OUTPUTS, "outputs", path)
     for piece in pieces:
         section = piece.section
         source = f"{path}:{section.line}"
+        if _CHANGE.search(section.command) or re.search(r"\bsysctl .*(=|-p)", section.command):
+            changed = ran
         if _CHANGE.search(section.command):
             changes.append(f"{source}: this change counts only if the settings are shown after it")
         if not section.lines:
@@ -130,7 +133,11 @@ def read_file(path: str) -> Transcript:
             for reading in readings:
                 reading.check()
                 reading.file, reading.line = path, reading.line or section.line
-            found.readings += readings
+                reading.follows_change, ran = changed, ran or bool(reading.measured)
+            if found.readings and (both := system.joined(found.readings[-1], readings[0])):
+                found.readings[-1] = both
+            else:
+                found.readings += readings
         except FailedError as error:
             failures.append(f"{source}: {error}")
         except UnreadableError as error:
@@ -260,7 +267,7 @@ def _uncomment(lines: list[str], start: int) -> None:
 
 def _output_items(lines: list[str], first: int) -> Iterator[tuple[int, str, object]]:
     text, offset, resume = "\n".join(lines), 0, 0
-    decoder = json.JSONDecoder(object_pairs_hook=_keeping_repeats)
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=_number)
     for number, line in enumerate(lines, start=first):
         start, offset = offset, offset + len(line) + 1
         if not line or start < resume:
@@ -277,11 +284,17 @@ def _output_items(lines: list[str], first: int) -> Iterator[tuple[int, str, obje
         yield number, line, document
 
 
-def _keeping_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _number(text: str) -> float:
+    """A tool that the JSON went through may have made 512 into 512.0 or "512"."""
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """ethtool repeats keys within an object. The second `rx` becomes `rx'`."""
     found: dict[str, Any] = {}
     for key, value in pairs:
-        found[f"{key}'" if key in found else key] = value
+        quoted = isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?", value) and key != "ifname"
+        found[f"{key}'" if key in found else key] = _number(value) if quoted else value
     return found
 
 

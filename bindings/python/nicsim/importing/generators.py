@@ -151,9 +151,9 @@ def _read_histogram(section: Section) -> Reading:
 
 
 def _has_two_columns(above: Section) -> bool:
-    """Below a heading or a damaged line, two numbers are a row of some other table."""
+    """Below a heading or a damaged line, two numbers are some other table's row, or a mask."""
     if not above.lines:
-        return "netperf" in above.command
+        return bool(re.search(r"netperf|/sys/|/proc/|sysctl|nproc", above.command))
     return len(re.findall(r"[,;]+(?!$)", above.lines[-1])) == 1
 
 

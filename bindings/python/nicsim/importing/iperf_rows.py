@@ -103,10 +103,10 @@ def _follows(row: Row, test: Test) -> bool:
     if not above:
         later = abs(row.stamp - last.stamp) > row.end / 2 + 1
         return later and row.stamp > 0 and row.stream != "SUM" and not row.start and not last.start
-    if row.label or (above[1:] and not above[-1].start):
+    if row.label or (len(above) > 1 and not above[-1].start):
         return True
     # The total follows its intervals. After a lone long row, such a row is the next test's.
-    intervals = above[1:] or above[0].start or above[0].end < 1.5
+    intervals = len(above) > 1 or above[0].start or above[0].end < 1.5
     return not row.start and not (intervals and row.end > above[-1].end - 0.5)
 
 

@@ -65,7 +65,8 @@ class Machine {
     }
   }
   void stamp(const PacketQueue& packets, Stage stage) const {
-    for (const Packet* p = packets.front(); p != nullptr; p = p->next) stamp(*p, stage);
+    const Lap lap{own(stage), now()};
+    for (const Packet* p = packets.front(); p != nullptr; p = p->next) p->stamp(lap);
   }
   void drop(Packet* packet, Place place, Counter counter, Time when) {
     counters[counter] += packet->segments;

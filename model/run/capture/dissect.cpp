@@ -194,6 +194,7 @@ Dissection dissect(LinkLayer link, Bytes frame, int length) {
   const int link_header = c.at;
   type = skip_tags(type, c);
   const int network = c.at;
+  d.ethertype = type;
   d.tags = network - link_header;
   d.size = std::max(length - network, 0);
 
@@ -207,6 +208,7 @@ Dissection dissect(LinkLayer link, Bytes frame, int length) {
   d.size = std::max(d.size, c.at - network) - ip.jumbo_option;
   d.headers = d.ip_headers = c.at - network - ip.jumbo_option;
   d.carries = Carries::other;
+  d.protocol = ip.protocol;
   d.fragment = ip.fragment;
   d.fragment_id = ip.id;
 

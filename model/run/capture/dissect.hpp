@@ -26,6 +26,8 @@ struct Dissection {
   bool tunnelled = false;
   bool snapped = false;  ///< Within the headers that matter here.
   bool push = false;     ///< PSH or FIN, so that it may end in a short segment.
+  int ethertype = 0;     ///< Behind any tags.
+  int protocol = 0;      ///< Of the outer IP header.
   int tags = 0;          ///< Bytes of VLAN tags.
   int size = 0;
   int ip_headers = 0;     ///< The outer one, with its options or extensions.

@@ -87,7 +87,7 @@ void spell_table(const Stack& stack, const scenario::Scope& scope, Spelled& foun
 
 /// The default as it would stand in a file: 2 and not "2".
 Value default_value(const scenario::Rule& rule) {
-  if (is_text(rule.kind)) return rule.fallback;
+  if (scenario::is_text(rule.kind)) return rule.fallback;
   return scenario::parse_toml_value(rule.fallback).value_or(rule.fallback);
 }
 

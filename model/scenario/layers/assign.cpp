@@ -16,63 +16,8 @@ class Assigner final : public Schema {
   Assigner(const Table& table, const Filled& filled, KernelVersion kernel)
       : table_(table), filled_(filled), kernel_(kernel) {}
 
-  bool flag(bool& field, const Spec& spec) override { return copy(field, spec); }
-  bool count(std::int64_t& field, Range<std::int64_t> /*range*/, const Spec& spec) override {
-    return narrow(field, spec);
-  }
-  bool number(double& field, Range<double> /*range*/, const Spec& spec) override {
-    return narrow(field, spec);
-  }
-  bool bytes(std::int64_t& field, Range<std::int64_t> /*range*/, const Spec& spec) override {
-    return narrow(field, spec);
-  }
-  bool duration(Duration& field, Duration /*bare*/, Range<Duration> /*range*/,
-                const Spec& spec) override {
-    std::int64_t ticks = field.count();
-    const bool assigned = narrow(ticks, spec);
-    field = Duration{ticks};
-    return assigned;
-  }
-  bool bit_rate(BitRate& field, double /*bare*/, Range<double> /*range*/,
-                const Spec& spec) override {
-    return narrow(field.bits_per_s, spec);
-  }
-  bool frequency(Frequency& field, Range<double> /*range*/, const Spec& spec) override {
-    return narrow(field.hz, spec);
-  }
-  bool rate(Rate& field, const Spec& spec) override { return copy(field, spec); }
-  bool cost(Cost& field, Duration /*bare*/, const Spec& spec) override { return copy(field, spec); }
-  bool sizes(SizeMix& field, Range<int> /*range*/, const Spec& spec) override {
-    return copy(field, spec);
-  }
-  bool list(std::vector<int>& field, Range<int> /*range*/, const Spec& spec) override {
-    return copy(field, spec);
-  }
-  bool version(KernelVersion& field, const Spec& spec) override { return copy(field, spec); }
-  bool text(std::string& field, const Spec& spec) override { return copy(field, spec); }
-  bool path(std::string& field, const Spec& spec) override { return copy(field, spec); }
-  bool words(std::vector<std::string>& field, std::initializer_list<std::string_view> /*choices*/,
-             const Spec& spec) override {
-    return copy(field, spec);
-  }
-  bool driver(Driver& field, const Spec& spec) override {
-    const DriverFile& file =
-        driver_chosen_by(filled_.by_rule[table_.index.find(spec.key)->second].entry);
-    Filled facts;
-    for (const Entry* entry : file.facts_for(kernel_)) facts.by_rule.push_back({entry});
-    Assigner assigner(driver_facts(), facts, kernel_);
-    declare(assigner, field);
-    field.name = file.name;
-    field.kind = file.setting == "veth" ? Driver::veth : Driver::physical;
-    return true;
-  }
-  bool pick(int& index, std::span<const std::string_view> /*names*/, const Spec& spec) override {
-    return narrow(index, spec);
-  }
-
  private:
-  template <class T>
-  bool copy(T& field, const Spec& spec) const {
+  bool add(Field field, const Domain& /*domain*/, const Spec& spec) override {
     const auto found = table_.index.find(spec.key);
     if (found == table_.index.end()) {
       throw std::logic_error(dotted(table_.name, spec.key) + " is declared only for some values");
@@ -81,16 +26,29 @@ class Assigner final : public Schema {
     const Parsed& value =
         entry != nullptr ? entry->parsed : table_.rules[found->second].parsed_fallback;
     if (std::holds_alternative<Auto>(value)) return false;
-    field = std::get<T>(value);
+    std::visit(
+        [&]<class T>(T* to) {
+          if constexpr (std::is_same_v<T, Driver>) {
+            describe(*to, driver_chosen_by(entry));
+          } else if constexpr (std::is_same_v<T, Duration>) {
+            *to = Duration{static_cast<std::int64_t>(std::get<Number>(value))};
+          } else if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) {
+            *to = static_cast<T>(std::get<Number>(value));
+          } else {
+            *to = std::get<T>(value);
+          }
+        },
+        field);
     return true;
   }
 
-  template <class T>
-  bool narrow(T& field, const Spec& spec) const {
-    Number number = 0;
-    if (!copy(number, spec)) return false;
-    field = static_cast<T>(number);
-    return true;
+  void describe(Driver& driver, const DriverFile& file) const {
+    Filled facts;
+    for (const Entry* entry : file.facts_for(kernel_)) facts.by_rule.push_back({entry});
+    Assigner assigner(driver_facts(), facts, kernel_);
+    declare(assigner, driver);
+    driver.name = file.name;
+    driver.kind = file.setting == "veth" ? Driver::veth : Driver::physical;
   }
 
   const Table& table_;

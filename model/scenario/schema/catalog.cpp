@@ -18,78 +18,22 @@ class Recorder final : public Schema {
  public:
   explicit Recorder(Table& table) : table_(table) {}
 
-  bool flag(bool& /*field*/, const Spec& spec) override { return add({.kind = Kind::flag}, spec); }
-  bool count(std::int64_t& /*field*/, Range<std::int64_t> range, const Spec& spec) override {
-    return add(ranged(Kind::count, range), spec);
-  }
-  bool number(double& /*field*/, Range<double> range, const Spec& spec) override {
-    return add(ranged(Kind::number, range), spec);
-  }
-  bool bytes(std::int64_t& /*field*/, Range<std::int64_t> range, const Spec& spec) override {
-    return add(ranged(Kind::bytes, range), spec);
-  }
-  bool duration(Duration& /*field*/, Duration bare, Range<Duration> range,
-                const Spec& spec) override {
-    const Range<std::int64_t> ticks{range.min.count(), range.max.count()};
-    return add(ranged(Kind::duration, ticks, static_cast<Number>(bare.count())), spec);
-  }
-  bool bit_rate(BitRate& /*field*/, double bare, Range<double> range, const Spec& spec) override {
-    return add(ranged(Kind::bit_rate, range, bare), spec);
-  }
-  bool frequency(Frequency& /*field*/, Range<double> range, const Spec& spec) override {
-    return add(ranged(Kind::frequency, range, 1e3), spec);
-  }
-  bool rate(Rate& /*field*/, const Spec& spec) override { return add({.kind = Kind::rate}, spec); }
-  bool cost(Cost& /*field*/, Duration bare, const Spec& spec) override {
-    return add({.kind = Kind::cost, .max = kLongestCost, .bare = static_cast<Number>(bare.count())},
-               spec);
-  }
-  bool sizes(SizeMix& /*field*/, Range<int> range, const Spec& spec) override {
-    return add(ranged(Kind::sizes, range), spec);
-  }
-  bool list(std::vector<int>& /*field*/, Range<int> range, const Spec& spec) override {
-    return add(ranged(Kind::list, range), spec);
-  }
-  bool version(KernelVersion& /*field*/, const Spec& spec) override {
-    return add({.kind = Kind::version}, spec);
-  }
-  bool text(std::string& /*field*/, const Spec& spec) override {
-    return add({.kind = Kind::text}, spec);
-  }
-  bool path(std::string& /*field*/, const Spec& spec) override {
-    return add({.kind = Kind::path}, spec);
-  }
-  bool words(std::vector<std::string>& /*field*/, std::initializer_list<std::string_view> choices,
-             const Spec& spec) override {
-    return add({.kind = Kind::words, .choices = {choices.begin(), choices.end()}}, spec);
-  }
-  bool driver(Driver& /*field*/, const Spec& spec) override {
-    Rule rule{.kind = Kind::driver};
+ private:
+  bool add(Field /*field*/, const Domain& domain, const Spec& spec) override {
+    Rule rule{.kind = domain.kind,
+              .key = std::string(spec.key),
+              .fallback = std::string(spec.fallback),
+              .help = std::string(spec.help),
+              .in_linux = std::string(spec.in_linux),
+              .min = domain.min,
+              .max = domain.max,
+              .bare = domain.bare,
+              .choices = {domain.choices.begin(), domain.choices.end()}};
     for (const BundledFile& file : bundled_files()) {
-      if (file.path.starts_with(kBundledDrivers)) {
+      if (rule.kind == Kind::driver && file.path.starts_with(kBundledDrivers)) {
         rule.choices.push_back(std::filesystem::path(file.path).stem());
       }
     }
-    return add(std::move(rule), spec);
-  }
-  bool pick(int& /*index*/, std::span<const std::string_view> names, const Spec& spec) override {
-    return add({.kind = Kind::choice, .choices = {names.begin(), names.end()}}, spec);
-  }
-
- private:
-  template <class T>
-  static Rule ranged(Kind kind, Range<T> range, Number bare = 1) {
-    return {.kind = kind,
-            .min = static_cast<Number>(range.min),
-            .max = static_cast<Number>(range.max),
-            .bare = bare};
-  }
-
-  bool add(Rule rule, const Spec& spec) {
-    rule.key = spec.key;
-    rule.fallback = spec.fallback;
-    rule.help = spec.help;
-    rule.in_linux = spec.in_linux;
     const std::string key = dotted(table_.name, rule.key);
     if (rule.key != folded(rule.key) ||
         !table_.index.emplace(rule.key, table_.rules.size()).second) {

@@ -6,7 +6,6 @@
 #include <sstream>
 
 #include "base/text.hpp"
-#include "config/schema.hpp"
 #include "nicsim/error.hpp"
 #include "scenario/schema/rule.hpp"
 #include "scenario/syntax/toml.hpp"
@@ -219,7 +218,7 @@ class ValueReader {
         }
       }
       cost.terms.push_back({static_cast<double>(within(cycles, 0, kMostCycles)),
-                            static_cast<double>(within(time, 0, kLongestCost) / kSecond), weight});
+                            static_cast<double>(within(time, 0, rule_.max) / kSecond), weight});
     });
     return cost;
   }

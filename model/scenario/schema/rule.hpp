@@ -1,38 +1,18 @@
 // One parameter's declaration, kept as data, and what follows from it.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "config/types.hpp"
+#include "config/schema.hpp"
 #include "nicsim/parameters.hpp"
 #include "nicsim/value.hpp"
 #include "scenario/syntax/measure.hpp"
 
 namespace nicsim::scenario {
 
-/// One for each call of Schema.
-enum class Kind : std::uint8_t {
-  flag,
-  count,
-  number,
-  bytes,
-  duration,
-  bit_rate,
-  frequency,
-  rate,
-  cost,
-  sizes,
-  list,
-  version,
-  text,
-  path,
-  words,
-  driver,
-  choice
-};
+using Kind = Schema::Kind;
 
 struct Auto {};
 
@@ -54,8 +34,7 @@ struct Rule {
   Parsed parsed_fallback;
 };
 
-/// A cost is at most this long, with its cycles counted at 1 GHz.
-inline constexpr Number kLongestCost = 10 * kSecond;
+/// Those of the longest cost, at 1 GHz.
 inline constexpr Number kMostCycles = 1e10L;
 
 /// Throws an InputError that says what is wrong and what is allowed, but not where.

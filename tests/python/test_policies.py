@@ -372,4 +372,5 @@ def test_capacity_takes_a_plugin(cli, fixed):
     search = ("capacity", "sink.toml", "--json", "--precision", "10%")
     own = cli(*search, "--plugin", "mine.py", "--set", "nic.policy=fixed")
     assert own.returncode == 0
-    assert own.stdout == cli(*search, "--set", "nic.rx_usecs=10").stdout
+    built_in = cli(*search, "--set", "nic.rx_usecs=10")
+    assert own.stdout.replace("nic.policy=fixed", "nic.rx_usecs=10us") == built_in.stdout

@@ -138,6 +138,7 @@ def test_mlx5s_ring_of_1024_has_room_for_641_to_896_frames():
     assert ring_holds("mlx5") == 896
     assert ring_holds("mlx5", nic_rx_ring=1000) == 896
     assert ring_holds("mlx5", nic_rx_ring=64) == 3 * 128
+    assert ring_holds("mlx5", nic_rx_ring=64, nic_rx_refill=0) == 63
     assert ring_holds("mlx5", traffic_action="xdp_drop") == 15 * 64
     for before, room in ((255, 641), (256, 896)):
         times = [*range(before), *(10_000 + i for i in range(1000))]
@@ -353,6 +354,6 @@ def test_bnxt_holds_its_frame_limit_between_1_and_64(settings, batch):
 
 def test_what_fitted_a_ring_of_1024_still_runs_on_the_drivers_own_ring():
     assert "rx_refill is lowered" in warnings_of("ixgbe", nic_rx_refill=600)
-    assert "allows 0 to 896" in warnings_of("mlx5", nic_rx_ring=1024, nic_rx_refill=1000)
+    assert warnings_of("mlx5", nic_rx_ring=1024, nic_rx_refill=1000) == ""
     zero_copy = run("ice", app_socket="io_uring_zcrx", app_umem_frames=1024)
     assert zero_copy["packets.delivered"] > 0

@@ -113,11 +113,12 @@ int ring_size(const NicConfig& nic, std::string_view key, int size, Range<int> a
 }
 
 // mlx5e_mpwqe_get_log_rq_size: the ring's size counts frames of the full MTU, each in a stride.
+// A refill of the user's own counts descriptors, so it needs a ring of them.
 void settle_entries(NicConfig& nic) {
   constexpr int kFewestEntries = 4;
   constexpr int kPage = 4096;
   const Driver& driver = nic.driver;
-  if (driver.refill.entry_bytes > 0) {
+  if (driver.refill.entry_bytes > 0 && nic.rx_refill == kAutoCount) {
     const int bytes = driver.buffers.headroom + nic.mtu + kEthernetHeader + kSharedInfo;
     const int stride = std::max(static_cast<int>(std::bit_ceil(static_cast<unsigned>(bytes))),
                                 nic.has_native_xdp() ? kPage : 0);
@@ -134,7 +135,7 @@ void settle_refill(NicConfig& nic, Warnings& warnings) {
   if (most < 1) nic.refuse("rx_ring", "too small for one frame of this MTU");
   if (nic.rx_refill > most) {
     const std::string allowed = "this ring allows 0 to " + std::to_string(most);
-    if (nic.rx_entry == 1 && !driver_sets(nic, "rx_ring")) nic.refuse("rx_refill", allowed);
+    if (!driver_sets(nic, "rx_ring")) nic.refuse("rx_refill", allowed);
     // It is the driver that has made the ring so small.
     warnings.push_back(nic.prefix + "rx_refill is lowered: " + allowed);
     nic.rx_refill = most;
@@ -145,8 +146,6 @@ void settle_refill(NicConfig& nic, Warnings& warnings) {
     // mlx5e_mpwqe_get_min_wqe_bulk: a small ring cannot wait for the whole batch.
     const int entries = std::max((nic.rx_ring / nic.rx_entry / 2) - 1, 1);
     nic.rx_refill_after = std::min(std::min(refill.after_poll, entries) * nic.rx_entry, most);
-  } else {
-    nic.rx_entry = 1;
   }
   if (nic.rx_refill == 0 && nic.rx_refill_after == 0) nic.rx_refill_after = nic.rx_entry;
 }

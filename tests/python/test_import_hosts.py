@@ -45,6 +45,11 @@ def test_a_delay_that_selects_a_mode_is_adaptive(driver, usecs, adaptive):
     assert load(saved).scenario.value("nic.adaptive_rx") is adaptive
 
 
+def test_a_delay_alone_gets_a_note_where_the_driver_is_adaptive_by_default():
+    assert noted(load("rx-usecs: 50\n", driver="ice"), "adaptive by default")
+    assert load("rx-usecs: 50\n", driver="bnxt").notes == []
+
+
 def test_rps_and_rfs():
     found = load(text("pasted/rps")).settings
     assert (found["kernel.rps_cpus"], found["kernel.rfs"]) == (list(range(8)), True)
@@ -146,6 +151,7 @@ QUEUE = "/sys/class/net/eth0/queues/rx-{}/rps_cpus".format
         ("eth0: flags=4163<UP,RUNNING>  mtu 9001\n", {"nic.mtu": 9001}),
         ("$ grep -c processor /proc/cpuinfo\n12\n", {"cpu.cores": 12}),
         ("$ ethtool -g eth0 | grep RX:\nRX: 4096\nRX: 256\n", {"nic.rx_ring": 256}),
+        ("ethtool -g eth1\n# RX: 1024 (current) / 8192 (max)\n", {"nic.rx_ring": 1024}),
         ("$ ethtool -l eth0 | grep Comb\nCombined: 63\nCombined: 8\n", {"nic.queues": 8}),
         (
             " 41: 900 700 PCI-MSI 1-edge eth0-TxRx-0\n$ cat /proc/irq/41/smp_affinity\n2\n",

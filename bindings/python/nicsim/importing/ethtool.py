@@ -51,7 +51,7 @@ def _noting_unread(read: Callable[[Section], Reading]) -> Callable[[Section], Re
             f"the value of {label} is not understood"
             for label, text in labelled(section.lines)
             if re.fullmatch(r"[rt]x(-usecs|-frames)?|combined", label)
-            if _value(text) is None and text.lower() != "n/a"
+            if _value(text) is None and not re.search(r"^n/a$|\d \(current\)", text.lower())
         ]
         return reading
 
@@ -114,6 +114,8 @@ def _read_sizes(section: Section) -> Reading:
     block = limits
     for words, text in labelled(section.lines):
         label = words.replace(" ", "-")
+        if marked := re.search(r"(\d+) \(current\)", text):
+            current[label] = int(marked[1])
         if label.startswith("current") or label in block:
             block = current
         block.setdefault(label, _value(text))

@@ -284,6 +284,11 @@ def _settle_driver(host: Host, prefix: str, drivers: list[Driver], chosen: Drive
             settings.pop(f"{prefix}.{leaf}", None)
     if driver["usecs.modes"] and usecs in host.history:
         host.derive(adaptive, [usecs], lambda value: value in driver["usecs.modes"])
+    elif usecs in settings and adaptive not in settings and driver.defaults.get("adaptive_rx"):
+        host.notes.append(
+            f"{usecs} is taken as fixed, though {driver.name} is adaptive by default; add the "
+            "line `Adaptive RX` of ethtool -c"
+        )
 
 
 def _settle_queues(host: Host, prefix: str) -> None:

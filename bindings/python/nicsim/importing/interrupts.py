@@ -14,6 +14,7 @@ PCI_ADDRESS = r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"
 # Totals count from boot, so a few interrupts may date from before the affinity was set.
 _SETTLED_SHARE = 0.99
 _INTERFACE = r"(?:eth|en[opsxP]|em\d|p\d+p)[\w.]*"
+# Customs of drivers that have no file. A virtio device is named after its bus.
 _OTHER_DRIVERS = (
     r"(?P<interface>virtio\d+)-(?P<side>input|output)\.(?P<queue>\d+)",
     rf"(?:\w+-(?={_INTERFACE}-))?(?P<interface>\S+?)-"

@@ -22,6 +22,7 @@ Usage Usage::since(const Usage& before) const {
     change.ports[i].tx_wire_bytes -= before.ports[i].tx_wire_bytes;
     change.ports[i].pcie_drops -= before.ports[i].pcie_drops;
     change.ports[i].rx_frames -= before.ports[i].rx_frames;
+    change.ports[i].tx_frames -= before.ports[i].tx_frames;
   }
   return change;
 }

@@ -17,6 +17,7 @@ struct Usage {
     std::int64_t tx_wire_bytes = 0;
     std::int64_t pcie_drops = 0;
     std::int64_t rx_frames = 0;  ///< Written to a ring.
+    std::int64_t tx_frames = 0;
   };
 
   std::int64_t interrupts = 0;

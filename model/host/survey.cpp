@@ -49,6 +49,7 @@ void survey_worker(WorkerSurvey& survey, const Worker& worker) {
   const bool runs = thread.cpu().running_thread() == &thread;
   const bool waits = thread.asleep() || (runs && thread.cpu().detail() == Cpu::Detail::spin);
   survey.runnable.add(!waits && (runs || has_work));
+  survey.kept_waiting.add(!waits && !runs && has_work);
   survey.blocked.add(waits && has_work);
 }
 

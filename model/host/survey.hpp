@@ -56,8 +56,9 @@ struct WorkerSurvey {
   const Napi* busy_polls = nullptr;
   QueueSurvey socket;
   QueueSurvey outbox;
-  Mean runnable;  ///< With something to do, whether it has the CPU or not.
-  Mean blocked;   ///< With something to do, but asleep or spinning in a send, or stalled.
+  Mean runnable;      ///< With something to do, whether it has the CPU or not.
+  Mean kept_waiting;  ///< Runnable, while something else has the CPU.
+  Mean blocked;       ///< With something to do, but asleep or spinning in a send, or stalled.
 };
 
 struct DeviceSurvey {

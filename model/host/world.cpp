@@ -195,7 +195,7 @@ Usage World::usage() const {
     Usage::Port& port = usage.ports.emplace_back();
     if (const Nic* nic = host_.nodes().front().nic(i)) {
       port = {nic->rx.wire_bytes_seen(), nic->tx.wire_bytes_sent(), nic->rx.pcie_drops(),
-              nic->rx.frames_written()};
+              nic->rx.frames_written(), nic->tx.frames_sent()};
     }
   }
   for (int id = 0; mirror_ && id < config.mirror.cpu.cores; ++id) {

@@ -88,6 +88,7 @@ void NicTransmitter::hand_over() {
 void NicTransmitter::finish_frame(TxRing& ring) {
   ++machine_.counters[Counter::tx_packets];
   wire_bytes_ += wire_bytes(frame_->length);
+  ++frames_sent_;
   emit(*frame_);
   if (frame_ == ring.ready.front()) {
     frame_->time = machine_.now() + config_.writeback_latency;

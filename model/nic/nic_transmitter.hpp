@@ -37,6 +37,7 @@ class NicTransmitter {
   void doorbell(TxRing& ring);
 
   [[nodiscard]] std::int64_t wire_bytes_sent() const { return wire_bytes_; }
+  [[nodiscard]] std::int64_t frames_sent() const { return frames_sent_; }
 
  private:
   /// Keeps the timer armed, which is how a doorbell knows that the port is busy.
@@ -62,6 +63,7 @@ class NicTransmitter {
   Packet* frame_ = nullptr;  ///< On the wire: the head of that ring, or a segment cut from it.
   std::deque<TxRing*> writebacks_;
   std::int64_t wire_bytes_ = 0;
+  std::int64_t frames_sent_ = 0;
   std::function<void(const Packet&)> outside_;
   Time fetched_at_{};  ///< When PCIe has read the frame that the outside has.
 };

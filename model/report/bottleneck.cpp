@@ -98,11 +98,13 @@ class Way {
     for (const Station& station : suspects | std::views::reverse) {
       if (station.saturated) return sentence(station, *station.saturated);
     }
-    const auto busiest = std::ranges::max_element(suspects, {}, &Station::cpu_load);
-    if (busiest != suspects.end() && busiest->busy_cpu)
-      return sentence(*busiest, *busiest->busy_cpu);
+    const bool falls_short = loses || piled_ > 0 || traffic_.pattern == Pattern::closed_loop;
+    const auto top = std::ranges::max_element(suspects, {}, &Station::load);
+    if (top != suspects.end() && top->busiest && (falls_short || top->load >= kSaturated)) {
+      return sentence(*top, *top->busiest);
+    }
 
-    if (!loses && piled_ == 0 && traffic_.pattern != Pattern::closed_loop) return {};
+    if (!falls_short) return {};
     if (loses && traffic_.tcp) return overflow(place);
     for (const Station& station : suspects | std::views::reverse) {
       if (station.held) return sentence(station, *station.held);
@@ -190,8 +192,12 @@ std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
   for (const std::size_t stream : streams) {
     const Tally& tally = m.streams[stream];
     if (m.total.latency.count() == 0 && m.total.measured.dropped == 0 && tally.whole.dropped > 0) {
-      return symptom(m, m.config.traffic[stream], worst_of(tally.drops)) +
-             ", but only during the warm-up.";
+      const TrafficConfig& traffic = m.config.traffic[stream];
+      const bool waits = (traffic.tcp || traffic.outstanding != kAutoCount) &&
+                         tally.whole.offered > tally.whole.delivered + tally.whole.dropped;
+      return symptom(m, traffic, worst_of(tally.drops)) +
+             (waits ? " during the warm-up, and the flows then wait for traffic.retry."
+                    : ", but only during the warm-up.");
     }
     if (const Clause sentence = Way(m, stream, growth.streams[stream]).explain()) return *sentence;
   }

@@ -10,7 +10,7 @@ using boost::format;
 /// A server that loses or holds up messages is the limit from this share of its time. It is below
 /// kSaturated, since it is sampled, and since random arrivals leave even an overloaded server gaps.
 constexpr double kPressed = 0.8;
-/// Of a CPU, from which another user of it starves the first.
+/// Of a CPU, from which its other users starve one.
 constexpr double kRivalsShare = 0.35;
 /// A ring with less than one poll's worth is no sign of overload, since polls grow with the load.
 constexpr double kStandingRing = 64;
@@ -33,7 +33,10 @@ class End {
   void receive(std::vector<Station>& way) const {
     const DeviceSurvey& device = node_.devices[traffic_.nic_index];
     Station& pcie = way.emplace_back(Station{.at_peer = remote_});
-    if (device.pcie_writing() > kSaturated) pcie.saturated = pcie_is_full();
+    note_pcie(pcie, device.pcie_writing());
+    // What takes all that a full link brings is not the limit.
+    const bool keeps_up = full_link(m_, traffic_.nic_index, peer_) && pcie_drops() == 0;
+    if (device.pcie_writing() > kSaturated && !keeps_up) pcie.saturated = pcie.busiest;
     way.push_back(ring(device));
     way.push_back(backlog());
     way.push_back(worker(&WorkerSurvey::socket, Place::socket));
@@ -47,10 +50,12 @@ class End {
   void transmit(std::vector<Station>& way, int nic) const {
     const DeviceSurvey& device = node_.devices[nic];
     Station station{.at_peer = remote_, .places = {Place::sndbuf, Place::qdisc, Place::tx_ring}};
-    if (device.shaped() > kPressed) station.saturated = whose() + "qdisc shapes it to its rate";
-    if (device.pcie_reading() > kPressed && device.to_send.occupied() > kSaturated) {
-      station.saturated = pcie_is_full();
+    if (device.shaped() > kPressed || (device.shaped() > 0 && at_shapers_rate(nic))) {
+      station.saturated = whose() + "qdisc shapes it to its rate";
     }
+    note_pcie(station, device.pcie_reading());
+    if (station.busiest && device.to_send.occupied() > kPressed)
+      station.saturated = station.busiest;
     if (const Clause link = full_link(m_, nic, !peer_)) station.saturated = link;
     for (int i = 0; i < std::ssize(device.queues); ++i) {
       note_cpu(station, poller_of(device, i, nic));
@@ -72,15 +77,32 @@ class End {
 
  private:
   [[nodiscard]] std::string whose() const { return peer_ ? "the peer's " : "the "; }
-  [[nodiscard]] std::string pcie_is_full() const {
-    return peer_ ? "the peer's PCIe cannot keep up" : "PCIe cannot keep up";
+
+  void note_pcie(Station& station, double load) const {
+    if (load < kPressed) return;
+    station.load = load;
+    station.busiest = peer_ ? "the peer's PCIe cannot keep up" : "PCIe cannot keep up";
+  }
+
+  [[nodiscard]] double pcie_drops() const {
+    return peer_ ? 0 : static_cast<double>(m_.usage.ports[traffic_.nic_index].pcie_drops);
+  }
+
+  /// A bucket saves up its tokens, so it can be the limit although its queue is often empty.
+  [[nodiscard]] bool at_shapers_rate(int nic) const {
+    const Usage::Port& port = m_.usage.ports[nic];
+    constexpr int kFraming = wire_bytes(100) - 100;
+    const std::int64_t bytes = peer_ ? port.rx_wire_bytes - (kFraming * port.rx_frames)
+                                     : port.tx_wire_bytes - (kFraming * port.tx_frames);
+    const double rate = config_.qdisc.mq ? 0 : config_.qdisc.rate.bits_per_s;
+    return rate > 0 && 8 * m_.per_s(bytes) > 0.97 * rate;
   }
 
   /// Whether it has a queue all the time, or most of the time and drops from it.
   [[nodiscard]] bool queues(const QueueSurvey& queue, Place place, double least_length) const {
     if (queue.occupied() > kSaturated && queue.length() >= least_length) return true;
     double drops = drops_at(m_, tally_, remote_, place);
-    if (place == Place::nic) drops += drops_at(m_, tally_, remote_, Place::link);
+    if (place == Place::nic) drops += drops_at(m_, tally_, remote_, Place::link) - pcie_drops();
     return queue.occupied() > 0.4 && drops > 0.01 * static_cast<double>(tally_.measured.delivered);
   }
 
@@ -156,11 +178,10 @@ class End {
 
   void note_cpu(Station& station, int cpu) const {
     const double load = m_.load(times_[cpu]);
-    if (load < kSaturated || load <= station.cpu_load) return;
-    station.cpu_load = load;
     const std::vector<CpuSurvey::Runner>& runners = cpus_[cpu].runners;
-    if (runners.empty()) return;
-    station.busy_cpu =
+    if (load < kSaturated || load <= station.load || runners.empty()) return;
+    station.load = load;
+    station.busiest =
         describe(cpu, std::ranges::max(runners, {}, &CpuSurvey::Runner::moments).thread);
   }
 
@@ -207,17 +228,27 @@ class End {
                                cpu % (busy(cpu) < kSaturated ? "nearly " : ""))
                                   .str();
     CpuSurvey::Runner rival{nullptr, 0};
+    double rivals_share = 0;
     for (const CpuSurvey::Runner& runner : cpus_[cpu].runners) {
       // On veth the softirq is part of the send call, and would follow its thread to another CPU.
       const bool follows = config_.on_veth() && (runner.thread == nullptr || thread == nullptr);
-      if (runner.thread != thread && !follows && runner.moments > rival.moments) rival = runner;
+      if (runner.thread == thread || follows) continue;
+      rivals_share += static_cast<double>(runner.moments) / cpus_[cpu].moments;
+      if (runner.moments > rival.moments) rival = runner;
     }
-    const double rivals_share = static_cast<double>(rival.moments) / cpus_[cpu].moments;
     if (rivals_share > kRivalsShare) {
+      // A reader that is kept from its packets does not give the ring their buffers back.
+      const WorkerSurvey* worker = worker_of(rival.thread);
+      if (thread == nullptr && worker != nullptr &&
+          worker->app->socket == SocketKind::xdp_zerocopy &&
+          worker->kept_waiting() > kRivalsShare) {
+        return describe(cpu, rival.thread);
+      }
       const std::string own = name_of(thread, cpu);
       const std::string other = name_of(rival.thread, cpu);
       return (format("%s, and %s is starved by %s, with %.0f%% of its time") % start % own %
-              (other == own ? "another of its threads" : other) % (100 * rivals_share))
+              (other == own ? "another of its threads" : other) %
+              (100.0 * rival.moments / cpus_[cpu].moments))
           .str();
     }
     const CpuTimes& times = times_[cpu];

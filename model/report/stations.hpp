@@ -16,9 +16,9 @@ struct Station {
   std::vector<Place> places;  ///< Where what it cannot take is dropped.
   /// Says what has no time to spare, if messages queue here for that reason.
   Clause saturated;
-  /// Says so of one of the CPUs that serve it, whether messages queue here or not.
-  Clause busy_cpu;
-  double cpu_load = 0;
+  /// Says so of the busiest thing that serves it, if that is pressed, whether they queue or not.
+  Clause busiest;
+  double load = 0;
   /// Says what window or buffer holds messages back here.
   Clause held;
 };

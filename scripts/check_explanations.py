@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from random_scenarios import random_scenario
-from reliefs import Reliever
+from reliefs import Reliever, Settings
 
 import nicsim
 
@@ -66,13 +66,16 @@ def overloads(first_seed: int, factor: float, *, control: bool = False) -> Itera
         if before["loss_pct"] + before["queue_growth_pct"] < _OVERLOAD_PCT:
             continue
         apps = ["app."] if _streams(seed) == 1 else ["app.s0.", "app.s1."]
-        reliever = Reliever(scenario, before["bottleneck"], apps, factor)
-        relief = reliever.named()
-        if control:
-            others = [reliever.cheaper_thread, reliever.cheaper_softirq, reliever.faster_link]
-            others = [other for other in others if other != relief]
-            relief = others[seed % len(others)]
-        after = _figures(scenario.with_(relief())) if relief else before
+        settings: Settings = {}
+        for sentence in reversed(before["bottleneck"].split(" Also, ")):
+            reliever = Reliever(scenario, sentence, apps, factor)
+            relief = reliever.named()
+            if control:
+                others = [reliever.cheaper_thread, reliever.cheaper_softirq, reliever.faster_link]
+                others = [other for other in others if other != relief]
+                relief = others[seed % len(others)]
+            settings |= relief() if relief else {}
+        after = _figures(scenario.with_(settings))
         yield Overload(seed, before["bottleneck"], before["delivered_pps"], after["delivered_pps"])
 
 
@@ -101,6 +104,7 @@ def _check_bottleneck(options: argparse.Namespace) -> None:
         if not case.helped and not options.control:
             print(case)
     print(f"relief helped in {sum(case.helped for case in cases)} of {len(cases)} overloads")
+    print(f"{sum(' Also, ' in case.bottleneck for case in cases)} of them named two things")
 
 
 def _check_steadiness(options: argparse.Namespace) -> None:

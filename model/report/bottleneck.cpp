@@ -96,7 +96,7 @@ class Way {
     if (loses && place == Place::no_socket) return symptom(m_, traffic_, place) + ".";
     const std::span<const Station> suspects = suspects_of_loss();
     for (const Station& station : suspects | std::views::reverse) {
-      if (station.saturated) return sentence(station, *station.saturated);
+      if (station.saturated) return sentence(station, *station.saturated) + tie_with(station);
     }
     const bool falls_short = loses || piled_ > 0 || traffic_.pattern == Pattern::closed_loop;
     const auto top = std::ranges::max_element(suspects, {}, &Station::load);
@@ -123,7 +123,8 @@ class Way {
 
   /// What comes before a loss cannot be its cause, but may still hold back more than is lost.
   [[nodiscard]] std::span<const Station> suspects_of_loss() const {
-    if (static_cast<double>(tally_.measured.dropped) <= piled_) return stations_;
+    const double slight = std::min(piled_, 0.1 * static_cast<double>(tally_.measured.delivered));
+    if (static_cast<double>(tally_.measured.dropped) <= slight) return stations_;
     const auto worst = std::ranges::max_element(stations_, {}, [&](auto& s) { return drops(s); });
     auto first = worst;
     // PCIe's drops count as the ring's.
@@ -131,9 +132,25 @@ class Way {
     return {first, stations_.end()};
   }
 
+  /// Relief of the peer or of the hardware is no use to a host that could take no more.
+  [[nodiscard]] std::string tie_with(const Station& limit) const {
+    if (limit.saturated->starts_with("CPU")) return "";
+    for (const Station& station : stations_ | std::views::reverse) {
+      if (&station < &limit && !limit.at_peer) break;
+      if (station.load > 0.97 && station.busiest->starts_with("CPU")) {
+        return " Also, " + *station.busiest + ".";
+      }
+    }
+    return "";
+  }
+
   [[nodiscard]] std::string sentence(const Station& station, std::string cause) const {
-    if (tally_.measured.dropped == 0) {
-      if (cause.starts_with("the link")) return "Nothing is lost, but " + cause + ".";
+    const auto drops_some = [&](const Station& each) { return drops(each) > 0; };
+    const bool lossless = tally_.measured.dropped == 0;
+    // A loss further on is no symptom of this.
+    if (lossless ||
+        (!cause.starts_with("PCIe") && std::none_of(stations_.data(), &station + 1, drops_some))) {
+      if (lossless && cause.starts_with("the link")) return "Nothing is lost, but " + cause + ".";
       cause[0] = static_cast<char>(std::toupper(cause[0]));
       return cause + ".";
     }

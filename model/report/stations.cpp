@@ -160,7 +160,8 @@ class End {
       const QueueSurvey& queue = worker.*member;
       const int cpu = worker.thread->cpu().id();
       note_cpu(station, cpu);
-      if (worker.blocked() > 0.5) station.held = why_blocked(*worker.app);
+      if (worker.blocked() > 0.2 && worker.blocked() + worker.runnable() > kPressed)
+        station.held = why_blocked(*worker.app);
       if (!queues(queue, place, 1) || worker.runnable() < kPressed) continue;
       if (queue.length() <= std::exchange(longest, std::max(longest, queue.length()))) continue;
       station.saturated = describe(cpu, worker.thread);

@@ -204,7 +204,7 @@ def _uncertainty(
     fits = [space.values(trial.point) for trial in (optimum.best, *others)]
     return {
         "errors": record.errors_by_figure(errors, figures, settings.weights),
-        "ensemble": record.ensemble_by_key(fits),
+        "ensemble": {key: [fit[key] for fit in fits] for key in fits[0]},
     }
 
 

@@ -1,7 +1,5 @@
 """Joins the search to the simulator: runs every measured row at the points that it asks for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -46,16 +44,10 @@ class Objective:
         for each in self._scenarios:
             each.check()
 
-    def problem(self, noise: float, weights: Mapping[str, float] | None = None) -> Problem:
+    def problem(self, noise: float, weights: Mapping[str, float]) -> Problem:
         """What the search needs to know. A figure's weight multiplies its residuals."""
-        space = self._space
-        factors = np.array(
-            [
-                (weights or {}).get(key, 1.0)
-                for row in self._measurements.rows
-                for key in row.measured
-            ]
-        )
+        space, rows = self._space, self._measurements.rows
+        factors = np.array([weights.get(key, 1.0) for row in rows for key in row.measured])
         return Problem(
             lambda points: [factors * each for each in self._residuals(points)],
             space.spread,

@@ -1,7 +1,5 @@
 """Writes a fitted profile, and reads back what only the fitter keeps in one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -101,16 +99,15 @@ def _with_inline_tables(part: Any) -> Any:
     """Keeps each entry of a table on one line."""
     if not isinstance(part, dict):
         return part
-    lines = {}
-    for key, entry in part.items():
-        lines[key] = tomlkit.inline_table() if isinstance(entry, dict) else entry
-        if isinstance(entry, dict):
-            lines[key].update(entry)
-    return lines
+    return {key: _inline(each) if isinstance(each, dict) else each for key, each in part.items()}
 
 
 def _leaf(setting: Setting) -> Item:
-    leaf = tomlkit.inline_table()
-    leaf["value"] = setting.value
-    leaf.update({name: text for name in ("origin", "note") if (text := getattr(setting, name))})
-    return leaf
+    texts = {name: text for name in ("origin", "note") if (text := getattr(setting, name))}
+    return _inline({"value": setting.value, **texts})
+
+
+def _inline(entries: Mapping[str, Any]) -> Item:
+    table = tomlkit.inline_table()
+    table.update(entries)
+    return table

@@ -44,8 +44,3 @@ def errors_by_figure(
         }
         for index, figure in enumerate(figures)
     }
-
-
-def ensemble_by_key(fits: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    """`fits` holds the best one's values first."""
-    return {key: [fit[key] for fit in fits] for key in fits[0]}

@@ -1,8 +1,6 @@
 """How to fit: the `search` and `figures` lines of a scenario's `[fit]` table."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from nicsim._core import InputError
@@ -56,7 +54,7 @@ def read_settings(scenario: Scenario, **overrides: float | None) -> Settings:
     options |= {
         key: _option(key, plain_value(v), "") for key, v in overrides.items() if v is not None
     }
-    return replace(Settings(weights=weights), **options)
+    return Settings(weights=weights, **options)
 
 
 def _option(name: str, value: object, source: str) -> Any:

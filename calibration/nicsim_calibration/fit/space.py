@@ -1,7 +1,5 @@
 """Maps the points that a search tries to the values of a profile."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,13 +1,11 @@
 """Names the measurement that would help most: the one on which acceptable fits disagree most."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +24,6 @@ _MOST_CONSIDERED = 500
 _INCIDENTAL = re.compile(
     r"duration|warmup|seed|profile|(peer\.)?costs\..*|traffic\.(.*\.)?(count|start)"
 )
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -63,9 +59,8 @@ def suggest(scenario: Scenario, measurements: Measurements, workers: Workers) ->
         ratios = {}
         for figure, error in errors.items():
             if values := _positive(results, figure):
-                ratios[figure] = float(np.std(np.log(values))) / math.log1p(
-                    error.residual_pct / 100
-                )
+                noise = math.log1p(error.residual_pct / 100)
+                ratios[figure] = float(np.std(np.log(values))) / noise
         # The information that a measurement brings grows with the logarithm of this ratio.
         gain = sum(math.log1p(ratio**2) for ratio in ratios.values())
         if gain > most + 1e-9 and fingerprint(settings) not in measured:
@@ -75,7 +70,7 @@ def suggest(scenario: Scenario, measurements: Measurements, workers: Workers) ->
     return best
 
 
-def _essential(settings: dict[str, _Value]) -> dict[str, _Value]:
+def _essential(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if not _INCIDENTAL.fullmatch(key)}
 
 

@@ -1,13 +1,12 @@
 """Reads what to fit: the keys, their priors and their limits."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from nicsim._core import InputError
+from nicsim.core.arguments import texts
 from nicsim.core.scenario import Quantity, Scenario
 from nicsim.files.wording import suggestion
 from nicsim_calibration.fit.profile_file import split_variant
@@ -55,8 +54,7 @@ def requested_targets(scenario: Scenario, fit: FitRequest) -> list[Target]:
         asked = [_target(scenario, name, options, "fit") for name, options in fit.items()]
     else:
         described = {target.name: target for target in table}
-        names = [fit] if isinstance(fit, str) else fit
-        bare = [_target(scenario, name, {}, "--fit") for name in names]
+        bare = [_target(scenario, name, {}, "--fit") for name in texts(fit)]
         asked = [described.get(target.name, target) for target in bare]
 
     targets = asked or table
@@ -69,13 +67,11 @@ def requested_targets(scenario: Scenario, fit: FitRequest) -> list[Target]:
 
 def cost_targets(scenario: Scenario) -> list[Target]:
     """Every cost of the profile that is above zero, variants' own included."""
-    names = sorted(setting.key for setting in scenario.profile_settings())
-    costs = [key for key in names if split_variant(key)[1].startswith("costs.")]
-    values = {setting.key: setting.value for setting in scenario.profile_settings()}
     return [
         Target(key)
-        for key in costs
-        if any(term.cycles or term.seconds for term in parse(scenario, key, values[key]).terms)
+        for key, value, _, _ in sorted(scenario.profile_settings())
+        if split_variant(key)[1].startswith("costs.")
+        and any(term.cycles or term.seconds for term in parse(scenario, key, value).terms)
     ]
 
 

@@ -1,7 +1,5 @@
 """What a fitted profile's `[calibration]` table says about how far to trust it."""
 
-from __future__ import annotations
-
 import functools
 import math
 import tomllib

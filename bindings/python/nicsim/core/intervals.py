@@ -1,7 +1,5 @@
 """How far to trust a run under a fitted profile: its 90% intervals, and the calibrated range."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping, Sequence

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 def number(value: float | None) -> str:
     """About four digits, with whole numbers grouped and never cut short."""
-    if value is None:
+    if value is None or math.isnan(value):
         return "-"
     if isinstance(value, int) or abs(value) >= 1000 or value == 0:
         return f"{value:,.0f}"

@@ -1,7 +1,5 @@
 """Draws results in one HTML file that needs no network."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Where the time and the packets of a few runs went: quantiles, stages, CPU time and drops."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The few shapes of chart that a report has, as Plotly figures."""
 
-from __future__ import annotations
-
 import html
 import math
 import textwrap

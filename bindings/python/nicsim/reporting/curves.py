@@ -1,8 +1,5 @@
 """A table's figures against its settings."""
 
-from __future__ import annotations
-
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -78,7 +75,7 @@ class Curves:
                     key._replace(shape="diamond") if sheet.measured else key,
                     _places(x)[x.codes[rows]].tolist(),
                     values[rows].tolist(),
-                    [f"{sheet.label(row)}: {_number(values[row])}" for row in rows],
+                    [f"{sheet.label(row)}: {number(values[row])}" for row in rows],
                     low[rows].tolist(),
                     high[rows].tolist(),
                     self._beyond[rows].tolist(),
@@ -119,13 +116,13 @@ class Curves:
         for rows in (np.flatnonzero(group == each).tolist() for each in range(group.max() + 1)):
             key = keys[rows[0]]
             if len(sheet) <= _MOST_POINTS:
-                hover = [f"{sheet.label(row)}: {_number(values.iat[row])}" for row in rows]
+                hover = [f"{sheet.label(row)}: {number(values.iat[row])}" for row in rows]
                 places = _places(axis)[axis.codes[rows]].tolist()
                 dots.append(charts.Series(key, places, [*values.iloc[rows]], hover, joined=False))
             bins = values.iloc[rows].groupby(x.codes[rows])
             low, middle, high = (bins.quantile(share) for share in (0.1, 0.5, 0.9))
             hover = [
-                f"{x.level_label(level)} {key.text}: median {_number(value)}"
+                f"{x.level_label(level)} {key.text}: median {number(value)}"
                 for level, value in zip(middle.index, middle, strict=True)
             ]
             ends = ([], []) if dots else ([*low], [*high])
@@ -157,10 +154,6 @@ class Curves:
         up = charts.scale(title, values, False if figure.endswith("_pct") else None)
         title = f"{title.partition(',')[0]} against {'load' if x.is_load else x.key}"
         return charts.plot(title, series, across, up, note, menus)
-
-
-def _number(value: float) -> str:
-    return number(None if math.isnan(value) else float(value))
 
 
 def _places(axis: Axis) -> Floats:

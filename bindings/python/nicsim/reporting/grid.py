@@ -1,7 +1,5 @@
 """How a table's settings are shared out among an axis, colours and menus."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

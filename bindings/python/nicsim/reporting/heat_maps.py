@@ -1,7 +1,5 @@
 """A figure of the reader's choice over two settings."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Sets a table of measurements beside a sweep, where their settings are the same."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The parts of a page, and their HTML. Every string in them is plain text until it gets here."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import re

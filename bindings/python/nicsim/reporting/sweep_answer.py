@@ -1,7 +1,5 @@
 """What a sweep shows, in a few sentences: which rows keep up, and which of those is best."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The section for a sweep, or for a table of measurements."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -177,8 +175,7 @@ def _rows(sheet: Sheet, figures: Sequence[str]) -> Table:
     shown = [*figures, *(k for k in (RATE, LOSS, CPU) if k in sheet.figures and k not in figures)]
     columns = [_setting(axis) for axis in sheet.axes]
     for key in shown:
-        cells = [number(None if math.isnan(v) else v) for v in sheet.figures[key].tolist()]
-        columns.append((sheet.title(key), ">", cells))
+        columns.append((sheet.title(key), ">", [*map(number, sheet.figures[key].tolist())]))
     if any(sheet.notes):
         columns.append(("Notes", "<", sheet.notes))
     header, sides, cells_by_column = zip(*columns, strict=True) if columns else ((), (), ())

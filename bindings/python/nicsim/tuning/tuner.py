@@ -24,7 +24,6 @@ from nicsim.tuning.host import Host, plain_key
 from nicsim.tuning.knobs import Settings, knobs
 from nicsim.tuning.passing import FAULTS
 
-DEFAULT_EVALUATIONS = 200
 _NOISY = math.log(1.2)
 
 
@@ -129,7 +128,7 @@ def tune(
     keep: str | Iterable[str] = (),
     vary: Axes | None = None,
     interface: str | None = None,
-    evaluations: int = DEFAULT_EVALUATIONS,
+    evaluations: int = 200,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Tuning:

@@ -178,6 +178,19 @@ def test_a_column_of_the_users_own_keeps_its_text(workdir):
     assert [row[:2] for row in rows] == [["192.168.100.200", ["0.5", 0.5]], ["007", ["1500", 1500]]]
 
 
+def test_loads_in_different_units_are_ordered_by_what_they_offer(sink):
+    axes = {"traffic.rate": ["500kpps", "line", "100kpps", "10Mbit/s"], "nic.rx_usecs": [0, 50]}
+    text, _ = written(nicsim.sweep(sink, axes))
+    best = table_of(text, "The best p99 latency without loss at each load")
+    assert [row[0] for row in best[1:]] == ["10Mbit/s", "100kpps", "500kpps", "line"]
+    assert any(each.startswith("At traffic.rate=500kpps, the lowest") for each in answers(text))
+
+
+def test_rows_without_transactions_keep_their_delivered_rate(sink):
+    axes = {"app.kind": ["sink", "echo"], "traffic.rate": ["10kpps", "100kpps"]}
+    assert "Delivered rate against load" in written(nicsim.sweep(sink, axes))[1]
+
+
 def test_a_heat_map_holds_a_third_setting_still(workdir):
     axes = {"traffic.rate": [1, 2, 3], "nic.rx_usecs": [0, 100], "nic.rx_frames": [1, 64]}
     table = sweep_of(axes, p99=lambda rate, delay, frames: 100 + rate + delay * (frames > 1))

@@ -36,7 +36,7 @@ _AXIS_UNITS = {
 
 @dataclass(frozen=True)
 class Axis:
-    """Numeric levels are in order of size, and others as they first appear."""
+    """Numeric levels and loads are in order of size, and others as they first appear."""
 
     key: str
     codes: Rows
@@ -97,6 +97,14 @@ class Axis:
         """The levels as a table shows them: whole, and sorting by their size."""
         texts = [level or "default" for level in self.levels]
         return texts if self.numbers is None else [*map(Ranked, texts, self.numbers.tolist())]
+
+    def by_load(self, offered: pd.Series[float] | None) -> Axis:
+        """Loads that share no unit, such as `line` and `1Mpps`, in the order of what they offer."""
+        if offered is None or self.numbers is not None or not self.is_load:
+            return self
+        order = np.argsort(offered.groupby(self.codes).median().to_numpy(), kind="stable")
+        levels = [self.levels[code] for code in order]
+        return replace(self, codes=np.argsort(order)[self.codes], levels=levels)
 
     def binned(self, most: int) -> Axis:
         """Neighbouring numbers joined into at most so many ranges, each at its median."""

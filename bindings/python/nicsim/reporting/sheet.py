@@ -135,6 +135,7 @@ def from_frame(
     if idle := idle_keys(numeric):
         figures[BUSIEST] = 100 - figures[[*idle.values()]].min(axis="columns")
     axes = [axis_of(key, _levels(words[key][ran], notation, place)) for key in settings]
+    axes = [axis.by_load(figures.get("offered_pps")) for axis in axes]
     simulated = {WARNINGS_COLUMN, ERROR_COLUMN} <= set(frame.columns) or any(
         key.startswith(_SIMULATED_ONLY) for key in frame.columns
     )

@@ -84,8 +84,12 @@ def _figures(sheet: Sheet) -> list[str]:
     if sheet.measured or not given:
         others = [k for k in columns.columns if k not in given and keys.is_measurable(k)]
         return [*given, *others][:8]
-    if "transactions_per_s" in given and "delivered_pps" in given:
-        given.remove("delivered_pps")
+    if (
+        RATE in given
+        and "transactions_per_s" in given
+        and columns["transactions_per_s"].notna().all()
+    ):
+        given.remove(RATE)
     return [key for key in given if columns[key].min() < 0.99 * columns[key].max()] or given[:1]
 
 

@@ -90,6 +90,9 @@ def test_more_queues_spread_a_default_table_again(how):
     tuning = nicsim.tune(imported, "loss", **{"only": "nic.queues"} | how)
     assert tuning.changes == {"nic.queues": 4, "nic.rss_table": "auto"}
     assert nicsim.run(imported.with_(tuning.changes))["loss_pct"] == 0
+    # The short run still fills its queues, and a longer one has shown that they settle.
+    assert not any("pile up" in text for text in tuning.warnings)
+    assert any(text.startswith("the queues settle") for text in tuning.warnings)
 
 
 def test_advice_for_a_veth_pair_has_its_commands(sink):

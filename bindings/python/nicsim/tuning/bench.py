@@ -17,6 +17,11 @@ from nicsim.tuning.knobs import Settings
 from nicsim.tuning.passing import SLIGHT_GROWTH_PCT, with_tcp_loss
 
 _LONGER, _SETTLED_S = 4, 0.2
+# What a run says of a growing backlog, and what is left of that once a longer one shows it settle.
+_PILES_UP = "of the messages pile up"
+_SETTLES = (
+    "the queues settle, but only after the measured time, so latency is rough; lengthen warmup"
+)
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,10 @@ class Bench:
                     break
                 longer = self._workers.run(scenario.with_({"duration": seconds}))
                 figures |= {key: longer[key] for key in (GROWTH, LOSS)}
+                if not figures[GROWTH] and not figures[LOSS]:
+                    figures["warnings"] = [
+                        _SETTLES if _PILES_UP in text else text for text in figures["warnings"]
+                    ]
             # Or a large buffer would seem to cure an overload.
             figures[LOSS] = min(figures[LOSS] + figures[GROWTH], 100)
         figures[BUSIEST] = 100 - min(figures[key] for key in idle_keys(figures).values())

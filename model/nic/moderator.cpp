@@ -1,6 +1,7 @@
 #include "nic/moderator.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace nicsim {
 
@@ -44,7 +45,10 @@ void Moderator::fire() {
   fire_at_ = kNever;
   masked_ = true;
   triggered_ = false;
-  rx_.cause.count = tx_.cause.count = 0;
+  // A timer that runs is taken to end in an event of its own, even if the other's comes first.
+  for (Direction* each : {&rx_, &tx_}) {
+    if (std::exchange(each->cause.count, 0) > 0) each->due = fired_at_;
+  }
 }
 
 void Moderator::unmask(Time now, const Cause& rx, const Cause& tx) {

@@ -1,6 +1,7 @@
 // The adaptive moderation of i40e and net_dim, and the timer that each completion restarts.
 #include "nic/adaptive.hpp"
 
+#include "nic/moderator.hpp"
 #include "receive_bench.hpp"
 
 namespace nicsim::test {
@@ -77,6 +78,21 @@ TEST_CASE("mlx5 counts each direction's events apart", "[adaptive]") {
     rule->update({Time{i * 10us}, 0, frames(1), frames(1), true, i % 2 == 0});
     if (i == 64) CHECK(rule->setting().rx.usecs == 1us);
     CHECK(rule->setting().tx.usecs == (i < 128 ? 8us : 1us));
+  }
+}
+
+TEST_CASE("an interrupt is an event of each direction whose timer was running", "[adaptive]") {
+  for (const bool received : {false, true}) {
+    NicConfig nic;
+    nic.moderation = Moderation::cqe;
+    Moderator moderator(nic);
+    moderator.set({{64us}, {8us}});
+    if (received) moderator.on_rx(Time{1us});
+    moderator.on_tx(Time{2us});
+    REQUIRE(moderator.fire_at() == Time{10us});
+    moderator.fire();
+    CHECK(moderator.fired_for_tx());
+    CHECK(moderator.fired_for_rx() == received);
   }
 }
 

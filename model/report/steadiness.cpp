@@ -11,12 +11,12 @@
 namespace nicsim {
 namespace {
 
-// scripts/check_explanations.py measures how often these miss a change, and how often they cry
-// wolf.
-constexpr double kShiftChance = 0.005;
-constexpr double kLeastSureShift = 0.09;
-constexpr double kLeastShift = 0.12;
-constexpr double kMostError = 0.25;
+// scripts/check_explanations.py measures how often these miss a change or warn of none.
+constexpr double kChance = 0.01;
+/// A longer run multiplies a trend, so a small one counts.
+constexpr double kLeastDrift = 0.03;
+/// Of the shift plus half a standard error, as a share of the figure.
+constexpr double kMostDoubt = 0.16;
 
 /// All streams together, up to the end of a batch.
 struct Totals {
@@ -115,33 +115,28 @@ Finding examine(const Headline& headline, const std::vector<Totals>& totals) {
 
   // A longer run would be more like the second half.
   const double shift = finding.second_half - whole;
-  std::vector<Point> late;
-  for (std::size_t i = half; i < end; ++i) late.push_back({static_cast<double>(i), part(i, i + 1)});
-  const Estimate slope = slope_of(late, late.size());
   const double size = std::abs(shift);
-  if (size > kLeastSureShift * scale) {
-    const double trend = std::copysign(1.0, shift) * slope.value * static_cast<double>(half);
-    const bool trends =
-        shift > 0 ? slope.surely_above(0, kShiftChance) : slope.surely_below(0, kShiftChance);
-    if (trends && trend > size / 2) finding.verdict = Verdict::drifting;
-    if (finding.verdict == Verdict::drifting) return finding;
-    for (Point& point : late) point.x = 1;
-    Estimate sure = ratio_of(late);
-    sure.value = size;
-    const bool began_so = (finding.second_half - part(0, 2)) / shift > 1;
-    if (sure.surely_above(0, kShiftChance)) {
-      finding.verdict = began_so ? Verdict::start_up : Verdict::scattered;
-      return finding;
-    }
+  std::vector<Point> late;
+  for (std::size_t i = half; i < end; ++i) {
+    late.push_back({static_cast<double>(i), std::copysign(1.0, shift) * part(i, i + 1)});
+  }
+  const Estimate slope = slope_of(late, late.size());
+  if (size > kLeastDrift * scale && slope.surely_above(0, kChance) &&
+      slope.value * static_cast<double>(end) > size) {
+    finding.verdict = Verdict::drifting;
+    return finding;
   }
 
-  // Overlapping batches, each half of the run, which a timer's period disturbs less than short
-  // ones.
+  // Overlapping batches of half the run, which a timer's period disturbs less than short ones.
   double squares = 0;
   for (std::size_t i = 0; i + half <= end; ++i) squares += std::pow(part(i, i + half) - whole, 2);
   const double error = std::sqrt(squares / static_cast<double>(end - half + 1));
-  if (size > kLeastShift * scale || error > kMostError * scale)
-    finding.verdict = Verdict::scattered;
+  if (size + (error / 2) <= kMostDoubt * scale) return finding;
+
+  for (Point& point : late) point.x = 1;
+  const bool settles = ratio_of(late).surely_above(std::copysign(whole, shift), kChance);
+  const bool began_so = (finding.second_half - part(0, 2)) / shift > 1;
+  finding.verdict = settles && began_so ? Verdict::start_up : Verdict::scattered;
   return finding;
 }
 

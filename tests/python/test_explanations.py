@@ -24,6 +24,52 @@ def test_a_reader_that_a_real_time_thread_starves():
     assert said(result) == "the traffic delivered nothing in the measured time"
 
 
+def test_a_reader_that_the_softirq_starves_of_its_only_cpu():
+    result = run({"cpu.cores": 1}, "afxdp-ice")
+    assert "the reader is starved by the softirq" in result["bottleneck"]
+
+
+def test_of_two_saturated_cpus_it_names_the_one_whose_relief_helps():
+    flood = {"traffic.rate": "line", "traffic.frame": 1518, "link.speed": "40Gbit/s"}
+    flood |= {"duration": "10ms"}
+    result = run(flood)
+    assert result["cpus.0.softirq_pct"] > 99
+    assert "CPU 1 is saturated by the reader" in result["bottleneck"]
+    assert run(flood | {"costs.recv": 0})["delivered_pps"] > 1.15 * result["delivered_pps"]
+    assert run(flood | {"costs.ip_rx": 0})["delivered_pps"] < 1.01 * result["delivered_pps"]
+
+
+def test_a_token_bucket_behind_a_full_send_buffer():
+    echo = {"app.kind": "echo", "app.batch": 64, "traffic.rate": "500kpps", "traffic.payload": 1400}
+    tbf = {"qdisc.kind": "tbf", "qdisc.rate": "2gbit", "qdisc.burst": 100_000, "qdisc.limit": 10**6}
+    assert "the qdisc shapes it" in run(echo | tbf | {"duration": "20ms"})["bottleneck"]
+
+
+def test_a_host_that_is_as_slow_as_its_peer_is_named_too():
+    echo = {"app.kind": "echo", "peer.model": "mirror", "traffic.rate": "3Mpps"}
+    bottleneck = run(echo | {"traffic.flows": 16, "duration": "10ms"})["bottleneck"]
+    assert "peer's CPU 1 is saturated" in bottleneck
+    assert "Also, CPU 1 is saturated by the reader" in bottleneck
+
+
+def test_a_start_up_that_is_still_in_the_figures():
+    flood = {"nic.driver": "i40e", "link.speed": "40Gbit/s", "cpu.cores": 1, "traffic.rate": "line"}
+    flood |= {"app.socket": "xdp_zerocopy", "app.batch": 64, "duration": "10ms"}
+    early, late = run(flood | {"warmup": "2ms"}), run(flood | {"warmup": "8ms"})
+    assert late["delivered_pps"] > 1.2 * early["delivered_pps"]
+    assert "the start-up is still in the figures: delivered_pps" in said(early)
+    assert not said(late)
+
+
+def test_a_latency_that_grows_in_a_closed_loop():
+    assert "no steady state: latency_us" in said(run({"warmup": "330ms"}, "zero-copy-send"))
+
+
+@pytest.mark.parametrize("name", ["coalescing", "overload", "af-xdp-slow-reader", "tcp-gro"])
+def test_a_sound_run_gets_no_warning(name):
+    assert not said(run({}, name))
+
+
 def test_pcie_behind_pause_frames():
     settings = {"traffic.frame": 1518, "traffic.rate": "3Gbit/s", "nic.flow_control": True}
     result = run(settings | {"nic.pcie_speed": "2.9Gbit/s"}, "coalescing")

@@ -16,6 +16,7 @@ class Spinners {
   struct [[nodiscard]] Spin : Pause {
     Spinners& spinners;
     Cpu& cpu;
+    // NOLINTNEXTLINE(*-shadowing-base-method): co_await finds it by the static type.
     void await_resume() const { spinners.remove(cpu); }
   };
   /// Cpu::spin, until this is poked.

@@ -205,7 +205,8 @@ std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
   };
   std::vector<std::size_t> streams(m.streams.size());
   std::iota(streams.begin(), streams.end(), 0);
-  std::ranges::stable_sort(streams, std::greater{}, shortfall);
+  std::ranges::sort(streams, {},
+                    [&](std::size_t each) { return std::pair(-shortfall(each), each); });
   for (const std::size_t stream : streams) {
     const Tally& tally = m.streams[stream];
     if (m.total.latency.count() == 0 && m.total.measured.dropped == 0 && tally.whole.dropped > 0) {

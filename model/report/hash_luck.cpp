@@ -132,6 +132,7 @@ Spread rss_of(const Measurement& m, int index) {
 std::vector<Spread> spreads_of(const Measurement& m) {
   const HostConfig& host = m.config.host;
   std::vector<Spread> spreads;
+  spreads.reserve(host.nics.size());
   for (int i = 0; i < std::ssize(host.nics); ++i) spreads.push_back(rss_of(m, i));
   Spread rps{"the hash of RPS", host.kernel.rps_cpus, {CpuMode::softirq}, Place::backlog};
   std::vector<Spread> apps;

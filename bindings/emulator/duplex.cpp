@@ -78,8 +78,8 @@ void replace_tcp(Config& config, TrafficConfig& real) {
   KernelConfig& kernel = config.host.kernel;
   app.socket = SocketKind::udp;
   // Linux doubles what is asked for.
-  app.so_rcvbuf = kernel.tcp_rmem / 2;
-  app.so_sndbuf = kernel.tcp_wmem / 2;
+  app.so_rcvbuf = kernel.tcp_rmem.most / 2;
+  app.so_sndbuf = kernel.tcp_wmem.most / 2;
   kernel.rmem_max = std::max(kernel.rmem_max, app.so_rcvbuf);
   kernel.wmem_max = std::max(kernel.wmem_max, app.so_sndbuf);
   real.tcp = false;

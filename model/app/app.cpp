@@ -1,6 +1,6 @@
 #include "app/app.hpp"
 
-#include "socket/tcp_sock.hpp"
+#include "socket/tcp/sock.hpp"
 #include "socket/udp_socket.hpp"
 #include "socket/xsk_socket.hpp"
 
@@ -33,7 +33,11 @@ void App::open_udp_sockets() {
 }
 
 void App::open_tcp_sockets(const Thread& thread) {
-  auto sockets = std::make_unique<TcpSockets>(netns_, config_, thread);
+  const int most = netns_.config.kernel.somaxconn;
+  if (listeners_.empty() || config_.reuseport) {
+    listeners_.push_back({.backlog = config_.backlog < 0 ? most : std::min(config_.backlog, most)});
+  }
+  auto sockets = std::make_unique<TcpSockets>(netns_, config_, thread, listeners_.back());
   if (config_.socket == SocketKind::io_uring_zcrx) {
     sockets->provide_buffers(
         netns_.device(config_.nic_index).queue(static_cast<int>(sockets_.size())));
@@ -68,14 +72,14 @@ void App::open_xsk_sockets() {
   }
 }
 
-Worker& App::adopt(Flow& flow, Hop& hop, Duration retry) {
+Worker& App::adopt(Flow& flow, Hop& hop, const TcpOptions* tcp) {
   const bool hashed =
       config_.reuseport && config_.kind != AppKind::source && config_.kind != AppKind::client;
   hop.thread =
       static_cast<std::int16_t>(hashed ? reuseport_choice(flow, threads()) : flows_ % threads());
   ++flows_;
   Worker& owner = worker(hop.thread);
-  if (config_.is_tcp()) dynamic_cast<TcpSockets&>(owner.socket()).connect(flow, hop, retry);
+  if (config_.is_tcp()) dynamic_cast<TcpSockets&>(owner.socket()).connect(flow, hop, *tcp);
   if (config_.is_tcp() || config_.socket == SocketKind::udp) hop.socket = &owner.socket();
   return owner;
 }

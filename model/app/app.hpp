@@ -5,6 +5,7 @@
 
 #include "app/worker.hpp"
 #include "socket/packet_tap.hpp"
+#include "socket/tcp/handshake.hpp"
 
 namespace nicsim {
 
@@ -12,8 +13,8 @@ class App {
  public:
   App(Netns& netns, int index, const OnSent& on_sent);
 
-  /// Gives a new flow to one of the threads, and returns that. `retry` is traffic.retry.
-  Worker& adopt(Flow& flow, Hop& hop, Duration retry);
+  /// Gives a new flow to one of the threads, and returns that. `tcp` is null for datagrams.
+  Worker& adopt(Flow& flow, Hop& hop, const TcpOptions* tcp);
   [[nodiscard]] int threads() const { return static_cast<int>(config_.cpus.size()); }
   [[nodiscard]] Worker& worker(int index) const { return *workers_[index]; }
   [[nodiscard]] const auto& sockets() const { return sockets_; }
@@ -30,6 +31,7 @@ class App {
   int index_;
   int flows_ = 0;
   std::vector<std::unique_ptr<Socket>> sockets_;  ///< One for all threads, or one for each.
+  std::deque<Listener> listeners_;                ///< The same.
   std::deque<PacketTap> taps_;
   std::vector<std::unique_ptr<Thread>> threads_;
   std::vector<std::unique_ptr<Worker>> workers_;

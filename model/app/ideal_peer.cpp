@@ -5,7 +5,8 @@
 namespace nicsim {
 namespace {
 
-constexpr std::int64_t kUnlimitedWindow = 1LL << 30;
+/// As small queues do on a host, this keeps a window from piling up in front of the link.
+constexpr int kMostBytesAhead = 128 << 10;
 
 }  // namespace
 
@@ -27,12 +28,9 @@ IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::
       ledger_(ledger),
       config_(config),
       on_sent_(std::move(on_sent)),
+      context_{ledger, counters_, {config.run.seed, "peer.tcp"}},
       connections_(config.traffic.size()),
-      ack_alarms_(engine, [this](Connection& connection) { on_ack_alarm(connection); }),
-      probe_alarms_(engine,
-                    [this](Connection& connection) {
-                      if (connection.endpoint.on_probe_alarm(engine_.now())) push(connection);
-                    }),
+      alarms_(engine, [this](Connection& connection) { on_alarm(connection); }),
       random_(config.run.seed, "peer.work"),
       busy_until_(config.peer.threads),
       replies_(engine, [this](Packet& reply) {
@@ -43,26 +41,20 @@ IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::
   for (Link& link : links) ports_.emplace_back(*this, link);
 }
 
-IdealPeer::Connection::Connection(IdealPeer& peer, Flow& flow, const TrafficConfig& traffic)
-    : peer(peer),
-      traffic(traffic),
-      mss(mss_for(peer.config_.host.nics[traffic.nic_index].mtu)),
-      endpoint(flow, *this, mss, peer.config_.host.kernel.tcp_cwnd, kUnlimitedWindow) {}
+IdealPeer::Connection::Connection(IdealPeer& peer, Flow& flow, const TcpOptions& options)
+    : order(flow.index),
+      wire(peer.ports_[peer.config_.traffic[flow.stream].nic_index].link.to_host),
+      endpoint(peer.context_, options, flow, peer.listener_) {}
 
-void IdealPeer::Connection::on_loss() {
-  endpoint.on_loss(peer.engine_.now() + traffic.retry, peer.probe_alarms_, *this);
-}
-
-void IdealPeer::adopt(Flow& flow) {
-  const TrafficConfig& traffic = config_.traffic[flow.stream];
-  if (traffic.tcp) connections_[flow.stream].emplace_back(*this, flow, traffic);
+void IdealPeer::adopt(Flow& flow, const TcpOptions* tcp) {
+  if (tcp != nullptr) connections_[flow.stream].emplace_back(*this, flow, *tcp);
 }
 
 void IdealPeer::send(Message* message) {
   const TrafficConfig& traffic = config_.traffic[message->flow->stream];
   if (traffic.tcp) {
     Connection& sender = connection(*message->flow);
-    sender.endpoint.write(message->payload, message);
+    sender.endpoint.write(engine_.now(), message->payload, message);
     push(sender);
     return;
   }
@@ -76,36 +68,66 @@ void IdealPeer::send(Message* message) {
 }
 
 void IdealPeer::push(Connection& connection) {
-  Wire& wire = ports_[connection.traffic.nic_index].link.to_host;
-  for (;;) {
-    const int payload = connection.endpoint.sendable(connection.mss);
-    if (payload == 0 && !connection.endpoint.must_ack()) return;
-    Packet* frame = connection.endpoint.make_packet(ledger_, payload);
-    for (Message* m = frame->messages; m != nullptr; m = m->next) on_sent_(*m);
-    wire.send(frame, engine_.now());
+  const Time now = engine_.now();
+  TcpEndpoint& endpoint = connection.endpoint;
+  while (Packet* packet = endpoint.output(now, connection.may_send_at <= now)) {
+    transmit(connection, packet);
   }
+  if (endpoint.has_output() && !std::exchange(connection.awaits_link, true)) {
+    alarms_.add(connection.may_send_at, connection.order, connection);
+  }
+  connection.alarm.follow(endpoint, alarms_, connection.order, connection);
+}
+
+void IdealPeer::transmit(Connection& connection, Packet* packet) {
+  const Time now = engine_.now();
+  for (Message* m = packet->messages; m != nullptr; m = m->next) {
+    if (m->end_seq > connection.sent_to) on_sent_(*m);
+  }
+  connection.sent_to = std::max(connection.sent_to, packet->seq + packet->payload);
+  Wire& wire = connection.wire;
+  Time* own_link = config_.path.exists ? &connection.own_link_free_at : nullptr;
+  const bool has_data = packet->payload > 0;
+  const int mss = connection.endpoint.options().mss;
+  while (packet->segments > 1) wire.send(split_segment(ledger_, *packet, mss), now, own_link);
+  const Time done = wire.send(packet, now, own_link);
+  if (has_data) connection.may_send_at = done - wire.time_for(kMostBytesAhead);
 }
 
 void IdealPeer::receive(Packet* frame) {
-  const Time now = engine_.now();
-  Connection* tcp = frame->tcp ? &connection(*frame->flow) : nullptr;
-  if (tcp != nullptr) {
-    tcp->endpoint.receive(*frame);
-    tcp->endpoint.consume(frame->payload);
-    if (config_.peer.quickack && frame->payload > 0) {
-      tcp->endpoint.ack_now();
-      push(*tcp);
-    }
+  if (frame->tcp) {
+    receive_tcp(frame);
+  } else {
+    take_replies(*frame);
   }
-  take_replies(*frame);
-  if (tcp == nullptr) return;
-  push(*tcp);
-  tcp->endpoint.delay_ack(now + config_.host.kernel.tcp_delack, ack_alarms_, *tcp);
+}
+
+void IdealPeer::receive_tcp(Packet* frame) {
+  const Time now = engine_.now();
+  Connection& tcp = connection(*frame->flow);
+  TcpEndpoint& endpoint = tcp.endpoint;
+  const bool quickack = config_.peer.quickack && frame->payload > 0;
+  frame->truesize = 0;
+  TcpArrivals arrivals;
+  const TcpEvent event = endpoint.receive(now, frame, arrivals);
+  if (event == TcpEvent::opened && !endpoint.options().connects) endpoint.handshake()->accept();
+  if (event == TcpEvent::fin && !endpoint.options().connects) endpoint.handshake()->close();
+  while (Packet* spent = arrivals.spent.pop()) ledger_.free(spent);
+  for (const Packet* read = arrivals.readable.front(); read != nullptr; read = read->next) {
+    endpoint.consume(now, read->payload, 0, read->message_count());
+  }
+  if (quickack) {
+    endpoint.ack_now();
+    push(tcp);
+  }
+  while (Packet* read = arrivals.readable.pop()) take_replies(*read);
+  push(tcp);
 }
 
 void IdealPeer::take_replies(Packet& frame) {
   const PeerConfig& peer = config_.peer;
-  if (peer.work == 0s || frame.messages == nullptr || frame.more_fragments) {
+  if (peer.work == 0s || frame.messages == nullptr || frame.more_fragments ||
+      !frame.flow->journey.round_trip) {
     ledger_.deliver(frame, engine_.now());
     ledger_.free(&frame);
     return;
@@ -118,8 +140,12 @@ void IdealPeer::take_replies(Packet& frame) {
   replies_.add(done, frame.flow->index, frame);
 }
 
-void IdealPeer::on_ack_alarm(Connection& connection) {
-  if (connection.endpoint.on_ack_alarm(engine_.now(), ack_alarms_, connection)) push(connection);
+void IdealPeer::on_alarm(Connection& connection) {
+  const Time now = engine_.now();
+  connection.alarm.rang(now);
+  connection.awaits_link = connection.awaits_link && now < connection.may_send_at;
+  connection.endpoint.on_timer(now);
+  push(connection);
 }
 
 }  // namespace nicsim

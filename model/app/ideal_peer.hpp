@@ -1,11 +1,11 @@
-// The other end of every link, when it costs nothing: it sends at once, reads at once, and speaks
-// TCP a frame at a time.
+// The other end of every link, when it costs nothing: it sends at once and reads at once. Behind a
+// [path], each of its connections is a host with a link of its own.
 #pragma once
 
 #include <deque>
 
 #include "base/alarms.hpp"
-#include "socket/tcp_endpoint.hpp"
+#include "socket/tcp/endpoint.hpp"
 #include "wire/wire.hpp"
 
 namespace nicsim {
@@ -15,9 +15,11 @@ class IdealPeer {
   IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::deque<Link>& links,
             OnSent on_sent);
 
-  void adopt(Flow& flow);
+  /// `tcp` is null for a flow of datagrams.
+  void adopt(Flow& flow, const TcpOptions* tcp);
   void send(Message* message);
-  [[nodiscard]] const TcpEndpoint& endpoint(const Flow& flow) { return connection(flow).endpoint; }
+  [[nodiscard]] TcpEndpoint& endpoint(const Flow& flow) { return connection(flow).endpoint; }
+  [[nodiscard]] const Counters& counters() const { return counters_; }
 
  private:
   struct Port {
@@ -29,30 +31,37 @@ class IdealPeer {
     Timer timer;
   };
 
-  struct Connection final : LossListener {
-    Connection(IdealPeer& peer, Flow& flow, const TrafficConfig& traffic);
-    void on_loss() override;
+  struct Connection {
+    Connection(IdealPeer& peer, Flow& flow, const TcpOptions& options);
 
-    IdealPeer& peer;
-    const TrafficConfig& traffic;
-    int mss;
+    int order;
+    Wire& wire;
     TcpEndpoint endpoint;
+    TcpAlarm alarm;
+    Time own_link_free_at{};
+    Time may_send_at{};  ///< When the link has nearly caught up with it.
+    bool awaits_link = false;
+    std::int64_t sent_to = 0;  ///< Messages that end by here have been reported as sent.
   };
 
   Connection& connection(const Flow& flow) { return connections_[flow.stream][flow.index]; }
   void receive(Packet* frame);
+  void receive_tcp(Packet* frame);
   void take_replies(Packet& frame);
-  [[gnu::flatten]] void push(Connection& connection);
-  void on_ack_alarm(Connection& connection);
+  void push(Connection& connection);
+  void transmit(Connection& connection, Packet* packet);
+  void on_alarm(Connection& connection);
 
   Engine& engine_;
   Ledger& ledger_;
   const Config& config_;
   OnSent on_sent_;
   std::deque<Port> ports_;
+  Counters counters_{};
+  TcpContext context_;
+  Listener listener_;
   std::vector<std::deque<Connection>> connections_;  ///< By stream and flow.
-  Alarms<Connection> ack_alarms_;
-  Alarms<Connection> probe_alarms_;
+  Alarms<Connection> alarms_;
   Random random_;
   std::vector<Time> busy_until_;  ///< Of each thread of the load generator.
   Alarms<Packet> replies_;

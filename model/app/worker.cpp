@@ -148,8 +148,7 @@ Task<> Worker::send_due(Thread& thread) {
 int Worker::finish(PacketQueue& packets) {
   int messages = 0;
   while (Packet* packet = packets.pop()) {
-    if (!packet->tcp) ++messages;
-    for (const Message* m = packet->messages; packet->tcp && m != nullptr; m = m->next) ++messages;
+    messages += packet->tcp ? packet->message_count() : 1;
     machine_.ledger.deliver(*packet, machine_.now());
     machine_.ledger.free(packet);
   }

@@ -21,6 +21,7 @@ enum class Stage : std::uint8_t {
   recv,
   work,
   peer,
+  retransmit,
   send_wait,
   syscall,
   route,
@@ -37,11 +38,10 @@ enum class Stage : std::uint8_t {
   wire,
 };
 inline constexpr auto kStageNames = std::to_array<std::string_view>({
-    "nic",           "moderation", "irq",           "ring",      "driver",   "backlog",
-    "stack",         "wakeup",     "socket",        "recv",      "work",     "peer",
-    "send_wait",     "syscall",    "route",         "copy",      "headers",  "netfilter",
-    "qdisc_enqueue", "qdisc",      "qdisc_dequeue", "driver_tx", "doorbell", "dma",
-    "tx_ring",       "wire",
+    "nic",           "moderation", "irq",      "ring",    "driver",    "backlog",       "stack",
+    "wakeup",        "socket",     "recv",     "work",    "peer",      "retransmit",    "send_wait",
+    "syscall",       "route",      "copy",     "headers", "netfilter", "qdisc_enqueue", "qdisc",
+    "qdisc_dequeue", "driver_tx",  "doorbell", "dma",     "tx_ring",   "wire",
 });
 inline constexpr std::size_t kStages = kStageNames.size();
 /// A message that is only received has no time in the later stages.
@@ -57,7 +57,8 @@ enum class Place : std::uint8_t {
   sndbuf,
   qdisc,
   tx_ring,
-  peer
+  peer,
+  path
 };
 inline constexpr auto kPlaceNames = std::to_array<std::string_view>({
     "link",
@@ -69,6 +70,7 @@ inline constexpr auto kPlaceNames = std::to_array<std::string_view>({
     "qdisc",
     "tx_ring",
     "peer",
+    "path",
 });
 inline constexpr std::size_t kPlaces = kPlaceNames.size();
 
@@ -130,6 +132,17 @@ enum class Counter : std::uint8_t {
   tcp_pure_acks,
   tcp_delayed_acks,
   tcp_tsq_throttled,
+  tcp_retrans_segs,
+  tcp_loss_probes,
+  tcp_timeouts,
+  tcp_ofo_queue,
+  tcp_to_zero_window,
+  tcp_delivered_ce,
+  tcp_active_opens,
+  tcp_passive_opens,
+  tcp_syn_retrans,
+  syncookies_sent,
+  listen_overflows,
   c0_usage,
   c1_usage,
   c1e_usage,
@@ -194,6 +207,17 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "tcp_pure_acks",
     "DelayedACKs",
     "tcp_tsq_throttled",
+    "TcpRetransSegs",
+    "TCPLossProbes",
+    "TCPTimeouts",
+    "TCPOFOQueue",
+    "TCPToZeroWindowAdv",
+    "TCPDeliveredCE",
+    "TcpActiveOpens",
+    "TcpPassiveOpens",
+    "TCPSynRetrans",
+    "SyncookiesSent",
+    "ListenOverflows",
     "cpuidle_poll_usage",
     "cpuidle_c1_usage",
     "cpuidle_c1e_usage",
@@ -203,7 +227,7 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
 inline constexpr std::size_t kCounters = kCounterNames.size();
 
 static_assert(static_cast<std::size_t>(Stage::wire) + 1 == kStages);
-static_assert(static_cast<std::size_t>(Place::peer) + 1 == kPlaces);
+static_assert(static_cast<std::size_t>(Place::path) + 1 == kPlaces);
 static_assert(static_cast<std::size_t>(Counter::c6_usage) + 1 == kCounters);
 
 /// An array indexed by an enumeration.

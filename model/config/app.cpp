@@ -28,6 +28,18 @@ void declare_socket_options(Schema& s, AppConfig& c) {
          {"msg_zerocopy", "false", "Pin the pages to send, and do not copy them.", "MSG_ZEROCOPY"});
   s.flag(c.msg_dontwait, {"msg_dontwait", "false",
                           "A datagram that finds the send buffer full is lost.", "MSG_DONTWAIT"});
+  s.flag(c.tcp_nodelay,
+         {"tcp_nodelay", "true",
+          "Turns off Nagle's algorithm, by which a short segment waits until the last one is "
+          "acknowledged.",
+          "TCP_NODELAY"});
+  s.bit_rate(c.max_pacing_rate, 8, limits::kBitRate,
+             {"max_pacing_rate", kAuto, "Paces the payload of each TCP connection. Auto: no limit.",
+              "SO_MAX_PACING_RATE, iperf3 --fq-rate"});
+  s.count(
+      c.backlog, {0, limits::kMaxInt},
+      {"backlog", kAuto,
+       "Connections that may wait to be accepted, capped at somaxconn. Auto: that cap.", "listen"});
 }
 
 void declare_rings(Schema& s, AppConfig& c) {

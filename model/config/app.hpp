@@ -48,6 +48,9 @@ struct AppConfig : Section {
   int busy_poll_budget = 0;
   bool msg_zerocopy = false;
   bool msg_dontwait = false;
+  bool tcp_nodelay = true;
+  BitRate max_pacing_rate;  ///< Zero for none.
+  int backlog = kAutoCount;
 
   // Mapped rings
   std::int64_t buffer_size = kAutoCount;

@@ -10,6 +10,7 @@
 #include "config/cpu.hpp"
 #include "config/kernel.hpp"
 #include "config/nic.hpp"
+#include "config/path.hpp"
 #include "config/qdisc.hpp"
 #include "config/traffic.hpp"
 
@@ -39,6 +40,7 @@ struct HostConfig {
 struct Config {
   RunConfig run;
   LinkConfig link;
+  PathConfig path;
   PeerConfig peer;
   std::vector<TrafficConfig> traffic;
   HostConfig host;

@@ -9,6 +9,8 @@ struct Entry {
   Step step;
   std::string_view key;
   std::string_view help;
+  /// If not zero, a profile that lacks it gets so many times its tcp_rx.
+  double in_tcp_rx = 0;
 };
 
 constexpr auto kCosts = std::to_array<Entry>({
@@ -50,6 +52,16 @@ constexpr auto kCosts = std::to_array<Entry>({
     {Step::udp_rx, "udp_rx", "UDP, up to the socket."},
     {Step::tcp_rx, "tcp_rx", "TCP, for a packet with data."},
     {Step::tcp_ack, "tcp_ack", "TCP, for a bare ACK."},
+    {Step::tcp_ofo, "tcp_ofo",
+     "Extra for a packet that must wait in the out-of-order queue. Auto: 0.4 times tcp_rx.", 0.4},
+    {Step::tcp_connect, "tcp_connect",
+     "A client's socket() and connect(), but for sending the SYN. Auto: 7.5 times tcp_rx.", 7.5},
+    {Step::tcp_handshake, "tcp_handshake",
+     "Extra for a SYN, and for the packet that completes a handshake. Auto: 2.5 times tcp_rx.",
+     2.5},
+    {Step::tcp_accept, "tcp_accept", "accept(), with the new socket's file. Auto: 4 times tcp_rx.",
+     4},
+    {Step::tcp_close, "tcp_close", "close(), but for sending the FIN. Auto: 4 times tcp_rx.", 4},
     {Step::tap, "tap", "A packet's visit to one packet socket or fanout group, taken or not."},
     {Step::packet_v2, "packet_v2", "Claiming a slot of a V2 ring, with its lock held."},
     {Step::packet_v3, "packet_v3", "The same in a V3 block."},
@@ -96,7 +108,15 @@ void declare(Schema& s, CostConfig& c) {
   s.number(c.noise, {0, 3},
            {"noise", "0",
             "Each stretch of kernel work is log-normal, with this deviation over its mean."});
-  for (const Entry& entry : kCosts) s.cost(c.of[entry.step], 1ns, {entry.key, "0ns", entry.help});
+  for (const Entry& entry : kCosts) {
+    Cost& cost = c.of[entry.step];
+    if (s.cost(cost, 1ns, {entry.key, entry.in_tcp_rx > 0 ? kAuto : "0ns", entry.help})) continue;
+    cost = c.of[Step::tcp_rx];
+    for (CostTerm& term : cost.terms) {
+      term.cycles *= entry.in_tcp_rx;
+      term.seconds *= entry.in_tcp_rx;
+    }
+  }
 }
 
 }  // namespace nicsim

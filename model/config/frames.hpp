@@ -19,6 +19,9 @@ inline constexpr int kMaxMerged = 65535;
 inline constexpr int kMaxDatagram = 65507;
 
 constexpr int mss_for(int mtu) { return mtu + kEthernetHeader - kTcpHeaders; }
+constexpr int segments_in(std::int64_t bytes, int mss) {
+  return bytes <= mss ? static_cast<int>(bytes > 0) : static_cast<int>((bytes + mss - 1) / mss);
+}
 constexpr int max_datagram_for(int mtu) { return mtu + kEthernetHeader - kUdpHeaders; }
 /// What a frame of this length, without FCS, occupies on the wire.
 constexpr int wire_bytes(int length) {

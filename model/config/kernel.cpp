@@ -61,7 +61,6 @@ void declare_polling(Schema& s, KernelConfig& c) {
 void declare_buffers(Schema& s, KernelConfig& c) {
   const bool large = c.version >= KernelVersion{6, 18};
   c.rmem_max = c.wmem_max = large ? 4 << 20 : 212992;
-  c.tcp_limit_output_bytes = large ? 4 << 20 : 1 << 20;
   s.bytes(c.rmem_default, limits::kBuffer,
           {"rmem_default", "212992", "The receive buffer of a UDP socket that asks for none.",
            "net.core.rmem_default"});
@@ -81,16 +80,44 @@ void declare_buffers(Schema& s, KernelConfig& c) {
            "net.core.optmem_max"});
   s.flag(c.bql, {"bql", "true", "Byte queue limits on each transmit ring.",
                  "queues/tx-N/byte_queue_limits"});
-  s.bytes(c.tcp_rmem, {4096, limits::kMaxInt},
-          {"tcp_rmem", "6MiB", "The receive buffer of TCP once grown. Half of it is the window.",
-           "net.ipv4.tcp_rmem"});
-  s.bytes(c.tcp_wmem, {4096, limits::kMaxInt},
-          {"tcp_wmem", "4MiB", "The send buffer of TCP once grown.", "net.ipv4.tcp_wmem"});
+}
+
+void declare_tcp(Schema& s, KernelConfig& c) {
+  s.choice(c.tcp_congestion_control, {"cubic", "reno", "bbr", "dctcp", "fixed"},
+           {"tcp_congestion_control", "cubic",
+            "The controller. fixed keeps the window at tcp_cwnd, whatever is lost.",
+            "net.ipv4.tcp_congestion_control"});
+  s.text(c.tcp_policy.name, {"tcp_policy", kNoPolicy,
+                             "A controller of your own, by the name that it was loaded with."});
   s.count(c.tcp_cwnd, {2, 1'000'000},
-          {"tcp_cwnd", kAuto,
-           "A fixed congestion window, in segments, at both ends. Auto: 512, or a quarter more "
-           "than fills the path.",
+          {"tcp_cwnd", "512",
+           "A fixed congestion window, in segments. Setting it selects the controller fixed. If it "
+           "is not set, that controller raises it to a quarter more than fills the path.",
            "ip route: cwnd lock"});
+  s.sysctl_sizes(
+      c.tcp_rmem, {4096, limits::kMaxInt},
+      {"tcp_rmem", "6MiB",
+       "The most that TCP's receive buffer grows to, from 128 KiB or the second of three "
+       "values. It counts truesize, so the window is less.",
+       "net.ipv4.tcp_rmem"});
+  s.sysctl_sizes(
+      c.tcp_wmem, {4096, limits::kMaxInt},
+      {"tcp_wmem", "4MiB", "The most that TCP's send buffer grows to.", "net.ipv4.tcp_wmem"});
+  s.count(c.tcp_ecn, {0, 2},
+          {"tcp_ecn", "2", "0: no ECN. 1: ask for it. 2: agree if asked. DCTCP always asks.",
+           "net.ipv4.tcp_ecn"});
+  s.flag(c.tcp_slow_start_after_idle,
+         {"tcp_slow_start_after_idle", "true", "A window that is not used for a timeout shrinks.",
+          "net.ipv4.tcp_slow_start_after_idle"});
+  s.flag(c.tcp_autocorking,
+         {"tcp_autocorking", "true",
+          "Small writes gather while an earlier packet has yet to leave the host.",
+          "net.ipv4.tcp_autocorking"});
+  c.somaxconn = c.version >= KernelVersion{5, 4} ? 4096 : 128;
+  s.count(c.somaxconn, {0, limits::kMaxInt},
+          {"somaxconn", kAuto, "Caps app.backlog. Auto: 4096, and 128 before Linux 5.4.",
+           "net.core.somaxconn"});
+  c.tcp_limit_output_bytes = c.version >= KernelVersion{6, 18} ? 4 << 20 : 1 << 20;
   s.duration(c.tcp_delack, 1ms, {1us, 1s},
              {"tcp_delack", "40ms", "How long an ACK waits for a second segment or a reply.",
               "TCP_DELACK_MIN"});
@@ -112,6 +139,7 @@ void declare(Schema& s, KernelConfig& c) {
   s.count(c.hz, {10, 10000}, {"hz", "250", "Ticks a second.", "CONFIG_HZ"});
   declare_polling(s, c);
   declare_buffers(s, c);
+  declare_tcp(s, c);
 }
 
 }  // namespace nicsim

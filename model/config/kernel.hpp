@@ -8,6 +8,8 @@ namespace nicsim {
 
 enum class NapiMode { softirq, threaded, threaded_busy_poll, off };
 
+enum class CongestionKind { cubic, reno, bbr, dctcp, fixed };
+
 struct KernelConfig : Section {
   KernelVersion version;
   bool backports = false;
@@ -36,13 +38,25 @@ struct KernelConfig : Section {
   int optmem_max = 0;
   bool bql = true;
 
-  int tcp_rmem = 0;
-  int tcp_wmem = 0;
-  int tcp_cwnd = kAutoCount;
+  SysctlSizes tcp_rmem;
+  SysctlSizes tcp_wmem;
+  CongestionKind tcp_congestion_control{};
+  PolicyChoice<CongestionPolicy> tcp_policy;
+  int tcp_cwnd = 0;
+  int tcp_ecn = 0;
+  bool tcp_slow_start_after_idle = true;
+  bool tcp_autocorking = true;
+  int somaxconn = 0;
   Duration tcp_delack{};
   int tcp_limit_output_bytes = 0;
 
   [[nodiscard]] Duration jiffy() const { return Duration{1s} / hz; }
+  [[nodiscard]] bool uses(CongestionKind kind) const {
+    return tcp_congestion_control == kind && !tcp_policy.chosen();
+  }
+  [[nodiscard]] bool has_fixed_cwnd() const { return uses(CongestionKind::fixed); }
+  /// TCP_CONG_NEEDS_ECN
+  [[nodiscard]] bool needs_ecn() const { return uses(CongestionKind::dctcp); }
 
   // What changed between releases.
   [[nodiscard]] bool repolls_within_call() const { return version < KernelVersion{3, 19}; }
@@ -56,6 +70,14 @@ struct KernelConfig : Section {
   [[nodiscard]] bool retires_blocks_by_hrtimer() const { return version >= KernelVersion{6, 18}; }
   [[nodiscard]] bool veth_stops_its_queue() const { return version >= KernelVersion{6, 16}; }
   [[nodiscard]] bool has_tcp_small_queues() const { return version >= KernelVersion{3, 6}; }
+  [[nodiscard]] bool sizes_tso_by_rate() const {
+    return version >= KernelVersion{3, 12} && !has_fixed_cwnd();
+  }
+  [[nodiscard]] bool sizes_tso_by_rtt() const { return version >= KernelVersion{5, 18}; }
+  [[nodiscard]] bool repeats_syn_linearly() const { return version >= KernelVersion{6, 5}; }
+  [[nodiscard]] bool measures_tcp_overhead() const {
+    return version >= KernelVersion{6, 6} && !has_fixed_cwnd();
+  }
   [[nodiscard]] bool dequeues_in_bulk() const { return version >= KernelVersion{3, 18}; }
   [[nodiscard]] bool shared_qdiscs_dequeue_in_bulk() const {
     return version >= KernelVersion{4, 8};

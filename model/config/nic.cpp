@@ -76,6 +76,15 @@ void declare_offloads(Schema& s, NicConfig& c) {
   s.flag(c.tso, {"tso", "true", "The NIC cuts large TCP packets into frames.", "ethtool -K tso"});
   s.flag(c.gso, {"gso", "true", "Without TSO, cut them just before the driver, and not in TCP.",
                  "ethtool -K gso"});
+  s.bytes(c.gso_max_size, {4096, 524280},
+          {"gso_max_size", "65536", "The largest TCP packet to send. Over 65536, it is BIG TCP.",
+           "ip link: gso_max_size, gso_ipv4_max_size"});
+  if (!s.bytes(c.gro_max_size, {4096, 524280},
+               {"gro_max_size", kAuto,
+                "The largest that GRO makes. Auto: 65536, or gso_max_size if that is more.",
+                "ip link: gro_max_size, gro_ipv4_max_size"})) {
+    c.gro_max_size = std::max(c.gso_max_size, 65536);
+  }
   s.flag(c.sg,
          {"sg", "true", "Without scatter-gather, as on loopback, MSG_ZEROCOPY copies after all.",
           "ethtool -K sg"});

@@ -62,6 +62,8 @@ struct NicConfig : Section {
   bool lro = false;
   Duration lro_delay{};
   bool tso = true;
+  int gso_max_size = 65536;
+  int gro_max_size = 65536;
   bool gso = true;
   bool sg = true;
   XdpMode xdp_mode{};

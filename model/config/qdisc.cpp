@@ -45,6 +45,12 @@ void declare(Schema& s, QdiscConfig& c) {
   s.count(c.flows, {1, 65536}, {"flows", "1024", "fq_codel's hash buckets.", "tc: flows"});
   s.bytes(c.memory_limit, {1, limits::kMaxInt},
           {"memory_limit", "32MiB", "fq_codel's limit in truesize.", "tc: memory_limit"});
+  s.flag(c.ecn, {"ecn", "true", "fq_codel marks an ECN-capable packet in place of dropping it.",
+                 "tc fq_codel ecn"});
+  s.duration(c.ce_threshold, 1us, limits::kShort,
+             {"ce_threshold", kAuto,
+              "fq_codel marks every such packet that has waited longer, as DCTCP needs. Auto: off.",
+              "tc fq_codel ce_threshold"});
   s.count(c.drop_batch, {1, 65536},
           {"drop_batch", "64", "The most that fq_codel drops at one overflow.", "tc: drop_batch"});
   s.count(c.flow_limit, {1, limits::kMaxInt},

@@ -31,6 +31,8 @@ struct QdiscConfig : Section {
   int flows = 0;
   std::int64_t memory_limit = 0;
   int drop_batch = 0;
+  bool ecn = true;
+  Duration ce_threshold = kAutoTime;
 
   // fq
   int flow_limit = 0;

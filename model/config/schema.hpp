@@ -44,6 +44,7 @@ class Schema {
     count,
     number,
     bytes,
+    sysctl_sizes,
     duration,
     bit_rate,
     frequency,
@@ -60,7 +61,7 @@ class Schema {
   };
   using Field = std::variant<bool*, int*, std::int64_t*, double*, Duration*, Rate*, Cost*, SizeMix*,
                              std::vector<int>*, KernelVersion*, std::string*,
-                             std::vector<std::string>*, Driver*>;
+                             std::vector<std::string>*, Driver*, SysctlSizes*>;
   /// What a call allows, in picoseconds, bytes, bits a second or hertz.
   struct Domain {
     Kind kind;
@@ -86,6 +87,10 @@ class Schema {
   }
   bool bytes(std::integral auto& field, Range<std::int64_t> range, const Spec& spec) {
     return add(&field, ranged(Kind::bytes, range), spec);
+  }
+  /// The largest size alone, or sysctl's "least initial largest".
+  bool sysctl_sizes(SysctlSizes& field, Range<int> range, const Spec& spec) {
+    return add(&field, ranged(Kind::sysctl_sizes, range), spec);
   }
   /// A number without a unit counts `bare`s.
   bool duration(Duration& field, Duration bare, Range<Duration> range, const Spec& spec) {

@@ -23,7 +23,7 @@ void declare_arrivals(Schema& s, TrafficConfig& c) {
           {"outstanding", kAuto,
            "Undelivered messages that a flow may have. Auto: 1 in a closed loop, or no limit."});
   s.duration(c.retry, 1ms, {1us, 100s},
-             {"retry", "200ms", "How long a lost message or TCP segment holds up its flow."});
+             {"retry", "200ms", "How long a lost datagram counts as outstanding."});
   s.count(c.count, {0, 1LL << 62}, {"count", "0", "Stop after so many messages. 0: never."});
   s.duration(c.start, 1s, limits::kLong,
              {"start", "0s", "When the stream begins, counted from the start of the warm-up."});
@@ -79,6 +79,11 @@ double line_share(const TrafficConfig& traffic, const NicConfig& nic) {
 void declare(Schema& s, TrafficConfig& c) {
   declare_arrivals(s, c);
   s.count(c.flows, {1, 1'000'000}, {"flows", "1", "Flows differ in the peer's address and port."});
+  s.count(
+      c.requests_per_connection, {0, limits::kMaxInt},
+      {"requests_per_connection", "0",
+       "A TCP flow opens a connection, sends so many messages, closes it and opens the next. 0: "
+       "the connection is already open, and stays so."});
   s.count(c.sources, {1, 1'000'000},
           {"sources", kAuto, "Peer addresses that the flows share. Auto: one for each flow."});
   s.count(c.destinations, {1, 250},

@@ -37,6 +37,7 @@ struct TrafficConfig : Section {
   SizeMix array_payloads;                    ///< The least and the most of those, if they have any.
 
   int flows = 1;
+  int requests_per_connection = 0;
   int sources = kAutoCount;
   int destinations = 1;
 

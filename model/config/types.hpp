@@ -44,6 +44,12 @@ struct SizeMix {
   [[nodiscard]] int largest() const;
 };
 
+/// tcp_rmem or tcp_wmem. The least size matters only under memory pressure, and is left out.
+struct SysctlSizes {
+  int initial = 0;  ///< Zero for Linux's default.
+  int most = 0;
+};
+
 struct KernelVersion {
   int major = 0;
   int minor = 0;

@@ -128,6 +128,11 @@ void Cpu::schedule() {
   const Thread* previous = run_queue_.current();
   run_queue_.pick_next(engine_.now());
   if (run_queue_.current() == nullptr || run_queue_.current() == previous) return;
+  if (run_queue_.current() != last_thread_) {
+    const Duration before = std::exchange(billed_, in_threads(times_));
+    if (last_thread_ != nullptr) last_thread_->billed_ += billed_ - before;
+    last_thread_ = run_queue_.current();
+  }
   ++machine_.counters[Counter::context_switches];
   notify<&MachineObserver::switch_to>(observer, *this, run_queue_.current());
   overhead_.remaining = draw(Step::context_switch);

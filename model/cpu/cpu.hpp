@@ -35,6 +35,10 @@ enum class Softirq : std::uint8_t { net_tx = 1, net_rx = 2 };
 
 using CpuTimes = EnumArray<CpuMode, Duration, kCpuModeNames.size()>;
 
+inline Duration in_threads(const CpuTimes& times) {
+  return times[CpuMode::kernel] + times[CpuMode::user] + times[CpuMode::polling];
+}
+
 class Cpu {
  public:
   Cpu(Machine& machine, int id, const NoiseTable& noise);
@@ -221,6 +225,8 @@ class Cpu {
   int preempt_count_ = 0;
 
   RunQueue run_queue_;
+  Thread* last_thread_ = nullptr;
+  Duration billed_{};  ///< To the threads before that one.
   bool need_resched_ = false;
   std::vector<std::pair<Thread*, Cpu*>> leaving_;  ///< They move at the next schedule().
   Timer tick_;

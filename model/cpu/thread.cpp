@@ -30,6 +30,16 @@ void Thread::wake_at(Time when) {
   wake_timer_.set(when);
 }
 
+Duration Thread::cpu_time() const {
+  const Machine& machine = cpu_->machine_;
+  Duration time = billed_;
+  for (int id = 0; id < machine.config.cpu.cores; ++id) {
+    const Cpu& cpu = machine.cpu(id);
+    if (cpu.last_thread_ == this) time += in_threads(cpu.times()) - cpu.billed_;
+  }
+  return time;
+}
+
 void Thread::on_wake_timer() { cpu_->wake_from_outside(*this); }
 
 void Thread::move_to(Cpu& cpu) {

@@ -36,6 +36,8 @@ class Thread : public Context {
   operator FramePool&() const { return frames_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool asleep() const { return asleep_; }
+  /// In user and kernel mode, and polling, but not in the interrupts that fell on it.
+  [[nodiscard]] Duration cpu_time() const;
 
   /// Its coroutine awaits this before anything else.
   Pause first_run() { return {&resume_point}; }
@@ -62,6 +64,7 @@ class Thread : public Context {
   int priority_;
   bool asleep_ = true;
   Timer wake_timer_;
+  Duration billed_{};
   Duration vruntime_{};
   Duration deadline_{};
   Duration lag_{};

@@ -24,6 +24,9 @@ Usage Usage::since(const Usage& before) const {
     change.ports[i].rx_frames -= before.ports[i].rx_frames;
     change.ports[i].tx_frames -= before.ports[i].tx_frames;
   }
+  for (std::size_t i = 0; i < paths.size(); ++i) change.paths.at(i).busy -= before.paths.at(i).busy;
+  change.apps -= before.apps;
+  change.peer_apps -= before.peer_apps;
   return change;
 }
 

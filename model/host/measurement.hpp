@@ -7,6 +7,7 @@
 #include "host/survey.hpp"
 #include "nicsim/value.hpp"
 #include "packet/ledger.hpp"
+#include "wire/path.hpp"
 
 namespace nicsim {
 
@@ -24,6 +25,9 @@ struct Usage {
   std::vector<CpuTimes> cpus;
   std::vector<CpuTimes> peer_cpus;
   std::vector<Port> ports;
+  std::array<Path::Totals, 2> paths;  ///< In and out. Their counts include the warm-up.
+  Duration apps{};
+  Duration peer_apps{};
 
   [[nodiscard]] Usage since(const Usage& before) const;
 };
@@ -37,10 +41,9 @@ struct Measurement {
   Duration span{};
   Usage usage;
   Counters counters{};
-  Counters peer_counters{};    ///< Of a mirror that has its own CPUs.
+  Counters peer_counters{};    ///< Unless it shares the host's CPUs.
   std::int64_t in_flight = 0;  ///< Records alive, counted apart from the tallies.
   std::int64_t unsent = 0;     ///< Due, but too far back in their sender's queue to have a record.
-  std::int64_t tcp_packets_lost = 0;
   Value tx_completion_us;
   std::uint64_t fingerprint = 0;
   std::span<const Moment> moments;

@@ -41,7 +41,7 @@ void Node::adopt(Flow& flow, const Route& route) {
   Hop& hop = netns.add_hop(flow, netns.device(route.device));
   hop.out = &netns.device(route.out);
   steer(flow, hop, route,
-        route.app < 0 ? nullptr : &apps_[route.app].adopt(flow, hop, route.retry).thread());
+        route.app < 0 ? nullptr : &apps_[route.app].adopt(flow, hop, route.tcp_options).thread());
 }
 
 void Node::steer(const Flow& flow, Hop& hop, const Route& route, const Thread* reader) const {
@@ -59,6 +59,14 @@ void Node::steer(const Flow& flow, Hop& hop, const Route& route, const Thread* r
   } else if (const std::vector<int>& cpus = kernel.rps_cpus; !cpus.empty()) {
     hop.steer_cpu = static_cast<std::int16_t>(cpus[scale_hash(flow.hash, cpus.size())]);
   }
+}
+
+Duration Node::time_in_apps() const {
+  Duration time{};
+  for (const App& app : apps_) {
+    for (int i = 0; i < app.threads(); ++i) time += app.worker(i).thread().cpu_time();
+  }
+  return time;
 }
 
 void Node::send(Message* message) {

@@ -20,7 +20,7 @@ struct Route {
   bool answered = false;
   bool reversed = false;     ///< It arrives with the two ends of its tuple swapped.
   bool established = false;  ///< Before the run, so that its socket knows what to busy poll.
-  Duration retry{};
+  const TcpOptions* tcp_options = nullptr;
 };
 
 class Node {
@@ -40,6 +40,9 @@ class Node {
   /// A device's hardware, or null.
   [[nodiscard]] Nic* nic(int device) const { return nics_[device].get(); }
   [[nodiscard]] const std::deque<App>& apps() const { return apps_; }
+
+  /// CPU time of the apps' threads so far.
+  [[nodiscard]] Duration time_in_apps() const;
 
   /// Works out a new flow's thread, socket, queue and CPU.
   void adopt(Flow& flow, const Route& route);

@@ -7,7 +7,7 @@
 
 #include "config/app.hpp"
 #include "cpu/thread.hpp"
-#include "socket/tcp_endpoint.hpp"
+#include "socket/tcp/sender.hpp"
 
 namespace nicsim {
 

@@ -1,9 +1,7 @@
 #include "host/world.hpp"
 
-#include <cmath>
-
 #include "kernel/veth.hpp"
-#include "socket/tcp_sock.hpp"
+#include "socket/tcp/sock.hpp"
 
 namespace nicsim {
 namespace {
@@ -21,19 +19,14 @@ std::deque<Link> make_links(Ledger& ledger, const Config& config) {
   return links;
 }
 
-// A source's message is delivered as it leaves, but TCP's rate is what the other end gets.
-void take_back_lost(Tally& tally) {
-  const std::int64_t bytes = std::min(tally.bytes_lost_beyond, tally.payload_bytes);
-  if (bytes == 0) return;
-  const double share = static_cast<double>(bytes) / static_cast<double>(tally.payload_bytes);
-  const std::int64_t messages = std::llround(share * static_cast<double>(tally.measured.delivered));
-  tally.payload_bytes -= bytes;
-  for (Tally::Counts* counts : {&tally.whole, &tally.measured}) {
-    counts->delivered -= messages;
-    counts->dropped += messages;
+using TcpVotes = EnumArray<TcpLimit, int, kTcpLimits>;
+
+/// Flows that have nothing to send have no vote.
+void add_commonest(TcpSurvey& survey, const TcpVotes& votes) {
+  const int* most = std::max_element(votes.begin() + 1, votes.end());
+  for (std::size_t limit = 1; limit < kTcpLimits; ++limit) {
+    survey[limit].add(&votes[limit] == most && *most > 0);
   }
-  tally.drops[Place::peer] += messages;
-  tally.measured_drops[Place::peer] += messages;
 }
 
 }  // namespace
@@ -48,6 +41,7 @@ World::World(Config settled, Mode mode, OpenRecording open)
       host_(engine, ledger, plan(config.host, false), true),
       receivers_(host_.receivers()) {
   add_peer();
+  if (config.path.exists) add_path();
   for (int i = 0; i < std::ssize(config.traffic); ++i) add_stream(i);
 }
 
@@ -77,6 +71,15 @@ void World::add_peer() {
   }
 }
 
+void World::add_path() {
+  Path& in = paths_.emplace_back(config.path, Random(config.run.seed, "path.in"));
+  Path& out = paths_.emplace_back(config.path, Random(config.run.seed, "path.out"));
+  for (Link& link : links_) {
+    link.to_host.lead_through(in, engine);
+    link.to_peer.lead_through(out, engine);
+  }
+}
+
 void World::adopt(Flow& flow) {
   const TrafficConfig& traffic = config.traffic[flow.stream];
   Node& root = host_.root();
@@ -91,15 +94,16 @@ void World::adopt(Flow& flow) {
               .tcp = traffic.tcp,
               .answered = traffic.replied,
               .established = traffic.pattern != Pattern::pcap,
-              .retry = traffic.retry};
+              .tcp_options = &tcp_[flow.stream].host};
   root.adopt(flow, route);
   if (ideal_peer_) {
-    ideal_peer_->adopt(flow);
+    ideal_peer_->adopt(flow, traffic.tcp ? &tcp_[flow.stream].peer : nullptr);
     return;
   }
   route.out = route.device;
   route.queue = kAutoCount;
   route.reversed = true;
+  route.tcp_options = &tcp_[flow.stream].peer;
   peer_->adopt(flow, route);
 }
 
@@ -110,6 +114,7 @@ Recording World::recording_of(const TrafficConfig& traffic) const {
 void World::add_stream(int index) {
   config.check_in();
   const TrafficConfig& traffic = config.traffic[index];
+  tcp_.push_back(traffic.tcp ? tcp_ends(config, traffic) : TcpEnds{});
   Stream& stream = streams_.emplace_back(config, index, recording_of(traffic), [this](Flow& flow) {
     if (flow.index % kFlowsPerCheckIn == kFlowsPerCheckIn - 1) config.check_in();
     adopt(flow);
@@ -120,7 +125,7 @@ void World::add_stream(int index) {
   Wire& wire = links_[traffic.nic_index].to_host;
   const bool reacts =
       traffic.tcp || traffic.outstanding != kAutoCount || traffic.pattern == Pattern::injected;
-  if (ideal_peer_ && !traffic.host_sends && !reacts) {
+  if (ideal_peer_ && !traffic.host_sends && !reacts && !config.path.exists) {
     wire.add_open_loop(stream);
     dispatchers_.emplace_back();
     return;
@@ -155,20 +160,19 @@ void World::take_survey() {
   survey_.peer_tcp.resize(streams_.size());
   for (Stream& stream : streams_) {
     if (!stream.traffic.tcp) continue;
-    EnumArray<TcpLimit, bool, kTcpLimits> at_host{};
-    EnumArray<TcpLimit, bool, kTcpLimits> at_peer{};
+    TcpVotes at_host{};
+    TcpVotes at_peer{};
     for (int i = 0; i < std::min<int>(std::ssize(stream.flows()), kFlowsSurveyed); ++i) {
       Flow& flow = stream.flow(i);
-      const auto limit_in = [&](const Node& node) {
-        return TcpSock::at(node.netns.hop_of(flow)).endpoint().limit();
+      const auto in = [&](const Node& node) -> TcpEndpoint& {
+        return TcpSock::at(node.netns.hop_of(flow)).endpoint();
       };
-      at_host[limit_in(host_.root())] = true;
-      at_peer[ideal_peer_ ? ideal_peer_->endpoint(flow).limit() : limit_in(*peer_)] = true;
+      ++at_host[in(host_.root()).sender().limit(engine.now())];
+      ++at_peer
+          [(ideal_peer_ ? ideal_peer_->endpoint(flow) : in(*peer_)).sender().limit(engine.now())];
     }
-    for (std::size_t limit = 1; limit < kTcpLimits; ++limit) {
-      survey_.host_tcp[stream.index][limit].add(at_host[limit]);
-      survey_.peer_tcp[stream.index][limit].add(at_peer[limit]);
-    }
+    add_commonest(survey_.host_tcp[stream.index], at_host);
+    add_commonest(survey_.peer_tcp[stream.index], at_peer);
   }
 }
 
@@ -201,6 +205,10 @@ Usage World::usage() const {
   for (int id = 0; mirror_ && id < config.mirror.cpu.cores; ++id) {
     usage.peer_cpus.push_back(mirror_->machine.cpu(id).times());
   }
+  for (std::size_t i = 0; i < paths_.size(); ++i)
+    usage.paths.at(i) = paths_[i].totals(engine.now());
+  usage.apps = host_.nodes().front().time_in_apps();
+  if (peer_ != nullptr) usage.peer_apps = peer_->time_in_apps();
   return usage;
 }
 
@@ -222,9 +230,10 @@ Measurement World::measure() const {
                 .span = std::max(engine.now() - Time{config.run.warmup}, Duration{}),
                 .usage = now.since(after_warmup_.value_or(now)),
                 .counters = host_.machine.counters,
-                .peer_counters = mirror_ ? mirror_->machine.counters : Counters{},
+                .peer_counters = mirror_       ? mirror_->machine.counters
+                                 : ideal_peer_ ? ideal_peer_->counters()
+                                               : Counters{},
                 .in_flight = ledger.messages_alive(),
-                .tcp_packets_lost = ledger.tcp_packets_lost(),
                 .tx_completion_us = host_.stack.mean_completion_us(),
                 .fingerprint = ledger.fingerprint(),
                 .moments = history_.moments()};
@@ -235,7 +244,6 @@ Measurement World::measure() const {
       add_unsent(tally, stream);
     }
     m.unsent += tally.whole.offered - ledger.tally(stream.index).whole.offered;
-    if (stream.traffic.tcp) take_back_lost(tally);
     m.total.merge(tally);
     std::vector<int>& silent = m.silent_flows.emplace_back();
     for (const Flow& flow : stream.flows()) {

@@ -34,6 +34,7 @@ class World {
  private:
   void add_stream(int index);
   void add_peer();
+  void add_path();
   [[nodiscard]] Node::Plan plan(const HostConfig& settings, bool peer);
   void adopt(Flow& flow);
   void run_until(Time time);
@@ -45,6 +46,8 @@ class World {
 
   OpenRecording open_;
   OnSent on_sent_;
+  std::deque<TcpEnds> tcp_;  ///< By stream.
+  std::deque<Path> paths_;   ///< None, or towards the host and away from it.
   std::deque<Link> links_;
   Host host_;
   std::vector<NicReceiver*> receivers_;  ///< The host's.

@@ -16,7 +16,7 @@ void Gro::receive_tcp(Packet* packet) {
       std::ranges::find(bucket, packet->flow, [](const Held& held) { return held.packet->flow; });
   if (same_flow != bucket.end()) {
     Packet& head = *same_flow->packet;
-    const bool merged = can_merge(head, *packet);
+    const bool merged = can_merge(head, *packet, max_size_);
     if (merged) {
       ++machine_.counters[Counter::gro_merged];
       merge(machine_.ledger, head, packet);
@@ -24,7 +24,7 @@ void Gro::receive_tcp(Packet* packet) {
     if (!merged || head.push) release(same_flow);
     if (merged) return;
   }
-  if (packet->push || packet->payload == 0) {
+  if (packet->push || packet->payload == 0 || packet->cwr) {
     emit(packet);
     return;
   }

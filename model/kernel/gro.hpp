@@ -12,8 +12,8 @@ namespace nicsim {
 class Gro {
  public:
   /// Its output waits for so many segments.
-  Gro(Machine& machine, bool merges, int batch)
-      : machine_(machine), merges_(merges), batch_(batch) {}
+  Gro(Machine& machine, bool merges, int max_size, int batch)
+      : machine_(machine), merges_(merges), max_size_(max_size), batch_(batch) {}
 
   /// What is ready for the stack.
   PacketQueue output;
@@ -59,6 +59,7 @@ class Gro {
 
   Machine& machine_;
   bool merges_;
+  int max_size_;
   int batch_;
   int segments_ = 0;
   int held_ = 0;

@@ -10,7 +10,7 @@ Napi::Napi(QueueDriver& driver, const NetDevice& device, int index)
       machine_(stack_.machine),
       kernel_(device.netns.config.kernel),
       nic_(device.config),
-      gro_(machine_, nic_.gro && kernel_.napi != NapiMode::off,
+      gro_(machine_, nic_.gro && kernel_.napi != NapiMode::off, nic_.gro_max_size - 1,
            kernel_.batches_gro_output() && kernel_.napi != NapiMode::off ? kernel_.gro_normal_batch
                                                                          : 1),
       receive_step_(nic_.gro ? Step::gro : Step::none),

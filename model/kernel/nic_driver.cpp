@@ -10,10 +10,14 @@ namespace {
 
 /// The most that one poll sends for an AF_XDP socket.
 constexpr int kXskWorkLimit = 256;
-/// Enough descriptors for the largest packet.
-constexpr int kStopBelow = 21;
 /// A driver that spins for buffers must let time pass even where polling is free.
 constexpr Duration kLeastStarvedPoll = 100ns;
+
+/// Enough descriptors for the largest packet: 21 for each 64 KiB.
+int descriptors_needed(const NicConfig& nic) {
+  const int needed = 21 * std::max(segments_in(nic.gso_max_size, 1 << 16), 1);
+  return nic.tso ? std::min(needed, std::max(nic.tx_ring / 2, 21)) : 21;
+}
 
 /// The timer that closes LRO's merges under a masked interrupt is left out, so where the interrupt
 /// can stay masked, a poll takes merges as they stand.
@@ -30,6 +34,7 @@ NicDriver::NicDriver(NetDevice& device, int index, Nic& nic)
       stack_(device.netns.stack),
       nic_(nic),
       queue_(nic.rx.queue(index)),
+      stop_below_(descriptors_needed(config_)),
       refill_at_(config_.rx_refill > 0 ? config_.rx_refill : INT_MAX),
       refill_after_(config_.rx_refill_after > 0 ? config_.rx_refill_after : INT_MAX),
       waits_for_merges_(config_.lro && polls_follow_interrupts(device.netns.config)),
@@ -159,7 +164,7 @@ Task<> NicDriver::start_xmit(Cpu& cpu, PacketQueue& packets) {
 
 void NicDriver::post(Packet* packet) {
   nic_.tx.post(queue_.tx, packet);
-  if (queue_.tx.free < kStopBelow) tx.stop();
+  if (queue_.tx.free < stop_below_) tx.stop();
   tx.sent(packet->ring_bytes);
 }
 
@@ -190,7 +195,7 @@ Task<bool> NicDriver::clean_tx(Cpu& cpu) {
   }
   if (cleaned > 0) {
     queue_.tx.free += descriptors;
-    tx.completed(cpu, bytes, queue_.tx.free >= std::min(2 * kStopBelow, config_.tx_ring - 1));
+    tx.completed(cpu, bytes, queue_.tx.free >= std::min(2 * stop_below_, config_.tx_ring - 1));
   }
 
   // Cleaning up after an XDP frame is part of the cost of sending it.

@@ -48,6 +48,7 @@ class NicDriver final : public QueueDriver, Irq {
   Stack& stack_;
   Nic& nic_;
   NicQueue& queue_;
+  int stop_below_;
   int refill_at_;     ///< So many used descriptors are given back within a poll.
   int refill_after_;  ///< The same at its end.
   bool waits_for_merges_;

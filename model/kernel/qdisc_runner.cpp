@@ -41,7 +41,7 @@ void QdiscRunner::enqueue(Packet* packet) {
   // fq_codel takes every packet and then trims a flow, which is no error to the sender.
   if (dropped_.back() == packet && packet->owner != nullptr &&
       device_.netns.config.qdisc.kind != QdiscKind::fq_codel) {
-    packet->owner->on_refused();
+    packet->owner->on_refused(*packet);
   }
 }
 

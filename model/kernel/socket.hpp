@@ -102,20 +102,24 @@ class Tap {
   ~Tap() = default;
 };
 
-/// A socket buffer's size after setsockopt, or the default if the app asks for none.
-inline std::int64_t effective_buffer(int requested, int cap, int floor, int otherwise) {
-  if (requested <= 0) return otherwise;
-  return std::max<std::int64_t>(2LL * std::min(requested, cap), floor);
+// A socket buffer's size after setsockopt, or zero if the app asks for none.
+
+inline std::int64_t locked_rcvbuf(const KernelConfig& kernel, const AppConfig& app) {
+  return app.so_rcvbuf > 0 ? std::max(2LL * std::min(app.so_rcvbuf, kernel.rmem_max), 2304LL) : 0;
 }
 
+inline std::int64_t locked_sndbuf(const KernelConfig& kernel, const AppConfig& app) {
+  return app.so_sndbuf > 0 ? std::max(2LL * std::min(app.so_sndbuf, kernel.wmem_max), 4608LL) : 0;
+}
+
+// The same for a datagram socket, which has a default.
+
 inline std::int64_t effective_rcvbuf(const KernelConfig& kernel, const AppConfig& app) {
-  return effective_buffer(app.so_rcvbuf, kernel.rmem_max, 2304,
-                          app.is_tcp() ? kernel.tcp_rmem : kernel.rmem_default);
+  return app.so_rcvbuf > 0 ? locked_rcvbuf(kernel, app) : kernel.rmem_default;
 }
 
 inline std::int64_t effective_sndbuf(const KernelConfig& kernel, const AppConfig& app) {
-  return effective_buffer(app.so_sndbuf, kernel.wmem_max, 4608,
-                          app.is_tcp() ? kernel.tcp_wmem : kernel.wmem_default);
+  return app.so_sndbuf > 0 ? locked_sndbuf(kernel, app) : kernel.wmem_default;
 }
 
 }  // namespace nicsim

@@ -32,6 +32,7 @@ Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
   first->truesize = packet.truesize / packet.segments;
   first->segments = 1;
   first->push = false;
+  packet.cwr = false;
   packet.seq += mss;
   packet.payload -= mss;
   packet.length -= mss;
@@ -46,10 +47,18 @@ Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
   return first;
 }
 
-bool can_merge(const Packet& packet, const Packet& next) {
+bool can_merge(const Packet& packet, const Packet& next, int max_size) {
   return packet.tcp && packet.flow == next.flow && !packet.push && packet.payload > 0 &&
          next.payload > 0 && packet.seq + packet.payload == next.seq && packet.ack == next.ack &&
-         packet.length + next.payload <= kMaxMerged;
+         packet.length + next.payload <= max_size && packet.tsval == next.tsval &&
+         packet.tsecr == next.tsecr && packet.ecn == next.ecn && packet.ece == next.ece &&
+         !next.cwr;
+}
+
+void add_messages(Packet& packet, Message* list) {
+  for (Message** place = &packet.messages; list != nullptr; place = &(*place)->next) {
+    if (*place == nullptr || (*place)->end_seq > list->end_seq) std::swap(*place, list);
+  }
 }
 
 void merge(Ledger& ledger, Packet& packet, Packet* next) {

@@ -14,7 +14,9 @@ void fragment_by(Ledger& ledger, Packet* datagram, int headers, int each, Packet
 Packet* split_segment(Ledger& ledger, Packet& packet, int mss);
 
 /// Whether `next` continues `packet`, as GRO and LRO require.
-bool can_merge(const Packet& packet, const Packet& next);
+bool can_merge(const Packet& packet, const Packet& next, int max_size = kMaxMerged);
+/// Sorts a list of messages, which is in order itself, in among the packet's own.
+void add_messages(Packet& packet, Message* list);
 /// Frees `next`.
 void merge(Ledger& ledger, Packet& packet, Packet* next);
 

@@ -30,9 +30,11 @@ void Tally::merge(const Tally& other) {
   for (std::size_t i = 0; i < kPlaces; ++i) {
     drops[i] += other.drops[i];
     measured_drops[i] += other.measured_drops[i];
+    lost_segments[i] += other.lost_segments[i];
   }
   transactions += other.transactions;
   payload_bytes += other.payload_bytes;
+  repeated_segments += other.repeated_segments;
   latency.merge(other.latency);
   spilled_total_us += other.spilled_total_us + to_us(other.recent_total);
   for (std::size_t i = 0; i < kStages; ++i) {
@@ -55,9 +57,12 @@ Ledger::Ledger(std::span<const TrafficConfig> traffic, Time warmup_end)
 }
 
 void Ledger::drop(Packet* packet, Place place, Time now) {
-  if (packet->tcp) {
-    ++tcp_packets_lost_;
-    if (packet->listener != nullptr) packet->listener->on_loss();
+  if (packet->tcp && packet->keeper != nullptr) {
+    accounts_[packet->flow->stream].tally.lost_segments[place] += packet->segments;
+    while (Message* message = packet->messages) {
+      packet->messages = message->next;
+      packet->keeper->keep(message);
+    }
   }
   if (packet->departed && measures(now)) {
     accounts_[packet->flow->stream].tally.bytes_lost_beyond += packet->payload;
@@ -74,11 +79,23 @@ void Ledger::drop(Packet* packet, Place place, Time now) {
   free(packet);
 }
 
+// The latency of a TCP source's message ends here, but it is delivered only once it is read.
+void Ledger::note_departure(const Packet& frame, Time now) {
+  const Observer& observer = accounts_[frame.flow->stream].observer;
+  for (Message* m = frame.messages; m != nullptr; m = m->next) {
+    if (m->has_left()) continue;
+    m->left_at = now;
+    m->stamped = kNever;
+    m->reached_port = true;
+    if (observer) observer(*m, now, false);
+  }
+}
+
 void Ledger::settle(Message* message, Time now) {
   Account& account = accounts_[message->flow->stream];
   Tally& tally = account.tally;
   const bool lost = message->lost_at != kNever;
-  const Time when = lost ? message->lost_at : now;
+  Time when = lost ? message->lost_at : now;
   std::uint64_t fate = static_cast<std::uint64_t>(message->flow->stream) << 8U;
   if (lost) [[unlikely]] {
     ++tally.whole.dropped;
@@ -88,25 +105,27 @@ void Ledger::settle(Message* message, Time now) {
     fate += 1 + static_cast<std::uint64_t>(message->lost_in);
   } else {
     ++tally.whole.delivered;
-    if (measures(when)) [[likely]]
+    if (message->has_left()) [[unlikely]]
+      when = message->left_at;
+    if (measures(now)) [[likely]]
       record(account, *message, when);
   }
   const std::uint64_t which = (static_cast<std::uint64_t>(message->sequence) << 20U) + fate;
   fingerprint_ += mix((which * kGoldenRatio) + when.time_since_epoch().count());
   if (observer_) [[unlikely]]
     observer_(*message, when, lost);
-  if (account.observer) [[unlikely]]
+  if (account.observer && !message->has_left()) [[unlikely]]
     account.observer(*message, when, lost);
   messages_.give_back(message);
 }
 
-void Ledger::record(Account& account, const Message& message, Time now) {
+void Ledger::record(Account& account, const Message& message, Time end) {
   Tally& tally = account.tally;
   ++tally.measured.delivered;
   message.flow->delivered = true;
   tally.transactions += static_cast<int>(message.reply);
   tally.payload_bytes += message.payload;
-  const Duration latency = now - message.origin;
+  const Duration latency = end - message.origin;
   tally.latency.add(latency);
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kReceiveStages; ++i) tally.recent_stages[i] += message.stages[i];

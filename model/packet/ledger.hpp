@@ -24,7 +24,9 @@ struct Tally {
   EnumArray<Place, std::int64_t, kPlaces> measured_drops{};
   std::int64_t transactions = 0;
   std::int64_t payload_bytes = 0;
-  std::int64_t bytes_lost_beyond = 0;  ///< Of those, dropped by the host that they were sent to.
+  std::int64_t bytes_lost_beyond = 0;  ///< Of datagrams, dropped after they had left.
+  std::int64_t repeated_segments = 0;
+  EnumArray<Place, std::int64_t, kPlaces> lost_segments{};  ///< TCP's, with the warm-up.
   Histogram latency;
 
   /// Stage times add up as integers, which is exact and fast, and spill before they can overflow.
@@ -58,7 +60,7 @@ class Ledger {
     message->payload = payload;
     message->holders = 1;
     message->truesize = 0;
-    message->reply = false;
+    message->reply = message->reached_port = false;
     clear<0, kReceiveStages>(*message);
     if (account.transmits) clear<kReceiveStages, kStages>(*message);
     account.tally.measured.offered += static_cast<int>(measures(offered_at));
@@ -107,6 +109,10 @@ class Ledger {
     const Journey& journey = frame.flow->journey;
     if (frame.device != journey.exit) return true;
     frame.stamp(Stage::wire, now);
+    if (frame.keeper != nullptr) {
+      if (frame.messages != nullptr) note_departure(frame, now);
+      return true;
+    }
     deliver(frame, now);
     frame.departed = true;
     return frame.tcp || journey.read_beyond_exit;
@@ -119,14 +125,22 @@ class Ledger {
       return;
     }
     for (Message* m = frame.messages; m != nullptr; m = m->next) {
+      if (frame.tcp && std::exchange(m->reached_port, true)) {
+        m->stamp(Stage::retransmit, frame.time);
+        continue;
+      }
       m->origin = m->stamped = frame.time;
-      m->stages[Stage::peer] = {};
+      m->stages[Stage::peer] = m->stages[Stage::retransmit] = {};
     }
   }
   /// Frees the packet too.
   [[gnu::noinline]] void drop(Packet* packet, Place place, Time now);
   void free(Packet* packet) { packets_.give_back(packet); }
+  void count_repeats(const Flow& flow, int segments, Time now) {
+    if (measures(now)) accounts_[flow.stream].tally.repeated_segments += segments;
+  }
 
+  /// Hears of each message of a stream as its latency ends.
   void observe(int stream, Observer observer) { accounts_[stream].observer = std::move(observer); }
   void observe_all(Observer observer) { observer_ = std::move(observer); }
 
@@ -136,7 +150,6 @@ class Ledger {
   [[nodiscard]] const Tally& tally(std::size_t stream) const { return accounts_[stream].tally; }
   [[nodiscard]] std::int64_t messages_alive() const { return messages_.in_use(); }
   [[nodiscard]] std::int64_t packets_alive() const { return packets_.in_use(); }
-  [[nodiscard]] std::int64_t tcp_packets_lost() const { return tcp_packets_lost_; }
   /// A hash of every message's fate and its time, in any order.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
 
@@ -155,14 +168,14 @@ class Ledger {
   }
 
   [[gnu::flatten]] void settle(Message* message, Time now);
-  static void record(Account& account, const Message& message, Time now);
+  [[gnu::noinline]] void note_departure(const Packet& frame, Time now);
+  static void record(Account& account, const Message& message, Time end);
 
   Time warmup_end_;
   std::vector<Account> accounts_;
   Pool<Message> messages_;
   Pool<Packet> packets_;
   Observer observer_;
-  std::int64_t tcp_packets_lost_ = 0;
   std::uint64_t fingerprint_ = 0;
 };
 

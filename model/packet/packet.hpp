@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -16,6 +17,7 @@
 namespace nicsim {
 
 class Cpu;
+struct Packet;
 
 /// A stage, and when it ended.
 struct Lap {
@@ -29,6 +31,7 @@ struct Message {
   std::int64_t sequence;  ///< Within its stream.
   Time origin;            ///< Where its latency starts.
   Time stamped;           ///< Its time is accounted for up to here.
+  Time left_at;           ///< Where its latency ends, if has_left().
   Time lost_at;           ///< When the first of its packets was lost, or kNever.
   std::int64_t end_seq;   ///< TCP: the sequence number after its last byte.
   int payload;
@@ -36,8 +39,12 @@ struct Message {
   int truesize;  ///< Of the fragments reassembled so far.
   Place lost_in;
   bool reply;
+  bool reached_port;  ///< So a repeat does not start its latency again.
   EnumArray<Stage, Duration, kStages> stages;
   std::uint64_t token;  ///< What an embedding simulator knows it by.
+
+  /// It takes no more stamps, but counts only once it has been read.
+  [[nodiscard]] bool has_left() const { return stamped == kNever; }
 
   /// Puts the time since the last stamp down to `stage`. An earlier `until` changes nothing.
   void stamp(Stage stage, Time until) {
@@ -56,20 +63,36 @@ class PacketOwner {
   /// Returns the CPU time of any wake-up.
   virtual Duration on_freed(Cpu& cpu, int truesize) = 0;
   /// A qdisc has turned the packet away with NET_XMIT_DROP, and is about to free it.
-  virtual void on_refused() {}
+  virtual void on_refused(const Packet& /*packet*/) {}
 
  protected:
   ~PacketOwner() = default;
 };
 
-/// The TCP that made a packet. It recovers nothing, so it is simply told of a loss.
-class LossListener {
+/// The TCP that made a packet, which takes back its messages if it is lost.
+class MessageKeeper {
  public:
-  virtual void on_loss() = 0;
+  virtual void keep(Message* message) = 0;
+  /// Gives a packet the kept messages that end in it.
+  virtual void claim(Packet& packet) = 0;
+
+  bool keeps_any = false;
 
  protected:
-  ~LossListener() = default;
+  ~MessageKeeper() = default;
 };
+
+enum class Ecn : std::uint8_t { not_ect, ect, ce };
+
+/// Counted from the packet's `ack`.
+struct SackBlock {
+  std::int32_t from;
+  std::int32_t to;
+
+  bool operator==(const SackBlock&) const = default;
+};
+/// As many as fit beside the timestamps.
+inline constexpr std::size_t kSackBlocks = 3;
 
 struct Packet {
   Packet* next = nullptr;
@@ -81,10 +104,21 @@ struct Packet {
   std::int64_t dma_mark = 0;
 
   // TCP
-  LossListener* listener = nullptr;
+  MessageKeeper* keeper = nullptr;
   std::int64_t seq = 0;
   std::int64_t ack = 0;
   std::int64_t window_end = 0;
+  std::array<SackBlock, kSackBlocks> sacks{};
+  std::uint32_t tsval = 0;
+  std::uint32_t tsecr = 0;
+  std::uint16_t connection = 0;
+  std::uint8_t sack_count = 0;
+  Ecn ecn = Ecn::not_ect;
+  bool dsack : 1 = false;  ///< The first block reports a duplicate.
+  bool ece : 1 = false;
+  bool cwr : 1 = false;
+  bool syn : 1 = false;
+  bool fin : 1 = false;
 
   int length = 0;  ///< Without FCS, and with one set of headers however many segments it has.
   int payload = 0;
@@ -112,6 +146,17 @@ struct Packet {
   }
   /// What becomes of it on the device that it came in on.
   [[nodiscard]] Hop& hop() const { return flow->hop_at(device); }
+
+  [[nodiscard]] int message_count() const {
+    int count = 0;
+    for (const Message* m = messages; m != nullptr; m = m->next) ++count;
+    return count;
+  }
+  /// As a router does in place of a drop. Returns whether it could.
+  bool mark_congestion() {
+    if (ecn != Ecn::not_ect) ecn = Ecn::ce;
+    return ecn == Ecn::ce;
+  }
 
   /// As qdiscs and BQL count it: every segment has its headers.
   [[nodiscard]] int bytes_sent() const { return length + ((segments - 1) * kTcpHeaders); }

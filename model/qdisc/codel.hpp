@@ -1,6 +1,6 @@
 // CoDel's decisions for one queue: once packets have waited longer than the target for a whole
 // interval, it drops them ever faster until they no longer do. Follows codel_dequeue in Linux
-// 6.12's codel_impl.h. Omits ECN and ce_threshold, and keeps exact time where Linux counts in
+// 6.12's codel_impl.h. It keeps exact time where Linux counts in
 // units of 1024 ns.
 #pragma once
 
@@ -19,23 +19,29 @@ class Codel {
     bool late;       ///< It waited for the target or longer, and more than a frame is left.
   };
 
-  /// `pop` returns a Head. Null once the queue is empty.
+  /// `pop` returns a Head. Null once the queue is empty. With `ecn`, a mark may stand for a drop.
   template <class Pop>
-  Packet* dequeue(Pop pop, Duration interval, Time now, PacketQueue& dropped) {
+  Packet* dequeue(Pop pop, Duration interval, bool ecn, Time now, PacketQueue& dropped) {
     Head head = pop();
     if (!overdue(head, interval, now)) {
       dropping_ = false;
       return head.packet;
     }
     if (!dropping_) {
-      dropped.push(head.packet);
-      head = pop();
-      overdue(head, interval, now);
+      if (!ecn || !head.packet->mark_congestion()) {
+        dropped.push(head.packet);
+        head = pop();
+        overdue(head, interval, now);
+      }
       start_dropping(interval, now);
       return head.packet;
     }
     while (dropping_ && now >= next_drop_) {
       set_count(count_ + 1);
+      if (ecn && head.packet->mark_congestion()) {
+        next_drop_ += spacing(interval);
+        break;
+      }
       dropped.push(head.packet);
       head = pop();
       dropping_ = overdue(head, interval, now);

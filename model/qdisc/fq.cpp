@@ -1,8 +1,8 @@
 // fq: a queue for each socket. Three bands share the link 9:3:1; within a band flows take turns of
 // a quantum each, newly active ones first; and a flow ahead of maxrate is set aside until its time.
 // Follows fq_enqueue and fq_dequeue in Linux 6.12's sch_fq.c, taking every socket as connected.
-// Omits a socket's own pacing (TCP's rate, SO_MAX_PACING_RATE, SO_TXTIME and so the horizon), ECN
-// marking, and the collection of idle flows.
+// TCP gives each packet a time, before which it does not leave. Omits the pacing of other sockets,
+// the horizon, ECN marking, and the collection of idle flows.
 #include <algorithm>
 #include <queue>
 #include <tuple>
@@ -53,6 +53,8 @@ std::uint64_t key_of(const Packet& packet) {
   return (static_cast<std::uint64_t>(flow.stream + 1) << 32) + flow.index;
 }
 
+Time departure_of(const Packet& packet) { return packet.keeper == nullptr ? Time{} : packet.time; }
+
 class Fq final : public Qdisc {
  public:
   Fq(const QdiscConfig& config, const NicConfig& nic)
@@ -71,7 +73,8 @@ class Fq final : public Qdisc {
       return;
     }
     // With nothing to be fair to, a few packets skip the flows and are charged to none.
-    if (!paces() && flow_packets_ == 0 && fast_path_.size() < kFastPathLimit) {
+    if (!paces() && flow_packets_ == 0 && departure_of(*packet) <= now &&
+        fast_path_.size() < kFastPathLimit) {
       fast_path_.push(packet);
       return;
     }
@@ -136,8 +139,10 @@ class Fq final : public Qdisc {
     const bool is_new = !band.new_flows.empty();
     Fifo<FqFlow>& list = is_new ? band.new_flows : band.old_flows;
     FqFlow& flow = *list.front();
-    if (flow.credit > 0 && !flow.queue.empty() && now >= flow.next_packet) {
-      return send(flow, band, now);
+    if (flow.credit > 0 && !flow.queue.empty()) {
+      const Time due = std::max(flow.next_packet, departure_of(*flow.queue.front()));
+      if (now >= due) return send(flow, band, now);
+      flow.next_packet = due;
     }
     list.pop();
     if (flow.credit <= 0) {

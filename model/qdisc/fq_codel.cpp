@@ -1,7 +1,6 @@
 // fq_codel: flows are hashed into queues that take turns of a quantum each, newly active ones
 // first, and CoDel watches each queue. Follows fq_codel_enqueue, fq_codel_drop and
-// fq_codel_dequeue in Linux 6.12's sch_fq_codel.c. Omits ECN marking: no sender here is
-// ECN-capable, so Linux too would drop.
+// fq_codel_dequeue in Linux 6.12's sch_fq_codel.c.
 #include <vector>
 
 #include "qdisc/codel.hpp"
@@ -29,6 +28,8 @@ class FqCodel final : public Qdisc {
         quantum_(given_or(config.quantum, full_frame(nic))),
         target_(config.target),
         interval_(config.interval),
+        ecn_(config.ecn),
+        ce_threshold_(config.ce_threshold < 0s ? Duration::max() : config.ce_threshold),
         drop_batch_(config.drop_batch),
         frame_(full_frame(nic)),
         buckets_(config.flows) {}
@@ -56,7 +57,8 @@ class FqCodel final : public Qdisc {
         continue;
       }
       const auto pop = [&] { return take_head(bucket, now); };
-      if (Packet* packet = bucket.codel.dequeue(pop, interval_, now, dropped)) {
+      if (Packet* packet = bucket.codel.dequeue(pop, interval_, ecn_, now, dropped)) {
+        if (now - packet->time > ce_threshold_) packet->mark_congestion();
         bucket.deficit -= packet->bytes_sent();
         return packet;
       }
@@ -114,6 +116,8 @@ class FqCodel final : public Qdisc {
   std::int64_t quantum_;
   Duration target_;
   Duration interval_;
+  bool ecn_;
+  Duration ce_threshold_;
   int drop_batch_;
   int frame_;
 

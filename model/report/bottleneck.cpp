@@ -27,6 +27,7 @@ constexpr auto kStageMeanings = std::to_array<std::string_view>({
     "in the receive call",
     "in the app's own work",
     "in the peer",
+    "waiting for TCP to send it again",
     "waiting for its turn to be sent",
     "entering the send call",
     "on socket and route lookup",
@@ -43,42 +44,6 @@ constexpr auto kStageMeanings = std::to_array<std::string_view>({
     "on the wire",
 });
 static_assert(kStageMeanings.size() == kStages);
-
-constexpr auto kPlaceMeanings = std::to_array<std::string_view>({
-    "The paused link partner's buffer overflows",
-    "The NIC's receive ring overflows",
-    "A CPU's backlog overflows",
-    "The socket overflows",
-    "Packets arrive where no socket is bound",
-    "Sends fail on a full send buffer",
-    "The qdisc drops packets",
-    "The transmit ring overflows",
-    "The peer drops packets",
-});
-static_assert(kPlaceMeanings.size() == kPlaces);
-
-/// The counter that shows drops at a place, under the name that the NIC's driver gives it.
-std::string_view counter_name(Counter counter, const Driver& driver) {
-  std::string_view own;
-  if (counter == Counter::rx_no_dma_resources) own = driver.counters.ring_full;
-  if (counter == Counter::rx_missed_errors) own = driver.counters.fifo_full;
-  return own.empty() ? kCounterNames.at(static_cast<std::size_t>(counter)) : own;
-}
-
-std::string symptom(const Measurement& m, const TrafficConfig& traffic, Place place) {
-  std::string text(kPlaceMeanings.at(static_cast<std::size_t>(place)));
-  if (place == Place::peer) return text;
-  const Counter counter =
-      std::ranges::max(counters_of(place), {}, [&](Counter each) { return m.counters[each]; });
-  const NicConfig& nic = m.config.host.nics[traffic.nic_index];
-  if (counter == Counter::rx_missed_errors && nic.drop_en) text = "The NIC's own buffer overflows";
-  return text + " (" + std::string(counter_name(counter, nic.driver)) + ")";
-}
-
-template <class Drops>
-Place worst_of(const Drops& drops) {
-  return static_cast<Place>(std::ranges::max_element(drops) - drops.begin());
-}
 
 /// One stream's stations, and what it loses on the way.
 class Way {
@@ -105,7 +70,6 @@ class Way {
     }
 
     if (!falls_short) return {};
-    if (loses && traffic_.tcp) return overflow(place);
     for (const Station& station : suspects | std::views::reverse) {
       if (station.held) return sentence(station, *station.held);
     }
@@ -150,7 +114,8 @@ class Way {
     // A loss further on is no symptom of this.
     if (lossless ||
         (!cause.starts_with("PCIe") && std::none_of(stations_.data(), &station + 1, drops_some))) {
-      if (lossless && cause.starts_with("the link")) return "Nothing is lost, but " + cause + ".";
+      if (lossless && !traffic_.tcp && cause.starts_with("the link"))
+        return "Nothing is lost, but " + cause + ".";
       cause[0] = static_cast<char>(std::toupper(cause[0]));
       return cause + ".";
     }
@@ -164,6 +129,7 @@ class Way {
 
   [[nodiscard]] std::string overflow(Place place) const {
     const std::string text = symptom(m_, traffic_, place);
+    if (place == Place::path) return text + ".";
     if (place >= Place::sndbuf && place <= Place::tx_ring) {
       return text + ": more is sent than it lets through or holds.";
     }
@@ -187,19 +153,18 @@ class Way {
 std::string longest_stage(const Measurement& m) {
   if (m.total.latency.count() == 0) return "Nothing was delivered in the measured time.";
   if (m.total.mean_latency_us() == 0) return "Nothing limits this run.";
+  constexpr auto peer = static_cast<std::size_t>(Stage::peer);
   std::size_t longest = 0;
   for (std::size_t stage = 0; stage < kStages; ++stage) {
-    const bool own = stage != static_cast<std::size_t>(Stage::peer);
-    if (own && m.total.mean_us(stage) > m.total.mean_us(longest)) longest = stage;
+    if (stage != peer && m.total.mean_us(stage) > m.total.mean_us(longest)) longest = stage;
   }
-  return (format("Nothing is saturated. The longest stage, %.0f%% of the latency, is spent %s.") %
+  return (format("Nothing is saturated. The longest stage%s, %.0f%% of the latency, is spent %s.") %
+          (m.total.mean_us(peer) > m.total.mean_us(longest) ? " outside the peer" : "") %
           (100 * m.total.mean_us(longest) / m.total.mean_latency_us()) % kStageMeanings.at(longest))
       .str();
 }
 
-}  // namespace
-
-std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
+std::string limit_of(const Measurement& m, const QueueGrowth& growth) {
   const auto shortfall = [&](std::size_t stream) {
     return m.per_s(m.streams[stream].measured.dropped) + growth.streams[stream].per_s;
   };
@@ -211,7 +176,7 @@ std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
     const Tally& tally = m.streams[stream];
     if (m.total.latency.count() == 0 && m.total.measured.dropped == 0 && tally.whole.dropped > 0) {
       const TrafficConfig& traffic = m.config.traffic[stream];
-      const bool waits = (traffic.tcp || traffic.outstanding != kAutoCount) &&
+      const bool waits = traffic.outstanding != kAutoCount &&
                          tally.whole.offered > tally.whole.delivered + tally.whole.dropped;
       return symptom(m, traffic, worst_of(tally.drops)) +
              (waits ? " during the warm-up, and the flows then wait for traffic.retry."
@@ -220,6 +185,17 @@ std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
     if (const Clause sentence = Way(m, stream, growth.streams[stream]).explain()) return *sentence;
   }
   return longest_stage(m);
+}
+
+}  // namespace
+
+std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
+  const std::string limit = limit_of(m, growth);
+  const auto most = std::ranges::max_element(m.streams, {}, &Tally::repeated_segments);
+  if (most->repeated_segments == 0) return limit;
+  const std::string loss = where_tcp_loses(m, most - m.streams.begin());
+  if (loss.empty() || limit.find(loss) != std::string::npos) return limit;
+  return limit + " TCP sends segments again, because " + loss + ".";
 }
 
 }  // namespace nicsim

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "report/statistics.hpp"
+#include "report/symptoms.hpp"
 
 namespace nicsim {
 namespace {
@@ -48,8 +49,10 @@ std::string as_ranges(const std::vector<int>& numbers) {
 
 std::string why_silent(const Measurement& m, const TrafficConfig& traffic, const Tally& tally) {
   if (Time{traffic.start} >= Time{m.config.run.warmup + m.span}) return "; it starts after the end";
-  const bool waits = traffic.outstanding != kAutoCount && tally.whole.dropped > 0;
-  if (!waits && !(traffic.tcp && m.tcp_packets_lost > 0)) return "";
+  if (tally.lost_segments[worst_of(tally.lost_segments)] > 0) {
+    return "; after a loss, TCP may wait 200 ms or more for its timer";
+  }
+  if (traffic.outstanding == kAutoCount || tally.whole.dropped == 0) return "";
   return (format("; a loss holds up its flow for traffic.retry, %g ms") %
           (to_us(traffic.retry) / 1000))
       .str();
@@ -81,7 +84,8 @@ Doubt silence(const Measurement& m, std::size_t stream) {
 
 Doubt lost_beyond(const TrafficConfig& traffic, const Tally& tally) {
   if (traffic.tcp || 100 * tally.bytes_lost_beyond <= tally.payload_bytes) return {};
-  return (format("the peer dropped %.0f%% of %s, which counts as delivered once it has left") %
+  return (format("the peer or the path dropped %.0f%% of %s, which counts as delivered once it has "
+                 "left") %
           std::min(100.0, 100.0 * static_cast<double>(tally.bytes_lost_beyond) /
                               static_cast<double>(tally.payload_bytes)) %
           name_of(traffic))
@@ -179,12 +183,6 @@ std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth)
     if (!few) add(unsteadiness(m));
   }
   add(luck_of_the_hash(m));
-  if (m.tcp_packets_lost > 0) {
-    add((format("%d TCP packets were lost, so the figures do not hold: real TCP would slow down "
-                "and send them again, which is not modelled") %
-         m.tcp_packets_lost)
-            .str());
-  }
   return doubts;
 }
 

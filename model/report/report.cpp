@@ -1,5 +1,6 @@
 #include <boost/format.hpp>
 #include <limits>
+#include <numeric>
 #include <stdexcept>
 
 #include "report/doubts.hpp"
@@ -15,7 +16,8 @@ class Reporter {
   Result report(const std::vector<std::string>& more_warnings) {
     const QueueGrowth growth = queue_growth(m_);
     add_tally("", m_.total, growth.total, m_.in_flight + m_.unsent);
-    add("tcp_segments_lost", m_.tcp_packets_lost);
+    const auto& lost = m_.total.lost_segments;
+    add("tcp_segments_lost", std::reduce(lost.begin(), lost.end()));
     add("tx_completion_us", m_.tx_completion_us);
     add("irqs_per_s", m_.per_s(m_.usage.interrupts));
     add_cpus();
@@ -56,6 +58,7 @@ class Reporter {
     add(prefix + "queue_growth_pct", growth.pct());
     add(prefix + "transactions_per_s",
         tally.transactions > 0 ? Value{m_.per_s(tally.transactions)} : Value{});
+    add(prefix + "retransmits_per_s", m_.per_s(tally.repeated_segments));
     add_latency(prefix, tally);
     add(prefix + "packets.offered", tally.whole.offered);
     add(prefix + "packets.delivered", tally.whole.delivered);
@@ -89,6 +92,10 @@ class Reporter {
     double busy = 0;
     for (const CpuTimes& cpu : m_.usage.cpus) busy += m_.share(m_.span - cpu[CpuMode::idle]);
     add("cpu_busy_pct", 100 * busy / static_cast<double>(m_.usage.cpus.size()));
+    add("app_cpu_pct", 100 * m_.share(m_.usage.apps));
+    add("peer_app_cpu_pct", m_.config.peer.model == PeerModel::mirror
+                                ? Value{100 * m_.share(m_.usage.peer_apps)}
+                                : Value{});
     for (std::size_t id = 0; id < m_.usage.cpus.size(); ++id) {
       for (std::size_t mode = 0; mode < kCpuModeNames.size(); ++mode) {
         add("cpus." + std::to_string(id) + "." + std::string(kCpuModeNames[mode]) + "_pct",

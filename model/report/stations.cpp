@@ -271,25 +271,69 @@ class End {
   const std::vector<CpuTimes>& times_;
 };
 
-Station tcp_window(const TcpSurvey& survey, const HostConfig& sender) {
+std::string why_cwnd(const Measurement& m, std::size_t stream, const KernelConfig& kernel) {
+  if (kernel.has_fixed_cwnd()) {
+    return (format("TCP's congestion window of %d segments (kernel.tcp_cwnd) is the limit") %
+            kernel.tcp_cwnd)
+        .str();
+  }
+  const std::string start = "TCP's congestion window is the limit";
+  const std::string loss = where_tcp_loses(m, stream);
+  if (!loss.empty()) return start + ", and losses keep it small: " + loss;
+  const bool marked =
+      m.counters[Counter::tcp_delivered_ce] + m.peer_counters[Counter::tcp_delivered_ce] > 0;
+  return start + (marked ? ", and ECN marks keep it small" : ", though nothing has been lost");
+}
+
+/// What holds back the host's sending, or the peer's.
+Station tcp_sender(const Measurement& m, std::size_t stream, bool peer) {
+  const TrafficConfig& traffic = m.config.traffic[stream];
+  const TcpSurvey& survey = (peer ? m.survey.peer_tcp : m.survey.host_tcp)[stream];
+  const HostConfig& sender =
+      peer && m.config.peer.model == PeerModel::mirror ? m.config.mirror : m.config.host;
+  double held = 0;
+  for (const Mean& mean : survey) held += mean();
+  if (held < 0.5) return {};
   const auto* most = std::ranges::max_element(survey, {}, [](const Mean& mean) { return mean(); });
-  if ((*most)() < 0.5) return {};
+  const std::string loss = where_tcp_loses(m, stream);
+  const std::string because = loss.empty() ? "" : ": " + loss;
   switch (static_cast<TcpLimit>(most - survey.begin())) {
-    case TcpLimit::none:
+    case TcpLimit::app:
       break;
     case TcpLimit::cwnd:
-      return {.held = (format("TCP's congestion window of %d segments (kernel.tcp_cwnd) is the "
-                              "limit") %
-                       sender.kernel.tcp_cwnd)
-                          .str()};
+      return {.held = why_cwnd(m, stream, sender.kernel)};
     case TcpLimit::rwnd:
       return {.held = "TCP's receive window (kernel.tcp_rmem, app.so_rcvbuf) is the limit"};
+    case TcpLimit::sndbuf:
+      return {.held = "TCP's send buffer (kernel.tcp_wmem, app.so_sndbuf) is the limit"};
+    case TcpLimit::pacing:
+      if (sender.apps[traffic.app_index].max_pacing_rate.bits_per_s > 0) {
+        return {.held = "TCP's pacing (app.max_pacing_rate) is the limit"};
+      }
+      if (sender.kernel.uses(CongestionKind::bbr)) {
+        return {.held = "BBR's pacing is the limit, at the rate that it has measured"};
+      }
+      // Others pace at the rate of their window.
+      return {.held = sender.kernel.tcp_policy.chosen() ? "the controller's pacing is the limit"
+                                                        : why_cwnd(m, stream, sender.kernel)};
     case TcpLimit::small_queues:
       return {.held = "TCP small queues wait for transmit completions"};
-    case TcpLimit::loss:
-      return {.held = "TCP waits for traffic.retry after a loss"};
+    case TcpLimit::nagle:
+      return {.held = "Nagle's algorithm waits for an ACK (app.tcp_nodelay)"};
+    case TcpLimit::timeout:
+      return {.held = "TCP waits for its retransmission timer" + because};
+    case TcpLimit::handshake:
+      if (!loss.empty()) return {.held = "TCP waits to connect" + because};
   }
   return {};
+}
+
+Station path(const Measurement& m, bool outwards) {
+  Station station{.places = {Place::path}};
+  if (m.share(m.usage.paths.at(outwards ? 1 : 0).busy) > kSaturated) {
+    station.saturated = "the path's bottleneck (path.rate) is full";
+  }
+  return station;
 }
 
 Station load_generator(const Measurement& m, const TrafficConfig& traffic, const Tally& tally) {
@@ -313,46 +357,23 @@ std::vector<Station> stations_of(const Measurement& m, std::size_t stream) {
     host.send(way);
   } else {
     if (mirror) peer.send(way);
-    way.push_back(tcp_window(m.survey.peer_tcp[stream], mirror ? m.config.mirror : m.config.host));
+    way.push_back(tcp_sender(m, stream, true));
     if (mirror) {
       peer.transmit(way, traffic.nic_index);
     } else {
       way.push_back({.saturated = End::full_link(m, traffic.nic_index, false)});
     }
+    way.push_back(path(m, false));
     host.receive(way);
   }
   if (!traffic.transmitted) return way;
-  way.push_back(tcp_window(m.survey.host_tcp[stream], m.config.host));
+  way.push_back(tcp_sender(m, stream, false));
   host.transmit(way, traffic.out_nic_index);
   // A source's datagram is delivered once it has left, whatever becomes of it.
+  if (traffic.replied || traffic.tcp) way.push_back(path(m, true));
   if (mirror && (traffic.replied || traffic.tcp)) peer.receive(way);
   if (!mirror && traffic.replied) way.push_back(load_generator(m, traffic, m.streams[stream]));
   return way;
-}
-
-std::vector<Counter> counters_of(Place place) {
-  using enum Counter;
-  switch (place) {
-    case Place::link:
-      return {partner_discards};
-    case Place::nic:
-      return {rx_no_dma_resources, rx_missed_errors, tx_dropped};
-    case Place::backlog:
-      return {softnet_dropped};
-    case Place::socket:
-      return {udp_rcvbuf_errors, tp_drops, xsk_rx_ring_full, xsk_rx_dropped};
-    case Place::no_socket:
-      return {udp_no_ports};
-    case Place::sndbuf:
-      return {udp_sndbuf_errors};
-    case Place::qdisc:
-      return {qdisc_drops};
-    case Place::tx_ring:
-      return {tx_dropped, xdp_tx_full};
-    case Place::peer:
-      break;
-  }
-  return {};
 }
 
 // The ledger puts all that a mirror drops in one place, so its counters must tell them apart.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/measurement.hpp"
+#include "report/symptoms.hpp"
 
 namespace nicsim {
 
@@ -27,7 +27,5 @@ struct Station {
 std::vector<Station> stations_of(const Measurement& m, std::size_t stream);
 /// The stream's messages that one end dropped at a place, in the measured time.
 double drops_at(const Measurement& m, const Tally& tally, bool at_peer, Place place);
-/// The counters that a drop at this place may raise.
-std::vector<Counter> counters_of(Place place);
 
 }  // namespace nicsim

@@ -199,6 +199,13 @@ Scenario Scenario::with_policy(const std::string& name, MakeQdiscPolicy make,
   return Scenario(std::move(impl));
 }
 
+Scenario Scenario::with_policy(const std::string& name, MakeCongestionPolicy make,
+                               const PolicyParameters& defaults) const {
+  Impl impl = *impl_;
+  impl.policies.add(name, std::move(make), defaults);
+  return Scenario(std::move(impl));
+}
+
 Scenario Scenario::with_arrivals(Arrivals arrivals, const std::string& stream) const {
   const std::string key = scenario::dotted("traffic", stream) + ".pattern";
   Impl impl = *with(key, "array", "with_arrivals").impl_;

@@ -12,7 +12,8 @@ namespace nicsim {
 
 class ErrorQueue {
  public:
-  explicit ErrorQueue(Machine& machine) : machine_(machine) {}
+  /// An app that `spins` answers ENOBUFS by trying again, and does not sleep.
+  ErrorQueue(Machine& machine, bool spins) : machine_(machine), spins_(spins) {}
 
   /// A send begins, and will complete at `end`: a count of datagrams or a sequence number. While
   /// optmem_max allows no further notification (ENOBUFS), the app waits for one to read. A TCP send
@@ -24,9 +25,11 @@ class ErrorQueue {
       co_return;
     }
     while (full()) {
-      if (!unread_) {
-        ++machine_.counters[Counter::sndbuf_waits];
-        co_await waiters_.sleep(thread);
+      machine_.counters[Counter::sndbuf_waits] += static_cast<int>(!unread_);
+      if (!unread_ && !spins_) co_await waiters_.sleep(thread);
+      while (!unread_ && spins_) {
+        Cpu& cpu = thread.cpu();
+        co_await waiters_.spinners.spin(cpu, cpu.mean(Step::spin) + cpu.mean(Step::syscall));
       }
       co_await thread.cpu().spend(read(thread.cpu()));
     }
@@ -71,6 +74,7 @@ class ErrorQueue {
   }
 
   Machine& machine_;
+  bool spins_;
   std::int64_t last_end_ = 0;
   std::deque<Notification> pending_;
   bool unread_ = false;

@@ -4,7 +4,7 @@
 #include "packet/framing.hpp"
 #include "socket/error_queue.hpp"
 #include "socket/sender.hpp"
-#include "socket/tcp_sock.hpp"
+#include "socket/tcp/sock.hpp"
 
 namespace nicsim {
 namespace {
@@ -81,15 +81,15 @@ class UdpSender final : public Sender, PacketOwner {
     return time + errors_.complete_to(cpu, ++released_);
   }
 
-  void on_refused() override { buffer_.on_refused(); }
+  void on_refused(const Packet& packet) override { buffer_.on_refused(packet); }
 
   SendBuffer buffer_;
-  ErrorQueue errors_{machine_};
+  ErrorQueue errors_{machine_, caller_.app.wait == Wait::spin};
   std::int64_t pinned_ = 0;
   std::int64_t released_ = 0;
 };
 
-class TcpSender final : public Sender {
+class TcpWriter final : public Sender {
  public:
   using Sender::Sender;
 
@@ -98,9 +98,11 @@ class TcpSender final : public Sender {
       Message& message = *draft->messages;
       const NetDevice& device = *hop_of(*draft).out;
       TcpSock& sock = TcpSock::at(hop_of(*draft));
+      TcpEndpoint& endpoint = sock.endpoint();
       machine_.ledger.free(draft);
 
       stamp(message, Stage::send_wait);
+      co_await thread.cpu().spend(sock.connect_time(thread.cpu()));
       co_await thread.cpu().spend(Step::syscall);
       stamp(message, Stage::syscall);
       co_await thread.cpu().spend(Step::send);
@@ -108,16 +110,16 @@ class TcpSender final : public Sender {
       const bool pins = caller_.app.msg_zerocopy;
       if (pins) co_await sock.pin(thread, message.payload, must_copy(device));
       for (int left = message.payload; left > 0;) {
-        while (sock.sndbuf_full()) {
+        while (!endpoint.sender().has_room()) {
           ++machine_.counters[Counter::sndbuf_waits];
           co_await sock.writers.sleep(thread);
         }
         stamp(message, Stage::send_wait);
-        const int bytes = std::min(left, sock.size_goal());
+        const int bytes = std::min(left, endpoint.options().size_goal);
         left -= bytes;
         co_await thread.cpu().spend(take_from_user(thread.cpu(), caller_, device, bytes));
         stamp(message, Stage::copy);
-        sock.write(bytes, left == 0 ? &message : nullptr);
+        endpoint.write(machine_.now(), bytes, left == 0 ? &message : nullptr);
         Cpu& cpu = thread.cpu();
         cpu.local_bh_disable();
         co_await sock.push(cpu);
@@ -140,7 +142,7 @@ std::unique_ptr<Sender> make_udp_sender(const Caller& caller) {
 }
 
 std::unique_ptr<Sender> make_tcp_sender(const Caller& caller) {
-  return std::make_unique<TcpSender>(caller);
+  return std::make_unique<TcpWriter>(caller);
 }
 
 }  // namespace nicsim

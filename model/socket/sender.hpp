@@ -55,7 +55,7 @@ class SendBuffer final : public PacketOwner {
     writers.spinners.poke();
     return 2 * used_ < limit_ ? writers.wake_one(cpu) : 0s;
   }
-  void on_refused() override { refused = true; }
+  void on_refused(const Packet& /*packet*/) override { refused = true; }
 
  private:
   std::int64_t limit_;

@@ -6,6 +6,7 @@ namespace nicsim {
 
 Wire::Wire(Ledger& ledger, const NicConfig& nic, Duration delay)
     : ledger_(ledger),
+      speed_(nic.speed),
       line_(nic.speed),
       delay_(delay),
       mtu_(nic.mtu),
@@ -19,15 +20,46 @@ void Wire::add_open_loop(Stream& stream) {
   changed();
 }
 
-void Wire::send(Packet* frame, Time now) {
+void Wire::lead_through(Path& path, Engine& engine) {
+  path_ = &path;
+  to_path_.emplace(engine, [this, &engine](Packet& frame) { cross_path(&frame, engine.now()); });
+}
+
+Time Wire::send(Packet* frame, Time now, Time* own_link_free_at) {
+  if (path_ != nullptr) {
+    Time& free_at = own_link_free_at == nullptr ? free_at_ : *own_link_free_at;
+    const Time start = std::max(now, free_at);
+    free_at = start + line_.frame_time(frame->length);
+    frame->stamp(Stage::peer, start);
+    to_path_->add(free_at, frame->flow->index, *frame);
+    return free_at;
+  }
   while (std::max(due_, free_at_) <= now) queue_datagram();
   serialize(*frame, now);
   in_flight_.push(frame);
   changed();
+  return free_at_;
+}
+
+void Wire::cross_path(Packet* frame, Time now) {
+  const Time last_bit = path_->admit(*frame, now, line_.frame_time(frame->length));
+  if (last_bit == kNever) {
+    ledger_.drop(frame, Place::path, now);
+  } else {
+    fly(frame, last_bit);
+  }
 }
 
 void Wire::carry(Packet* frame, Time now) {
-  launch(*frame, now);
+  if (path_ == nullptr) {
+    fly(frame, now);
+  } else {
+    cross_path(frame, now);
+  }
+}
+
+void Wire::fly(Packet* frame, Time last_bit) {
+  launch(*frame, last_bit);
   Ledger::cross_wire(*frame);
   in_flight_.push(frame);
   changed();

@@ -5,9 +5,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
+#include "base/alarms.hpp"
 #include "packet/ledger.hpp"
+#include "wire/path.hpp"
 #include "wire/stream.hpp"
 
 namespace nicsim {
@@ -44,8 +47,13 @@ class Wire {
   /// Called when send() or carry() has changed next_arrival().
   void on_change(std::function<void()> callback) { on_change_ = std::move(callback); }
 
-  /// From an ideal peer: the frame waits for its turn.
-  void send(Packet* frame, Time now);
+  /// From now on, frames pass through this on their way.
+  void lead_through(Path& path, Engine& engine);
+
+  /// From an ideal peer: the frame waits for its turn, on this link or on one of the sender's own
+  /// that leads to the path. Returns when it will have left.
+  Time send(Packet* frame, Time now, Time* own_link_free_at = nullptr);
+  [[nodiscard]] Duration time_for(int bytes) const { return speed_.time_for(bytes); }
   /// From a NIC, whose last bit has just left.
   void carry(Packet* frame, Time now);
 
@@ -61,11 +69,14 @@ class Wire {
   [[gnu::noinline]] void queue_datagram();
   void serialize(Packet& frame, Time ready);
   void launch(Packet& frame, Time last_bit) const;
+  void cross_path(Packet* frame, Time now);
+  void fly(Packet* frame, Time last_bit);
   void find_earliest();
   void refresh();
   void changed();
 
   Ledger& ledger_;
+  BitRate speed_;
   LineRate line_;
   Duration delay_;
   int mtu_;
@@ -78,6 +89,8 @@ class Wire {
   PacketQueue in_flight_;
   Time free_at_{};
   Time next_arrival_ = kNever;
+  Path* path_ = nullptr;
+  std::optional<Alarms<Packet>> to_path_;  ///< Frames that an ideal peer has yet to finish.
 };
 
 /// A cable, as one of its ports has it.

@@ -102,23 +102,49 @@ class PythonQdisc final : public QdiscPolicy {
   std::size_t size_ = 0;
 };
 
+class PythonCongestion final : public CongestionPolicy {
+ public:
+  explicit PythonCongestion(const nb::object& instance)
+      : cong_avoid_(instance.attr("cong_avoid")),
+        ssthresh_(instance.attr("ssthresh")),
+        pacing_rate_(instance.attr("pacing_rate")) {}
+
+  double cong_avoid(const TcpFlow& flow) override { return ask(cong_avoid_, flow); }
+  double ssthresh(const TcpFlow& flow) override { return ask(ssthresh_, flow); }
+  BitRate pacing_rate(const TcpFlow& flow) override {
+    return {pacing_rate_.is_none() ? 0 : ask(pacing_rate_, flow)};
+  }
+
+ private:
+  static double ask(nb::handle hook, const TcpFlow& f) {
+    return nb::cast<double>(call(hook, us_of(f.now), f.mss, f.cwnd, f.ssthresh, f.in_flight,
+                                 f.cwnd_limited, f.acked, f.marked, to_us(f.rtt), to_us(f.min_rtt),
+                                 f.delivery_rate.bits_per_s));
+  }
+
+  nb::object cong_avoid_;
+  nb::object ssthresh_;
+  nb::object pacing_rate_;
+};
+
 // The adapter is borrowed from the Python Scenario. Owning it here would hide a cycle, through the
 // globals of the policy's module, from the garbage collector.
-Scenario with_policy(const Scenario& self, const nb::str& name, bool is_qdisc, nb::handle adapter,
-                     const nb::dict& defaults) {
+Scenario with_policy(const Scenario& self, const nb::str& name, const nb::str& kind,
+                     nb::handle adapter, const nb::dict& defaults) {
   const std::string text = to_text(name);
   PolicyParameters declared;
   for (const auto [key, value] : defaults) {
     declared[to_text(key)] = to_value(value, "with_policy: policy." + text + '.' + to_text(key));
   }
-  const auto qdisc = [adapter](const PolicySetup& setup) {
-    return std::make_unique<PythonQdisc>(instance_for(adapter, setup));
+  const auto with = [&]<class Policy>(std::type_identity<Policy> /*unused*/) {
+    const auto make = [adapter](const PolicySetup& setup) {
+      return std::make_unique<Policy>(instance_for(adapter, setup));
+    };
+    return self.with_policy(text, make, declared);
   };
-  const auto moderation = [adapter](const PolicySetup& setup) {
-    return std::make_unique<PythonModeration>(instance_for(adapter, setup));
-  };
-  return is_qdisc ? self.with_policy(text, qdisc, declared)
-                  : self.with_policy(text, moderation, declared);
+  if (to_text(kind) == "QdiscPolicy") return with(std::type_identity<PythonQdisc>{});
+  if (to_text(kind) == "CongestionPolicy") return with(std::type_identity<PythonCongestion>{});
+  return with(std::type_identity<PythonModeration>{});
 }
 
 }  // namespace

@@ -5,11 +5,19 @@ from typing import TYPE_CHECKING
 
 from nicsim import _moved
 from nicsim._core import InputError, __version__, bundled_files, bundled_text
-from nicsim.core.policy import ModerationPolicy, QdiscPolicy, QueueActivity, QueuedPacket
+from nicsim.core.policy import (
+    CongestionPolicy,
+    ModerationPolicy,
+    QdiscPolicy,
+    QueueActivity,
+    QueuedPacket,
+    TcpFlow,
+)
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Parameter, Quantity, Scenario, Setting, Term, parameters
 
 __all__ = [
+    "CongestionPolicy",
     "InputError",
     "ModerationPolicy",
     "Parameter",
@@ -20,6 +28,7 @@ __all__ = [
     "Result",
     "Scenario",
     "Setting",
+    "TcpFlow",
     "Term",
     "__version__",
     "bundled_files",

@@ -162,17 +162,6 @@ void settle_apps(HostConfig& host) {
   }
 }
 
-// Without loss a real window grows until it fills the path, and leaves the buffers as the limit.
-void settle_cwnd(HostConfig& host, const LinkConfig& link) {
-  if (host.kernel.tcp_cwnd != kAutoCount) return;
-  double segments = 512;
-  for (const NicConfig& nic : host.nics) {
-    const double path_bytes = 2 * to_seconds(link.delay) * nic.speed.bits_per_s / 8;
-    segments = std::max(segments, 1.25 * path_bytes / mss_for(nic.mtu));
-  }
-  host.kernel.tcp_cwnd = static_cast<int>(std::min(segments, 1e6));
-}
-
 }  // namespace
 
 void settle_host(HostConfig& host, const Config& config, Warnings& warnings) {
@@ -182,7 +171,7 @@ void settle_host(HostConfig& host, const Config& config, Warnings& warnings) {
   check_cpus(host.kernel, "napi_cpus", host.kernel.napi_cpus, host.cpu);
   settle_apps(host);
   for (NicConfig& nic : host.nics) settle_nic(nic, host, config.run.seed, warnings);
-  settle_cwnd(host, config.link);
+  settle_tcp(host, config.link, warnings);
 }
 
 }  // namespace nicsim

@@ -16,6 +16,8 @@ class Advice {
     for (int i = 0; i < std::ssize(host_.nics); ++i) on_nic(host_.nics[i], i);
     for (int i = 0; i < std::ssize(host_.apps); ++i) on_app(host_.apps[i], i);
     for (const TrafficConfig& traffic : config_.traffic) on_traffic(traffic);
+    idle(!any_stream([](auto& stream) { return stream.tcp || !stream.host_sends; }), config_.path,
+         {"rate", "buffer", "loss"}, "a source's datagram is delivered once it has left the host");
     const CpuConfig& cpu = host_.cpu;
     idle(!cpu.smt, cpu, {"smt_slowdown", "smt_stride"}, "cpu.smt is off");
     idle(cpu.max_cstate != CState::c0 &&
@@ -76,6 +78,7 @@ class Advice {
     idle(k.irq_suspend_timeout > 0s &&
              !any_app([](auto& app) { return app.wait == Wait::epoll && app.prefer_busy_poll; }),
          k, {"irq_suspend_timeout"}, "it needs an app with wait = \"epoll\" and prefer_busy_poll");
+    idle(!tcp, k, {"tcp_cwnd", "tcp_policy"}, "no stream uses TCP");
     idle(k.rfs && !tcp, k, {"rfs"}, "it follows connected sockets, and only TCP's are");
     const bool default_buffer =
         any_app([](auto& app) { return app.socket == SocketKind::udp && app.so_rcvbuf <= 0; });
@@ -144,6 +147,16 @@ class Advice {
          "it applies to sends on UDP and TCP");
     idle(app.msg_dontwait && app.socket != SocketKind::udp, app, {"msg_dontwait"},
          "it is modelled for UDP alone");
+    idle(!app.is_tcp(), app, {"tcp_nodelay", "max_pacing_rate", "backlog"},
+         "it is modelled for TCP alone");
+    const bool accepts = any_stream([&](auto& stream) {
+      return stream.app_index == index && stream.requests_per_connection > 0 && !stream.host_sends;
+    });
+    idle(app.is_tcp() && !accepts, app, {"backlog"},
+         "the app accepts no connections; see traffic.requests_per_connection");
+    if (accepts && app.backlog > k.somaxconn) {
+      warn(app.prefix + "backlog is capped at kernel.somaxconn, " + std::to_string(k.somaxconn));
+    }
     idle(!app.is_packet(), app, {"buffer_size", "snaplen", "fanout", "qdisc_bypass"},
          "it is for packet sockets");
     idle(app.socket != SocketKind::packet_v3, app, {"block_size", "block_timeout"},
@@ -171,6 +184,9 @@ class Advice {
     const bool pcap = traffic.pattern == Pattern::pcap;
     idle(!traffic.has_rate(), traffic, {"rate"}, "this pattern has no rate");
     idle(traffic.pattern != Pattern::burst, traffic, {"burst"}, "the pattern is not burst");
+    idle(!traffic.tcp && traffic.requests_per_connection > 0, traffic, {"requests_per_connection"},
+         "only TCP has connections");
+    idle(traffic.tcp, traffic, {"retry"}, "TCP has timers of its own");
     idle(!pcap, traffic, {"file"}, "the pattern is not pcap");
     idle(!pcap && !traffic.arrivals, traffic, {"speedup"}, "the pattern is not pcap or array");
     if (traffic.arrivals) on_arrivals(traffic, *traffic.arrivals);

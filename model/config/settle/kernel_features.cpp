@@ -1,4 +1,5 @@
 // The mainline release that brought each feature.
+#include "config/frames.hpp"
 #include "config/settle/steps.hpp"
 
 namespace nicsim {
@@ -58,6 +59,7 @@ void check_app(const Features& features, AppConfig& app, Warnings& warnings) {
                 epoll ? KernelVersion{4, 12} : KernelVersion{3, 11});
   features.need(app.prefer_busy_poll, app, "prefer_busy_poll", {5, 11});
   features.need(app.busy_polls() && app.busy_poll_budget != 8, app, "busy_poll_budget", {5, 11});
+  features.need(app.max_pacing_rate.bits_per_s > 0, app, "max_pacing_rate", {3, 13});
   features.need(app.reuseport, app, "reuseport", {3, 9});
   features.need(app.msg_zerocopy, app, "msg_zerocopy",
                 app.is_tcp() ? KernelVersion{4, 14} : KernelVersion{5, 0});
@@ -87,6 +89,13 @@ void check_kernel_version(HostConfig& host, const std::vector<TrafficConfig>& tr
   features.drop_if_older(kernel.bql, kernel, "bql", {3, 3});
   features.need(host.qdisc.kind == QdiscKind::fq_codel, host.qdisc, "kind", {3, 5});
   features.need(host.qdisc.kind == QdiscKind::fq, host.qdisc, "kind", {3, 12});
+  features.drop_if_older(kernel.tcp_autocorking, kernel, "tcp_autocorking", {3, 14});
+  features.need(kernel.uses(CongestionKind::dctcp), kernel, "tcp_congestion_control", {3, 18});
+  features.need(kernel.uses(CongestionKind::bbr), kernel, "tcp_congestion_control", {4, 9});
+  for (const NicConfig& nic : host.nics) {
+    features.need(nic.gso_max_size > kMaxMerged + 1, nic, "gso_max_size", {5, 19});
+    features.need(nic.gro_max_size > kMaxMerged + 1, nic, "gro_max_size", {5, 19});
+  }
   for (AppConfig& app : host.apps) check_app(features, app, warnings);
   for (const TrafficConfig& stream : traffic) {
     features.need(stream.needs_xdp(), stream, "action", {4, 8});

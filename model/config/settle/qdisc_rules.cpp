@@ -48,7 +48,8 @@ void warn_of_other_kinds(const QdiscConfig& qdisc, Warnings& warnings) {
   only_for({tbf, htb}, {"rate", "burst"});
   only_for({tbf}, {"latency"});
   only_for({htb}, {"ceil", "r2q"});
-  only_for({fq_codel}, {"target", "interval", "flows", "memory_limit", "drop_batch"});
+  only_for({fq_codel},
+           {"target", "interval", "flows", "memory_limit", "drop_batch", "ecn", "ce_threshold"});
   only_for({fq}, {"flow_limit", "initial_quantum", "maxrate", "refill_delay", "timer_slack"});
 }
 

@@ -27,6 +27,7 @@ void settle(Config& config) {
     settle_qdisc(config.mirror, traffic, repeats);
   }
   if (veth) leave_qdisc_to_sender(config);
+  settle_path(config);
   check_totals(config);
   warn_of_missing_cards(config);
   warn_of_idle_settings(config);

@@ -18,6 +18,8 @@ void settle_mirror(Config& config);
 /// Takes away the hardware, and puts the mirror on the host's CPUs.
 void settle_veth(Config& config);
 /// Automatic values, and what the hardware, the driver or a system call would refuse.
+void settle_tcp(HostConfig& host, const LinkConfig& link, Warnings& warnings);
+void settle_path(Config& config);
 void settle_host(HostConfig& host, const Config& config, Warnings& warnings);
 /// The part of that which follows the driver's facts. Its limits refuse, and its rounding is
 /// silent.

@@ -1,5 +1,6 @@
-// A moderation policy or a qdisc of your own. Scenario::with_policy() gives it a name, the keys
-// nic.policy and qdisc.policy select it, and policy.NAME.PARAMETER sets its parameters.
+// A moderation policy, a qdisc or a congestion controller of your own. Scenario::with_policy()
+// gives it a name, the keys nic.policy, qdisc.policy and kernel.tcp_policy select it, and
+// policy.NAME.PARAMETER sets its parameters.
 //
 // A std::exception from a policy, or an answer that cannot be right, ends the run with an
 // InputError that names the policy and the time.
@@ -21,7 +22,8 @@ namespace nicsim {
 /// A value has the type of its default: bool, std::int64_t, double or std::string.
 using PolicyParameters = std::map<std::string, Value>;
 
-/// What one instance of a policy is made from. Each queue of each run has its own instance.
+/// What one instance of a policy is made from. Each queue or connection of each run has its own
+/// instance.
 struct PolicySetup {
   PolicyParameters parameters;
   std::uint64_t seed = 0;  ///< For its own random numbers. It follows the scenario's seed.
@@ -102,8 +104,40 @@ class QdiscPolicy {
   std::optional<Time> wake_;
 };
 
+/// One TCP connection's sender, as its last ACK has left it. Windows and counts are in segments.
+struct TcpFlow {
+  Time now{};
+  int mss = 0;
+  double cwnd = 0;
+  int ssthresh = 0;  ///< Very large until the first reduction.
+  int in_flight = 0;
+  bool cwnd_limited = false;  ///< The window was in use, so that a larger one could help.
+  int acked = 0;              ///< By that ACK.
+  int marked = 0;             ///< Acknowledged with an ECN echo since the last cong_avoid().
+  Duration rtt{};
+  Duration min_rtt{};
+  BitRate delivery_rate;  ///< Of payload. Zero if the ACK gave no sample.
+};
+
+/// TCP itself finds losses, repairs them, and brings the window down to what ssthresh() says.
+class CongestionPolicy {
+ public:
+  CongestionPolicy() = default;
+  CongestionPolicy(const CongestionPolicy&) = delete;
+  CongestionPolicy& operator=(const CongestionPolicy&) = delete;
+  virtual ~CongestionPolicy() = default;
+
+  /// The window after an ACK of new data, outside recovery. Fractions are kept.
+  virtual double cong_avoid(const TcpFlow& flow) = 0;
+  /// The window to come down to, after a loss or an ECN mark.
+  virtual double ssthresh(const TcpFlow& flow) = 0;
+  /// After each ACK. Zero leaves pacing as it is for Reno.
+  virtual BitRate pacing_rate(const TcpFlow& /*flow*/) { return {}; }
+};
+
 // Parallel runs of one scenario call these at the same time.
 using MakeModerationPolicy = std::function<std::unique_ptr<ModerationPolicy>(const PolicySetup&)>;
+using MakeCongestionPolicy = std::function<std::unique_ptr<CongestionPolicy>(const PolicySetup&)>;
 using MakeQdiscPolicy = std::function<std::unique_ptr<QdiscPolicy>(const PolicySetup&)>;
 
 }  // namespace nicsim

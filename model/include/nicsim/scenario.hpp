@@ -69,6 +69,8 @@ class Scenario {
   /// its parameters.
   [[nodiscard]] Scenario with_policy(const std::string& name, MakeModerationPolicy make,
                                      const PolicyParameters& defaults = {}) const;
+  [[nodiscard]] Scenario with_policy(const std::string& name, MakeCongestionPolicy make,
+                                     const PolicyParameters& defaults = {}) const;
   [[nodiscard]] Scenario with_policy(const std::string& name, MakeQdiscPolicy make,
                                      const PolicyParameters& defaults = {}) const;
   /// Gives a stream these messages, and sets its pattern to "array". No name means every stream.

@@ -156,7 +156,6 @@ void EmbeddedHost::advance_to(Time time) {
 
 Result EmbeddedHost::result() const {
   Measurement measurement = impl_->world.measure();
-  measurement.tcp_packets_lost = 0;  // This TCP recovers, so a loss is no reason for doubt.
   return report(measurement, {});
 }
 

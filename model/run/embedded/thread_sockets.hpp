@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "socket/tcp_costs.hpp"
+#include "socket/tcp/costs.hpp"
 #include "socket/udp_socket.hpp"
 
 namespace nicsim {

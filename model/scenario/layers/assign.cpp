@@ -131,6 +131,7 @@ Config assign(const Stack& stack, const std::string& file) {
   const Builder builder(stack, file, Side::host);
   builder.build(config.run, "");
   builder.build(config.link, "link");
+  builder.build(config.path, "path");
   builder.build(config.peer, "peer");
   builder.build(config.traffic, "traffic");
   builder.build(config.host);

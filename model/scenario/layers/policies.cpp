@@ -1,5 +1,6 @@
 #include "scenario/layers/policies.hpp"
 
+#include <array>
 #include <set>
 #include <tuple>
 
@@ -7,6 +8,20 @@
 
 namespace nicsim::scenario {
 namespace {
+
+struct PolicyKind {
+  std::string_view table;
+  std::string_view key;
+  std::string_view noun;
+
+  [[nodiscard]] std::string setting() const { return dotted(table, key); }
+};
+/// In the order of Policies::Make.
+constexpr auto kPolicyKinds = std::to_array<PolicyKind>({
+    {"nic", "policy", "a moderation policy"},
+    {"qdisc", "policy", "a qdisc"},
+    {"kernel", "tcp_policy", "a congestion controller"},
+});
 
 /// Key::name is "POLICY.PARAMETER".
 std::string policy_in(const Key& key) { return key.name.substr(0, key.name.find('.')); }
@@ -124,17 +139,17 @@ template <class Kind>
 void Policies::choose(PolicyChoice<Kind>& choice, const Section& section,
                       const Stack& stack) const {
   if (!choice.chosen()) return;
+  const std::string_view key = kPolicyKinds.at(Make(choice.make).index()).key;
   const auto found = by_name_.find(folded(choice.name));
-  if (found == by_name_.end()) section.refuse("policy", missing(choice.name));
+  if (found == by_name_.end()) section.refuse(key, missing(choice.name));
   const auto& [name, policy] = *found;
   const auto* make = std::get_if<decltype(choice.make)>(&policy.make);
   if (make == nullptr) {
-    section.refuse("policy", name + (std::is_same_v<Kind, QdiscPolicy>
-                                         ? " is a moderation policy. Set nic.policy."
-                                         : " is a qdisc. Set qdisc.policy."));
+    const PolicyKind& kind = kPolicyKinds.at(policy.make.index());
+    section.refuse(key, name + " is " + std::string(kind.noun) + ". Set " + kind.setting() + '.');
   }
   choice.make = *make;
-  choice.label = section.prefix + "policy " + name;
+  choice.label = section.prefix + std::string(key) + ' ' + name;
   for (const auto& [parameter, declared] : policy.parameters) {
     const Entry* entry = stack.policy_entry(dotted(name, parameter));
     choice.parameters[declared.name] =
@@ -145,24 +160,23 @@ void Policies::choose(PolicyChoice<Kind>& choice, const Section& section,
 void Policies::bind(Config& config, const Stack& stack) const {
   std::set<std::string> chosen;
   // Whether a key says which policy of each kind to use, be it none.
-  bool moderation_decided = false;
-  bool qdisc_decided = false;
+  std::array<bool, kPolicyKinds.size()> decided{};
+  const auto take = [&](auto& choice, const Section& section) {
+    const std::size_t kind = Make(choice.make).index();
+    choose(choice, section, stack);
+    chosen.insert(folded(choice.name));
+    decided.at(kind) |= choice.chosen() || section.sets(kPolicyKinds.at(kind).key);
+  };
   for (HostConfig* host : {&config.host, &config.mirror}) {
-    for (NicConfig& nic : host->nics) {
-      choose(nic.policy, nic, stack);
-      chosen.insert(folded(nic.policy.name));
-      moderation_decided |= nic.policy.chosen() || nic.sets("policy");
-    }
-    choose(host->qdisc.policy, host->qdisc, stack);
-    chosen.insert(folded(host->qdisc.policy.name));
-    qdisc_decided |= host->qdisc.policy.chosen() || host->qdisc.sets("policy");
+    for (NicConfig& nic : host->nics) take(nic.policy, nic);
+    take(host->qdisc.policy, host->qdisc);
+    take(host->kernel.tcp_policy, host->kernel);
   }
   for (const auto& [name, policy] : by_name_) {
-    const bool is_qdisc = std::holds_alternative<MakeQdiscPolicy>(policy.make);
-    if (is_qdisc ? qdisc_decided : moderation_decided) continue;
+    if (decided.at(policy.make.index())) continue;
     config.warnings.push_back("policy " + name + " is loaded but not used: set " +
-                              (is_qdisc ? "qdisc" : "nic") +
-                              ".policy to its name, or to none for the baseline");
+                              kPolicyKinds.at(policy.make.index()).setting() +
+                              " to its name, or to none for the baseline");
   }
   for (const auto& [entry, by_profile, rank] : stack.policy_entries()) {
     const bool loaded = find(entry->key, entry->source) != nullptr;
@@ -170,7 +184,8 @@ void Policies::bind(Config& config, const Stack& stack) const {
     if (stack.policy_entry(entry->key.name) != entry) continue;
     config.warnings.push_back(
         "policy." + entry->key.name + " has no effect: " +
-        (loaded ? "neither nic.policy nor qdisc.policy names it" : "no such policy is loaded"));
+        (loaded ? "none of nic.policy, qdisc.policy and kernel.tcp_policy names it"
+                : "no such policy is loaded"));
   }
 }
 

@@ -78,6 +78,7 @@ std::vector<Table> record_all() {
   std::vector<Table> all;
   all.push_back(record<TopLevel>(""));
   all.push_back(record<LinkConfig>("link"));
+  all.push_back(record<PathConfig>("path"));
   all.push_back(record<CpuConfig>("cpu", kOfHost));
   all.push_back(record<NicConfig>("nic", kOfHost, one_unless_listed));
   all.push_back(record<KernelConfig>("kernel", kOfHost));

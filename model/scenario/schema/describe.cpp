@@ -11,8 +11,8 @@ namespace {
 
 std::string kind_name(Kind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"flag", "count", "number", "bytes", "duration", "bit_rate", "frequency", "rate", "cost",
-       "sizes", "list", "version", "text", "path", "words", "choice", "choice"});
+      {"flag", "count", "number", "bytes", "bytes", "duration", "bit_rate", "frequency", "rate",
+       "cost", "sizes", "list", "version", "text", "path", "words", "choice", "choice"});
   static_assert(kNames.size() == static_cast<std::size_t>(Kind::choice) + 1);
   return std::string(kNames.at(static_cast<std::size_t>(kind)));
 }
@@ -37,6 +37,8 @@ std::string allowed_values(const Rule& rule) {
       return "a number or a percentage" + range;
     case Kind::bytes:
       return "a size" + range;
+    case Kind::sysctl_sizes:
+      return "a size" + range + R"(, or sysctl's three, such as "4096 131072 6291456")";
     case Kind::duration:
       return "a time" + range + bare;
     case Kind::bit_rate:
@@ -76,6 +78,7 @@ Dimension dimension_of(Kind kind) {
     case Kind::number:
       return Dimension::share;
     case Kind::bytes:
+    case Kind::sysctl_sizes:
     case Kind::sizes:
       return Dimension::size;
     case Kind::duration:
@@ -121,6 +124,8 @@ Quantity to_quantity(const Rule& rule, const Parsed& value) {
     if (rate->unit != Rate::Unit::line) quantity.number = rate->per_second;
   } else if (const auto* mix = std::get_if<SizeMix>(&value)) {
     if (mix->entries.size() == 1) quantity.number = mix->entries.front().bytes;
+  } else if (const auto* sizes = std::get_if<SysctlSizes>(&value)) {
+    quantity.number = sizes->most;
   } else if (const auto* cost = std::get_if<Cost>(&value)) {
     for (const CostTerm& term : cost->terms) {
       quantity.terms.push_back({term.cycles, term.seconds, term.weight});

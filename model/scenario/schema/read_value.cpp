@@ -72,6 +72,8 @@ class ValueReader {
         return cost();
       case Kind::sizes:
         return sizes();
+      case Kind::sysctl_sizes:
+        return sysctl_sizes();
       case Kind::list:
         return list();
       case Kind::version:
@@ -229,6 +231,19 @@ class ValueReader {
       mix.entries.push_back({static_cast<int>(scalar(item)), weight});
     });
     return mix;
+  }
+
+  [[nodiscard]] SysctlSizes sysctl_sizes() const {
+    ValueList items;
+    if (const auto* list = std::get_if<ValueList>(&value_)) items = *list;
+    if (const auto* text = std::get_if<std::string>(&value_)) {
+      std::istringstream words(*text);
+      for (std::string word; words >> word;) items.emplace_back(word);
+    }
+    if (items.size() != 3) return {.most = static_cast<int>(scalar(value_))};
+    const SysctlSizes sizes{static_cast<int>(scalar(items[1])), static_cast<int>(scalar(items[2]))};
+    if (convert(measure(items[0]), Dimension::size) > sizes.most) fail("is not in rising order");
+    return sizes;
   }
 
   /// Linux's form: "0-3,8".

@@ -19,7 +19,7 @@ struct Auto {};
 /// A value that has passed its rule. Numbers are in the base units of measure.hpp; a choice is its
 /// index.
 using Parsed = std::variant<Auto, bool, Number, Rate, Cost, SizeMix, std::vector<int>,
-                            KernelVersion, std::string, std::vector<std::string>>;
+                            KernelVersion, std::string, std::vector<std::string>, SysctlSizes>;
 
 struct Rule {
   Kind kind = Kind::text;

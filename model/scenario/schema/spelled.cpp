@@ -49,6 +49,11 @@ struct CanonicalText {
     const bool of_bits = rate.unit == Rate::Unit::bits;
     return shown_measure(rate.per_second, of_bits ? Dimension::bit_rate : Dimension::message_rate);
   }
+  std::string operator()(const SysctlSizes& sizes) const {
+    const std::string most = shown_measure(sizes.most, Dimension::size);
+    if (sizes.initial == 0) return most;
+    return "4KiB " + shown_measure(sizes.initial, Dimension::size) + ' ' + most;
+  }
   std::string operator()(const SizeMix& mix) const {
     return weighted(mix.entries, [](const auto& entry) { return std::to_string(entry.bytes); });
   }

@@ -1,7 +1,7 @@
-"""What to derive from for a moderation policy or a qdisc of your own.
+"""What to derive from for a moderation policy, a qdisc or a congestion controller of your own.
 
 The constructor's arguments are the policy's parameters. Each needs a default, whose type (bool,
-int, float or str) is the parameter's. Each queue of each run makes its own instance.
+int, float or str) is the parameter's. Each queue or connection of each run makes its own instance.
 """
 
 from __future__ import annotations
@@ -40,6 +40,27 @@ class QueuedPacket(NamedTuple):
     enqueued_us: float
 
 
+class TcpFlow(NamedTuple):
+    """One TCP connection's sender, as its last ACK has left it. Counts are in segments."""
+
+    now_us: float
+    mss: int
+    cwnd: float
+    ssthresh: int
+    """Very large until the first reduction."""
+    in_flight: int
+    cwnd_limited: bool
+    """The window was in use, so that a larger one could help."""
+    acked: int
+    """By that ACK."""
+    marked: int
+    """Acknowledged with an ECN echo since the last `cong_avoid`."""
+    rtt_us: float
+    min_rtt_us: float
+    delivery_rate_bps: float
+    """Of payload. Zero if the ACK gave no sample."""
+
+
 class _Policy(ABC):
     random: Random
     """This instance's own, which follows the scenario's seed. Set before `__init__`."""
@@ -57,6 +78,25 @@ class ModerationPolicy(_Policy):
     @abstractmethod
     def update(self, activity: QueueActivity) -> tuple[float, int]:
         """The setting for the next interrupt. Called each time the driver unmasks."""
+
+
+class CongestionPolicy(_Policy):
+    """Sets one TCP connection's window. `kernel.tcp_policy` selects it.
+
+    TCP itself finds losses, repairs them, and brings the window down to what `ssthresh` says.
+    """
+
+    @abstractmethod
+    def cong_avoid(self, flow: TcpFlow) -> float:
+        """The window after an ACK of new data, outside recovery. Fractions are kept."""
+
+    @abstractmethod
+    def ssthresh(self, flow: TcpFlow) -> float:
+        """The window to come down to, after a loss or an ECN mark."""
+
+    def pacing_rate(self, flow: TcpFlow) -> float:
+        """In bits a second, after each ACK. Zero leaves pacing as it is for Reno."""
+        return 0
 
 
 class QdiscPolicy(_Policy):
@@ -89,3 +129,6 @@ class QdiscPolicy(_Policy):
     def wake_at(self, time_us: float) -> None:
         """From a `dequeue` that sends nothing: when to try again. Infinity: at the next packet."""
         self._nicsim_wake.append(time_us)
+
+
+Policy = ModerationPolicy | QdiscPolicy | CongestionPolicy

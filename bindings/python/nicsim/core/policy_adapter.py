@@ -12,6 +12,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from random import Random
@@ -19,7 +20,15 @@ from typing import Any
 
 from nicsim._core import InputError
 from nicsim._core import Scenario as NativeScenario
-from nicsim.core.policy import ModerationPolicy, QdiscPolicy, QueueActivity, QueuedPacket
+from nicsim.core.policy import (
+    CongestionPolicy,
+    ModerationPolicy,
+    Policy,
+    QdiscPolicy,
+    QueueActivity,
+    QueuedPacket,
+    TcpFlow,
+)
 
 _Answer = tuple[int | None, list[int], float | None, int]
 # cloudpickle gives each class that it copies a random name of 32 hex digits.
@@ -35,31 +44,31 @@ class PolicyAdapter:
 
     calls_python = True
 
-    def __init__(self, name: str, policy: type[ModerationPolicy | QdiscPolicy]) -> None:
+    def __init__(self, name: str, policy: type[Policy]) -> None:
         if not isinstance(name, str):
             raise InputError(f"with_policy: the name must be text, not {reprlib.repr(name)}")
-        if not isinstance(policy, type) or not issubclass(policy, ModerationPolicy | QdiscPolicy):
+        if not isinstance(policy, type) or not issubclass(policy, Policy):
             raise InputError(
                 f"policy {name}: {reprlib.repr(policy)} is not a class derived from "
-                "nicsim.ModerationPolicy or nicsim.QdiscPolicy"
+                "nicsim.ModerationPolicy, nicsim.QdiscPolicy or nicsim.CongestionPolicy"
             )
         if inspect.isabstract(policy):
             missing = " and ".join(sorted(policy.__abstractmethods__))
             raise InputError(f"policy {name}: {policy.__name__} must define {missing}")
         self._name = name
         self._class = policy
+        self._kind = next(kind for kind in _WRAPPERS if issubclass(policy, kind))
 
     def attach(self, native: NativeScenario) -> NativeScenario:
         """Declares the policy and its parameters."""
-        is_qdisc = issubclass(self._class, QdiscPolicy)
-        return native.with_policy(self._name, is_qdisc, self, self._defaults())
+        return native.with_policy(self._name, self._kind.__name__, self, self._defaults())
 
     def __call__(self, parameters: dict[str, Any], seed: int, queue: int) -> object:
-        """Makes the instance for one queue."""
+        """Makes the instance for one queue or connection."""
         policy: Any = object.__new__(self._class)
         vars(policy).update(random=Random(seed), queue=queue, _nicsim_dropped=[], _nicsim_wake=[])
         policy.__init__(**parameters)
-        return _Qdisc(policy) if isinstance(policy, QdiscPolicy) else _Moderation(policy)
+        return _WRAPPERS[self._kind](policy)
 
     def digest(self) -> str:
         """Covers the class's code and what that refers to, or the files that it comes from."""
@@ -185,3 +194,28 @@ class _Qdisc:
         if isinstance(packet, QueuedPacket) and type(packet.id) is int and 0 <= packet.id < 2**64:
             return packet.id
         raise _NonsenseError(f"{deed} {reprlib.repr(packet)}, which is not one of its packets")
+
+
+class _Congestion:
+    def __init__(self, policy: CongestionPolicy) -> None:
+        self.cong_avoid = partial(self._ask, "cong_avoid", policy.cong_avoid)
+        self.ssthresh = partial(self._ask, "ssthresh", policy.ssthresh)
+        # A hook that runs for every ACK is not called unless it says something.
+        paces = type(policy).pacing_rate is not CongestionPolicy.pacing_rate
+        self.pacing_rate = partial(self._ask, "pacing_rate", policy.pacing_rate) if paces else None
+
+    @staticmethod
+    def _ask(name: str, hook: Callable[[TcpFlow], float], *fields: Any) -> float:
+        answer = hook(TcpFlow(*fields))
+        if not _is_number(answer):
+            raise _NonsenseError(
+                f"{name} returned {reprlib.repr(answer)}, and must return a number"
+            )
+        return float(answer)
+
+
+_WRAPPERS: dict[type, Callable[[Any], object]] = {
+    QdiscPolicy: _Qdisc,
+    ModerationPolicy: _Moderation,
+    CongestionPolicy: _Congestion,
+}

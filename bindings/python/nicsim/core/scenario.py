@@ -14,7 +14,7 @@ from nicsim.core.calibrated import Calibrated, read_calibrated
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from nicsim.core.policy import ModerationPolicy, QdiscPolicy
+    from nicsim.core.policy import Policy
 
 PathOrName = str | os.PathLike[str]
 
@@ -146,7 +146,7 @@ class Scenario:
         """Replace the profile's ensemble, errors and calibrated ranges."""
         return Scenario(self._native, calibrated, self._attachments)
 
-    def with_policy(self, name: str, policy: type[ModerationPolicy | QdiscPolicy]) -> Scenario:
+    def with_policy(self, name: str, policy: type[Policy]) -> Scenario:
         """Make a class known by a name, for `nic.policy` or `qdisc.policy` to select."""
         from nicsim.core.policy_adapter import PolicyAdapter
 

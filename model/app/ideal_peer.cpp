@@ -76,7 +76,7 @@ void IdealPeer::push(Connection& connection) {
   if (endpoint.has_output() && !std::exchange(connection.awaits_link, true)) {
     alarms_.add(connection.may_send_at, connection.order, connection);
   }
-  connection.alarm.follow(endpoint, alarms_, connection.order, connection);
+  connection.alarm.follow(endpoint, now, alarms_, connection.order, connection);
 }
 
 void IdealPeer::transmit(Connection& connection, Packet* packet) {

@@ -21,7 +21,8 @@ void declare_arrivals(Schema& s, TrafficConfig& c) {
   s.count(c.burst, {1, 100'000'000}, {"burst", "32", "Messages in a burst, sent at line rate."});
   s.count(c.outstanding, {1, 65536},
           {"outstanding", kAuto,
-           "Undelivered messages that a flow may have. Auto: 1 in a closed loop, or no limit."});
+           "Undelivered messages that a flow may have. Auto: 1 in a closed loop; otherwise "
+           "requests_per_connection, or no limit."});
   s.duration(c.retry, 1ms, {1us, 100s},
              {"retry", "200ms", "How long a lost datagram counts as outstanding."});
   s.count(c.count, {0, 1LL << 62}, {"count", "0", "Stop after so many messages. 0: never."});

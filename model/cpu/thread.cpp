@@ -30,14 +30,18 @@ void Thread::wake_at(Time when) {
   wake_timer_.set(when);
 }
 
+// A cost is billed in full when it begins, so what is left of it comes off.
 Duration Thread::cpu_time() const {
   const Machine& machine = cpu_->machine_;
-  Duration time = billed_;
+  Duration time = billed_ - remaining;
   for (int id = 0; id < machine.config.cpu.cores; ++id) {
     const Cpu& cpu = machine.cpu(id);
-    if (cpu.last_thread_ == this) time += in_threads(cpu.times()) - cpu.billed_;
+    if (cpu.last_thread_ != this) continue;
+    time += in_threads(cpu.times_) - cpu.billed_ - cpu.overhead_.remaining;
+    if (cpu.running_ == this || cpu.running_ == &cpu.overhead_)
+      time -= cpu.timer_.when() - cpu.now();
   }
-  return time;
+  return std::max(time, Duration{});
 }
 
 void Thread::on_wake_timer() { cpu_->wake_from_outside(*this); }

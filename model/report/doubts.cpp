@@ -128,7 +128,10 @@ Overload overload_of(const Measurement& m, const QueueGrowth& growth) {
                             m.config.peer.model == PeerModel::mirror ||
                             traffic.outstanding != kAutoCount;
     const bool at_sender = traffic.host_sends || !grows || m.moments.back().streams[i].overdue > 0;
-    overload.sender_behind = overload.sender_behind || (has_sender && at_sender);
+    // For TCP, line rate asks for all that it can get.
+    const bool takes_what_it_gets = traffic.tcp && traffic.rate.unit == Rate::Unit::line && !grows;
+    overload.sender_behind =
+        overload.sender_behind || (has_sender && at_sender && !takes_what_it_gets);
   }
   return overload;
 }

@@ -50,7 +50,9 @@ class End {
   void transmit(std::vector<Station>& way, int nic) const {
     const DeviceSurvey& device = node_.devices[nic];
     Station station{.at_peer = remote_, .places = {Place::sndbuf, Place::qdisc, Place::tx_ring}};
-    if (device.shaped() > kPressed || (device.shaped() > 0 && at_shapers_rate(nic))) {
+    // Without a rate of its own, fq holds packets only for TCP's pacing.
+    const bool shapes = config_.qdisc.kind != QdiscKind::fq || config_.qdisc.maxrate.bits_per_s > 0;
+    if (shapes && (device.shaped() > kPressed || (device.shaped() > 0 && at_shapers_rate(nic)))) {
       station.saturated = whose() + "qdisc shapes it to its rate";
     }
     note_pcie(station, device.pcie_reading());
@@ -323,7 +325,7 @@ Station tcp_sender(const Measurement& m, std::size_t stream, bool peer) {
     case TcpLimit::timeout:
       return {.held = "TCP waits for its retransmission timer" + because};
     case TcpLimit::handshake:
-      if (!loss.empty()) return {.held = "TCP waits to connect" + because};
+      return {.held = "TCP waits for each connection to open" + because};
   }
   return {};
 }

@@ -110,7 +110,7 @@ class TcpWriter final : public Sender {
       const bool pins = caller_.app.msg_zerocopy;
       if (pins) co_await sock.pin(thread, message.payload, must_copy(device));
       for (int left = message.payload; left > 0;) {
-        while (!endpoint.sender().has_room()) {
+        while (!endpoint.has_room()) {
           ++machine_.counters[Counter::sndbuf_waits];
           co_await sock.writers.sleep(thread);
         }

@@ -50,4 +50,34 @@ TEST_CASE("A run ten times as long takes no more memory", "[memory]") {
   CHECK(long_run - short_run < 64 * 1024);
 }
 
+TEST_CASE("TCP's memory follows its windows through losses and new connections", "[memory]") {
+  const std::string settings =
+      GENERATE("traffic.payload=64KiB traffic.outstanding=16 kernel.tcp_congestion_control=bbr",
+               "traffic.payload=64KiB traffic.outstanding=16 app.kind=source",
+               "traffic.flows=64 app.kind=echo traffic.requests_per_connection=2");
+  INFO(settings);
+  Simulation simulation(
+      scenario_of("profile=generic app.socket=tcp traffic.pattern=closed_loop link.delay=200us "
+                  "path.rate=200Mbit/s path.loss=0.2% duration=10s " +
+                  settings));
+  simulation.advance_to(Time{1s});
+  const std::int64_t short_run = heap_bytes();
+  simulation.advance_to(Time{10s});
+  const std::int64_t long_run = heap_bytes();
+  CHECK(simulation.result().number("tcp_segments_lost") > 100);
+  // The report's own history grows to a fixed size.
+  CHECK(long_run - short_run < 512 * 1024);
+}
+
+TEST_CASE("100,000 connections fit in a gigabyte", "[memory]") {
+  const std::int64_t before = heap_bytes();
+  Simulation simulation(
+      scenario_of("profile=generic peer.model=mirror app.socket=tcp app.kind=echo app.wait=epoll "
+                  "traffic.flows=100000 traffic.requests_per_connection=1000 "
+                  "traffic.pattern=closed_loop duration=200ms"));
+  simulation.advance_to(simulation.end());
+  CHECK(simulation.result().number("packets.offered") >= 100'000);
+  CHECK(heap_bytes() - before < 1'000'000'000);
+}
+
 }  // namespace nicsim::test

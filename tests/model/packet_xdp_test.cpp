@@ -95,8 +95,9 @@ TEST_CASE("a tap sees what GRO merged as one packet", "[packet]") {
     app = [{name = "server", socket = "tcp"},
            {name = "dump", socket = "packet_v2", cpus = [0], buffer_size = 1584}])";
   // Two messages of ten segments, each with its ACK, before the reader can run.
-  const Outcome run =
-      ideal("traffic.payload=14480 traffic.count=2 nic.rx_usecs=100 kernel.bql=off", one_slot);
+  const Outcome run = ideal(
+      "traffic.payload=14480 traffic.count=2 nic.rx_usecs=100 kernel.bql=off kernel.tcp_cwnd=512",
+      one_slot);
   CHECK(run["counters.tp_packets"] == 4);
   CHECK(run["counters.tp_drops"] == 3);
 }
@@ -158,7 +159,7 @@ TEST_CASE("the earlier a drop, the less it costs", "[xdp]") {
 TEST_CASE("generic XDP turns GRO off", "[xdp]") {
   const std::string bulk =
       "app.socket=tcp traffic.count=1 traffic.payload=14480 nic.rx_usecs=100 "
-      "traffic.action=xdp_pass ";
+      "traffic.action=xdp_pass kernel.tcp_cwnd=512 ";
   CHECK(ideal(bulk)["counters.gro_merged"] == 9);
   CHECK(ideal(bulk + "nic.xdp_mode=generic")["counters.gro_merged"] == 0);
 }
@@ -246,7 +247,7 @@ TEST_CASE("a zero-copy queue passes the stack a copy", "[xdp]") {
 TEST_CASE("io_uring's zero-copy receive pays by the buffer and not by the byte", "[xdp]") {
   const std::string bulk =
       "traffic.count=1 traffic.payload=14480 nic.rx_usecs=100 costs.copy=1ns costs.zcrx=500ns "
-      "costs.tcp_rx=2us ";
+      "costs.tcp_rx=2us kernel.tcp_cwnd=512 ";
   CHECK(cpu_us(ideal(bulk + "app.socket=tcp"), 1, "kernel") == exactly(14.48));
   const Outcome run = ideal(bulk + "app.socket=io_uring_zcrx");
   CHECK(cpu_us(run, 1, "kernel") == exactly(10 * 0.5));

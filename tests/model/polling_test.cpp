@@ -154,7 +154,8 @@ TEST_CASE("real-time priority decides between the reader and the NAPI thread", "
 TEST_CASE("GRO merges a flow's segments within a poll", "[polling]") {
   // One message of 40 segments is in the ring when the interrupt comes.
   const std::string bulk =
-      "app.socket=tcp traffic.count=1 traffic.payload=57920 nic.rx_usecs=100 costs.tcp_rx=2us ";
+      "app.socket=tcp traffic.count=1 traffic.payload=57920 nic.rx_usecs=100 costs.tcp_rx=2us "
+      "kernel.tcp_cwnd=512 ";
   const Outcome run = ideal(bulk);
   CHECK(run["counters.gro_merged"] == 39);
   CHECK(cpu_us(run, 0, "softirq") == exactly(2));
@@ -188,7 +189,8 @@ TEST_CASE("UDP is not merged, but waits for a batch of eight", "[polling]") {
 
 TEST_CASE("LRO merges before the driver, and holds back the interrupt", "[polling]") {
   const std::string bulk =
-      "app.socket=tcp traffic.count=1 traffic.payload=14480 nic.rx_usecs=100 costs.driver_rx=1us ";
+      "app.socket=tcp traffic.count=1 traffic.payload=14480 nic.rx_usecs=100 costs.driver_rx=1us "
+      "kernel.tcp_cwnd=512 ";
   // The first of ten frames arrives at 1538 x 0.8 ns, and the interrupt follows 100 us later.
   CHECK(ideal(bulk).time_us(0) == exactly(101.2304 + 10));
   const Outcome run = ideal(bulk + "nic.lro=on nic.lro_delay=4us");

@@ -25,6 +25,12 @@ class Writer {
     table("[link]");
     set("speed", pick({"1Gbit/s", "10Gbit/s", "10Gbit/s", "100Gbit/s"}));
     maybe("buffer", {"20000"});
+    if (!veth_ && chance(0.25)) {
+      table("[path]");
+      maybe("rate", {"500Mbit/s", "5Gbit/s"}, 0.6);
+      maybe("buffer", {"3000", "100000"}, 0.5);
+      maybe("loss", {"0.001", "0.03"}, 0.6);
+    }
     table("[peer]");
     set("model", mirror_ ? "mirror" : "ideal");
     maybe("quickack", {"true"});
@@ -96,7 +102,10 @@ class Writer {
     maybe("rfs", {"true"}, 0.15);
     maybe("optmem_max", {"2304", "8192"});
     maybe("bql", {"false"});
-    maybe("tcp_cwnd", {"2", "10"});
+    maybe("tcp_cwnd", {"2", "10"}, 0.15);
+    maybe("tcp_congestion_control", {"reno", "bbr", "dctcp", "fixed"}, 0.5);
+    maybe("tcp_ecn", {"0", "1"});
+    maybe("tcp_rmem", {"8192", "4096 16384 200000"}, 0.15);
     maybe("tcp_delack", {"200us"}, 0.5);
   }
 
@@ -112,6 +121,7 @@ class Writer {
     if (kind == "tbf") set("limit", pick({"20000", "1000000"}));
     if (kind != "tbf") maybe("limit", {"3", "50"});
     if (kind == "fq") maybe("maxrate", {"300mbit"});
+    if (kind == "fq_codel") maybe("ce_threshold", {"5us"});
     if (kind == "fq_codel") maybe("target", {"10us"}, 0.5);
     if (kind == "fq_codel") maybe("interval", {"100us"}, 0.5);
   }
@@ -140,6 +150,7 @@ class Writer {
     if (driver != "ixgbe") maybe("tx_usecs", {"0", "30"});
     maybe("adaptive_rx", {"true"});
     maybe("adaptive_rule", {"i40e", "net_dim", "ice"}, 0.7);
+    maybe("gso_max_size", {"8000", "185000"}, 0.2);
     for (const char* key : {"gro", "tso", "gso", "xps", "sg"}) maybe(key, {"false"}, 0.2);
     maybe("lro", {"true"}, 0.1);
     maybe("recycle", {"true"});
@@ -199,6 +210,11 @@ class Writer {
     if (socket == "io_uring_zcrx" && kind == "source") kind = "sink";
     if (veth_ && kind == "forward") kind = "echo";
     write_app(name, kind, socket);
+    if (tcp) {
+      maybe("tcp_nodelay", {"false"}, 0.15);
+      maybe("max_pacing_rate", {"300Mbit/s"}, 0.15);
+      maybe("backlog", {"0", "2"}, 0.15);
+    }
 
     table("[[traffic]]");
     set("name", name);
@@ -208,6 +224,7 @@ class Writer {
     set("count", pick({"100", "1000"}));
     set("flows", pick({"1", "3", "16"}));
     set("retry", "500us");
+    if (tcp) maybe("requests_per_connection", {"1", "7"});
     maybe("outstanding", {"1", "8"});
     maybe("priority", {"6", "1"});
     const bool can_cut =

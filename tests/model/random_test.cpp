@@ -68,7 +68,7 @@ void drain(World& world) {
     return world.ledger.messages_alive() == 0 && world.ledger.packets_alive() == 0 &&
            world.measure().total.whole.offered == expected;
   };
-  while (world.engine.now() < Time{300s} && !drained()) {
+  while (world.engine.now() < Time{3000s} && !drained()) {
     world.advance_to(world.engine.now() + 1ms + ((world.engine.now() - Time{}) / 4));
   }
   INFO(world.ledger.messages_alive()

@@ -1,11 +1,12 @@
-// At 10 Gbit/s a full segment of 1448 bytes takes 1.2304 us, and a bare ACK 0.072 us.
+// What TCP costs a host, with a fixed window. At 10 Gbit/s a full segment of 1448 bytes
+// takes 1.2304 us, and a bare ACK 0.072 us.
 #include "harness.hpp"
 
 namespace nicsim::test {
 namespace {
 
 Outcome tcp(const std::string& settings) {
-  return ideal("app.socket=tcp kernel.bql=false traffic.count=1 " + settings);
+  return ideal("app.socket=tcp kernel.tcp_cwnd=512 kernel.bql=false traffic.count=1 " + settings);
 }
 
 const std::string kEcho = "app.kind=echo traffic.pattern=closed_loop link.delay=10us ";
@@ -132,13 +133,14 @@ TEST_CASE("A bulk stream fills the link in either direction, with either peer") 
   CHECK(run["packets.dropped"] == 0);
 }
 
-TEST_CASE("A run that loses TCP segments says that its figures are in doubt") {
+TEST_CASE("A fixed window repairs its losses too") {
   // Twenty segments arrive before the interrupt, and the ring holds seven.
-  const std::string twenty = "traffic.payload=28960 nic.rx_usecs=100 ";
-  const Outcome run = tcp(twenty + "nic.rx_ring=8");
-  CHECK(run.says("13 TCP packets were lost"));
-  CHECK(run["drops.nic"] == 1);
-  CHECK_FALSE(tcp(twenty).says("TCP packets were lost"));
+  const Outcome run = tcp("traffic.payload=28960 nic.rx_usecs=100 nic.rx_ring=8 duration=1s");
+  CHECK(run["packets.delivered"] == 1);
+  CHECK(run["packets.dropped"] == 0);
+  CHECK(run["tcp_segments_lost"] >= 13);
+  CHECK(run["retransmits_per_s"] == run["tcp_segments_lost"]);
+  CHECK(run.says("TCP sends segments again, because the NIC's receive ring overflows"));
 }
 
 }  // namespace nicsim::test

@@ -15,7 +15,7 @@ Outcome send_burst(int count, const std::string& settings) {
 
 /// One TCP write. A full segment is 1448 bytes, and 1.2304 us on the wire.
 Outcome tcp_write(const std::string& settings) {
-  return ideal("app.kind=source app.socket=tcp traffic.count=1 " + settings);
+  return ideal("app.kind=source app.socket=tcp kernel.tcp_cwnd=512 traffic.count=1 " + settings);
 }
 
 constexpr std::string_view kTwoStreams = R"(

@@ -137,6 +137,10 @@ void settle_pattern(TrafficConfig& traffic, const NicConfig& nic) {
     traffic.refuse("queue",
                    "must be below " + nic.prefix + "queues, " + std::to_string(nic.queues));
   }
+  // A flow has one connection at a time, so its later messages wait for their turn.
+  if (traffic.tcp && traffic.requests_per_connection > 0 && traffic.outstanding == kAutoCount) {
+    traffic.outstanding = std::min(traffic.requests_per_connection, 65536);
+  }
 }
 
 void link_app(AppConfig& app, int index, const Config& config) {

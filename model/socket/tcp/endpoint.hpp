@@ -24,6 +24,8 @@ class TcpEndpoint final : MessageKeeper {
   /// Null if the connection is open for good.
   [[nodiscard]] Handshake* handshake() const { return handshake_.get(); }
 
+  /// A client that waited for room in a later connection would never read this one's replies.
+  bool has_room() { return (handshake_ && handshake_->writes_ahead()) || sender_.has_room(); }
   /// `ending` is the message that these bytes complete, if any.
   void write(Time now, int bytes, Message* ending);
   /// The app has read so much, in which so many messages end.
@@ -73,11 +75,13 @@ class TcpAlarm {
  public:
   /// After anything that may have moved a deadline.
   template <class Owner>
-  void follow(const TcpEndpoint& endpoint, Alarms<Owner>& alarms, int order, Owner& owner) {
-    if (const Time due = endpoint.coarse_deadline(); due < coarse_)
-      alarms.add(coarse_ = due, order, owner);
-    if (const Time due = endpoint.fine_deadline(); due < fine_)
-      alarms.add(fine_ = due, order, owner);
+  void follow(const TcpEndpoint& endpoint, Time now, Alarms<Owner>& alarms, int order,
+              Owner& owner) {
+    const auto set = [&](Time& alarm, Time due) {
+      if (due < alarm) alarms.add(alarm = std::max(due, now), order, owner);
+    };
+    set(coarse_, endpoint.coarse_deadline());
+    set(fine_, endpoint.fine_deadline());
   }
 
   void rang(Time now) {

@@ -33,6 +33,8 @@ class Handshake {
 
   /// Whether the next request is the first of a connection.
   [[nodiscard]] bool needs_connect() const { return requests_ == 0; }
+  /// Whether what is written now is for a later connection than the present one.
+  [[nodiscard]] bool writes_ahead() const { return !ends_.empty(); }
   /// A request has been written, up to here.
   void on_request(std::int64_t end_seq);
   void on_replies(int replies) { replies_ += replies; }

@@ -63,6 +63,7 @@ TcpEnds tcp_ends(const Config& config, const TrafficConfig& traffic) {
   TcpEnds ends{options_in(config.host, config, traffic),
                options_in(ideal ? config.host : config.mirror, config, traffic)};
   if (ideal) make_ideal(ends.peer, config.host.nics[traffic.nic_index]);
+  ends.peer.own_clock = ideal && config.path.exists;
 
   ends.host.first_window = first_window_of(ends.peer);
   ends.peer.first_window = first_window_of(ends.host);

@@ -34,6 +34,7 @@ struct TcpOptions {
   bool ecn = false;           ///< Both ends have agreed to it.
   bool fq_paces = false;      ///< So TCP's own timer need not.
   bool has_host = true;       ///< An ideal peer has no queues below TCP.
+  bool own_clock = false;     ///< Its ticks are out of step with those of other connections.
   bool limits_window = true;  ///< Otherwise it takes whatever comes.
   bool connects = false;      ///< It sends the SYN and the first message.
   bool round_trip = false;    ///< Each request has a reply.

@@ -42,6 +42,7 @@ void TcpReceiver::receive(Time now, Packet* packet, Duration rtt, TcpArrivals& o
     (packet->messages == nullptr ? out.spent : out.readable).push(packet);
     return;
   }
+  if (options_.fixed()) packet->truesize = 2 * packet->payload;
   measure_mss(*packet);
   if (options_.ecn) note_marks(*packet);
   if (window_.hold(*packet, options_.mss)) quick_acks_ |= 1;
@@ -154,7 +155,7 @@ void TcpReceiver::fill_from_early(TcpArrivals& out) {
 void TcpReceiver::plan_ack(Time now, Duration rtt) {
   if (quick_acks_ > 0 && !interactive_) ack_now_ = true;
   if (!ack_now_ && rcv_nxt_ - acked_ > mss_)
-    ack_now_ = window_.select(mss_) >= window_end_ - acked_;
+    ack_now_ = options_.fixed() || window_.select(mss_) >= window_end_ - acked_;
   if (ack_now_) return;
   if (early_.empty()) {
     delayed_due_ = std::min(delayed_due_, now + options_.kernel->tcp_delack);

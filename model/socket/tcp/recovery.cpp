@@ -106,10 +106,7 @@ void TcpSender::on_delivered(const Sent& sent, AckNews& news) {
       (rtt >= tcp_.rtt.least() && (sent.end > tcp_.snd_una || echoed_ >= tcp_timestamp(sent.at)))) {
     rack_.advanced = true;
     rack_.rtt = rtt;
-    if (std::pair(sent.at, sent.end) > std::pair(rack_.sent_at, rack_.end)) {
-      rack_.sent_at = sent.at;
-      rack_.end = sent.end;
-    }
+    rack_.place = std::max(rack_.place, sent.place());
   }
   // tcp_rate_skb_delivered
   if (!std::exchange(news.marked, true) || sent.at >= news.marked_at) {
@@ -252,9 +249,7 @@ Duration TcpSender::mark_overtaken() {
   const bool sure = tcp_.state >= CaState::recovery || tcp_.board.sacked_out() >= kDupThreshold;
   const Duration reordering =
       sure && !seen_reordering_ ? Duration{} : std::min(tcp_.rtt.least() / 4, tcp_.rtt.smoothed());
-  const auto overtaken = [&](const Sent& sent) {
-    return std::pair(sent.at, sent.end) < std::pair(rack_.sent_at, rack_.end);
-  };
+  const auto overtaken = [&](const Sent& sent) { return sent.place() < rack_.place; };
   const auto left = [&](const Sent& sent) { return sent.at + rack_.rtt + reordering - tcp_.now; };
   tcp_.board.mark_lost_while([&](const Sent& sent) { return overtaken(sent) && left(sent) <= 0s; });
   const Sent* last = tcp_.board.last_in_flight_while(overtaken);

@@ -122,8 +122,7 @@ void Scoreboard::mark_lost(Sent& sent) {
 
 void Scoreboard::unmark_lost() {
   to_resend_.clear_and_dispose([this](Sent* sent) { in_flight_.push_back(*sent); });
-  in_flight_.sort(
-      [](const Sent& a, const Sent& b) { return std::pair(a.at, a.end) < std::pair(b.at, b.end); });
+  in_flight_.sort([](const Sent& a, const Sent& b) { return a.place() < b.place(); });
   for (Sent& sent : in_flight_) sent.lost = false;
   lost_out_ = 0;
 }

@@ -41,6 +41,9 @@ struct Sent {
   bool resent = false;  ///< And that copy is not known to be lost.
   bool ever_resent = false;
 
+  /// In the order of leaving, which times could not tell where they are equal.
+  using Place = std::pair<std::int64_t, std::int64_t>;
+  [[nodiscard]] Place place() const { return {ordinal, end}; }
   [[nodiscard]] bool awaits_resend() const { return lost && !resent; }
 };
 

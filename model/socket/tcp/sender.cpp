@@ -15,6 +15,7 @@ TcpSender::TcpSender(TcpContext& context, const TcpOptions& options)
       options_(options),
       tcp_(options, context.records),
       window_end_(options.first_window) {
+  if (options.own_clock) tick_phase_ = scaled(options.jiffy, context.random.uniform());
   restart(Time{}, kNoRtt);
 }
 

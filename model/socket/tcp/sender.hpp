@@ -173,14 +173,14 @@ class TcpSender {
   TimerKind timer_ = TimerKind::none;
   Time timer_due_ = kNever;
   Time pacing_due_ = kNever;
+  Duration tick_phase_{};
   int backoff_ = 0;
   bool probe_now_ = false;
   bool window_probe_ = false;
 
   /// The last to have left of the packets that are known to have arrived.
   struct {
-    Time sent_at{};
-    std::int64_t end = 0;
+    Sent::Place place;
     Duration rtt{};
     bool advanced = false;
   } rack_;

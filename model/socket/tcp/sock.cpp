@@ -67,7 +67,9 @@ Duration TcpSock::after_ack(Cpu& cpu) {
   return sender.wakes_writer() ? time + writers.wake_one(cpu) : time;
 }
 
-void TcpSock::set_alarms() { alarm_.follow(endpoint_, set_.alarms_, flow_.index, *this); }
+void TcpSock::set_alarms() {
+  alarm_.follow(endpoint_, machine_.now(), set_.alarms_, flow_.index, *this);
+}
 
 void TcpSock::on_alarm() {
   alarm_.rang(machine_.now());

@@ -18,7 +18,8 @@ IdealPeer::Port::Port(IdealPeer& peer, Link& link)
 }
 
 void IdealPeer::Port::on_timer() {
-  peer.receive(link.to_peer.take());
+  Wire& wire = link.to_peer;
+  peer.receive(wire.train() == nullptr ? wire.take() : wire.take_from_train(1));
   timer.set(link.to_peer.next_arrival());
 }
 

@@ -10,11 +10,11 @@ Host::Host(Engine& engine, Ledger& ledger, const Node::Plan& root, bool studied)
   for (const int id : cpu.stall_cpus) stalls_.emplace_back(machine.cpu(id), cpu.stall);
 }
 
-std::vector<NicReceiver*> Host::receivers() const {
-  std::vector<NicReceiver*> all;
+std::vector<Nic*> Host::nics() const {
+  std::vector<Nic*> all;
   for (const Node& node : nodes_) {
     for (int i = 0; i < std::ssize(node.netns.devices()); ++i) {
-      if (Nic* nic = node.nic(i)) all.push_back(&nic->rx);
+      if (Nic* nic = node.nic(i)) all.push_back(nic);
     }
   }
   return all;

@@ -17,7 +17,7 @@ class Host {
   [[nodiscard]] Node& root() { return nodes_.front(); }
   [[nodiscard]] const std::deque<Node>& nodes() const { return nodes_; }
   /// The receive hardware of all of its NICs.
-  [[nodiscard]] std::vector<NicReceiver*> receivers() const;
+  [[nodiscard]] std::vector<Nic*> nics() const;
 
  private:
   std::deque<Node> nodes_;

@@ -12,10 +12,7 @@ constexpr int kMessagesPerCheckIn = 65536;
 
 std::deque<Link> make_links(Ledger& ledger, const Config& config) {
   std::deque<Link> links;
-  for (const NicConfig& nic : config.host.nics) {
-    Link& link = links.emplace_back(ledger, nic, config.link.delay);
-    link.to_peer.forbid_lazy_arrivals();
-  }
+  for (const NicConfig& nic : config.host.nics) links.emplace_back(ledger, nic, config.link.delay);
   return links;
 }
 
@@ -38,9 +35,9 @@ World::World(Config settled, Mode mode, OpenRecording open)
       open_(std::move(open)),
       on_sent_([this](Message& message) { dispatcher(message.flow->stream).on_sent(message); }),
       links_(make_links(ledger, config)),
-      host_(engine, ledger, plan(config.host, false), true),
-      receivers_(host_.receivers()) {
+      host_(engine, ledger, plan(config.host, false), true) {
   add_peer();
+  for (const Host* each : hosts()) std::ranges::copy(each->nics(), std::back_inserter(nics_));
   if (config.path.exists) add_path();
   for (int i = 0; i < std::ssize(config.traffic); ++i) add_stream(i);
 }
@@ -130,7 +127,11 @@ void World::add_stream(int index) {
     dispatchers_.emplace_back();
     return;
   }
-  wire.forbid_lazy_arrivals();
+  // TCP hears of a drop only from the host that dropped it, which has looked by then.
+  if (!traffic.tcp) {
+    wire.forbid_lazy_arrivals();
+    links_[traffic.nic_index].to_peer.forbid_lazy_arrivals();
+  }
   const bool from_call = config.host.on_veth() && !traffic.host_sends;
   Node* node = traffic.host_sends ? &host_.root() : peer_;
   Dispatcher::Sender sender = [node](Message* message) { node->send(message); };
@@ -140,7 +141,8 @@ void World::add_stream(int index) {
 
 void World::run_until(Time time) {
   engine.run_until(time);
-  for (NicReceiver* receiver : receivers_) receiver->catch_up();
+  for (Nic* nic : nics_) nic->tx.catch_up();
+  for (Nic* nic : nics_) nic->rx.catch_up();
 }
 
 void World::advance_to(Time time) {
@@ -153,6 +155,12 @@ void World::advance_to(Time time) {
   run_until(time);
 }
 
+const TcpSender& World::tcp_sender(int stream, int flow, bool at_peer) {
+  Flow& which = streams_[stream].flow(flow);
+  if (at_peer && ideal_peer_) return ideal_peer_->endpoint(which).sender();
+  return TcpSock::at((at_peer ? *peer_ : host_.root()).netns.hop_of(which)).endpoint().sender();
+}
+
 void World::take_survey() {
   survey_.host.add(host_.root(), true);
   if (peer_ != nullptr) survey_.peer.add(*peer_, mirror_.has_value());
@@ -163,13 +171,8 @@ void World::take_survey() {
     TcpVotes at_host{};
     TcpVotes at_peer{};
     for (int i = 0; i < std::min<int>(std::ssize(stream.flows()), kFlowsSurveyed); ++i) {
-      Flow& flow = stream.flow(i);
-      const auto in = [&](const Node& node) -> TcpEndpoint& {
-        return TcpSock::at(node.netns.hop_of(flow)).endpoint();
-      };
-      ++at_host[in(host_.root()).sender().limit(engine.now())];
-      ++at_peer
-          [(ideal_peer_ ? ideal_peer_->endpoint(flow) : in(*peer_)).sender().limit(engine.now())];
+      ++at_host[tcp_sender(stream.index, i, false).limit(engine.now())];
+      ++at_peer[tcp_sender(stream.index, i, true).limit(engine.now())];
     }
     add_commonest(survey_.host_tcp[stream.index], at_host);
     add_commonest(survey_.peer_tcp[stream.index], at_peer);

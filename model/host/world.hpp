@@ -26,6 +26,8 @@ class World {
   [[nodiscard]] Host& host() { return host_; }
   [[nodiscard]] Link& link(int nic) { return links_[nic]; }
   [[nodiscard]] Measurement measure() const;
+  /// The host's end of a TCP flow, or the peer's.
+  [[nodiscard]] const TcpSender& tcp_sender(int stream, int flow, bool at_peer);
   /// The host, and any mirror.
   [[nodiscard]] std::vector<Host*> hosts() {
     return mirror_ ? std::vector{&host_, &*mirror_} : std::vector{&host_};
@@ -50,7 +52,7 @@ class World {
   std::deque<Path> paths_;   ///< None, or towards the host and away from it.
   std::deque<Link> links_;
   Host host_;
-  std::vector<NicReceiver*> receivers_;  ///< The host's.
+  std::vector<Nic*> nics_;  ///< Of both hosts.
   // The peer is a second host, a second namespace of the host, or ideal.
   std::optional<Host> mirror_;
   Node* peer_ = nullptr;

@@ -33,6 +33,14 @@ void Gro::receive_tcp(Packet* packet) {
   ++held_;
 }
 
+std::pair<int, Packet*> Gro::room_for(const Packet& train) const {
+  for (const Held& held : buckets_[train.flow->hash % kBuckets]) {
+    if (!can_merge(*held.packet, train, max_size_)) continue;
+    return {(max_size_ - held.packet->length) / train.payload, held.packet};
+  }
+  return {};
+}
+
 void Gro::flush_held(bool only_from_earlier_ticks) {
   for (std::vector<Held>& bucket : buckets_) {
     auto entry = bucket.begin();

@@ -26,6 +26,9 @@ class Gro {
     }
   }
 
+  /// How many of a train's frames a held packet would take without ending, and that packet.
+  [[nodiscard]] std::pair<int, Packet*> room_for(const Packet& train) const;
+
   /// If so, the caller must empty `output`.
   bool take_full_batch() {
     if (segments_ < batch_) return false;

@@ -64,6 +64,7 @@ class Napi final : Pollable {
     return gro_.take_full_batch();
   }
   Task<> pass_up(Cpu& cpu);
+  [[nodiscard]] const Gro& gro() const { return gro_; }
 
  private:
   struct Completion {

@@ -4,6 +4,7 @@
 
 #include "kernel/skb.hpp"
 #include "kernel/stack.hpp"
+#include "packet/framing.hpp"
 
 namespace nicsim {
 namespace {
@@ -90,7 +91,30 @@ Packet* NicDriver::next_packet() {
   if (may_hold_back_) [[unlikely]] {
     if (!queue_.shows_frame() || (waits_for_merges_ && queue_.merge_is_open())) return nullptr;
   }
-  return queue_.rx.done.pop();
+  RxRing& ring = queue_.rx;
+  if (ring.followers == 0 || ring.done.front()->followers == 0) [[likely]]
+    return ring.done.pop();
+  --ring.followers;
+  return pop_frames(machine_.ledger, ring.done, 1, nic_.rx.train_spacing());
+}
+
+// What the poll would do with each frame that GRO only adds to a packet, with no record for any.
+Task<int> NicDriver::merge_train(Cpu& cpu, int budget) {
+  RxRing& ring = queue_.rx;
+  Packet& train = *ring.done.front();
+  const auto [room, head] = napi.gro().room_for(train);
+  const int most = std::min({room, budget, int{train.followers}});
+  int taken = 0;
+  for (; taken < most && ring.used < refill_at_; ++taken) {
+    --ring.followers;
+    Duration time = read_packet(cpu, train);
+    time += alloc_skb(cpu, train, config_.recycle);
+    co_await cpu.spend(time + napi.receive_time(cpu));
+    ++machine_.counters[Counter::gro_merged];
+  }
+  if (taken > 0) extend(*head, train, taken);
+  train.skip_frames(taken, nic_.rx.train_spacing());
+  co_return taken;
 }
 
 Duration NicDriver::read_packet(Cpu& cpu, const Packet& frame) {
@@ -128,6 +152,9 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
     time += alloc_skb(cpu, *packet, config_.recycle) + std::exchange(cold, 0s);
     co_await cpu.spend(time + napi.receive_time(cpu));
     if (napi.receive(packet)) co_await napi.pass_up(cpu);
+    if (queue_.rx.followers > 0 && !native_xdp_ && queue_.rx.done.front()->followers > 0)
+        [[unlikely]]
+      work += co_await merge_train(cpu, budget - work);
   }
 
   if (queue_.rx.used >= refill_after_) {

@@ -15,7 +15,7 @@ class NicDriver final : public QueueDriver, Irq {
   Task<Pollable::Outcome> poll(Cpu& cpu, int budget) override;
   Duration unmask(Cpu& cpu) override;
   bool has_work() override;
-  [[nodiscard]] int queued() const override { return queue_.rx.done.size(); }
+  [[nodiscard]] int queued() const override { return queue_.rx.frames(); }
 
   void on_spinners() override { queue_.sync(); }
   bool xdp_xmit(Packet* frame) override;
@@ -32,6 +32,8 @@ class NicDriver final : public QueueDriver, Irq {
   /// The next packet that the NIC has finished, or null.
   [[gnu::always_inline]] inline Packet* next_packet();
   [[gnu::always_inline]] inline Duration read_packet(Cpu& cpu, const Packet& frame);
+  /// Returns how many frames it has taken.
+  Task<int> merge_train(Cpu& cpu, int budget);
   Duration refill(Cpu& cpu, int wanted);
 
   [[nodiscard]] bool has_tx_work() const {

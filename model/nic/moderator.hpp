@@ -63,6 +63,13 @@ class Moderator {
     return !masked_ && (!rx_pending() || rx_.setting.frames > 0 || kind_ == Moderation::cqe);
   }
 
+  /// Arrivals that are sure not to bring the interrupt forward.
+  [[nodiscard]] int harmless_arrivals() const {
+    if (!masked_ && !rx_pending()) return 0;
+    const int limit = rx_.setting.frames;
+    return masked_ || limit == 0 ? INT32_MAX : std::max(limit - rx_.cause.count - 1, 0);
+  }
+
  private:
   struct Direction {
     Coalescing setting;

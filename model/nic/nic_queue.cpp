@@ -95,8 +95,12 @@ void NicQueue::enable_irq() {
   receiver_.catch_up();
   if (adaptive_) adapt();
   if (!moderator_.masked()) return;  // A busy poller came and went without an interrupt.
-  moderator_.unmask(machine_.now(), cause_in(rx.done),
-                    cause_in(tx.done.empty() ? xdp_tx.done : tx.done));
+  Moderator::Cause received = cause_in(rx.done);
+  if (rx.followers > 0) [[unlikely]] {
+    received.count += rx.followers;
+    received.last += rx.done.back()->followers * receiver_.train_spacing();
+  }
+  moderator_.unmask(machine_.now(), received, cause_in(tx.done.empty() ? xdp_tx.done : tx.done));
   sync();
 }
 
@@ -104,6 +108,12 @@ void NicQueue::trigger_irq() {
   receiver_.catch_up();
   moderator_.trigger(machine_.now());
   sync();
+}
+
+void NicQueue::on_followers(const Packet& train, Duration each) {
+  rx.followers += train.followers;
+  for (int i = 1; i <= train.followers; ++i) moderator_.on_rx(train.time + (i * each));
+  if (listening_) on_completion();
 }
 
 void NicQueue::on_tx_done() {
@@ -150,6 +160,7 @@ void NicQueue::sync() {
     writeback_timer_->set(spinners_->empty() ? kNever : writeback_.due(machine_.now()));
   }
   listen(moderator_.awaits_arrivals() || !spinners_->empty());
+  receiver_.on_queue_change();
 }
 
 void NicQueue::listen(bool listening) {
@@ -158,6 +169,9 @@ void NicQueue::listen(bool listening) {
 
 void NicQueue::on_timer() {
   receiver_.catch_up();
+  // A train that was noted late may have restarted the delay.
+  if (timer_.armed()) [[unlikely]]
+    return;
   interrupted_at_ = machine_.now();
   ++machine_.counters[Counter::interrupts];
   moderator_.fire();

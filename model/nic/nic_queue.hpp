@@ -58,6 +58,13 @@ class NicQueue {
     moderator_.on_rx(now);
     if (listening_) on_completion();
   }
+  /// After that, for the rest of a train.
+  void on_followers(const Packet& train, Duration each);
+  [[nodiscard]] bool hands_over_at_once() const { return hands_over_at_once_; }
+  /// So many arrivals may be noted late.
+  [[nodiscard]] int frames_that_can_wait() const {
+    return spinners_->empty() ? moderator_.harmless_arrivals() : 0;
+  }
   [[gnu::flatten]] void on_tx_done();
   void on_doorbell(const Packet& first) {
     if (writes_back_singly_ && first.descriptors > 1) write_back_first_descriptor();

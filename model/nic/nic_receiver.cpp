@@ -12,6 +12,7 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable&
   for (int i = 0; i < config.queues; ++i) {
     queues_.push_back(std::make_unique<NicQueue>(machine, config, *this, i));
   }
+  wire_.set_far_latency(config.rx_latency);
   wire_.on_change([this] { rearm(); });
 }
 
@@ -24,7 +25,17 @@ void NicReceiver::rearm() {
   if (advancing_) return;
   next_step_ = std::min(next_arrival(), dma_done_);
   const bool on_time = listeners_ > 0 || machine_.engine.plain() || !wire_.allows_lazy_arrivals();
-  timer_.set(on_time ? next_step_ : kNever);
+  if (on_time && wire_.train() != nullptr) [[unlikely]] {
+    timer_.set(next_step_ + patience_for(*wire_.train()));
+  } else {
+    timer_.set(on_time ? next_step_ : kNever);
+  }
+}
+
+Duration NicReceiver::patience_for(const Packet& train) const {
+  if (!wire_.allows_lazy_arrivals() || !fifo_.empty() || pcie_.limits()) return {};
+  const int frames = queue(train.flow->hop_at(device).queue).frames_that_can_wait();
+  return std::min<int>(frames, train.followers) * train_spacing();
 }
 
 void NicReceiver::count_listener(bool listening) {
@@ -38,10 +49,12 @@ void NicReceiver::advance() {
     const Time arrival = next_arrival();
     if (dma_done_ <= std::min(arrival, now)) [[unlikely]] {
       finish_dma();
-    } else if (arrival <= now) {
+    } else if (arrival > now) {
+      break;
+    } else if (wire_.train() == nullptr) [[likely]] {
       arrive(wire_.take(), arrival);
     } else {
-      break;
+      arrive_from_train(arrival);
     }
   }
   advancing_ = false;
@@ -67,6 +80,27 @@ void NicReceiver::arrive(Packet* frame, Time now) {
   } else {
     buffer(frame, now);
   }
+}
+
+// The frames that have come stay one record, if they go straight into a ring that treats all alike.
+void NicReceiver::arrive_from_train(Time first) {
+  const Packet& train = *wire_.train();
+  NicQueue& target = queue(train.flow->hop_at(device).queue);
+  const int descriptors = config_.rx_descriptors_for(train.length);
+  int followers = 0;
+  if (fifo_.empty() && !pcie_.limits() && config_.ddio_cache == 0 && target.hands_over_at_once()) {
+    followers = static_cast<int>(
+        std::min<std::int64_t>({train.followers, (machine_.now() - first) / train_spacing(),
+                                std::max((target.rx.empty / descriptors) - 1, 0)}));
+  }
+  Packet* frame = wire_.take_from_train(1 + followers);
+  arrive(frame, first);
+  if (followers == 0) return;
+  target.rx.empty -= followers * descriptors;
+  wire_bytes_ += std::int64_t{followers} * wire_bytes(frame->length);
+  machine_.counters[Counter::rx_packets] += followers;
+  frames_written_ += followers;
+  target.on_followers(*frame, train_spacing());
 }
 
 void NicReceiver::buffer(Packet* frame, Time now) {

@@ -35,6 +35,12 @@ class NicReceiver {
   /// The driver's tail write.
   void refill(RxRing& ring, int descriptors);
   void count_listener(bool listening);
+  /// A queue may need the frames of a train sooner than it did.
+  void on_queue_change() {
+    if (wire_.train() != nullptr) [[unlikely]]
+      rearm();
+  }
+  [[nodiscard]] Duration train_spacing() const { return wire_.full_frame_time(); }
 
   /// How likely it is that later DMA has pushed this frame out of the cache, from 0 to 1.
   [[nodiscard]] double eviction(const Packet& frame) const {
@@ -48,6 +54,8 @@ class NicReceiver {
  private:
   [[gnu::flatten, gnu::noinline]] void advance();
   void arrive(Packet* frame, Time now);
+  [[gnu::noinline, gnu::flatten]] void arrive_from_train(Time first);
+  [[nodiscard, gnu::noinline]] Duration patience_for(const Packet& train) const;
   [[gnu::noinline]] void buffer(Packet* frame, Time now);
   [[gnu::noinline]] void start_dma(Time now);
   [[gnu::noinline]] void finish_dma();

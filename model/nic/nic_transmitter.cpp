@@ -14,7 +14,9 @@ NicTransmitter::NicTransmitter(Machine& machine, const NicConfig& config, NicRec
       line_(config.speed),
       timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicTransmitter::on_timer>{}),
       writeback_timer_(machine.engine, EventClass::hardware, this,
-                       Timer::Calls<&NicTransmitter::write_back>{}) {}
+                       Timer::Calls<&NicTransmitter::write_back>{}),
+      mss_(mss_for(config.mtu)),
+      full_frame_time_(wire.full_frame_time()) {}
 
 void NicTransmitter::post(TxRing& ring, Packet* packet) {
   packet->descriptors = static_cast<std::int16_t>(descriptors_for(*packet));
@@ -34,18 +36,63 @@ void NicTransmitter::doorbell(TxRing& ring) {
     packet->stamp(machine_.own(Stage::dma), ready);
   }
   ring.queue->on_doorbell(*ring.posted.front());
-  if (ring.ready.empty()) active_.push(&ring);
+  if (ring.ready.empty()) {
+    catch_up();
+    active_.push(&ring);
+  }
   ring.ready.splice(ring.posted);
   if (!timer_.armed()) timer_.set(ready);
 }
 
 void NicTransmitter::on_timer() {
   if (sending_ != nullptr) finish_frame(*std::exchange(sending_, nullptr));
-  start_frame();
+  if (train_frames_ > 0) end_train();
+  if (!start_train()) start_frame(machine_.now());
 }
 
-void NicTransmitter::start_frame() {
+bool NicTransmitter::start_train() {
+  if (active_.empty() || active_.front()->ready.front()->segments < 3) return false;
+  if (machine_.engine.plain() || pcie_.limits() || outside_) return false;
   const Time now = machine_.now();
+  // A packet's last frame is written back, and one in which a message ends may be waited for.
+  std::int64_t turns = INT16_MAX;
+  for (const TxRing* ring = active_.front(); ring != nullptr; ring = ring->next) {
+    const Packet& packet = *ring->ready.front();
+    if (packet.time > now || packet.keeper == nullptr) return false;
+    turns = std::min<std::int64_t>(turns, packet.segments - 1);
+    if (packet.messages != nullptr)
+      turns = std::min(turns, (packet.messages->end_seq - packet.seq - 1) / mss_);
+  }
+  // The first must be on the wire before it can be needed at the other end.
+  const std::int64_t in_time = (wire_.slack() + full_frame_time_ - Duration{1}) / full_frame_time_;
+  const std::int64_t frames = std::min(turns * active_.size(), in_time);
+  if (frames < 2) return false;
+  train_frames_ = static_cast<int>(frames);
+  train_start_ = now;
+  timer_.set(now + (frames * full_frame_time_));
+  return true;
+}
+
+Time NicTransmitter::end_train() {
+  const auto frames = static_cast<int>(std::min<std::int64_t>(
+      (machine_.now() - train_start_) / full_frame_time_, std::exchange(train_frames_, 0)));
+  // Rings take turns frame by frame. CWR is on the first frame alone.
+  PacketQueue train;
+  for (int left = frames; left > 0;) {
+    Packet& packet = *active_.front()->ready.front();
+    const int together = active_.size() == 1 && !packet.cwr ? left : 1;
+    train.push(split_train(machine_.ledger, packet, mss_, together));
+    active_.push(active_.pop());
+    left -= together;
+  }
+  machine_.counters[Counter::tx_packets] += frames;
+  frames_sent_ += frames;
+  wire_bytes_ += std::int64_t{frames} * wire_bytes(mss_ + kTcpHeaders);
+  wire_.carry_train(train, train_start_);
+  return train_start_ + (frames * full_frame_time_);
+}
+
+void NicTransmitter::start_frame(Time now) {
   Time earliest = kNever;
   for (int turn = 0; turn < active_.size() && sending_ == nullptr; ++turn) {
     const Time ready = active_.front()->ready.front()->time;
@@ -62,8 +109,8 @@ void NicTransmitter::start_frame() {
   }
 
   frame_ = sending_->ready.front();
-  if (frame_->segments > 1) frame_ = split_segment(machine_.ledger, *frame_, mss_for(config_.mtu));
-  machine_.stamp(*frame_, Stage::tx_ring);
+  if (frame_->segments > 1) frame_ = split_segment(machine_.ledger, *frame_, mss_);
+  frame_->stamp(machine_.own(Stage::tx_ring), now);
   if (outside_) [[unlikely]] {
     hand_over();
     return;

@@ -1,6 +1,9 @@
 // The transmit hardware: fetches what the doorbells announce, serves the rings in turn, a frame at
 // a time, cuts TSO packets, and writes each packet back once its last frame has left. Omits the
 // batching of write-backs.
+//
+// Most frames of a TSO packet can matter to nothing before they arrive. In the fast mode, a train
+// of those takes one event, at its end.
 #pragma once
 
 #include <deque>
@@ -35,6 +38,10 @@ class NicTransmitter {
   /// The ring must have room.
   void post(TxRing& ring, Packet* packet);
   void doorbell(TxRing& ring);
+  /// Brings the counts up to date.
+  void catch_up() {
+    if (train_frames_ > 0) cut_train();
+  }
 
   [[nodiscard]] std::int64_t wire_bytes_sent() const { return wire_bytes_; }
   [[nodiscard]] std::int64_t frames_sent() const { return frames_sent_; }
@@ -44,7 +51,11 @@ class NicTransmitter {
   static constexpr Time kUntilTold = kNever - Duration{1};
 
   [[gnu::flatten]] void on_timer();
-  void start_frame();
+  void start_frame(Time now);
+  bool start_train();
+  /// Sends those of its frames that have ended, and returns when the last of them did.
+  Time end_train();
+  [[gnu::noinline]] void cut_train() { start_frame(end_train()); }
   [[gnu::noinline]] void hand_over();
   void finish_frame(TxRing& ring);
   void emit(Packet& frame);
@@ -61,6 +72,10 @@ class NicTransmitter {
   Fifo<TxRing> active_;
   TxRing* sending_ = nullptr;
   Packet* frame_ = nullptr;  ///< On the wire: the head of that ring, or a segment cut from it.
+  int mss_;
+  Duration full_frame_time_;
+  int train_frames_ = 0;
+  Time train_start_{};
   std::deque<TxRing*> writebacks_;
   std::int64_t wire_bytes_ = 0;
   std::int64_t frames_sent_ = 0;

@@ -47,6 +47,26 @@ Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
   return first;
 }
 
+Packet* split_train(Ledger& ledger, Packet& packet, int mss, int frames) {
+  Packet* train = split_segment(ledger, packet, mss);
+  const int followers = frames - 1;
+  train->followers = static_cast<std::int16_t>(followers);
+  packet.seq += std::int64_t{followers} * mss;
+  packet.payload -= followers * mss;
+  packet.length -= followers * mss;
+  packet.segments = static_cast<std::int16_t>(packet.segments - followers);
+  return train;
+}
+
+Packet* pop_frames(Ledger& ledger, PacketQueue& queue, int frames, Duration each) {
+  Packet& train = *queue.front();
+  if (train.followers < frames) return queue.pop();
+  Packet* first = ledger.clone(train);
+  first->followers = static_cast<std::int16_t>(frames - 1);
+  train.skip_frames(frames, each);
+  return first;
+}
+
 bool can_merge(const Packet& packet, const Packet& next, int max_size) {
   return packet.tcp && packet.flow == next.flow && !packet.push && packet.payload > 0 &&
          next.payload > 0 && packet.seq + packet.payload == next.seq && packet.ack == next.ack &&
@@ -61,15 +81,19 @@ void add_messages(Packet& packet, Message* list) {
   }
 }
 
+void extend(Packet& packet, const Packet& next, int frames) {
+  packet.payload += frames * next.payload;
+  packet.length += frames * next.payload;
+  packet.truesize += frames * next.truesize;
+  packet.segments = static_cast<std::int16_t>(packet.segments + (frames * next.segments));
+  packet.descriptors = static_cast<std::int16_t>(packet.descriptors + (frames * next.descriptors));
+  packet.window_end = next.window_end;
+}
+
 void merge(Ledger& ledger, Packet& packet, Packet* next) {
   // A short segment ends a merge, as PSH does.
   packet.push = next->push || next->payload / next->segments < packet.payload / packet.segments;
-  packet.payload += next->payload;
-  packet.length += next->payload;
-  packet.truesize += next->truesize;
-  packet.segments = static_cast<std::int16_t>(packet.segments + next->segments);
-  packet.descriptors = static_cast<std::int16_t>(packet.descriptors + next->descriptors);
-  packet.window_end = next->window_end;
+  extend(packet, *next, 1);
   Message** end = &packet.messages;
   while (*end != nullptr) end = &(*end)->next;
   *end = next->messages;

@@ -13,10 +13,17 @@ void fragment_by(Ledger& ledger, Packet* datagram, int headers, int each, Packet
 /// Takes the first segment off a TCP packet that has several, with the messages that end in it.
 Packet* split_segment(Ledger& ledger, Packet& packet, int mss);
 
+/// The same for so many segments in which no message ends, as a train.
+Packet* split_train(Ledger& ledger, Packet& packet, int mss, int frames);
+/// Takes so many frames off the first packet, or all of it if it has no more.
+Packet* pop_frames(Ledger& ledger, PacketQueue& queue, int frames, Duration each);
+
 /// Whether `next` continues `packet`, as GRO and LRO require.
 bool can_merge(const Packet& packet, const Packet& next, int max_size = kMaxMerged);
 /// Sorts a list of messages, which is in order itself, in among the packet's own.
 void add_messages(Packet& packet, Message* list);
+/// Adds so many frames like `next`, which are as large as those before them.
+void extend(Packet& packet, const Packet& next, int frames);
 /// Frees `next`.
 void merge(Ledger& ledger, Packet& packet, Packet* next);
 

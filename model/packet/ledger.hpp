@@ -122,13 +122,12 @@ class Ledger {
   static void cross_wire(Packet& frame, Time start = {}) {
     if (frame.flow->journey.round_trip) {
       frame.stamp(Lap{Stage::peer, start}, Lap{Stage::wire, frame.time});
+      for (Message* m = frame.messages; frame.tcp && m != nullptr; m = m->next)
+        m->reached_port = true;
       return;
     }
     for (Message* m = frame.messages; m != nullptr; m = m->next) {
-      if (frame.tcp && std::exchange(m->reached_port, true)) {
-        m->stamp(Stage::retransmit, frame.time);
-        continue;
-      }
+      if (frame.tcp && std::exchange(m->reached_port, true)) continue;
       m->origin = m->stamped = frame.time;
       m->stages[Stage::peer] = m->stages[Stage::retransmit] = {};
     }

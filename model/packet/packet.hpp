@@ -39,7 +39,7 @@ struct Message {
   int truesize;  ///< Of the fragments reassembled so far.
   Place lost_in;
   bool reply;
-  bool reached_port;  ///< So a repeat does not start its latency again.
+  bool reached_port;  ///< So it rides on no repeat, and waits for that at the receiver.
   EnumArray<Stage, Duration, kStages> stages;
   std::uint64_t token;  ///< What an embedding simulator knows it by.
 
@@ -73,7 +73,7 @@ class PacketOwner {
 class MessageKeeper {
  public:
   virtual void keep(Message* message) = 0;
-  /// Gives a packet the kept messages that end in it.
+  /// Gives a packet that has arrived the kept messages that end in it.
   virtual void claim(Packet& packet) = 0;
 
   bool keeps_any = false;
@@ -125,6 +125,9 @@ struct Packet {
   int truesize = 0;
   int ring_bytes = 0;  ///< What BQL was told, since TSO uses up `length`.
   std::int16_t segments = 1;
+  /// In the fast mode one record may be a train: so many frames come back to back behind this one,
+  /// with the next sequence numbers, and none has a message.
+  std::int16_t followers = 0;
   std::int16_t descriptors = 1;
   std::int16_t queue = 0;
   std::int16_t cpu = -1;        ///< That last wrote to it.
@@ -146,6 +149,13 @@ struct Packet {
   }
   /// What becomes of it on the device that it came in on.
   [[nodiscard]] Hop& hop() const { return flow->hop_at(device); }
+
+  /// The first so many frames of a train have gone their own way.
+  void skip_frames(int frames, Duration each) {
+    seq += std::int64_t{frames} * payload;
+    time += frames * each;
+    followers = static_cast<std::int16_t>(followers - frames);
+  }
 
   [[nodiscard]] int message_count() const {
     int count = 0;

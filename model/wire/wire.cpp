@@ -9,6 +9,7 @@ Wire::Wire(Ledger& ledger, const NicConfig& nic, Duration delay)
       speed_(nic.speed),
       line_(nic.speed),
       delay_(delay),
+      full_frame_time_(line_.frame_time(nic.mtu + kEthernetHeader)),
       mtu_(nic.mtu),
       plain_payload_(max_datagram_for(nic.mtu)) {}
 
@@ -58,6 +59,16 @@ void Wire::carry(Packet* frame, Time now) {
   }
 }
 
+void Wire::carry_train(PacketQueue& frames, Time start) {
+  Time arrival = start + delay_;
+  for (Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
+    frame->time = arrival + full_frame_time_;
+    arrival += (1 + frame->followers) * full_frame_time_;
+  }
+  in_flight_.splice(frames);
+  changed();
+}
+
 void Wire::fly(Packet* frame, Time last_bit) {
   launch(*frame, last_bit);
   Ledger::cross_wire(*frame);
@@ -77,6 +88,13 @@ Packet* Wire::take() {
   }
   refresh();
   return frame;
+}
+
+Packet* Wire::take_from_train(int frames) {
+  Packet* first = pop_frames(ledger_, in_flight_, frames, full_frame_time_);
+  train_ = nullptr;
+  refresh();
+  return first;
 }
 
 Packet* Wire::make_datagram() {
@@ -135,6 +153,7 @@ void Wire::find_earliest() {
 void Wire::refresh() {
   if (!in_flight_.empty()) {
     next_arrival_ = in_flight_.front()->time;
+    if (in_flight_.front()->followers > 0) train_ = in_flight_.front();
   } else if (due_ == kNever) {
     next_arrival_ = kNever;
   } else {

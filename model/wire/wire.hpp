@@ -57,10 +57,22 @@ class Wire {
   /// From a NIC, whose last bit has just left.
   void carry(Packet* frame, Time now);
 
+  /// The same for full frames without messages that have left back to back since `start`.
+  void carry_train(PacketQueue& frames, Time start);
+  [[nodiscard]] Duration full_frame_time() const { return full_frame_time_; }
+  /// How long after its last bit has left a frame may still be handed over.
+  [[nodiscard]] Duration slack() const { return path_ == nullptr ? delay_ + far_latency_ : 0s; }
+  /// The other port looks at a frame only so long after it has come.
+  void set_far_latency(Duration latency) { far_latency_ = latency; }
+
   /// Of the next frame's last bit, or kNever.
   [[nodiscard]] Time next_arrival() const { return next_arrival_; }
   /// That frame, with its arrival in `time`.
   Packet* take();
+  /// The next frame, if it has followers. Then take() may not be called.
+  [[nodiscard]] const Packet* train() const { return train_; }
+  /// So many frames of that train.
+  Packet* take_from_train(int frames);
 
  private:
   Packet* make_datagram();
@@ -79,6 +91,8 @@ class Wire {
   BitRate speed_;
   LineRate line_;
   Duration delay_;
+  Duration far_latency_{};
+  Duration full_frame_time_;
   int mtu_;
   int plain_payload_;  ///< Up to here, a message is simply one UDP frame.
   bool lazy_ = true;
@@ -87,6 +101,7 @@ class Wire {
   Stream* earliest_ = nullptr;  ///< The open-loop stream that is due next.
   Time due_ = kNever;           ///< Of its next message.
   PacketQueue in_flight_;
+  const Packet* train_ = nullptr;
   Time free_at_{};
   Time next_arrival_ = kNever;
   Path* path_ = nullptr;

@@ -82,10 +82,10 @@ TEST_CASE("The congestion window makes a sender wait a round trip") {
 }
 
 TEST_CASE("A reader that stops closes the window, and nothing is lost") {
-  // It has read one message, so 101448 bytes may come: 70 segments, and one of 88 bytes.
+  // It has read one message, so 101448 bytes may come: 70 whole segments.
   const Outcome run =
       tcp("traffic.payload=1448 traffic.count=200 app.so_rcvbuf=100000 app.work=1s");
-  CHECK(run["counters.rx_packets"] == 71);
+  CHECK(run["counters.rx_packets"] == 70);
   CHECK(run["packets.delivered"] == 1);
   CHECK(run["packets.dropped"] == 0);
 }

@@ -62,10 +62,11 @@ void ChromeJson::instant(Track track, Time time, std::string_view category, std:
   close(arguments);
 }
 
-void ChromeJson::counter(int process, Time time, std::string_view name, int packets) {
+void ChromeJson::counter(int process, Time time, std::string_view name, std::string_view unit,
+                         std::int64_t value) {
   open('C', {process, process}, time);
   label({}, name);
-  close(R"("packets":)" + std::to_string(packets));
+  close('"' + std::string(unit) + "\":" + std::to_string(value));
 }
 
 std::int64_t ChromeJson::begin_arrow(Track track, Time time) {

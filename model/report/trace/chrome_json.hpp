@@ -28,7 +28,8 @@ class ChromeJson {
   void end(Track track, Time time, std::string_view arguments = {});
   void instant(Track track, Time time, std::string_view category, std::string_view name,
                std::string_view arguments = {});
-  void counter(int process, Time time, std::string_view name, int packets);
+  void counter(int process, Time time, std::string_view name, std::string_view unit,
+               std::int64_t value);
   /// An arrow between the slices that are open on two tracks. Returns its id.
   std::int64_t begin_arrow(Track track, Time time);
   void end_arrow(Track track, Time time, std::int64_t id);

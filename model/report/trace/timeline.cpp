@@ -1,5 +1,7 @@
 #include "report/trace/timeline.hpp"
 
+#include "socket/tcp/sender.hpp"
+
 namespace nicsim {
 namespace {
 
@@ -42,7 +44,8 @@ void Timeline::report_to(MachineObserver* observer) {
 void Timeline::add_gauges(const Host& host, const Node& node) {
   const bool root = &node == &host.nodes().front();
   const auto add = [&](const std::string& name, const auto& queue) {
-    gauges_.push_back({(root ? "" : "peer ") + name, [&queue] { return queue.queued(); }});
+    gauges_.push_back(
+        {(root ? "" : "peer ") + name, "packets", [&queue] { return queue.queued(); }});
   };
   for (const auto& device : node.netns.devices()) {
     for (int q = 0; q < device->config.queues; ++q) {
@@ -59,6 +62,15 @@ void Timeline::add_gauges(const Host& host, const Node& node) {
       add("socket " + node.netns.config.apps[i].name + '/' + std::to_string(n++), *socket);
     }
   }
+}
+
+void Timeline::add_connection(const std::string& name, const TcpSender& sender) {
+  const SendState& tcp = sender.state();
+  gauges_.push_back({"cwnd " + name, "segments", [&tcp] { return tcp.cwnd; }});
+  gauges_.push_back({"in flight " + name, "segments", [&tcp] { return tcp.board.in_flight(); }});
+  gauges_.push_back(
+      {"receive window " + name, "bytes", [&sender] { return sender.peer_window(); }});
+  gauges_.push_back({"retransmitted " + name, "segments", [&sender] { return sender.repeated(); }});
 }
 
 void Timeline::open_window() {
@@ -80,13 +92,13 @@ void Timeline::look() {
     if (detail != Cpu::Detail::none) out_.begin(lane.track, machine_.now(), category, name);
   }
   for (Gauge& gauge : gauges_) {
-    const int depth = gauge.read();
+    const std::int64_t depth = gauge.read();
     // A queue that stays empty gets no track.
     if (depth == std::max(gauge.shown, 0)) continue;
     if (gauge.shown < 0 && machine_.now() > opened_at_) {
-      out_.counter(process_, opened_at_.value_or(Time{}), gauge.name, 0);
+      out_.counter(process_, opened_at_.value_or(Time{}), gauge.name, gauge.unit, 0);
     }
-    out_.counter(process_, machine_.now(), gauge.name, depth);
+    out_.counter(process_, machine_.now(), gauge.name, gauge.unit, depth);
     gauge.shown = depth;
   }
 }

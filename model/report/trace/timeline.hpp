@@ -11,6 +11,8 @@
 
 namespace nicsim {
 
+class TcpSender;
+
 /// It follows the host from time zero, so that it knows what is running when the window opens.
 class Timeline final : MachineObserver {
  public:
@@ -18,6 +20,9 @@ class Timeline final : MachineObserver {
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline() { report_to(nullptr); }
+
+  /// Shows the windows and the retransmissions of a connection's sender.
+  void add_connection(const std::string& name, const TcpSender& sender);
 
   // Between events.
   void open_window();
@@ -39,8 +44,9 @@ class Timeline final : MachineObserver {
   };
   struct Gauge {
     std::string name;
-    std::function<int()> read;
-    int shown = -1;
+    std::string_view unit;
+    std::function<std::int64_t()> read;
+    std::int64_t shown = -1;
   };
 
   void begin_hardirq(const Cpu& cpu, const Irq& irq) override;

@@ -1,6 +1,11 @@
 #include "report/trace/tracer.hpp"
 
 namespace nicsim {
+namespace {
+
+constexpr int kConnectionsShown = 8;
+
+}  // namespace
 
 Tracer::Tracer(World& world, const TraceOptions& options, Time end)
     : world_(world),
@@ -15,7 +20,22 @@ Tracer::Tracer(World& world, const TraceOptions& options, Time end)
   if (options.max_events < 1) throw InputError("trace: the limit on events must be at least 1");
   for (Host* host : world.hosts()) {
     timelines_.emplace_back(*host, out_);
-    for (const NicReceiver* receiver : host->receivers()) receivers_.push_back(receiver);
+    for (const Nic* nic : host->nics()) receivers_.push_back(&nic->rx);
+  }
+  for (int stream = 0; stream < std::ssize(world.config.traffic); ++stream) add_connections(stream);
+}
+
+// Those of a peer that has no host of its own go with the host's.
+void Tracer::add_connections(int stream) {
+  const TrafficConfig& traffic = world_.config.traffic[stream];
+  for (int flow = 0; traffic.tcp && flow < std::min(traffic.flows, kConnectionsShown); ++flow) {
+    const std::string name = traffic.name + '/' + std::to_string(flow);
+    if (traffic.transmitted) {
+      timelines_.front().add_connection(name, world_.tcp_sender(stream, flow, false));
+    }
+    if (!traffic.host_sends) {
+      timelines_.back().add_connection("peer " + name, world_.tcp_sender(stream, flow, true));
+    }
   }
 }
 

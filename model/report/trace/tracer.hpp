@@ -19,6 +19,7 @@ class Tracer {
 
  private:
   [[nodiscard]] Time next_instant() const;
+  void add_connections(int stream);
   void finish();
 
   World& world_;

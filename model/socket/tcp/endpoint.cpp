@@ -24,6 +24,7 @@ void TcpEndpoint::write(Time now, int bytes, Message* ending) {
   sender_.write(now, bytes);
   if (ending != nullptr) {
     ending->end_seq = sender_.write_seq();
+    ending->reached_port = false;
     unsent_.push(ending);
     if (handshake_ && options_.connects) handshake_->on_request(ending->end_seq);
   }
@@ -45,7 +46,6 @@ TcpEvent TcpEndpoint::receive(Time now, Packet* packet, TcpArrivals& out) {
     sender_.restart(now, handshake_->rtt(now));
     receiver_.restart(now);
   }
-  // The original of a repeat may be lost after the repeat has left.
   if (packet->keeper->keeps_any) [[unlikely]]
     packet->keeper->claim(*packet);
   if (packet->payload > 0 || packet->messages != nullptr) {
@@ -87,7 +87,7 @@ Packet* TcpEndpoint::make_packet(Time now, const Transmission& data) {
   if (handshake_) handshake_->label(*packet);
   if (packet->syn && handshake_->is_repeating()) context_.ledger.count_repeats(flow_, 1, now);
   if (keeps_any) [[unlikely]]
-    claim(*packet);
+    attach(*packet, false);
   if (data.bytes == 0) return packet;
 
   const std::int64_t end = data.seq + data.bytes;
@@ -112,12 +112,18 @@ void TcpEndpoint::keep(Message* message) {
   keeps_any = true;
 }
 
-void TcpEndpoint::claim(Packet& packet) {
+void TcpEndpoint::attach(Packet& packet, bool arrived) {
   Fifo<Message> claimed;
   const auto take = [&](auto each, std::int64_t up_to) {
-    for (; each != lost_.end() && each->first <= up_to; each = lost_.erase(each)) {
-      each->second->stamp(Stage::retransmit, packet.time);
-      claimed.push(each->second);
+    while (each != lost_.end() && each->first <= up_to) {
+      Message* message = each->second;
+      if (message->reached_port && !arrived) {
+        ++each;
+        continue;
+      }
+      message->stamp(Stage::retransmit, packet.time);
+      claimed.push(message);
+      each = lost_.erase(each);
     }
   };
   take(lost_.begin(), sender_.state().snd_una);

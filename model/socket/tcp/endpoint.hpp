@@ -2,7 +2,8 @@
 // and the time, and asks it for packets.
 //
 // A message rides on the packet that has its last byte. If that is lost, the message comes back
-// here and waits for the repeat. That is bookkeeping, and tells TCP nothing of the loss.
+// here. It rides on the repeat if it had not reached the other port, and otherwise joins that on
+// its arrival. All this is bookkeeping, and tells TCP nothing of the loss.
 #pragma once
 
 #include <map>
@@ -55,7 +56,8 @@ class TcpEndpoint final : MessageKeeper {
 
  private:
   void keep(Message* message) override;
-  void claim(Packet& packet) override;
+  void claim(Packet& packet) override { attach(packet, true); }
+  void attach(Packet& packet, bool arrived);
   void open_and_close(Time now);
   Packet* make_packet(Time now, const Transmission& data);
 

@@ -26,13 +26,16 @@ TcpOptions options_in(const HostConfig& host, const Config& config, const Traffi
   const NicConfig& nic = host.nics[traffic.nic_index];
   const int mss = mss_for(nic.mtu);
   const int segments = nic.tso || nic.gso ? (nic.gso_max_size - kRoomForHeaders) / mss : 1;
+  TcpBuffer sndbuf = buffer_of(kernel, kernel.tcp_wmem, kDefaultSndbuf, locked_sndbuf(kernel, app));
+  // io_uring queues a send that has no room, while the thread goes on to free the ring's buffers.
+  if (app.socket == SocketKind::io_uring_zcrx) sndbuf.initial = sndbuf.most;
   const double max_pacing_rate = app.max_pacing_rate.bits_per_s / 8;
   return {
       .kernel = &kernel,
       .jiffy = kernel.jiffy(),
       .mss = mss,
       .size_goal = mss * std::max(segments, 1),
-      .sndbuf = buffer_of(kernel, kernel.tcp_wmem, kDefaultSndbuf, locked_sndbuf(kernel, app)),
+      .sndbuf = sndbuf,
       .rcvbuf = buffer_of(kernel, kernel.tcp_rmem, kDefaultRcvbuf, locked_rcvbuf(kernel, app)),
       .max_pacing_rate = max_pacing_rate > 0 ? max_pacing_rate : kUnlimitedRate,
       .path_rtt = 2 * config.link.delay,

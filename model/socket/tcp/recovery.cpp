@@ -386,8 +386,10 @@ Duration TcpSender::until_head_times_out() const {
 void TcpSender::set_timer(TimerKind kind, Duration wait) {
   const bool wanted = kind == TimerKind::window_probe || !tcp_.board.empty();
   timer_ = wanted ? kind : TimerKind::none;
-  timer_due_ =
-      wanted ? timer_expiry(std::max(tcp_.now, tcp_.next_departure), wait, options_.jiffy) : kNever;
+  timer_due_ = kNever;
+  if (!wanted) return;
+  const Time from = std::max(tcp_.now, tcp_.next_departure) + tick_phase_;
+  timer_due_ = timer_expiry(from, wait, options_.jiffy) - tick_phase_;
 }
 
 // tcp_schedule_loss_probe. A lone segment may be waiting for a delayed ACK.

@@ -145,7 +145,7 @@ bool TcpSender::still_in_host(const Sent& sent) const {
 // tcp_tso_autosize: a millisecond at the pacing rate, and more where the round trip is short.
 int TcpSender::tso_segments() const {
   const KernelConfig& kernel = *options_.kernel;
-  double bytes = options_.size_goal;
+  double bytes = size_goal_;
   if (kernel.sizes_tso_by_rate()) {
     const std::int64_t halvings = std::min<std::int64_t>(tcp_.rtt.least() / 512us, 30);
     const int nearby = kernel.sizes_tso_by_rtt() ? options_.size_goal >> halvings : 0;
@@ -262,6 +262,7 @@ Transmission TcpSender::send_new(int bytes) {
 Transmission TcpSender::repeat(std::int64_t seq, int segments) {
   Transmission out = transmit(tcp_.board.resend(seq, segments), false);
   out.repeat = true;
+  repeated_ += out.segments;
   context_.counters[Counter::tcp_retrans_segs] += out.segments;
   return out;
 }
@@ -333,6 +334,10 @@ void TcpSender::on_freed(int truesize) {
 void TcpSender::on_refused(Time now, const Packet& packet) {
   tcp_.now = now;
   enter_cwr();
+  // A fixed window would offer a packet that is too large for the qdisc for ever.
+  if (options_.fixed() && below_tcp_ <= packet.truesize) {
+    size_goal_ = std::max(packet.segments / 2, 1) * options_.mss;
+  }
   if (tcp_.board.take_back(packet.seq)) {
     tcp_.snd_nxt = packet.seq;
     if (reducing()) episode_.sent = std::max<std::int64_t>(episode_.sent - packet.segments, 0);

@@ -44,6 +44,8 @@ class TcpSender {
   [[nodiscard]] const SendState& state() const { return tcp_; }
   [[nodiscard]] std::int64_t write_seq() const { return write_seq_; }
   [[nodiscard]] std::int64_t peer_window() const { return window_end_ - tcp_.snd_una; }
+  /// Segments so far.
+  [[nodiscard]] std::int64_t repeated() const { return repeated_; }
   [[nodiscard]] TcpLimit limit(Time now) const;
 
   /// A new connection begins at the present sequence number. `rtt` is its handshake's, or kNoRtt.
@@ -156,10 +158,12 @@ class TcpSender {
   std::int64_t sndbuf_ = 0;
   bool writer_waits_ = false;
 
+  int size_goal_ = options_.size_goal;
   bool pending_ = false;
   TcpLimit held_by_ = TcpLimit::app;
   int burst_segments_ = 0;  ///< New ones, since next() last had nothing.
   std::int64_t segments_sent_ = 0;
+  std::int64_t repeated_ = 0;
   Time first_sent_at_{};
   std::int64_t usage_round_end_ = 0;
   int cwnd_used_ = 0;

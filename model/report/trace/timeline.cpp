@@ -94,7 +94,7 @@ void Timeline::look() {
   for (Gauge& gauge : gauges_) {
     const std::int64_t depth = gauge.read();
     // A queue that stays empty gets no track.
-    if (depth == std::max(gauge.shown, 0)) continue;
+    if (depth == std::max<std::int64_t>(gauge.shown, 0)) continue;
     if (gauge.shown < 0 && machine_.now() > opened_at_) {
       out_.counter(process_, opened_at_.value_or(Time{}), gauge.name, gauge.unit, 0);
     }

@@ -70,9 +70,9 @@ class Sampler {
     }
     if (!lost_.empty()) {
       curve.warnings.push_back(
-          "this host loses some messages of " + std::to_string(*lost_.begin()) +
+          "this host loses segments in some messages of " + std::to_string(*lost_.begin()) +
           " bytes or more; SimGrid has no drops, and times them as if none was "
-          "lost. A larger nic.rx_ring or a smaller kernel.tcp_cwnd may help");
+          "lost. A larger nic.rx_ring may help");
     }
     return curve;
   }
@@ -92,7 +92,7 @@ class Sampler {
     // Messages contend for the wire, or for the host if that streams more slowly.
     const NicConfig& nic = ping_pong_.nic();
     double on_link_s = to_seconds(nic.speed.time_for(message_wire_bytes(size, true, nic.mtu)));
-    if (stream_bytes_per_s_) on_link_s = std::max(on_link_s, size / *stream_bytes_per_s_);
+    on_link_s = std::max(on_link_s, size / stream_bytes_per_s_);
     std::erase_if(samples_, [&](const Sample& old) { return old.size == size; });
     samples_.insert(std::ranges::upper_bound(samples_, size, {}, &Sample::size),
                     {size, *one_way_s, std::min(on_link_s, *one_way_s), patiently});
@@ -175,7 +175,7 @@ class Sampler {
   std::set<int> lost_;
   std::size_t tried_ = 0;
   PingPong ping_pong_;
-  std::optional<double> stream_bytes_per_s_;
+  double stream_bytes_per_s_;
 };
 
 }  // namespace

@@ -28,6 +28,8 @@ constexpr std::array kOverrides{
     Override{"traffic.pattern", "closed_loop", kOwnTraffic},
     Override{"traffic.flows", "1", kOwnTraffic},
     Override{"traffic.outstanding", "1", kOwnTraffic},
+    Override{"traffic.requests_per_connection", "0", kOwnTraffic},
+    Override{"path.loss", "0", "SimGrid has no drops"},
     Override{"traffic.count", "0", nullptr},
     Override{"traffic.start", "0s", nullptr},
     Override{"traffic.payload", "1", nullptr},
@@ -44,24 +46,21 @@ constexpr int kPatientRounds = 128;
 constexpr int kMostRounds = 4000;
 constexpr int kUsualBytes = 1 << 20;
 constexpr int kMostBytes = 16 << 20;
+constexpr Duration kLongestRun = 24h;
 
-/// Calls `more` with each delivered message until it says no. False if one is lost first.
-bool follow(Config config, const std::function<void()>& on_step,
-            const std::function<bool(const Fate&)>& more) {
+/// Calls `more` with each delivered message until it says no. Returns the run's result.
+Result follow(Config config, const std::function<void()>& on_step,
+              const std::function<bool(const Fate&)>& more) {
   Simulation simulation(std::move(config));
   bool going = true;
-  bool lost = false;
-  simulation.on_output([&](const Fate& fate) {
-    if (!going) return;
-    lost = !fate.dropped_at.empty();
-    going = !lost && more(fate);
-  });
+  simulation.on_output([&](const Fate& fate) { going = going && more(fate); });
   for (unsigned step = 0; going; ++step) {
-    if (simulation.next_deadline() == kNever) return false;
-    simulation.advance_to(std::max(simulation.next_deadline(), simulation.now() + 10us));
+    const Time next = simulation.next_deadline();
+    if (next > Time{kLongestRun}) throw InputError("this host's TCP delivers next to nothing");
+    simulation.advance_to(std::max(next, simulation.now() + 10us));
     if (step % 1024 == 0) on_step();
   }
-  return !lost && simulation.result().number("packets.dropped") == 0;
+  return simulation.result();
 }
 
 SizeMix only(int bytes) { return {.entries = {{bytes, 1}}}; }
@@ -106,7 +105,7 @@ std::optional<double> PingPong::one_way_s(int size, bool patiently) const {
   int rounds = 0;
   double sum = 0;
   double squares = 0;
-  const bool intact = follow(std::move(config), on_step_, [&](const Fate& fate) {
+  const Result result = follow(std::move(config), on_step_, [&](const Fate& fate) {
     if (fate.sequence < warm_rounds || fate.start < warm) return true;
     const double seconds = to_seconds(fate.end - fate.start);
     ++rounds;
@@ -115,13 +114,14 @@ std::optional<double> PingPong::one_way_s(int size, bool patiently) const {
     const double error = std::sqrt(std::max(squares - (sum * sum / rounds), 0.0)) / sum;
     return rounds < fewest || (rounds < most && error > kStandardError);
   });
-  return intact ? std::optional(sum / rounds / 2) : std::nullopt;
+  // The wait for a repair is a matter of chance, which a curve cannot hold.
+  return result.number("tcp_segments_lost") > 0 ? std::nullopt : std::optional(sum / rounds / 2);
 }
 
-std::optional<double> PingPong::stream_bytes_per_s() const {
+double PingPong::stream_bytes_per_s() const {
   constexpr int kSize = 1 << 20;
-  constexpr int kSkipped = 8;
-  constexpr int kTimed = 32;
+  constexpr int kSkipped = 32;
+  constexpr int kTimed = 64;
   Config config = config_;
   TrafficConfig& traffic = config.traffic[0];
   traffic.payload = only(kSize);
@@ -129,11 +129,11 @@ std::optional<double> PingPong::stream_bytes_per_s() const {
   config.host.apps[traffic.app_index].reply = only(1);
   Time first{};
   Time last{};
-  const bool intact = follow(std::move(config), on_step_, [&](const Fate& fate) {
+  follow(std::move(config), on_step_, [&](const Fate& fate) {
     (fate.sequence <= kSkipped ? first : last) = fate.end;
     return fate.sequence < kSkipped + kTimed;
   });
-  return intact ? std::optional(double{kTimed} * kSize / to_seconds(last - first)) : std::nullopt;
+  return double{kTimed} * kSize / to_seconds(last - first);
 }
 
 }  // namespace nicsim

@@ -19,8 +19,8 @@ class PingPong {
   /// Half the mean round trip. Nothing if the model loses a message of this size. Near a step the
   /// exchange can stay in one of two rhythms for many rounds, so it must be timed `patiently`.
   [[nodiscard]] std::optional<double> one_way_s(int size, bool patiently) const;
-  /// The rate of a stream of large messages. Nothing if the model loses one.
-  [[nodiscard]] std::optional<double> stream_bytes_per_s() const;
+  /// The rate of a stream of large messages.
+  [[nodiscard]] double stream_bytes_per_s() const;
 
   [[nodiscard]] const HostConfig& host() const { return config_.host; }
   [[nodiscard]] const NicConfig& nic() const;

@@ -47,6 +47,8 @@ void declare_settings(Schema& s, Driver& d) {
   s.flag(d.features.xdp, {"features.xdp", "true", "The driver has native XDP."});
   s.flag(d.features.xdp_zerocopy,
          {"features.xdp_zerocopy", "true", "With native XDP, it has AF_XDP's zero-copy mode."});
+  s.bytes(d.features.tso_max_size, {65536, 524280},
+          {"features.tso_max_size", "524280", "The most that `nic.gso_max_size` may be."});
   s.bytes(d.features.xdp_mtu, {576, 16000},
           {"features.xdp_mtu", "16000", "The largest MTU with native XDP."});
 }

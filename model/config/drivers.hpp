@@ -88,6 +88,7 @@ struct Driver {
     Duration lro_needs_over{-1};
     bool xdp = true;
     bool xdp_zerocopy = true;
+    int tso_max_size = 0;
     int xdp_mtu = 0;
   } features;
 

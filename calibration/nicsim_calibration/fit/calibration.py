@@ -130,7 +130,10 @@ def calibrate(
     settings = read_settings(scenario, noise=noise, evaluations=evaluations, seed=seed)
     provenance = read_provenance(scenario)
     targets = requested_targets(scenario, fit)
-    measurements = read_measurements(tables, scenario, figures, where, list(settings.weights))
+    # Retransmissions come mostly from the path, and would bend the host's costs.
+    measurements = read_measurements(
+        tables, scenario, figures, where, list(settings.weights), ["retransmits_per_s"]
+    )
     names = ", ".join(measurements.sources)
     if "profile" in measurements.varied:
         raise InputError(f"{names}: a fit makes one profile, so remove the 'profile' column")

@@ -85,6 +85,9 @@ void settle_offloads(NicConfig& nic) {
       nic.refuse("mtu", "native XDP allows at most " + std::to_string(driver.features.xdp_mtu));
     }
   }
+  if (const int most = driver.features.tso_max_size; nic.gso_max_size > most) {
+    nic.refuse("gso_max_size", driver.name + " allows at most " + std::to_string(most));
+  }
   if (nic.lro && !driver.features.lro) nic.refuse("lro", driver.name + " has no LRO");
   if (nic.lro && nic.xdp) nic.refuse("lro", "drivers refuse an XDP program while LRO is on");
   if (!nic.adaptive_rx && nic.rx_usecs <= driver.features.lro_needs_over) {

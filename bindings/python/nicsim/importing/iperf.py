@@ -9,6 +9,9 @@ from typing import Any
 
 from nicsim.importing.reading import Reading, Settings, UnreadableError
 
+CONTROLLERS = ("cubic", "reno", "bbr", "dctcp")
+"""Linux's, of those that the model has."""
+
 # Counts at the two ends differ by what was in flight when the test ended.
 _IN_FLIGHT = 0.05
 _BURSTY_PPS = 2000
@@ -23,6 +26,7 @@ class End:
     datagrams: int | None = None
     """At the receiver, with those that were lost."""
     lost: int | None = None
+    retransmits: int | None = None
 
 
 @dataclass
@@ -40,6 +44,8 @@ class Transfer:
     buffer: int | None = None
     omits: bool = False
     """Whether -O left out the first seconds."""
+    controller: str | None = None
+    pacing_bits_per_s: float | None = None
     values: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -85,11 +91,24 @@ def _reading(test: Transfer) -> Reading:
         "traffic.payload": test.payload,
         "traffic.flows": test.streams,
     }
+    if not test.udp:
+        settings |= _tcp_settings(test)
     if not test.streams:
         test.notes.append("shows a sum, but not of how many streams; set traffic.flows")
     return Reading(
         test.tool, values | test.values, None, settings, measured=measured, notes=test.notes
     )
+
+
+def _tcp_settings(test: Transfer) -> Settings:
+    settings: Settings = {}
+    if test.controller in CONTROLLERS:
+        settings["kernel.tcp_congestion_control"] = test.controller
+    elif test.controller:
+        test.notes.append(f"the model has no congestion controller {test.controller[:40]}")
+    if test.pacing_bits_per_s:
+        settings["app.max_pacing_rate"] = round(test.pacing_bits_per_s / 8)
+    return settings
 
 
 def _udp(test: Transfer) -> tuple[object, Settings]:
@@ -143,4 +162,8 @@ def _tcp(test: Transfer) -> tuple[object, Settings]:
         rate = round(offered / 8 / test.payload, 3)
     test.values |= {"received_bits_per_s": end.bits_per_s, "packets": None}
     test.values["target_bits_per_s"] = test.target_bits_per_s or None
-    return rate, {"delivered_gbps": end.bits_per_s / 1e9}
+    measured = {"delivered_gbps": end.bits_per_s / 1e9}
+    if test.sender and test.sender.retransmits is not None and test.sender.seconds:
+        test.values["retransmits"] = test.sender.retransmits
+        measured["retransmits_per_s"] = test.sender.retransmits / test.sender.seconds
+    return rate, measured

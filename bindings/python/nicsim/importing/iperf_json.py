@@ -10,7 +10,7 @@ DEBUG = {"cpu_util_total", "client_version"}
 """Keys of the messages that --debug prints in the middle of a test."""
 
 _Sums = dict[str, Any]
-_ADDED = ("bytes", "packets", "lost_packets")
+_ADDED = ("bytes", "packets", "lost_packets", "retransmits")
 
 
 def gathered(event: Any, document: dict[str, Any]) -> Any:
@@ -50,6 +50,8 @@ def read_json(document: Any, section: Section) -> list[Reading] | None:
             target,
             start.get("sock_bufsize"),
             bool(test.get("omit")),
+            document["end"].get("sender_tcp_congestion"),
+            test.get("fqrate") or start.get("fq_rate"),
         )
         senders = [each.get("sender", {}) for each in document["end"].get("streams", [])]
         rtts = [rtt for each in senders if (rtt := each.get("mean_rtt"))]
@@ -105,4 +107,5 @@ def _end(sums: _Sums) -> End | None:
     if not sums.get("bytes", sums.get("packets") or sums.get("bits_per_second")):
         return None
     rate = sums.get("bits_per_second") or 8 * sums.get("bytes", 0) / sums["seconds"]
-    return End(sums.get("seconds", 0), rate, sums.get("packets"), sums.get("lost_packets"))
+    counts = (sums.get(name) for name in ("packets", "lost_packets", "retransmits"))
+    return End(sums.get("seconds", 0), rate, *counts)

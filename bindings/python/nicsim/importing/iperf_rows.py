@@ -33,6 +33,7 @@ class Row:
     label: str = ""
     datagrams: int | None = None
     lost: int | None = None
+    retransmits: int | None = None
     sends: bool = False
     """Whether it has columns that only a sender prints."""
     stamp: int = 0
@@ -138,6 +139,9 @@ def _text_row(line: str) -> Row | None:
         row.lost, row.datagrams = int(loss[1]), int(loss[2])
     elif rest.strip().isdigit():
         row.datagrams = int(rest)
+    # iperf3's Retr stands before the window, or in the summary before the label.
+    if retr := re.match(r" (\d+) (?:[\d.]+ [KMG]?Bytes|sender)\b", rest):
+        row.retransmits = int(retr[1])
     row.sends = not loss and bool(re.match(r" \d+( |$)", rest))
     return row
 

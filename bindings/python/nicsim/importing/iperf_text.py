@@ -88,6 +88,9 @@ def _added(rows: list[Row]) -> Row:
         bits_per_s=sum(row.bits_per_s * (row.end - row.start) for row in rows) / seconds,
         datagrams=None if first.datagrams is None else sum(row.datagrams or 0 for row in rows),
         lost=None if first.lost is None else sum(row.lost or 0 for row in rows),
+        retransmits=None
+        if first.retransmits is None
+        else sum(row.retransmits or 0 for row in rows),
     )
 
 
@@ -190,7 +193,10 @@ def _transfer(tool: str, test: Test, ends: _Ends, typed: Section) -> Transfer:
         payload = payload or _datagram_size(next(iter(test.series.values()))[0], notes)
     if udp and sender and not sender.datagrams and payload:
         sender.datagrams = round(sum(sender.size) / 2 / payload)
-    limit = _option(typed, "b", "--bitrate", "--bandwidth", "--fq-rate") or "0" * client
+    pacing = typed.option("--fq-rate")
+    limit = (
+        _option(typed, "b", "--bitrate", "--bandwidth") or (pacing if udp else None) or "0" * client
+    )
     target = quantity(said.find(r"Target Bitrate: (\d+)") or limit, tool, rate=True)
     if target is None and said.find("(Starting Test)"):
         target = 0
@@ -199,10 +205,17 @@ def _transfer(tool: str, test: Test, ends: _Ends, typed: Section) -> Transfer:
         notes += [] if client else ["without its command line, each write is taken as 128 KiB"]
     omits = bool(said.find(r"(\(omitted\)|omitting [1-9])") or _option(typed, "O", "--omit"))
     counts = (
-        End(row.end - row.start, row.bits_per_s, row.datagrams, row.lost) if row else None
+        End(row.end - row.start, row.bits_per_s, row.datagrams, row.lost, row.retransmits)
+        if row
+        else None
         for row in (sender, receiver)
     )
     transfer = Transfer(tool, udp, next(counts), next(counts), streams, payload or None, target)
+    chosen = _option(typed, "C", "--congestion") if tool == "iperf3" else None
+    transfer.controller = (
+        said.find(r"(?:snd_tcp_congestion|congestion control set to) (\w+)") or chosen
+    )
+    transfer.pacing_bits_per_s = quantity(pacing, tool, rate=True)
     return replace(transfer, buffer=_buffer(tool, said, typed), omits=omits, notes=notes)
 
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from nicsim.core.scenario import parameters
+from nicsim.core.scenario import Parameter, parameters
+from nicsim.importing.iperf import CONTROLLERS
 from nicsim.importing.iperf_text import VERSION
 from nicsim.importing.reading import (
     FailedError,
@@ -27,6 +28,7 @@ RFS_TABLE, RFS_QUEUES = "rps_sock_flow_entries", "rps_flow_cnt"
 _ALSO_READ = ("busy_poll", "busy_read", "default_qdisc", "optmem_max", RFS_TABLE)
 _SYSCTL = r"(?:abi|crypto|debug|dev|fs|kernel|net|sunrpc|user|vm)[./][\w./:@-]+"
 _PATH = r"(?:/sys/|/proc/irq/|(?:[\w./-]*/)?[rt]x-\d+/)(?:[\w./*?-]|:(?=[\w:.]+/))+"
+_USUAL_TCP_BUFFER = 131072
 _MOST_JOINED = 256
 _LINK = r"(?:\d+: )?([\w.-]+)(?:@\S+)?: (?:flags=\d+)?<[A-Z_,-]+> mtu (\d+)"
 _DEVICE_FILES = {
@@ -55,6 +57,18 @@ def with_directories(lines: list[str]) -> list[str]:
     return [bare.sub(lambda name: full[name[1]], line) for line in lines]
 
 
+def _setting(parameter: Parameter, numbers: list[int | None]) -> object:
+    """Of TCP's three sizes the last is enough, unless a buffer starts larger than is usual."""
+    last = numbers[-1]
+    if parameter.kind == "flag":
+        return None if last is None else last > 0
+    if parameter.key == "kernel.tcp_ecn" and (last or 0) > 2:
+        return None  # Accurate ECN.
+    if len(numbers) == 3 and None not in numbers and (numbers[1] or 0) > _USUAL_TCP_BUFFER:
+        return " ".join(map(str, numbers))
+    return last
+
+
 def _read_sysctl(section: Section) -> Reading:
     pattern = rf"^(?:/proc/sys/)?({_SYSCTL}?) ?[=:] ?(.*?)(?: (?:#|<-).*)?$"
     found = {n.replace("/", "."): v for n, v in re.findall(pattern, section.text, re.MULTILINE)}
@@ -65,13 +79,17 @@ def _read_sysctl(section: Section) -> Reading:
     for parameter in parameters():
         if parameter.linux in found and parameter.linux.endswith("_cpu_bitmap"):
             settings[parameter.key] = cpus_in_mask(found[parameter.linux])
-        elif parameter.linux in found and parameter.kind != "flag":
+        elif parameter.linux in found and parameter.kind == "choice":
+            name = values[parameter.linux.rpartition(".")[2]] = (
+                found[parameter.linux].strip("\"';").lower()
+            )
+            settings[parameter.key] = name if name in CONTROLLERS else None
+        elif parameter.linux in found and parameter.linux != f"net.core.{RFS_TABLE}":
             numbers = [whole(word) for word in found[parameter.linux].strip("\"';").split()] or [
                 None
             ]
             values[parameter.linux.rpartition(".")[2]] = numbers if numbers[1:] else numbers[0]
-            # Of TCP's three sizes the model takes the last, to which a buffer grows.
-            settings[parameter.key] = numbers[-1]
+            settings[parameter.key] = _setting(parameter, numbers)
     unread = [key for key, value in settings.items() if value is None and key != "kernel.version"]
     for name in _ALSO_READ:
         text = found.get(f"net.core.{name}")

@@ -10,7 +10,16 @@ QDISCS = {
     "noqueue": (),
     "pfifo": ("limit",),
     "pfifo_fast": (),
-    "fq_codel": ("limit", "flows", "quantum", "target", "interval", "memory_limit", "drop_batch"),
+    "fq_codel": (
+        "limit",
+        "flows",
+        "quantum",
+        "target",
+        "interval",
+        "memory_limit",
+        "drop_batch",
+        "ce_threshold",
+    ),
     "fq": (
         *("limit", "flow_limit", "quantum", "initial_quantum"),
         *("maxrate", "refill_delay", "timer_slack"),

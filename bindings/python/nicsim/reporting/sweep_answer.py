@@ -8,13 +8,13 @@ import pandas as pd
 from nicsim.files.wording import counted, number
 from nicsim.reporting import grid
 from nicsim.reporting.axis import Axis
-from nicsim.reporting.figures import TCP_LOST, name_of
+from nicsim.reporting.figures import name_of
 from nicsim.reporting.page import Ranked, Table
 from nicsim.reporting.sheet import Sheet
 from nicsim.tuning.figures import CPU, GROWTH, LOSS, RATE, more_is_better
 
 _MOST_LOADS = 40
-_FAULTS = (LOSS, GROWTH, TCP_LOST)
+_FAULTS = (LOSS, GROWTH)
 
 
 class SweepAnswer:

@@ -14,7 +14,7 @@ from nicsim.tuning.figures import BUSIEST, GROWTH, LOSS, idle_keys
 from nicsim.tuning.goals import PEAK, Aim, Figures, Score
 from nicsim.tuning.host import Host
 from nicsim.tuning.knobs import Settings
-from nicsim.tuning.passing import SLIGHT_GROWTH_PCT, with_tcp_loss
+from nicsim.tuning.passing import SLIGHT_GROWTH_PCT
 
 _LONGER, _SETTLED_S = 4, 0.2
 # What a run says of a growing backlog, and what is left of that once a longer one shows it settle.
@@ -95,7 +95,7 @@ class Bench:
     def _run(self, changes: Settings, load: str, replicate: int) -> dict[str, Any]:
         seed = {"seed": seed_of(self.host.scenario) + replicate}
         scenario = self.host.scenario.with_(self.aim.loads[load] | changes | seed, "tune")
-        figures = with_tcp_loss(self._workers.run(scenario).flat())
+        figures = self._workers.run(scenario).flat()
         if load != PEAK:
             seconds = scenario.quantity("duration").number or 0
             while 0 < figures[GROWTH] < SLIGHT_GROWTH_PCT and not figures[LOSS]:

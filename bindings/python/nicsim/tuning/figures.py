@@ -10,6 +10,7 @@ from nicsim.files.wording import suggestion
 
 LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
 TAIL, GROWTH = "latency_us.p99", "queue_growth_pct"
+RETRANSMITS = "retransmits_per_s"
 BUSIEST = "busiest_cpu_pct"
 """The mean over all cores hides one that is full, so this is shown beside it."""
 SHORT_NAMES = {

@@ -18,7 +18,6 @@ from nicsim.tuning.figures import (
     more_is_better,
     short_name,
 )
-from nicsim.tuning.passing import TCP_LOSS
 
 PEAK = "peak"
 AS_GIVEN = "as given"
@@ -94,11 +93,10 @@ class Aim:
         if self._steady and all(term.key != LOSS for term in self.goals + self.limits):
             self.limits.append(Term(LOSS, tuple(self._steady), _MOST_LOSS_PCT))
         self.loads = dict(sorted(self.loads.items(), key=lambda load: load[0] == PEAK))
-        stated = {term.key: term.bound for term in self.limits}
-        self.soundness = [Term(TCP_LOSS, tuple(self.loads), stated.get(LOSS, _MOST_LOSS_PCT))]
+        self.soundness: list[Term] = []
         """The limits that every passing run meets."""
         # A flood's backlog grows by design.
-        if self._steady and GROWTH not in stated:
+        if self._steady and all(term.key != GROWTH for term in self.limits):
             self.soundness.append(Term(GROWTH, tuple(self._steady), 0))
 
     def score(self, figures: Figures) -> Score:
@@ -109,7 +107,7 @@ class Aim:
 
     def fails_by_loss_alone(self, figures: Figures) -> bool:
         broken = {term.key for term in self.limits + self.soundness if term.excess(figures)}
-        return bool(broken) and broken <= {LOSS, TCP_LOSS}
+        return broken == {LOSS}
 
     def is_ideal(self, figures: Figures) -> bool:
         """Whether nothing is left to gain, as when the goal is loss and there is none."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.drivers import Driver
-from nicsim.core.scenario import parameters
+from nicsim.core.scenario import Scenario, parameters
+from nicsim.core.settings import spelled
 from nicsim.files.wording import suggestion
 from nicsim.sweeping.plan import Axes, plan_grid
 from nicsim.tuning.device import Device
@@ -17,8 +18,15 @@ from nicsim.tuning.host import Host, numbers, plain_key
 Settings = dict[str, Any]
 
 _BUFFERS = ("1MiB", "4MiB", "32MiB")
+_TCP_BUFFERS = ("32MiB", "256MiB")
+_BIG_TCP = 185000
 _MANY_POLLS = 100
 _MOST_RPS_CPUS = 8
+
+TCP_SENDER_KEYS = {
+    *("kernel.tcp_congestion_control", "kernel.tcp_slow_start_after_idle", "kernel.tcp_wmem"),
+    *("app.max_pacing_rate", "app.tcp_nodelay", "nic.gso_max_size"),
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Knob:
     @property
     def is_buffer(self) -> bool:
         """Whether it sizes something that packets wait in."""
-        sizes = ("_ring", "_backlog", ".rmem_default", ".so_rcvbuf", ".buffer_size")
+        sizes = ("_ring", "_backlog", ".rmem_default", ".so_rcvbuf", ".buffer_size", "_rmem")
         return any(key.endswith(sizes) for option in self.options for key in option)
 
 
@@ -58,7 +66,8 @@ def knobs(host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes) -> l
         return part if part and not host.differences(option, part) else {}
 
     found = []
-    for knob in (*_of_nics(host), *_polling(host), *_placement(host), *_queues(host), *_apps()):
+    groups = (_of_nics(host), _polling(host), _placement(host), _queues(host), _apps(), _tcp(host))
+    for knob in chain.from_iterable(groups):
         if options := [part for option in knob.options if (part := within_reach(option))]:
             found.append(Knob(knob.name, options))
     return [Knob(knob.name, [_respread(host, o) for o in knob.options]) for knob in found + own]
@@ -128,6 +137,9 @@ def _of_nic(host: Host, device: Device) -> Iterator[tuple[str, list[Settings]]]:
         yield "RSS over all queues", [{"rss_table": "auto"}]
     yield "GRO", [{"gro": True}, {"gro": False}]
     yield "TSO", [{"tso": True}, {"tso": False}]
+    if _uses_tcp(host):
+        size = int(min(_BIG_TCP, driver["features.tso_max_size"]))
+        yield "BIG TCP", [{"gso_max_size": size, "gro_max_size": _BIG_TCP}]
 
 
 def _delay(driver: Driver, wish: int) -> int:
@@ -222,3 +234,40 @@ def _apps() -> Iterator[Knob]:
     yield _each("messages a call", "app.batch", 8, 64)
     yield _each("capture buffer", "app.buffer_size", "32MiB")
     yield _each("capture block timeout", "app.block_timeout", "1ms")
+
+
+def _uses_tcp(host: Host) -> bool:
+    sockets = {host.scenario.comparable(key) for key in host.copies("app.socket").values()}
+    return bool(sockets & {"tcp", "io_uring_zcrx"})
+
+
+def _tcp(host: Host) -> Iterator[Knob]:
+    if not _uses_tcp(host):
+        return
+    scenario = host.scenario
+
+    def grown(key: str, size: str) -> str:
+        """Of sysctl's three sizes, only the last changes."""
+        return " ".join([*spelled(scenario, key).split()[:-1], size])
+
+    keys = ("kernel.tcp_rmem", "kernel.tcp_wmem")
+    yield Knob("TCP buffers", [{key: grown(key, size) for key in keys} for size in _TCP_BUFFERS])
+    # A buffer that the app sets does not grow.
+    yield Knob("buffer autotuning", [{"app.so_rcvbuf": "auto", "app.so_sndbuf": "auto"}])
+    # A fixed window is the scenario's premise, and no host's setting.
+    if (
+        not any(
+            scenario.comparable(key) != Scenario.parse("").comparable(key)
+            for key in ("kernel.tcp_cwnd", "kernel.tcp_policy")
+        )
+        and scenario.comparable("kernel.tcp_congestion_control") != "fixed"
+    ):
+        yield _each("congestion control", "kernel.tcp_congestion_control", "cubic", "bbr")
+    yield _each("slow start after idle", "kernel.tcp_slow_start_after_idle", False)
+    yield _each("TCP_NODELAY", "app.tcp_nodelay", True)
+    yield _each("accept queue limit", "kernel.somaxconn", 65535)
+    yield Knob("listen backlog", [{"app.backlog": 65535, "kernel.somaxconn": 65535}])
+    rates = (scenario.quantity(key).number for key in ("link.speed", "path.rate"))
+    share = min(filter(None, rates)) / host.count("traffic.flows")
+    paces = (f"{part * share / 1e6:.3g}Mbit/s" for part in (0.9, 0.7, 0.5, 0.25))
+    yield _each("pacing", "app.max_pacing_rate", *paces)

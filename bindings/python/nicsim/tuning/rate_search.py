@@ -19,7 +19,7 @@ from nicsim.tuning.figures import (
     short_name,
     unit,
 )
-from nicsim.tuning.passing import FAULTS, SLIGHT_GROWTH_PCT
+from nicsim.tuning.passing import GROWING, SLIGHT_GROWTH_PCT
 from nicsim.tuning.trials import LINE, Failure, Judge, Trial
 
 TRIAL_FIGURES = (RATE, LOSS, TAIL)
@@ -198,7 +198,7 @@ class _Search:
 def _is_doubtful(point: _Point, best: _Point | None) -> bool:
     """Whether only slight growth fails a trial that delivers clearly more than the best."""
     figures = point.trial.figures
-    slight = 0 < figures[GROWTH] < SLIGHT_GROWTH_PCT and point.trial.failure == FAULTS[GROWTH]
+    slight = 0 < figures[GROWTH] < SLIGHT_GROWTH_PCT and point.trial.failure == GROWING
     return slight and not (best and figures[RATE] < 1.02 * best.trial.rate_pps)
 
 

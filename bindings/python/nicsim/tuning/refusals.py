@@ -10,6 +10,7 @@ from nicsim.tuning.device import Device
 from nicsim.tuning.host import Host, flag, has_release, plain_key
 
 _SYSCTLS_SINCE = {"kernel.netdev_budget_usecs": (4, 12), "kernel.gro_normal_batch": (5, 4)}
+_BIG_TCP_ON_IPV4 = (6, 3)
 # SOCK_MIN_RCVBUF and SOCK_MIN_SNDBUF, which bound these in net_core_table.
 _SMALLEST = {
     "kernel.rmem_default": 2304,
@@ -70,6 +71,10 @@ def _by_driver(device: Device, changed: set[str]) -> Iterator[str]:
         leaf = f"{direction}_usecs"
         if leaf in changed and (device.usecs(leaf) or 0) % 1:
             yield f"nic.{leaf}: ethtool takes whole microseconds"
+    if changed & {"gso_max_size", "gro_max_size"} and not has_release(
+        device.scenario, *_BIG_TCP_ON_IPV4
+    ):
+        yield "nic.gso_max_size: ip link sets it for IPv4 from Linux 6.3"
     if not device.is_virtual:
         return
     for leaf in _OF_A_CARD:

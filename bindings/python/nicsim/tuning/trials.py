@@ -10,7 +10,7 @@ from nicsim.core.result import Result, run
 from nicsim.core.scenario import Scenario
 from nicsim.tuning.figures import GROWTH, LOSS, RATE, short_name, unit
 from nicsim.tuning.host import Host
-from nicsim.tuning.passing import FAULTS, TCP_LOSS, with_tcp_loss
+from nicsim.tuning.passing import GROWING
 
 LINE = "line"
 
@@ -124,7 +124,7 @@ class Judge:
             return Failure(LOSS, "nothing is delivered")
         if failure := self._over(figures, LOSS):
             return failure
-        whole = with_tcp_loss(result.flat())
+        whole = result.flat()
         for key, (most, text) in self._faults.items():
             if whole[key] > most:
                 # Whether an overload shows as loss or as growth is only a matter of buffers.
@@ -145,15 +145,15 @@ class Judge:
     @functools.cached_property
     def _faults(self) -> dict[str, tuple[float, str]]:
         """Any stream's fault counts, unless the others have it without the one that is searched."""
-        growth, growing = self._bounds.get(GROWTH, 0), FAULTS[GROWTH]
-        faults = {GROWTH: (growth, growing), TCP_LOSS: (self._bounds[LOSS], FAULTS[TCP_LOSS])}
+        growth = self._bounds.get(GROWTH, 0)
+        faults = {GROWTH: (growth, GROWING)}
         if not self._others:
             return faults
-        faults[f"streams.{self._name}.{GROWTH}"] = growth, growing
+        faults[f"streams.{self._name}.{GROWTH}"] = growth, GROWING
         for name in self._others:
-            faults[f"streams.{name}.{GROWTH}"] = growth, f"{growing} in {name}"
+            faults[f"streams.{name}.{GROWTH}"] = growth, f"{GROWING} in {name}"
         longer = {f"{self._key}count": 1, "duration": _LONGER * self.seconds}
-        without = with_tcp_loss(run(self._scenario.with_(longer)).flat())
+        without = run(self._scenario.with_(longer)).flat()
         for key in [key for key, (most, _) in faults.items() if without[key] > most]:
             _, text = faults.pop(key)
             if key != GROWTH:

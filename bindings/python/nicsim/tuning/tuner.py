@@ -18,11 +18,11 @@ from nicsim.tuning import search, tradeoffs
 from nicsim.tuning.bench import Bench, Candidate
 from nicsim.tuning.commands import Step, script, steps
 from nicsim.tuning.device import Device
-from nicsim.tuning.figures import BUSIEST, SHORT_NAMES
+from nicsim.tuning.figures import BUSIEST, GROWTH, RETRANSMITS, SHORT_NAMES
 from nicsim.tuning.goals import Aim, Term
 from nicsim.tuning.host import Host, plain_key
-from nicsim.tuning.knobs import Settings, knobs
-from nicsim.tuning.passing import FAULTS
+from nicsim.tuning.knobs import TCP_SENDER_KEYS, Settings, knobs
+from nicsim.tuning.passing import GROWING
 
 _NOISY = math.log(1.2)
 
@@ -79,7 +79,13 @@ class Tuning:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         terms = self.aim.goals + self.limits
-        wanted = [*SHORT_NAMES.values(), BUSIEST, *FAULTS, *(term.key for term in terms)]
+        wanted = [
+            *SHORT_NAMES.values(),
+            BUSIEST,
+            GROWTH,
+            RETRANSMITS,
+            *(term.key for term in terms),
+        ]
 
         def columns(terms: list[Term]) -> list[dict[str, str]]:
             return [{"key": term.key, "load": load} for term in terms for load in term.loads]
@@ -198,8 +204,8 @@ def _finding(aim: Aim, survey: search.Survey, baseline: Candidate, noise: float)
     if abs(gain) <= noise:
         verdict = "no gain" if abs(gain) <= search.LEAST_GAIN else "unclear"
         return Finding(name, verdict, best=survey.best)
-    faults = (FAULTS[term.key] for term in aim.soundness if term.excess(survey.best.figures))
-    reason = next(faults, "breaks a limit") if gain == -math.inf else ""
+    grows = any(term.excess(survey.best.figures) for term in aim.soundness)
+    reason = (GROWING if grows else "breaks a limit") if gain == -math.inf else ""
     return Finding(name, "helps" if gain > 0 else "hurts", reason, survey.best)
 
 
@@ -231,4 +237,8 @@ def _warnings(host: Host, best: Candidate, noise: float, cut_short: bool) -> lis
         found.append("idle cores poll in C0, which costs power that the CPU figure does not show")
     if best.changes and scenario.comparable("peer.model") == "mirror":
         found.append("the peer is a mirror, so the figures are for changes made on both hosts")
+    elif changed & TCP_SENDER_KEYS and any(
+        scenario.comparable(key) != "source" for key in host.copies("app.kind").values()
+    ):
+        found.append("the peer sends, so make the changes to TCP's sending there too")
     return found

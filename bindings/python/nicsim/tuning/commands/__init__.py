@@ -6,6 +6,7 @@ from functools import cache, partial
 from shlex import quote
 
 from nicsim.core.scenario import Parameter, Scenario, parameters
+from nicsim.core.settings import spelled
 from nicsim.tuning.commands import coalescing, placement, qdiscs
 from nicsim.tuning.commands.move import Move
 from nicsim.tuning.commands.sockets import in_app
@@ -104,6 +105,17 @@ def _single(key: str, parameter: Parameter, move: Move) -> Step | None:
     if parameter.key == "cpu.max_cstate":
         return Step(key, _idle_states(parameter, after), _idle_states(parameter, before))
     new, old = (linux_value(each, key, parameter) for each in (after, before))
+    if parameter.key in ("kernel.tcp_rmem", "kernel.tcp_wmem"):
+        # Of the three sizes, the shell keeps those that the scenario does not state.
+        kept, sysctl = move.variable(key), f"sysctl -w {parameter.linux}"
+        first = spelled(after, key).split()[1:-1]
+        if first != spelled(before, key).split()[1:-1]:
+            return None
+        do = f'{kept}=$(sysctl -n {parameter.linux}); {sysctl}="${{{kept}%[[:space:]]*}} {new}"'
+        return Step(key, do, f'{sysctl}="${{{kept}:?}}"')
+    if parameter.key in ("nic.gso_max_size", "nic.gro_max_size"):
+        do, undo = (_offload_size(each, parameter, move.interface) for each in (move.new, move.old))
+        return Step(key, do, undo)
     if parameter.key == "nic.udp_hash" and old is None:
         # The change had an effect, so the driver's default is the other choice.
         old = min(set(parameter.choices) - {new})
@@ -125,12 +137,19 @@ def _set(parameter: Parameter, move: Move, value: str) -> str | None:
         return move.ethtool(ethtool[1], f"{ethtool[2]} {word}")
     if link := re.fullmatch(r"ip link set (\w+)", linux):
         return f"ip link set dev {move.interface} {link[1]} {value}"
-    # TCP's buffer sizes are three numbers, and RFS needs more than its one.
-    if linux.startswith("net.") and not re.search(r"tcp_[rw]mem|flow_entries", linux):
+    # RFS needs more than its one number, and Linux has no controller called fixed.
+    if linux.startswith("net.") and "flow_entries" not in linux and value != "fixed":
         return f"sysctl -w {linux}={value}"
     if linux.startswith("/sys/class/net/IF/") and value.isdecimal():
         return f"echo {value} > {linux.replace('IF', move.interface)}"
     return None
+
+
+def _offload_size(device: Device, parameter: Parameter, interface: str) -> str:
+    """IPv6's limit, and then IPv4's."""
+    leaf = parameter.key.removeprefix("nic.")
+    size = int(device.scenario.quantity(device.key(leaf)).number or 65536)
+    return f"ip link set dev {interface} {leaf} {size} {leaf.replace('_', '_ipv4_', 1)} {size}"
 
 
 def _idle_states(parameter: Parameter, scenario: Scenario) -> str:

@@ -16,7 +16,7 @@ def in_app(key: str, parameter: Parameter, before: Scenario, after: Scenario) ->
     """epoll ignores a socket's options for busy polling (`ep_busy_loop`)."""
     prefix, _, leaf = key.rpartition(".")
     option = parameter.linux.partition(",")[0]
-    if not option.startswith("SO_"):
+    if not option.startswith(("SO_", "TCP_")):
         linux = parameter.linux
         polls = before.quantity(f"{prefix}.busy_poll").number
         if leaf == "wait" and (polls or flag(before, f"{prefix}.prefer_busy_poll")):
@@ -35,7 +35,9 @@ def in_app(key: str, parameter: Parameter, before: Scenario, after: Scenario) ->
         elif epoll and leaf == "busy_poll":
             return f"sysctl -w net.core.busy_poll={value}"
         else:
-            text = f"setsockopt(fd, SOL_SOCKET, {option}, &(int){{{value}}}, sizeof(int))"
+            level = "IPPROTO_TCP" if option.startswith("TCP_") else "SOL_SOCKET"
+            kind = "uint64_t" if leaf == "max_pacing_rate" else "int"
+            text = f"setsockopt(fd, {level}, {option}, &({kind}){{{value}}}, sizeof({kind}))"
             # sk_setsockopt guards all three in 6.1, and no longer SO_BUSY_POLL in 6.12.
             lifted = leaf == "busy_poll" and has_release(after, 6, 12)
             guarded = leaf in _EPOLL_FIELDS and value != "0" and not lifted

@@ -14,6 +14,8 @@ _HINTS = {
     "${IRQ": "IRQ_N is the number of queue N's interrupt in /proc/interrupts. Set it if asked.",
     "taskset": "Linux does not pin NAPI threads, and the figures are for pinned ones.",
     "mem_default=": "A socket keeps the buffer that it was made with, so start the app again.",
+    "tcp_congestion_control=": "A connection keeps its controller, so connect again.",
+    "gso_ipv4_max_size": "BIG TCP needs iproute2 6.3.",
     "ynl ": "This needs jq, and ynl from the kernel's tools.",
     "old_": "The undo needs this same shell, which keeps the old values.",
 }
@@ -61,4 +63,6 @@ def linux_value(scenario: Scenario, key: str, parameter: Parameter) -> str | Non
         return str(value)
     if parameter.kind == "duration":
         number /= units()["duration"][parameter.unit]
+    if parameter.key == "app.max_pacing_rate":
+        number /= 8
     return str(round(number))

@@ -27,7 +27,9 @@ void declare_socket_options(Schema& s, AppConfig& c) {
   s.flag(c.msg_zerocopy,
          {"msg_zerocopy", "false", "Pin the pages to send, and do not copy them.", "MSG_ZEROCOPY"});
   s.flag(c.msg_dontwait, {"msg_dontwait", "false",
-                          "A datagram that finds the send buffer full is lost.", "MSG_DONTWAIT"});
+                          "A datagram that finds the send buffer full is lost. A TCP sender that "
+                          "MSG_ZEROCOPY refuses tries again at once, and does not sleep.",
+                          "MSG_DONTWAIT"});
   s.flag(c.tcp_nodelay,
          {"tcp_nodelay", "true",
           "Turns off Nagle's algorithm, by which a short segment waits until the last one is "

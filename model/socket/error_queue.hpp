@@ -13,7 +13,7 @@ namespace nicsim {
 class ErrorQueue {
  public:
   /// An app that `spins` answers ENOBUFS by trying again, and does not sleep.
-  ErrorQueue(Machine& machine, bool spins) : machine_(machine), spins_(spins) {}
+  explicit ErrorQueue(Machine& machine, bool spins = false) : machine_(machine), spins_(spins) {}
 
   /// A send begins, and will complete at `end`: a count of datagrams or a sequence number. While
   /// optmem_max allows no further notification (ENOBUFS), the app waits for one to read. A TCP send

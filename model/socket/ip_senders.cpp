@@ -10,6 +10,8 @@ namespace nicsim {
 namespace {
 
 constexpr int kPage = 4096;
+/// A long write sees to what has waited for the lock after so many packets.
+constexpr int kPacketsUnderLock = 16;
 
 bool must_copy(const NetDevice& device) { return !device.config.sg || device.has_taps(); }
 
@@ -84,7 +86,7 @@ class UdpSender final : public Sender, PacketOwner {
   void on_refused(const Packet& packet) override { buffer_.on_refused(packet); }
 
   SendBuffer buffer_;
-  ErrorQueue errors_{machine_, caller_.app.wait == Wait::spin};
+  ErrorQueue errors_{machine_};
   std::int64_t pinned_ = 0;
   std::int64_t released_ = 0;
 };
@@ -109,17 +111,26 @@ class TcpWriter final : public Sender {
       stamp(message, Stage::route);
       const bool pins = caller_.app.msg_zerocopy;
       if (pins) co_await sock.pin(thread, message.payload, must_copy(device));
-      for (int left = message.payload; left > 0;) {
+      const TcpOptions& options = endpoint.options();
+      for (int left = message.payload, packets_made = 1; left > 0; ++packets_made) {
         while (!endpoint.has_room()) {
           ++machine_.counters[Counter::sndbuf_waits];
           co_await sock.writers.sleep(thread);
         }
         stamp(message, Stage::send_wait);
-        const int bytes = std::min(left, endpoint.options().size_goal);
+        const int bytes = std::min(left, options.size_goal);
         left -= bytes;
+        sock.owned_by_writer = !options.fixed();
         co_await thread.cpu().spend(take_from_user(thread.cpu(), caller_, device, bytes));
         stamp(message, Stage::copy);
+        const bool queues = endpoint.sender().write_seq() > endpoint.sender().state().snd_nxt;
         endpoint.write(machine_.now(), bytes, left == 0 ? &message : nullptr);
+        // Within a write, only a packet that is first in line is pushed.
+        if (sock.owned_by_writer && queues && left > 0 && packets_made % kPacketsUnderLock != 0 &&
+            endpoint.has_room()) {
+          continue;
+        }
+        sock.owned_by_writer = false;
         Cpu& cpu = thread.cpu();
         cpu.local_bh_disable();
         co_await sock.push(cpu);

@@ -51,7 +51,8 @@ def accuracy(checkout: Path, arguments: Sequence[str]) -> None:
                     progress=meter,
                 )
             results.append(scored)
-            if not options.quick and all(each.low is None for each in scored.comparisons):
+            fitted = (tables / "fit.csv").is_file()
+            if fitted and not options.quick and all(c.low is None for c in scored.comparisons):
                 warn(f"{testbed.name} has no intervals until `scripts/refit {testbed.name}` is run")
             continue
         say(f"skipped {testbed.name}: {testbed.lacks(measurements)}")
@@ -83,6 +84,8 @@ def refit(checkout: Path, arguments: Sequence[str]) -> None:
     tables = testbed.tables(measurements)
     if not tables or not testbed.scenario.is_file():
         raise InputError(f"cannot refit {testbed.name}: {testbed.lacks(measurements)}")
+    if not (tables / "fit.csv").is_file():
+        raise InputError(f"cannot refit {testbed.name}: it has no fit.csv")
     files = [testbed.scenario, tables / "fit.csv", "-o", testbed.directory / "profile.toml"]
     command = [sys.executable, "-m", "nicsim", "calibrate", *map(str, files), *others]
     os.execv(sys.executable, command)

@@ -14,6 +14,8 @@ from testbeds.testbed import COVERAGE, ORDERING
 PLOTS = "accuracy"
 """The directory beside the page."""
 
+_MOST_ROWS_LISTED = 40
+
 _METHOD = """\
 ## Method
 
@@ -169,7 +171,7 @@ def _section(scored: Scored) -> Iterator[str]:
     yield _wrapped(testbed.credit)
     yield f"[Scenario and assumptions](../calibration/testbeds/{testbed.name}/scenario.toml)"
     yield f"![Errors on the check rows of {testbed.name}]({PLOTS}/{testbed.name}.svg)"
-    if testbed.copyable:
+    if testbed.copyable and len(scored.comparisons) <= _MOST_ROWS_LISTED:
         varied = list(dict.fromkeys(key for each in scored.comparisons for key in each.settings))
         rows = [
             [

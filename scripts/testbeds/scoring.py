@@ -5,21 +5,24 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import nicsim
 import nicsim_calibration
 from nicsim import InputError, Scenario
 from nicsim.core.result import Progress
+from nicsim.core.scenario import parameters
 from nicsim.files.output import replacing
 from nicsim.running.identity import identity
 from nicsim.tables import read_table
 from nicsim_calibration.fit.validation import Comparison, FigureError, summarise, validate
-from testbeds.testbed import Score, Testbed
+from testbeds.testbed import CHECK, Score, Testbed
 
 ORDERING_TARGET_PCT = 95
 COVERAGE_TARGET_PCT = (80, 97)
@@ -76,16 +79,18 @@ def score(
     """Simulates the check rows, unless the `cache` directory has them from the same inputs."""
     scenario = Scenario.load(testbed.scenario)
     interval = interval and bool(scenario.calibrated and scenario.calibrated.ensemble)
-    contents = [(tables / name).read_bytes() for name in ("fit.csv", "check.csv")]
+    contents = [path.read_bytes() for path in sorted(tables.glob("*.csv"))]
     code = [path.read_bytes() for path in _prediction_sources()]
     key = identity(scenario, scenario.calibrated, contents, code, interval)
     kept = cache and cache / f"{testbed.name}-{key[:16]}.json"
     if kept and kept.is_file():
         comparisons = [Comparison(**each) for each in json.loads(kept.read_text())]
     else:
-        table = tables / "check.csv"
-        found = validate(scenario, table, interval=interval, jobs=jobs, progress=progress)
-        comparisons = found.comparisons
+        check = partial(validate, scenario, interval=interval, jobs=jobs, progress=progress)
+        comparisons = check(tables / CHECK).comparisons
+        for extra in (each for each in testbed.scores if each.table != CHECK):
+            found = check(_columns_of(tables / extra.table, extra.figure)).comparisons
+            comparisons += [replace(each, source=f"{extra.table}:{each.source}") for each in found]
         if kept:
             kept.parent.mkdir(parents=True, exist_ok=True)
             with replacing(kept) as file:
@@ -100,11 +105,20 @@ def score(
     return Scored(testbed, scenario, comparisons, outcomes)
 
 
+def _columns_of(path: Path, figure: str) -> pd.DataFrame:
+    """A further table's settings and one figure. It may have others that the model lacks."""
+    keys = {each.key for each in parameters()} | {figure}
+    return pd.read_csv(path, dtype=str, usecols=lambda name: name in keys)
+
+
+def _is_from(comparison: Comparison, table: str) -> bool:
+    return Path(comparison.source.partition(".csv:")[0] + ".csv").name == table
+
+
 def record_of(scored: Scored) -> dict[str, Any]:
     """What `errors.json` holds: error figures, and no row."""
-    sources = set(
-        _spread(list(dict.fromkeys(c.source for c in scored.comparisons)), scored.testbed)
-    )
+    rows = dict.fromkeys(each.source for each in scored.comparisons if _is_from(each, CHECK))
+    sources = set(_spread(list(rows), scored.testbed))
     return {
         "scores": {
             each.score.name: _rounded(each.error.median_pct, each.p90_pct)
@@ -117,7 +131,7 @@ def record_of(scored: Scored) -> dict[str, Any]:
 def sample_errors(testbed: Testbed, tables: Path) -> dict[str, dict[str, float]]:
     """Simulates only the rows of the testbed's sample, and gives their part of the record."""
     scenario = Scenario.load(testbed.scenario)
-    rows = [row for row in read_table(tables / "check.csv", scenario).rows if row.measured]
+    rows = [row for row in read_table(tables / CHECK, scenario).rows if row.measured]
     sample = [row.settings | row.measured for row in _spread(rows, testbed)]
     return _by_figure(validate(scenario, sample).comparisons)
 
@@ -166,7 +180,13 @@ def _outcome(
             raise InputError(f"{source}: {dict(where)} matches no check row, or leaves none")
         return chosen
 
-    rows = [each for each in comparisons if each.figure == wanted.figure]
+    rows = [
+        each
+        for each in comparisons
+        if each.figure == wanted.figure
+        and _is_from(each, wanted.table)
+        and (wanted.over is None or each.measured > wanted.over)
+    ]
     if not rows:
         raise InputError(f"{source}: no check row has {wanted.figure}")
     rows = select(select(rows, wanted.where, keep=True), wanted.without, keep=False)

@@ -12,6 +12,7 @@ from typing import Any
 from nicsim import InputError
 from nicsim.core import keys
 
+CHECK = "check.csv"
 ORDERING, COVERAGE = "ordering", "coverage"
 """What `[misses]` may explain besides a score."""
 
@@ -33,6 +34,8 @@ _SCORE = {
     "p90": _NUMBER,
     "p90_without": dict,
     "factor": _NUMBER,
+    "over": _NUMBER,
+    "table": str,
 }
 
 
@@ -48,6 +51,8 @@ class Score:
     p90: float | None = None
     p90_without: dict[str, Any] = field(default_factory=dict)
     factor: float | None = None
+    over: float | None = None
+    table: str = CHECK
 
 
 @dataclass(frozen=True)
@@ -80,9 +85,9 @@ class Testbed:
         return self.directory / "errors.json"
 
     def tables(self, measurements: Path) -> Path | None:
-        """The directory that holds both `fit.csv` and `check.csv`, if one does."""
+        """The directory that holds `check.csv`, if one does. It need have no `fit.csv`."""
         for place in (self.directory, measurements / self.name):
-            if (place / "fit.csv").is_file() and (place / "check.csv").is_file():
+            if (place / CHECK).is_file():
                 return place
         return None
 
@@ -91,7 +96,7 @@ class Testbed:
         if not self.scenario.is_file():
             return "it has no scenario yet"
         if not self.tables(measurements):
-            return f"its fit.csv and check.csv are not in {measurements / self.name}"
+            return f"its tables are not in {measurements / self.name}"
         return ""
 
 

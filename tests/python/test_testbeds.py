@@ -107,7 +107,7 @@ def test_the_page_is_kept_when_tables_are_absent(bed, workdir, capsys):
     for file in bed.iterdir():
         (bed.parent / "private" / file.name).write_bytes(file.read_bytes())
     accuracy(workdir, ["--measurements", "tables"])
-    assert "skipped private: its fit.csv and check.csv are not in" in capsys.readouterr().err
+    assert "skipped private: its tables are not in" in capsys.readouterr().err
     assert not Path("docs").exists()
 
 

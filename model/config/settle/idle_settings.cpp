@@ -145,8 +145,8 @@ class Advice {
     idle(!ip && app.reuseport, app, {"reuseport"}, "it is for UDP and TCP; see fanout");
     idle(app.msg_zerocopy && (!ip || app.kind == AppKind::sink), app, {"msg_zerocopy"},
          "it applies to sends on UDP and TCP");
-    idle(app.msg_dontwait && app.socket != SocketKind::udp, app, {"msg_dontwait"},
-         "it is modelled for UDP alone");
+    idle(app.msg_dontwait && app.socket != SocketKind::udp && !(app.is_tcp() && app.msg_zerocopy),
+         app, {"msg_dontwait"}, "it is modelled for UDP, and for TCP with msg_zerocopy");
     idle(!app.is_tcp(), app, {"tcp_nodelay", "max_pacing_rate", "backlog"},
          "it is modelled for TCP alone");
     const bool accepts = any_stream([&](auto& stream) {

@@ -52,7 +52,7 @@ Task<> TcpSock::push(Cpu& cpu) {
 // tcp_wfree
 Duration TcpSock::on_freed(Cpu& cpu, int truesize) {
   endpoint_.sender().on_freed(truesize);
-  if (!pushing_ && endpoint_.sender().wants_to_send()) set_.stack_.softnet(cpu).defer(*this);
+  if (!pushing_ && has_output()) set_.stack_.softnet(cpu).defer(*this);
   return 0s;
 }
 
@@ -85,7 +85,7 @@ TcpSockets::TcpSockets(const Netns& netns, const AppConfig& app, const Thread& t
       listener_(listener),
       context_{machine_.ledger, machine_.counters, netns.random("tcp." + thread.name())},
       rfs_(netns.config.kernel.rfs),
-      spins_(app.wait == Wait::spin),
+      spins_(app.msg_dontwait),
       buffers_{.total = app.umem_frames},
       alarms_(machine_.engine, [](TcpSock& sock) { sock.on_alarm(); }) {}
 

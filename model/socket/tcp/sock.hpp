@@ -1,5 +1,6 @@
 // TCP as a host sees it: what each packet costs, which CPU does the work, and the wake-ups of
-// readers and writers. Omits the socket lock's backlog.
+// readers and writers. Packets that come while the app has the socket's lock are processed at once,
+// where Linux leaves them to the app.
 #pragma once
 
 #include <deque>
@@ -20,6 +21,8 @@ class TcpSock final : public Sock, Deferred, PacketOwner {
   static TcpSock& at(const Hop& hop) { return static_cast<TcpSock&>(*hop.sock); }
 
   WaitQueue writers;
+  /// sock_owned_by_user: ACKs and timers leave the sending to the writer, who then pushes.
+  bool owned_by_writer = false;
 
   [[nodiscard]] TcpEndpoint& endpoint() { return endpoint_; }
   /// Before a message is written: the time of any connect() and of its close().
@@ -29,7 +32,9 @@ class TcpSock final : public Sock, Deferred, PacketOwner {
   /// Exists once pin() has been called.
   [[nodiscard]] ErrorQueue& errors() const { return *errors_; }
 
-  [[nodiscard]] bool has_output() const override { return endpoint_.has_output(); }
+  [[nodiscard]] bool has_output() const override {
+    return !owned_by_writer && endpoint_.has_output();
+  }
   Task<> push(Cpu& cpu) override;
 
  private:
@@ -51,7 +56,7 @@ class TcpSock final : public Sock, Deferred, PacketOwner {
   void on_alarm();
   Duration on_freed(Cpu& cpu, int truesize) override;
   void on_refused(const Packet& packet) override;
-  Task<> run_deferred(Cpu& cpu) override { return push(cpu); }
+  Task<> run_deferred(Cpu& cpu) override { return owned_by_writer ? Task<>{} : push(cpu); }
 
   TcpSockets& set_;
   Machine& machine_;

@@ -18,6 +18,10 @@ void declare(Schema& s, PathConfig& c) {
   s.number(
       c.loss, {0, 1},
       {"loss", "0", "The share of frames lost at random. Bare ACKs are spared.", "tc netem loss"});
+  s.flag(c.gro, {"gro", "false",
+                 "The bottleneck is a Linux router with GRO, which queues, drops and sends each of "
+                 "a sender's large packets whole.",
+                 "a router's ethtool -K gro"});
   s.bytes(c.ecn_threshold, {0, 1LL << 32},
           {"ecn_threshold", kAuto,
            "With more than this waiting, ECN-capable frames are marked. Auto: a seventh of a round "

@@ -10,6 +10,8 @@ struct PathConfig : Section {
   double loss = 0;
   std::int64_t ecn_threshold = kAutoCount;
 
+  bool gro = false;
+
   bool exists = false;  ///< Filled in by settle().
 };
 

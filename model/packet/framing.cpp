@@ -36,7 +36,7 @@ Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
   packet.seq += mss;
   packet.payload -= mss;
   packet.length -= mss;
-  --packet.segments;
+  first->siblings = --packet.segments;
 
   Message** end = &first->messages;
   while (packet.messages != nullptr && packet.messages->end_seq <= packet.seq) {

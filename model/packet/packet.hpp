@@ -128,6 +128,7 @@ struct Packet {
   /// In the fast mode one record may be a train: so many frames come back to back behind this one,
   /// with the next sequence numbers, and none has a message.
   std::int16_t followers = 0;
+  std::int16_t siblings = 0;  ///< Frames that are still to be cut from the same packet.
   std::int16_t descriptors = 1;
   std::int16_t queue = 0;
   std::int16_t cpu = -1;        ///< That last wrote to it.

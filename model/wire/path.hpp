@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "base/random.hpp"
 #include "config/path.hpp"
@@ -16,7 +17,6 @@ class Path {
     Duration busy{};
     std::int64_t overflows = 0;
     std::int64_t random_losses = 0;
-    std::int64_t marks = 0;
   };
 
   Path(const PathConfig& config, Random random) : config_(config), random_(random) {}
@@ -32,11 +32,26 @@ class Path {
     int bytes;
   };
 
+  enum class Fate : std::uint8_t { queued, marked, dropped };
+  /// The large packet whose frames are coming in.
+  struct Merged {
+    std::int64_t next = 0;
+    std::int64_t end = 0;
+    Fate fate{};
+  };
+
+  /// A frame, or with GRO all that are cut from its packet.
+  Fate enqueue(int bytes, Time now, Duration on_link);
+  Fate enqueue_merged(const Packet& frame, Time now, Duration on_link);
+
   const PathConfig& config_;
   Random random_;
   std::deque<Waiting> queue_;
   std::int64_t backlog_ = 0;
   Time free_at_{};
+  Time released_at_{};  ///< Of the last packet that was queued.
+  Time last_out_{};
+  std::unordered_map<const Flow*, Merged> merging_;
   Totals totals_;
 };
 

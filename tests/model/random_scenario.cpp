@@ -29,6 +29,7 @@ class Writer {
       table("[path]");
       maybe("rate", {"500Mbit/s", "5Gbit/s"}, 0.6);
       maybe("buffer", {"3000", "100000"}, 0.5);
+      maybe("gro", {"true"});
       maybe("loss", {"0.001", "0.03"}, 0.6);
     }
     table("[peer]");

@@ -194,6 +194,15 @@ TEST_CASE("Nagle's algorithm makes a second small request wait a round trip", "[
   CHECK(ideal(pairs + "app.tcp_nodelay=false").latency_us(1) > 3990);
 }
 
+TEST_CASE("A router with GRO drops a large packet whole", "[tcp]") {
+  // Ten frames of 1514 bytes leave as one packet, and the buffer holds six.
+  const std::string ten =
+      "app.socket=tcp kernel.tcp_cwnd=512 traffic.payload=14480 traffic.count=1 "
+      "path.rate=100Mbit/s path.buffer=9100 duration=1ms ";
+  CHECK(ideal(ten)["tcp_segments_lost"] == 3);
+  CHECK(ideal(ten + "path.gro=true")["tcp_segments_lost"] == 10);
+}
+
 TEST_CASE("A path drops and delays datagrams too", "[tcp]") {
   const std::string flood = "traffic.frame=1004 traffic.rate=20kpps duration=1s warmup=100ms ";
   const Outcome narrow = ideal(flood + "path.rate=80Mbit/s path.buffer=10000");

@@ -41,8 +41,8 @@ void settle_tcp(HostConfig& host, const LinkConfig& link, Warnings& warnings) {
 
 void settle_path(Config& config) {
   PathConfig& path = config.path;
-  path.exists =
-      path.rate.bits_per_s > 0 || path.buffer >= 0 || path.loss > 0 || path.ecn_threshold >= 0;
+  path.exists = path.rate.bits_per_s > 0 || path.buffer >= 0 || path.loss > 0 || path.gro ||
+                path.ecn_threshold >= 0;
   if (!path.exists) return;
   if (config.host.on_veth() || config.embedded) {
     path.refuse(path.given.begin()->first, config.embedded

@@ -33,6 +33,17 @@ class Fifo {
     return item;
   }
 
+  /// Moves the first item back, past those for which `stays_ahead` holds.
+  void demote_front(auto stays_ahead) {
+    T* item = head_;
+    T* before = item;
+    while (before->next != nullptr && stays_ahead(*before->next)) before = before->next;
+    if (before == item) return;
+    head_ = std::exchange(item->next, before->next);
+    before->next = item;
+    if (tail_ == before) tail_ = item;
+  }
+
   /// Returns whether it was there.
   bool erase(const T* item) {
     const int before = size_;

@@ -57,7 +57,7 @@ class Gro {
     segments_ += packet->segments;
     output.push(packet);
   }
-  void receive_tcp(Packet* packet);
+  [[gnu::flatten]] void receive_tcp(Packet* packet);
   void flush_held(bool only_from_earlier_ticks);
 
   Machine& machine_;

@@ -40,6 +40,7 @@ NicDriver::NicDriver(NetDevice& device, int index, Nic& nic)
       refill_after_(config_.rx_refill_after > 0 ? config_.rx_refill_after : INT_MAX),
       waits_for_merges_(config_.lro && polls_follow_interrupts(device.netns.config)),
       may_hold_back_(waits_for_merges_ || config_.driver.rings.masked_writeback > 1),
+      looks_each_time_(!queue_.hands_over_at_once() || config_.ddio_cache > 0),
       maps_before_refill_(config_.driver.refill.maps_first) {
   lingers = device.netns.config.kernel.napi == NapiMode::off;
   nic.rx.device = &device;
@@ -87,7 +88,7 @@ Duration NicDriver::refill(Cpu& cpu, int wanted) {
 }
 
 Packet* NicDriver::next_packet() {
-  nic_.rx.catch_up();
+  if (looks_each_time_ || queue_.rx.done.empty()) nic_.rx.catch_up();
   if (may_hold_back_) [[unlikely]] {
     if (!queue_.shows_frame() || (waits_for_merges_ && queue_.merge_is_open())) return nullptr;
   }
@@ -95,7 +96,7 @@ Packet* NicDriver::next_packet() {
   if (ring.followers == 0 || ring.done.front()->followers == 0) [[likely]]
     return ring.done.pop();
   --ring.followers;
-  return pop_frames(machine_.ledger, ring.done, 1, nic_.rx.train_spacing());
+  return pop_frames(machine_.ledger, ring.done, 1, nic_.rx.full_frame_time());
 }
 
 // What the poll would do with each frame that GRO only adds to a packet, with no record for any.
@@ -113,7 +114,7 @@ Task<int> NicDriver::merge_train(Cpu& cpu, int budget) {
     ++machine_.counters[Counter::gro_merged];
   }
   if (taken > 0) extend(*head, train, taken);
-  train.skip_frames(taken, nic_.rx.train_spacing());
+  train.skip_frames(taken, nic_.rx.full_frame_time());
   co_return taken;
 }
 

@@ -54,7 +54,8 @@ class NicDriver final : public QueueDriver, Irq {
   int refill_at_;     ///< So many used descriptors are given back within a poll.
   int refill_after_;  ///< The same at its end.
   bool waits_for_merges_;
-  bool may_hold_back_;  ///< A finished frame may not be there for the poll yet.
+  bool may_hold_back_;    ///< A finished frame may not be there for the poll yet.
+  bool looks_each_time_;  ///< A later arrival may change a frame that is in the ring.
   bool maps_before_refill_;
   SpinLock tx_lock_;
 };

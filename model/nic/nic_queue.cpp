@@ -98,7 +98,8 @@ void NicQueue::enable_irq() {
   Moderator::Cause received = cause_in(rx.done);
   if (rx.followers > 0) [[unlikely]] {
     received.count += rx.followers;
-    received.last += rx.done.back()->followers * receiver_.train_spacing();
+    received.last +=
+        rx.done.back()->followers * rx.done.back()->stride * receiver_.full_frame_time();
   }
   moderator_.unmask(machine_.now(), received, cause_in(tx.done.empty() ? xdp_tx.done : tx.done));
   sync();

@@ -26,16 +26,22 @@ void NicReceiver::rearm() {
   next_step_ = std::min(next_arrival(), dma_done_);
   const bool on_time = listeners_ > 0 || machine_.engine.plain() || !wire_.allows_lazy_arrivals();
   if (on_time && wire_.train() != nullptr) [[unlikely]] {
-    timer_.set(next_step_ + patience_for(*wire_.train()));
+    timer_.set(needed_by(*wire_.train()));
   } else {
     timer_.set(on_time ? next_step_ : kNever);
   }
 }
 
-Duration NicReceiver::patience_for(const Packet& train) const {
-  if (!wire_.allows_lazy_arrivals() || !fifo_.empty() || pcie_.limits()) return {};
-  const int frames = queue(train.flow->hop_at(device).queue).frames_that_can_wait();
-  return std::min<int>(frames, train.followers) * train_spacing();
+// When a frame of this train, or of those that take turns with it, could first have an effect.
+Time NicReceiver::needed_by(const Packet& train) const {
+  if (!wire_.allows_lazy_arrivals() || !fifo_.empty() || pcie_.limits()) return next_step_;
+  Time needed = kNever;
+  for (const Packet* each = &train; each != nullptr && each->time < needed; each = each->next) {
+    const int span = each->followers * each->stride;
+    const int frames = span == 0 ? 0 : std::min(queue_of(*each).frames_that_can_wait(), span);
+    needed = std::min(needed, each->time + (frames * full_frame_time()));
+  }
+  return needed + config_.rx_latency;
 }
 
 void NicReceiver::count_listener(bool listening) {
@@ -85,13 +91,20 @@ void NicReceiver::arrive(Packet* frame, Time now) {
 // The frames that have come stay one record, if they go straight into a ring that treats all alike.
 void NicReceiver::arrive_from_train(Time first) {
   const Packet& train = *wire_.train();
-  NicQueue& target = queue(train.flow->hop_at(device).queue);
+  NicQueue& target = queue_of(train);
   const int descriptors = config_.rx_descriptors_for(train.length);
+  const Duration spacing = train.stride * full_frame_time();
   int followers = 0;
   if (fifo_.empty() && !pcie_.limits() && config_.ddio_cache == 0 && target.hands_over_at_once()) {
+    const std::int64_t room = std::max((target.rx.empty / descriptors) - 1, 0);
     followers = static_cast<int>(
-        std::min<std::int64_t>({train.followers, (machine_.now() - first) / train_spacing(),
-                                std::max((target.rx.empty / descriptors) - 1, 0)}));
+        std::min<std::int64_t>({train.followers, (machine_.now() - first) / spacing, room}));
+  }
+  // They pass the frames between them, which must be for other rings and unable to hold them up.
+  const Time last = train.time + (followers * spacing);
+  for (const Packet* other = train.next; other != nullptr && other->time < last;
+       other = other->next) {
+    if (!config_.drop_en || &queue_of(*other) == &target) followers = 0;
   }
   Packet* frame = wire_.take_from_train(1 + followers);
   arrive(frame, first);
@@ -100,7 +113,7 @@ void NicReceiver::arrive_from_train(Time first) {
   wire_bytes_ += std::int64_t{followers} * wire_bytes(frame->length);
   machine_.counters[Counter::rx_packets] += followers;
   frames_written_ += followers;
-  target.on_followers(*frame, train_spacing());
+  target.on_followers(*frame, spacing);
 }
 
 void NicReceiver::buffer(Packet* frame, Time now) {

@@ -40,7 +40,7 @@ class NicReceiver {
     if (wire_.train() != nullptr) [[unlikely]]
       rearm();
   }
-  [[nodiscard]] Duration train_spacing() const { return wire_.full_frame_time(); }
+  [[nodiscard]] Duration full_frame_time() const { return wire_.full_frame_time(); }
 
   /// How likely it is that later DMA has pushed this frame out of the cache, from 0 to 1.
   [[nodiscard]] double eviction(const Packet& frame) const {
@@ -55,7 +55,10 @@ class NicReceiver {
   [[gnu::flatten, gnu::noinline]] void advance();
   void arrive(Packet* frame, Time now);
   [[gnu::noinline, gnu::flatten]] void arrive_from_train(Time first);
-  [[nodiscard, gnu::noinline]] Duration patience_for(const Packet& train) const;
+  [[nodiscard, gnu::noinline]] Time needed_by(const Packet& train) const;
+  [[nodiscard]] NicQueue& queue_of(const Packet& frame) const {
+    return queue(frame.flow->hop_at(device).queue);
+  }
   [[gnu::noinline]] void buffer(Packet* frame, Time now);
   [[gnu::noinline]] void start_dma(Time now);
   [[gnu::noinline]] void finish_dma();

@@ -58,7 +58,7 @@ bool NicTransmitter::start_train() {
   std::int64_t turns = INT16_MAX;
   for (const TxRing* ring = active_.front(); ring != nullptr; ring = ring->next) {
     const Packet& packet = *ring->ready.front();
-    if (packet.time > now || packet.keeper == nullptr) return false;
+    if (packet.time > now || packet.keeper == nullptr || packet.cwr) return false;
     turns = std::min<std::int64_t>(turns, packet.segments - 1);
     if (packet.messages != nullptr)
       turns = std::min(turns, (packet.messages->end_seq - packet.seq - 1) / mss_);
@@ -76,19 +76,20 @@ bool NicTransmitter::start_train() {
 Time NicTransmitter::end_train() {
   const auto frames = static_cast<int>(std::min<std::int64_t>(
       (machine_.now() - train_start_) / full_frame_time_, std::exchange(train_frames_, 0)));
-  // Rings take turns frame by frame. CWR is on the first frame alone.
-  PacketQueue train;
-  for (int left = frames; left > 0;) {
-    Packet& packet = *active_.front()->ready.front();
-    const int together = active_.size() == 1 && !packet.cwr ? left : 1;
-    train.push(split_train(machine_.ledger, packet, mss_, together));
-    active_.push(active_.pop());
-    left -= together;
+  // Rings take turns frame by frame, so each has a train of its own among the others'.
+  const int rings = active_.size();
+  PacketQueue trains;
+  for (const TxRing* ring = active_.front(); trains.size() < std::min(rings, frames);
+       ring = ring->next) {
+    const int own = (frames - trains.size() + rings - 1) / rings;
+    trains.push(split_train(machine_.ledger, *ring->ready.front(), mss_, own));
+    trains.back()->stride = static_cast<std::int16_t>(rings);
   }
+  for (int i = 0; i < frames % rings; ++i) active_.push(active_.pop());
   machine_.counters[Counter::tx_packets] += frames;
   frames_sent_ += frames;
   wire_bytes_ += std::int64_t{frames} * wire_bytes(mss_ + kTcpHeaders);
-  wire_.carry_train(train, train_start_);
+  wire_.carry_trains(trains, train_start_);
   return train_start_ + (frames * full_frame_time_);
 }
 

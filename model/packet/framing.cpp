@@ -58,12 +58,12 @@ Packet* split_train(Ledger& ledger, Packet& packet, int mss, int frames) {
   return train;
 }
 
-Packet* pop_frames(Ledger& ledger, PacketQueue& queue, int frames, Duration each) {
+Packet* pop_frames(Ledger& ledger, PacketQueue& queue, int frames, Duration frame_time) {
   Packet& train = *queue.front();
   if (train.followers < frames) return queue.pop();
   Packet* first = ledger.clone(train);
   first->followers = static_cast<std::int16_t>(frames - 1);
-  train.skip_frames(frames, each);
+  train.skip_frames(frames, frame_time);
   return first;
 }
 

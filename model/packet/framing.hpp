@@ -16,7 +16,7 @@ Packet* split_segment(Ledger& ledger, Packet& packet, int mss);
 /// The same for so many segments in which no message ends, as a train.
 Packet* split_train(Ledger& ledger, Packet& packet, int mss, int frames);
 /// Takes so many frames off the first packet, or all of it if it has no more.
-Packet* pop_frames(Ledger& ledger, PacketQueue& queue, int frames, Duration each);
+Packet* pop_frames(Ledger& ledger, PacketQueue& queue, int frames, Duration frame_time);
 
 /// Whether `next` continues `packet`, as GRO and LRO require.
 bool can_merge(const Packet& packet, const Packet& next, int max_size = kMaxMerged);

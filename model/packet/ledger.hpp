@@ -1,6 +1,8 @@
 // Every message is opened here and settled here, so that none can be counted twice or not at all.
 #pragma once
 
+#include <cstddef>
+#include <cstring>
 #include <functional>
 #include <span>
 #include <vector>
@@ -69,7 +71,9 @@ class Ledger {
 
   Packet* new_packet(Flow& flow) {
     Packet* packet = packets_.take();
-    *packet = {.flow = &flow};
+    // GCC would clear a whole packet with a string instruction, which is slow to start.
+    std::memcpy(static_cast<void*>(packet), &blank_, offsetof(Packet, sacks));
+    packet->flow = &flow;
     return packet;
   }
 
@@ -174,6 +178,7 @@ class Ledger {
   std::vector<Account> accounts_;
   Pool<Message> messages_;
   Pool<Packet> packets_;
+  Packet blank_;
   Observer observer_;
   std::uint64_t fingerprint_ = 0;
 };

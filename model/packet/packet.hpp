@@ -108,7 +108,6 @@ struct Packet {
   std::int64_t seq = 0;
   std::int64_t ack = 0;
   std::int64_t window_end = 0;
-  std::array<SackBlock, kSackBlocks> sacks{};
   std::uint32_t tsval = 0;
   std::uint32_t tsecr = 0;
   std::uint16_t connection = 0;
@@ -125,9 +124,10 @@ struct Packet {
   int truesize = 0;
   int ring_bytes = 0;  ///< What BQL was told, since TSO uses up `length`.
   std::int16_t segments = 1;
-  /// In the fast mode one record may be a train: so many frames come back to back behind this one,
-  /// with the next sequence numbers, and none has a message.
+  /// In the fast mode one record may be a train: so many frames follow this one, with the next
+  /// sequence numbers and with no message.
   std::int16_t followers = 0;
+  std::int16_t stride = 0;    ///< Between those, in the times of a full frame.
   std::int16_t siblings = 0;  ///< Frames that are still to be cut from the same packet.
   std::int16_t descriptors = 1;
   std::int16_t queue = 0;
@@ -141,6 +141,7 @@ struct Packet {
   bool tapped = false;     ///< On its way out, so that a requeue does not show it twice.
   bool forwarded = false;  ///< So it has no socket.
   bool departed = false;   ///< By its journey's exit, so its messages count as delivered.
+  std::array<SackBlock, kSackBlocks> sacks{};  ///< Last, since new_packet() does not clear them.
 
   /// It has come in on this device.
   void enter(NetDevice* input) {
@@ -152,9 +153,9 @@ struct Packet {
   [[nodiscard]] Hop& hop() const { return flow->hop_at(device); }
 
   /// The first so many frames of a train have gone their own way.
-  void skip_frames(int frames, Duration each) {
+  void skip_frames(int frames, Duration frame_time) {
     seq += std::int64_t{frames} * payload;
-    time += frames * each;
+    time += frames * stride * frame_time;
     followers = static_cast<std::int16_t>(followers - frames);
   }
 

@@ -59,13 +59,12 @@ void Wire::carry(Packet* frame, Time now) {
   }
 }
 
-void Wire::carry_train(PacketQueue& frames, Time start) {
+void Wire::carry_trains(PacketQueue& trains, Time start) {
   Time arrival = start + delay_;
-  for (Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
-    frame->time = arrival + full_frame_time_;
-    arrival += (1 + frame->followers) * full_frame_time_;
+  for (Packet* train = trains.front(); train != nullptr; train = train->next) {
+    train->time = arrival += full_frame_time_;
   }
-  in_flight_.splice(frames);
+  in_flight_.splice(trains);
   changed();
 }
 
@@ -92,6 +91,8 @@ Packet* Wire::take() {
 
 Packet* Wire::take_from_train(int frames) {
   Packet* first = pop_frames(ledger_, in_flight_, frames, full_frame_time_);
+  if (first != train_)
+    in_flight_.demote_front([&](const Packet& other) { return other.time < train_->time; });
   train_ = nullptr;
   refresh();
   return first;

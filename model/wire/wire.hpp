@@ -57,8 +57,8 @@ class Wire {
   /// From a NIC, whose last bit has just left.
   void carry(Packet* frame, Time now);
 
-  /// The same for full frames without messages that have left back to back since `start`.
-  void carry_train(PacketQueue& frames, Time start);
+  /// The same for trains whose frames have taken turns since `start`.
+  void carry_trains(PacketQueue& trains, Time start);
   [[nodiscard]] Duration full_frame_time() const { return full_frame_time_; }
   /// How long after its last bit has left a frame may still be handed over.
   [[nodiscard]] Duration slack() const { return path_ == nullptr ? delay_ + far_latency_ : 0s; }
@@ -69,7 +69,8 @@ class Wire {
   [[nodiscard]] Time next_arrival() const { return next_arrival_; }
   /// That frame, with its arrival in `time`.
   Packet* take();
-  /// The next frame, if it has followers. Then take() may not be called.
+  /// The next frame, if it has followers. Then take() may not be called. Its `next` is the
+  /// record whose first frame comes after its own.
   [[nodiscard]] const Packet* train() const { return train_; }
   /// So many frames of that train.
   Packet* take_from_train(int frames);

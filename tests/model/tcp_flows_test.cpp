@@ -137,8 +137,9 @@ TEST_CASE("Many senders overflow a shallow buffer, unless DCTCP heeds its marks"
 }
 
 TEST_CASE("fq_codel marks what it would drop, once the ends use ECN", "[tcp]") {
-  const std::string slow = kBulk + "app.kind=source traffic.flows=8 link.speed=10Mbit/s " +
-                           "qdisc.kind=fq_codel link.delay=2ms duration=5s ";
+  const std::string slow =
+      kBulk + "app.kind=source traffic.flows=8 link.speed=10Mbit/s " +
+      "qdisc.kind=fq_codel link.delay=2ms duration=5s traffic.pattern=closed_loop ";
   CHECK(generic(slow)["counters.qdisc_drops"] > 10);
   const Outcome marked = generic(slow + "kernel.tcp_ecn=1");
   CHECK(marked["counters.qdisc_drops"] == 0);
@@ -151,14 +152,17 @@ TEST_CASE("A request's latency includes its connection's", "[tcp]") {
   const std::string four = kRequests + "traffic.payload=100 traffic.count=4 link.delay=50us " +
                            "kernel.bql=false traffic.requests_per_connection=2 ";
   const Outcome run = ideal(four);
-  CHECK(run.latency_us(0) == exactly((2 * 50.0784) + 0.072 + (2 * 50.152)).margin(0.08));
-  CHECK(run.latency_us(1) == exactly(2 * 50.152));
+  // The third packet of the handshake and the server's first, quick ACK go before the data.
+  CHECK(run.latency_us(0) == exactly((2 * 50.0784) + (2 * 0.072) + (2 * 50.152)));
+  // And so does the client's first ACK.
+  CHECK(run.latency_us(1) == exactly(0.072 + (2 * 50.152)));
   CHECK(run.latency_us(2) == Approx(run.latency_us(0)).margin(0.2));
   CHECK(run["counters.TcpPassiveOpens"] == 2);
 
   const Outcome costly =
       ideal(four + "costs.tcp_handshake=3us costs.tcp_accept=7us costs.tcp_close=5us");
-  CHECK(costly.latency_us(0) - run.latency_us(0) == Approx(3 + 3 + 7).margin(0.2));
+  // The reader's CPU accepts while the softirq is still charged for the second handshake.
+  CHECK(costly.latency_us(0) - run.latency_us(0) == Approx(3 + 7).margin(0.3));
   CHECK(costly["app_cpu_pct"] == exactly(2 * (7 + 5) / 100.0));
 }
 

@@ -41,7 +41,7 @@ struct Viewer {
 
   void read(const std::string& line) {
     const std::string phase = field(line, "ph");
-    if (phase == "C" && std::stoi(field(line, "packets")) < 0) faults.push_back(line);
+    if (phase == "C" && line.find(":-") != std::string::npos) faults.push_back(line);
     if (phase != "B" && phase != "E") return;
     Cpu& cpu = cpus[std::stoi(field(line, "tid"))];
     const double us = std::stod(field(line, "ts"));

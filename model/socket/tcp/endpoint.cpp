@@ -15,11 +15,6 @@ TcpEndpoint::TcpEndpoint(TcpContext& context, const TcpOptions& options, Flow& f
   handshake_ = std::make_unique<Handshake>(context, options, listener);
 }
 
-void TcpEndpoint::open_and_close(Time now) {
-  if (!handshake_ || !options_.connects) return;
-  sender_.hold_from(handshake_->advance(now, sender_.state().snd_una, sender_.write_seq()));
-}
-
 void TcpEndpoint::write(Time now, int bytes, Message* ending) {
   sender_.write(now, bytes);
   if (ending != nullptr) {
@@ -63,6 +58,7 @@ TcpEvent TcpEndpoint::receive(Time now, Packet* packet, TcpArrivals& out) {
 }
 
 Packet* TcpEndpoint::output(Time now, bool with_data) {
+  if (!has_output()) return nullptr;
   const bool bare_first = receiver_.needs_bare_ack() ||
                           (handshake_ && (handshake_->has_output() || receiver_.must_ack()));
   if (with_data && !bare_first) {

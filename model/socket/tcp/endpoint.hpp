@@ -57,9 +57,12 @@ class TcpEndpoint final : MessageKeeper {
  private:
   void keep(Message* message) override;
   void claim(Packet& packet) override { attach(packet, true); }
-  void attach(Packet& packet, bool arrived);
-  void open_and_close(Time now);
-  Packet* make_packet(Time now, const Transmission& data);
+  [[gnu::noinline]] void attach(Packet& packet, bool arrived);
+  void open_and_close(Time now) {
+    if (!handshake_ || !options_.connects) return;
+    sender_.hold_from(handshake_->advance(now, sender_.state().snd_una, sender_.write_seq()));
+  }
+  [[gnu::flatten]] Packet* make_packet(Time now, const Transmission& data);
 
   TcpContext& context_;
   const TcpOptions& options_;

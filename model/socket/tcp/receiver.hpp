@@ -24,13 +24,13 @@ class TcpReceiver {
   void restart(Time now);
 
   /// Takes a packet that has data or messages. `rtt` is the sending half's estimate.
-  void receive(Time now, Packet* packet, Duration rtt, TcpArrivals& out);
+  [[gnu::flatten]] void receive(Time now, Packet* packet, Duration rtt, TcpArrivals& out);
   /// For any packet, before that.
   void note_timestamp(const Packet& packet) {
     if (packet.seq <= acked_) echo_ = std::max(echo_, packet.tsval);
   }
   /// The app has read so much.
-  void consume(Time now, int bytes, std::int64_t truesize);
+  [[gnu::flatten]] void consume(Time now, int bytes, std::int64_t truesize);
   /// Data has left soon after some came, so ACKs had better wait for the next reply.
   void note_reply(Time now) {
     interactive_ = interactive_ || now - received_at_ < options_.kernel->tcp_delack;
@@ -58,10 +58,10 @@ class TcpReceiver {
   void note_marks(const Packet& packet);
   void ack_quickly(int most, bool stop_waiting_for_replies);
   void take_in_order(Packet* packet, TcpArrivals& out);
-  void take_early(Packet* packet);
-  void fill_from_early(TcpArrivals& out);
+  [[gnu::noinline]] void take_early(Packet* packet);
+  [[gnu::noinline]] void fill_from_early(TcpArrivals& out);
   void plan_ack(Time now, Duration rtt);
-  void write_sacks(Packet& packet);
+  [[gnu::noinline]] void write_sacks(Packet& packet);
 
   TcpContext& context_;
   const TcpOptions& options_;

@@ -65,7 +65,7 @@ class TcpSender {
   /// False if next() is sure to have nothing.
   [[nodiscard]] bool wants_to_send() const { return pending_; }
   /// Call it until it has nothing.
-  std::optional<Transmission> next(Time now);
+  [[gnu::flatten]] std::optional<Transmission> next(Time now);
   /// Whether to ask the other end for its window.
   bool take_window_probe() { return std::exchange(window_probe_, false); }
   /// A packet has left the qdisc and the ring.
@@ -75,7 +75,7 @@ class TcpSender {
 
   // From the network and the clock.
 
-  void on_ack(Time now, const Packet& packet);
+  [[gnu::flatten]] void on_ack(Time now, const Packet& packet);
   [[nodiscard]] Time timer_due() const { return timer_due_; }
   [[nodiscard]] Time pacing_due() const { return pacing_due_; }
   void on_timer(Time now);
@@ -96,9 +96,9 @@ class TcpSender {
   void restart_after_idle();
 
   // sender.cpp
-  std::optional<Transmission> next_repeat();
+  [[gnu::noinline]] std::optional<Transmission> next_repeat();
   std::optional<Transmission> next_new();
-  std::optional<Transmission> loss_probe();
+  [[gnu::noinline]] std::optional<Transmission> loss_probe();
   std::nullopt_t held_by(TcpLimit limit);
   bool waits_for_pacing();
   bool small_queue_is_full(int bytes, int factor);
@@ -114,11 +114,11 @@ class TcpSender {
 
   // recovery.cpp
   void on_delivered(const Sent& sent, AckNews& news);
-  void take_sacks(const Packet& packet, AckNews& news);
+  [[gnu::noinline]] void take_sacks(const Packet& packet, AckNews& news);
   void sample_rtt(const Packet& packet, AckNews& news);
   void sample_rate(AckNews& news);
-  void judge_loss_probe(const AckNews& news);
-  void react(AckNews& news);
+  [[gnu::noinline]] void judge_loss_probe(const AckNews& news);
+  [[gnu::noinline]] void react(AckNews& news);
   /// These two return whether the ACK is dealt with.
   bool react_in_recovery(const AckNews& news);
   bool react_in_loss(AckNews& news);

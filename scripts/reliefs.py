@@ -23,13 +23,13 @@ class Reliever:
     ) -> None:
         """`apps` are the prefixes of the scenario's apps, such as "app." or "app.s0."."""
         self._scenario = scenario
-        self._sentence = sentence
+        self._sentence = sentence = sentence.partition(" TCP sends segments again")[0]
         self._apps = apps
         self._factor = factor
         self._veth = scenario.value("nic.driver") == "veth"
         self._mirror = scenario.value("peer.model") == "mirror"
         self._at_peer = bool(
-            re.search(r"he peer's (CPU|PCIe|qdisc|transmit)|he peer drops packets,", sentence)
+            re.search(r"he peer's (CPU|PCIe|qdisc|transmit)|he peer drops packets,|: at the peer", sentence)
         )
 
     def named(self) -> Callable[[], Settings] | None:
@@ -41,14 +41,18 @@ class Reliever:
             r"link .* is full": self.faster_link,
             "PCIe": self.faster_pcie,
             "qdisc shapes": self.faster_shaper,
-            "congestion window": self.larger_cwnd,
+            r"congestion window of \d+": self.larger_cwnd,
+            r"(keep it small|timer): .*(ring|buffer) overflows": self.larger_ring,
+            r"(keep it small|timer): .*backlog": lambda: {"kernel.netdev_max_backlog": 100_000},
+            r"(keep it small|timer): .*(qdisc|transmit ring)": self.larger_transmit_queues,
+            "though nothing has been lost": lambda: {"kernel.tcp_cwnd": 100_000},
             "traffic.retry": self.sooner_retry,
             "receive window": self.larger_receive_buffers,
-            "waits for .*send buffer": self.larger_send_buffers,
+            "waits for .*send buffer|TCP's send buffer": self.larger_send_buffers,
             r"waits? for (transmit )?completions": self.quicker_completions,
             r"socket overflows.*outlasts": self.larger_receive_buffers,
             r"backlog overflows.*outlasts": lambda: self._times("kernel.netdev_max_backlog"),
-            r"(ring|buffer) overflows.*outlasts": lambda: self._at_one_end({"nic.rx_ring": 4096}),
+            r"(ring|buffer) overflows.*outlasts": self.larger_ring,
             "peer drops.*outlasts": lambda: (
                 self.larger_receive_buffers() | {"peer.nic.rx_ring": 4096}
             ),
@@ -96,6 +100,9 @@ class Reliever:
     def larger_cwnd(self) -> Settings:
         segments = int(re.findall(r"(\d+) segments", self._sentence)[0])
         return {"kernel.tcp_cwnd": round(self._factor * segments)}
+
+    def larger_ring(self) -> Settings:
+        return self._at_one_end({"nic.rx_ring": 4096})
 
     def sooner_retry(self) -> Settings:
         return {app.replace("app", "traffic") + "retry": "1ms" for app in self._apps}

@@ -28,7 +28,7 @@ TcpOptions options_in(const HostConfig& host, const Config& config, const Traffi
   const int segments = nic.tso || nic.gso ? (nic.gso_max_size - kRoomForHeaders) / mss : 1;
   TcpBuffer sndbuf = buffer_of(kernel, kernel.tcp_wmem, kDefaultSndbuf, locked_sndbuf(kernel, app));
   // io_uring queues a send that has no room, while the thread goes on to free the ring's buffers.
-  if (app.socket == SocketKind::io_uring_zcrx) sndbuf.initial = sndbuf.most;
+  if (app.socket == SocketKind::io_uring_zcrx) sndbuf = {kLargestWindow, kLargestWindow};
   const double max_pacing_rate = app.max_pacing_rate.bits_per_s / 8;
   return {
       .kernel = &kernel,

@@ -67,7 +67,8 @@ def overloads(first_seed: int, factor: float, *, control: bool = False) -> Itera
             continue
         apps = ["app."] if _streams(seed) == 1 else ["app.s0.", "app.s1."]
         settings: Settings = {}
-        for sentence in reversed(before["bottleneck"].split(" Also, ")):
+        # A relief of the host holds the peer as it is, so the peer's comes last.
+        for sentence in sorted(before["bottleneck"].split(" Also, "), key=lambda s: "peer" in s):
             reliever = Reliever(scenario, sentence, apps, factor)
             relief = reliever.named()
             if control:

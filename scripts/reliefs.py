@@ -29,7 +29,10 @@ class Reliever:
         self._veth = scenario.value("nic.driver") == "veth"
         self._mirror = scenario.value("peer.model") == "mirror"
         self._at_peer = bool(
-            re.search(r"he peer's (CPU|PCIe|qdisc|transmit)|he peer drops packets,|: at the peer", sentence)
+            re.search(
+                r"he peer's (CPU|PCIe|qdisc|transmit)|he peer drops packets,|: at the peer",
+                sentence,
+            )
         )
 
     def named(self) -> Callable[[], Settings] | None:
@@ -122,7 +125,7 @@ class Reliever:
 
     def larger_transmit_queues(self) -> Settings:
         limits = {} if self._scenario.value("qdisc.kind") == "tbf" else {"qdisc.limit": 100_000}
-        queues = {"nic.tx_ring": 4096, "qdisc.flow_limit": 100_000}
+        queues = {"nic.tx_ring": 4096, "qdisc.flow_limit": 100_000, "kernel.bql": False}
         return self.larger_send_buffers() | limits | queues
 
     def quicker_completions(self) -> Settings:

@@ -47,6 +47,10 @@ Config with_real_frames(Scenario scenario, const TrafficConfig& stream) {
 }
 
 void refuse_unfit(const Config& config, const TrafficConfig& real) {
+  if (config.path.exists) {
+    config.path.refuse(config.path.given.begin()->first,
+                       "the emulator has no path; shape its devices with tc");
+  }
   if (config.host.on_veth()) {
     config.host.nics.front().refuse(
         "driver", "veth puts both ends on the modelled host, and the emulator's peer is real");

@@ -68,6 +68,7 @@ Task<> NetDevice::xmit_without_queue(Cpu& cpu, Packet* packet) {
   packets.push(packet);
   if (!driver.tx.stopped()) co_await hard_start_xmit(cpu, driver, packets);
   while (Packet* left = packets.pop()) {
+    if (left->tcp && left->owner != nullptr) left->owner->on_refused(*left);
     co_await cpu.spend(drop_skb(cpu, left, Place::tx_ring, Counter::tx_dropped));
   }
 }

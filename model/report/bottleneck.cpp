@@ -45,6 +45,12 @@ constexpr auto kStageMeanings = std::to_array<std::string_view>({
 });
 static_assert(kStageMeanings.size() == kStages);
 
+bool same_but_for_peer(const std::string& one, const std::string& other) {
+  return std::ranges::any_of(std::array{"qdisc shapes", "PCIe"}, [&](const char* thing) {
+    return one.find(thing) != std::string::npos && other.find(thing) != std::string::npos;
+  });
+}
+
 /// One stream's stations, and what it loses on the way.
 class Way {
  public:
@@ -99,6 +105,12 @@ class Way {
   /// Relief of the peer or of the hardware is no use to a host that could take no more.
   [[nodiscard]] std::string tie_with(const Station& limit) const {
     if (limit.saturated->starts_with("CPU")) return "";
+    // The same shaper or bus at the other end passes no more.
+    for (const Station& station : stations_) {
+      if (!station.saturated || station.at_peer == limit.at_peer) continue;
+      if (same_but_for_peer(*station.saturated, *limit.saturated))
+        return " Also, " + *station.saturated + ".";
+    }
     for (const Station& station : stations_ | std::views::reverse) {
       if (&station < &limit && !limit.at_peer) break;
       if (station.load > 0.97 && station.busiest->starts_with("CPU")) {

@@ -152,6 +152,16 @@ Doubt unseen_stall(const Measurement& m, const StallConfig& stall, const std::st
          "_every is longer than duration; lengthen duration";
 }
 
+Doubt outlasted_by_timeouts(const Measurement& m) {
+  const auto waits = [](const TcpSurvey& survey) { return survey[TcpLimit::timeout]() > 0.1; };
+  if (m.span >= 2s || (std::ranges::none_of(m.survey.host_tcp, waits) &&
+                       std::ranges::none_of(m.survey.peer_tcp, waits))) {
+    return {};
+  }
+  return "the run is too short for a steady figure: TCP waits for timeouts, of 200 ms or more "
+         "each; lengthen duration";
+}
+
 Doubt unsteadiness(const Measurement& m) {
   for (std::size_t i = 0; i < m.streams.size(); ++i) {
     if (!goes_on(m.config.traffic[i], m.streams[i])) return {};
@@ -160,7 +170,8 @@ Doubt unsteadiness(const Measurement& m) {
   for (const AppConfig& app : m.config.host.apps) {
     if (Doubt doubt = unseen_stall(m, app.stall, app.prefix + "stall")) return doubt;
   }
-  return unsteady_figure(m);
+  if (Doubt doubt = unsteady_figure(m)) return doubt;
+  return outlasted_by_timeouts(m);
 }
 
 }  // namespace

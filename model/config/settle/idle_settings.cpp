@@ -16,8 +16,6 @@ class Advice {
     for (int i = 0; i < std::ssize(host_.nics); ++i) on_nic(host_.nics[i], i);
     for (int i = 0; i < std::ssize(host_.apps); ++i) on_app(host_.apps[i], i);
     for (const TrafficConfig& traffic : config_.traffic) on_traffic(traffic);
-    idle(!any_stream([](auto& stream) { return stream.tcp || !stream.host_sends; }), config_.path,
-         {"rate", "buffer", "loss"}, "a source's datagram is delivered once it has left the host");
     const CpuConfig& cpu = host_.cpu;
     idle(!cpu.smt, cpu, {"smt_slowdown", "smt_stride"}, "cpu.smt is off");
     idle(cpu.max_cstate != CState::c0 &&
@@ -150,7 +148,8 @@ class Advice {
     idle(!app.is_tcp(), app, {"tcp_nodelay", "max_pacing_rate", "backlog"},
          "it is modelled for TCP alone");
     const bool accepts = any_stream([&](auto& stream) {
-      return stream.app_index == index && stream.requests_per_connection > 0 && !stream.host_sends;
+      return stream.app_index == index && stream.requests_per_connection > 0 &&
+             (!stream.host_sends || config_.peer.model == PeerModel::mirror);
     });
     idle(app.is_tcp() && !accepts, app, {"backlog"},
          "the app accepts no connections; see traffic.requests_per_connection");
@@ -186,6 +185,10 @@ class Advice {
     idle(traffic.pattern != Pattern::burst, traffic, {"burst"}, "the pattern is not burst");
     idle(!traffic.tcp && traffic.requests_per_connection > 0, traffic, {"requests_per_connection"},
          "only TCP has connections");
+    if (config_.path.exists && traffic.host_sends && !traffic.tcp) {
+      warn("path has no effect on " + traffic.name +
+           ": a source's datagram is delivered once it has left the host");
+    }
     idle(traffic.tcp, traffic, {"retry"}, "TCP has timers of its own");
     idle(!pcap, traffic, {"file"}, "the pattern is not pcap");
     idle(!pcap && !traffic.arrivals, traffic, {"speedup"}, "the pattern is not pcap or array");

@@ -24,7 +24,15 @@ Usage Usage::since(const Usage& before) const {
     change.ports[i].rx_frames -= before.ports[i].rx_frames;
     change.ports[i].tx_frames -= before.ports[i].tx_frames;
   }
-  for (std::size_t i = 0; i < paths.size(); ++i) change.paths.at(i).busy -= before.paths.at(i).busy;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    Path::Totals& path = change.paths.at(i);
+    const Path::Totals& earlier = before.paths.at(i);
+    path.busy -= earlier.busy;
+    if (path.overflows == earlier.overflows && path.random_losses == earlier.random_losses)
+      continue;
+    path.overflows -= earlier.overflows;
+    path.random_losses -= earlier.random_losses;
+  }
   change.apps -= before.apps;
   change.peer_apps -= before.peer_apps;
   return change;

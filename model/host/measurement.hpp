@@ -25,7 +25,8 @@ struct Usage {
   std::vector<CpuTimes> cpus;
   std::vector<CpuTimes> peer_cpus;
   std::vector<Port> ports;
-  std::array<Path::Totals, 2> paths;  ///< In and out. Their counts include the warm-up.
+  /// In and out. One that has lost nothing since the warm-up keeps its losses from then.
+  std::array<Path::Totals, 2> paths;
   Duration apps{};
   Duration peer_apps{};
 

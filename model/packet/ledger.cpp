@@ -31,6 +31,7 @@ void Tally::merge(const Tally& other) {
     drops[i] += other.drops[i];
     measured_drops[i] += other.measured_drops[i];
     lost_segments[i] += other.lost_segments[i];
+    measured_lost_segments[i] += other.measured_lost_segments[i];
   }
   transactions += other.transactions;
   payload_bytes += other.payload_bytes;
@@ -58,7 +59,9 @@ Ledger::Ledger(std::span<const TrafficConfig> traffic, Time warmup_end)
 
 void Ledger::drop(Packet* packet, Place place, Time now) {
   if (packet->tcp && packet->keeper != nullptr) {
-    accounts_[packet->flow->stream].tally.lost_segments[place] += packet->segments;
+    Tally& tally = accounts_[packet->flow->stream].tally;
+    tally.lost_segments[place] += packet->segments;
+    if (measures(now)) tally.measured_lost_segments[place] += packet->segments;
     while (Message* message = packet->messages) {
       packet->messages = message->next;
       packet->keeper->keep(message);

@@ -29,6 +29,7 @@ struct Tally {
   std::int64_t bytes_lost_beyond = 0;  ///< Of datagrams, dropped after they had left.
   std::int64_t repeated_segments = 0;
   EnumArray<Place, std::int64_t, kPlaces> lost_segments{};  ///< TCP's, with the warm-up.
+  EnumArray<Place, std::int64_t, kPlaces> measured_lost_segments{};
   Histogram latency;
 
   /// Stage times add up as integers, which is exact and fast, and spill before they can overflow.

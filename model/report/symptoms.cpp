@@ -82,7 +82,10 @@ std::string symptom(const Measurement& m, const TrafficConfig& traffic, Place pl
 
 std::string where_tcp_loses(const Measurement& m, std::size_t stream) {
   const TrafficConfig& traffic = m.config.traffic[stream];
-  const auto& lost = m.streams[stream].lost_segments;
+  const Tally& tally = m.streams[stream];
+  // Slow start's overshoot outnumbers later losses, and explains the window only if there are none.
+  const auto& recent = tally.measured_lost_segments;
+  const auto& lost = recent[worst_of(recent)] > 0 ? recent : tally.lost_segments;
   const Place place = worst_of(lost);
   if (lost[place] == 0) return "";
   std::string text = symptom(m, traffic, place);

@@ -19,7 +19,7 @@ from nicsim.cli.commands import build_app
 # Pages are listed once they are marked, since the Python of some could change the machine.
 MANUAL = """
 calibrating compatibility drivers embedding emulator extending import limits ns3 probe qdiscs
-reports results scenarios simgrid sweeps testbeds traces transmit tuning
+reports results scenarios simgrid sweeps tcp testbeds traces transmit tuning
 """
 PAGES = [
     ROOT / "README.md",

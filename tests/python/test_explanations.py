@@ -157,15 +157,16 @@ def test_small_zero_copy_writes_do_not_wait_for_delayed_acks():
 def test_a_long_path_is_limited_by_the_window_that_is_named():
     path = {"duration": "2s", "warmup": "1s", "link.speed": "1Gbit/s", "link.delay": "25ms"}
     path |= {"app.socket": "tcp", "traffic.rate": "line", "traffic.payload": "128KiB"}
-    # Half of tcp_rmem's 6 MiB in each round trip.
+    # In each round trip, what tcp_rmem's 6 MiB hold of 1448 bytes in every 2304 of truesize.
     result = run(path)
-    assert result["delivered_gbps"] == pytest.approx(3 * 2**20 * 8 / 0.05 / 1e9, rel=0.1)
+    assert result["delivered_gbps"] == pytest.approx(6 * 2**20 * 1448 / 2304 * 8 / 0.05e9, rel=0.05)
     assert "receive window (kernel.tcp_rmem" in result["bottleneck"]
 
     path |= {"kernel.tcp_rmem": "32MiB", "kernel.tcp_wmem": "32MiB"}
     assert run(path)["delivered_gbps"] == pytest.approx(0.94, abs=0.005)
+    # To within one window of the forty that the run holds.
     locked = run(path | {"kernel.tcp_cwnd": 512})
-    assert locked["delivered_gbps"] == pytest.approx(0.118, abs=0.002)
+    assert locked["delivered_gbps"] == pytest.approx(512 * 1448 * 8 / 0.05e9, rel=0.03)
     assert "congestion window of 512 segments" in locked["bottleneck"]
 
 
@@ -187,13 +188,12 @@ def test_tcp_delivers_what_the_receiving_app_got():
     lossless = nicsim.run(transfer.with_({"kernel.tcp_cwnd": 600}))
     assert lossless["tcp_segments_lost"] == 0
     assert lossy["delivered_gbps"] == pytest.approx(lossless["delivered_gbps"], rel=0.1)
-    lost_pct = 100 * lossy["tcp_segments_lost"] / lossy["counters.tx_packets"]
-    assert lossy["loss_pct"] == pytest.approx(lost_pct, rel=0.1)
-    assert lossy["bottleneck"].startswith("The peer drops packets: the peer's CPU")
-    assert "the figures do not hold" in said(lossy)
+    assert lossy["loss_pct"] == 0 and lossy["retransmits_per_s"] > 0
+    assert lossy["bottleneck"].startswith("The peer's CPU")
+    assert "at the peer, the NIC's receive ring overflows" in lossy["bottleneck"]
 
 
 def test_datagrams_that_the_peer_drops_get_a_warning():
     source = {"app.kind": "source", "peer.model": "mirror"}
-    assert "the peer dropped 5" in said(run(source | {"peer.app.work": "20us"}))
+    assert "the peer or the path dropped 5" in said(run(source | {"peer.app.work": "20us"}))
     assert not said(run(source))

@@ -333,19 +333,18 @@ def test_notes_and_the_spelling_of_a_flag_do_not_keep_measurements_apart(sink):
     assert {row[0]: row[-1] for row in pairs} == {"gro=true": "first", "gro=false": "second"}
 
 
-def test_what_tcp_loses_is_not_called_no_loss(sink):
+def test_what_tcp_loses_is_told_but_does_not_fail_a_row(sink):
     run = nicsim.run(sink).to_dict() | {"tcp_segments_lost": 1234}
     assert "messages/s while TCP loses 1,234 packets, with" in answers(written(run)[0])[0]
     table = sweep_of({"nic.rx_usecs": [0, 20]}, p99=lambda us: 5 + us, loss=lambda us: 0 * us)
-    assert answers(written(table.assign(tcp_segments_lost=[7, 0]))[0])[:2] == [
-        "The p99 latency without loss is 25.00 µs, with nic.rx_usecs=20.",
-        "Of 2 rows, 1 lost packets or fell behind.",
-    ]
+    # TCP repairs what it loses, and the latency already includes that.
+    answer = answers(written(table.assign(tcp_segments_lost=[7, 0]))[0])[0]
+    assert answer == "The lowest p99 latency is 5.000 µs, with nic.rx_usecs=0."
 
 
 def test_every_place_of_drop_names_counters_that_exist(sink):
     result = nicsim.run(sink).to_dict()
-    assert {*WHERE_LINUX_COUNTS, "peer"} == set(result["drops"])
+    assert {*WHERE_LINUX_COUNTS, "peer", "path"} == set(result["drops"])
     assert set().union(*WHERE_LINUX_COUNTS.values()) <= set(result["counters"])
 
 

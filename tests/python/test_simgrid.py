@@ -100,7 +100,7 @@ def test_a_host_that_is_slower_than_its_link_sets_the_bandwidth(workdir):
 def test_losses_draw_a_warning(workdir):
     scenario = load("cluster-node").with_({"variant": "coalescing", "nic.rx_ring": 16})
     (warning,) = nicsim.export_simgrid(scenario, "platform.xml", hosts=2)
-    assert "loses some messages" in warning
+    assert "loses segments in some messages" in warning
 
 
 @pytest.mark.parametrize(

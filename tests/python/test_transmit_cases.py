@@ -8,10 +8,6 @@ import nicsim
 
 # By TSO and BQL.
 TRANSACTIONS = {(True, False): 36, (False, False): 234, (True, True): 535, (False, True): 914}
-OVERFULL = pytest.mark.xfail(
-    strict=True,
-    reason="12% over: every TSO packet is full, so the ring holds 3.4 MB and not 3.0 to 3.2",
-)
 
 # By the size of a write: the percentage of cycles left to the process, and to both CPUs.
 ZERO_COPY = {"4KiB": (41, 79), "16KiB": (18, 67), "64KiB": (11, 64), "1MiB": (8, 61)}
@@ -32,7 +28,7 @@ def test_bql_and_tso_set_the_transaction_rate():
 @pytest.mark.parametrize(
     ("tso", "bql", "seen_in_ring_kb"),
     [
-        pytest.param(True, False, (3000, 3200), marks=OVERFULL),
+        (True, False, (3000, 3200)),
         (False, False, (453, 453)),
         (True, True, (156, 194)),
         (False, True, (66, 66)),

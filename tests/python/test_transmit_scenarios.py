@@ -137,7 +137,8 @@ def test_tcp_window():
 def test_tcp_small_queues():
     before, since = swept("tcp-small-queues").values()
     assert before["streams.light.latency_us.mean"] == approx(512 * 12.304, rel=0.1)
-    assert 1000 < since["streams.light.latency_us.mean"] < 2000
+    # The limit is 1 ms at the pacing rate, which is twice the link's in slow start.
+    assert 1000 < since["streams.light.latency_us.mean"] < 2500
     bulk = "streams.bulk.delivered_gbps"
     assert since[bulk] == approx(before[bulk], rel=0.01)
 
@@ -147,4 +148,25 @@ def test_tcp_request_response():
     assert limits[100, 1].startswith("Nothing is saturated")
     assert limits["16KiB", 1].startswith("Nothing is saturated")
     assert limits[100, 200].startswith("CPU 1 is saturated")
-    assert "the link out of the host is full" in limits["16KiB", 200]
+    assert "The link out of the host is full" in limits["16KiB", 200]
+
+
+def test_tcp_random_loss():
+    gbps = figures("tcp-random-loss", "delivered_gbps")
+    for controller in ("reno", "cubic", "bbr"):
+        assert gbps[controller, "0%"] == approx(0.1 * 1448 / 1514, rel=0.03)
+    assert gbps["bbr", "1%"] > 0.085
+    assert gbps["cubic", "1%"] < gbps["cubic", "0.1%"] / 2 < 0.02
+    # Slow start overflowed the buffer, but only in the warm-up.
+    assert "at random" in figures("tcp-random-loss", "bottleneck")["reno", "0.1%"]
+
+
+def test_tcp_incast():
+    cubic, dctcp = (swept("tcp-incast")[controller, 40] for controller in ("cubic", "dctcp"))
+    assert cubic["retransmits_per_s"] > 100 and dctcp["retransmits_per_s"] == 0
+    assert dctcp["latency_us.p99"] < cubic["latency_us.p99"] / 2
+
+
+def test_tcp_short_connections():
+    once, ten, hundred, kept = figures("tcp-short-connections", "transactions_per_s").values()
+    assert 2 * once < ten < hundred < kept

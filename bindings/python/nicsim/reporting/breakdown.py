@@ -26,6 +26,7 @@ WHERE_LINUX_COUNTS = {
     "backlog": {"softnet_dropped": "/proc/net/softnet_stat, column 2"},
     "socket": {
         "UdpRcvbufErrors": "nstat",
+        "ListenOverflows": "nstat",
         "tp_drops": "PACKET_STATISTICS, or tcpdump's 'dropped by kernel'",
         "xsk_rx_ring_full": "XDP_STATISTICS",
         "xsk_rx_dropped": "XDP_STATISTICS",
@@ -110,7 +111,8 @@ def drop_counters(points: Sequence[Point]) -> Table:
     for point in points:
         counters = point.group("counters.")
         for place, count in point.group("drops.").items():
-            known = WHERE_LINUX_COUNTS.get(place, {"-": "the other host"})
+            elsewhere = "the switch or router" if place == "path" else "the other host"
+            known = WHERE_LINUX_COUNTS.get(place, {"-": elsewhere})
             for counter in [name for name in known if name in counters] or known:
                 own = counter == "rx_no_dma_resources" and _ring_counter(point)
                 shown = [own, "ethtool -S"] if own else [counter, known[counter]]

@@ -105,9 +105,11 @@ def test_iperf3(shell):
         assert udp.measured["offered_pps"] == pytest.approx(1000, rel=0.3)
         assert tcp.measured["delivered_gbps"] == pytest.approx(0.0016, rel=0.3)
         assert tcp.settings["traffic.flows"] == 2
-    received = json.loads(Path("tcp.json").read_text())["end"]["sum_received"]["bits_per_second"]
+    end = json.loads(Path("tcp.json").read_text())["end"]
+    sent = end["sum_sent"]
     assert nicsim.import_files("tcp.json").measured == {
-        "delivered_gbps": pytest.approx(received / 1e9)
+        "delivered_gbps": pytest.approx(end["sum_received"]["bits_per_second"] / 1e9),
+        "retransmits_per_s": pytest.approx(sent["retransmits"] / sent["seconds"]),
     }
     with pytest.raises(nicsim.InputError, match="Connection refused"):
         nicsim.import_files("refused")

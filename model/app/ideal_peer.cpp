@@ -121,7 +121,10 @@ void IdealPeer::receive_tcp(Packet* frame) {
     endpoint.ack_now();
     push(tcp);
   }
-  while (Packet* read = arrivals.readable.pop()) take_replies(*read);
+  while (Packet* read = arrivals.readable.pop()) {
+    if (read != frame) read->stamp(Stage::retransmit, now);  // It waited behind a hole.
+    take_replies(*read);
+  }
   push(tcp);
 }
 

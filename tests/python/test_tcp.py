@@ -83,6 +83,14 @@ def test_other_lists_of_sizes_are_refused(sizes):
         nicsim.run(UPLOAD.with_({"kernel.tcp_rmem": sizes}))
 
 
+@pytest.mark.parametrize("kind", ["sink", "echo"])
+def test_the_wait_behind_a_hole_is_not_blamed_on_the_host(kind):
+    lossy = {"app.kind": kind, "path.loss": "1%", "cpu.max_cstate": "C1"}
+    stages = nicsim.run(UPLOAD.with_(lossy))["stages_us"]
+    assert stages["retransmit"] > 500
+    assert stages["stack"] + stages["wakeup"] < 10
+
+
 def test_big_tcp_needs_a_driver_that_has_it():
     with pytest.raises(nicsim.InputError, match="gso_max_size"):
         nicsim.run(UPLOAD.with_({"nic.driver": "ixgbe", "nic.gso_max_size": 185000}))

@@ -115,6 +115,7 @@ Duration TcpSockets::enqueue(Cpu& cpu, Packet* packet) {
   const bool has_news = !arrivals.readable.empty() || (was_empty && !inbox.empty());
   if (!has_news) return time;
   for (const Packet* each = arrivals.readable.front(); each != nullptr; each = each->next) {
+    if (each != packet) machine_.stamp(*each, Stage::retransmit);  // It waited behind a hole.
     ++waiting_;
     buffers_.held += each->descriptors;
   }

@@ -144,9 +144,8 @@ def test_work_is_paid_once(rig, kind, way):
     one_way_s(peer, host)
     one_way_s(host, peer)
     result = made.emulator.stop()
-    assert result["cpus.1.user_pct"] / 100 * result["emulator.elapsed_s"] == pytest.approx(
-        0.005, rel=0.3
-    )
+    modelled_s = result["packets.offered"] / result["offered_pps"]
+    assert result["cpus.1.user_pct"] / 100 * modelled_s == pytest.approx(0.005, rel=0.3)
     for name, stream in result["streams"].items():
         assert stream["stages_us"]["work"] == pytest.approx(5000 * (name == way))
 

@@ -54,11 +54,12 @@ Result follow(Config config, const std::function<void()>& on_step,
   Simulation simulation(std::move(config));
   bool going = true;
   simulation.on_output([&](const Fate& fate) { going = going && more(fate); });
-  for (unsigned step = 0; going; ++step) {
+  unsigned step = 0;
+  while (going) {
     const Time next = simulation.next_deadline();
     if (next > Time{kLongestRun}) throw InputError("this host's TCP delivers next to nothing");
     simulation.advance_to(std::max(next, simulation.now() + 10us));
-    if (step % 1024 == 0) on_step();
+    if (step++ % 1024 == 0) on_step();
   }
   return simulation.result();
 }

@@ -163,7 +163,8 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
     // that ends early is taken to wait for them.
     const int unmapped = maps_before_refill_ && work == budget ? work : 0;
     const int ready = queue_.rx.used - unmapped;
-    co_await cpu.spend(refill(cpu, ready < refill_after_ ? 0 : ready - (ready % config_.rx_entry)));
+    const int posted = ready < refill_after_ ? 0 : ready - (ready % config_.rx_entry);
+    co_await cpu.spend(refill(cpu, posted));
   }
   if (native_xdp_ && xdp.needs_flush()) co_await xdp.flush(cpu);
   if (starved && !queue_.rx.buffers->need_wakeup) {

@@ -202,7 +202,7 @@ std::string limit_of(const Measurement& m, const QueueGrowth& growth) {
 }  // namespace
 
 std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
-  const std::string limit = limit_of(m, growth);
+  std::string limit = limit_of(m, growth);
   const auto most = std::ranges::max_element(m.streams, {}, &Tally::repeated_segments);
   if (most->repeated_segments == 0) return limit;
   const std::string loss = where_tcp_loses(m, most - m.streams.begin());

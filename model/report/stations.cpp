@@ -323,6 +323,7 @@ Station tcp_sender(const Measurement& m, std::size_t stream, bool peer) {
     case TcpLimit::nagle:
       return {.held = "Nagle's algorithm waits for an ACK (app.tcp_nodelay)"};
     case TcpLimit::timeout:
+      if (loss.empty()) return {.held = "TCP waits for overdue ACKs, though nothing has been lost"};
       return {.held = "TCP waits for its retransmission timer" + because};
     case TcpLimit::handshake:
       return {.held = "TCP waits for each connection to open" + because};

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import capacity_campaign
 import pytest
+from random_scenarios import random_scenario
 
 import nicsim
 
@@ -179,3 +180,9 @@ def test_of_two_limits_on_a_figure_both_hold(sink):
     found = nicsim.capacity(sink, p99=30, limits=["p99=500", "loss=1%"], precision=10)
     assert found.limits == ["loss <= 1%", "p99 <= 30 us"]
     assert found.result["latency_us.p99"] <= 30
+
+
+def test_an_overload_that_tcp_hides_in_stalls_is_not_taken_for_capacity():
+    scenario = random_scenario(5139)
+    at_answer = {"traffic.rate": nicsim.capacity(scenario).rate_pps, "duration": "1s"}
+    assert nicsim.run(scenario.with_(at_answer))["queue_growth_pct"] == 0

@@ -50,7 +50,7 @@ struct CanonicalText {
     return shown_measure(rate.per_second, of_bits ? Dimension::bit_rate : Dimension::message_rate);
   }
   std::string operator()(const SysctlSizes& sizes) const {
-    const std::string most = shown_measure(sizes.most, Dimension::size);
+    std::string most = shown_measure(sizes.most, Dimension::size);
     if (sizes.initial == 0) return most;
     return "4KiB " + shown_measure(sizes.initial, Dimension::size) + ' ' + most;
   }

@@ -36,6 +36,10 @@ class Host:
         """A whole number; of the first table, if there are several."""
         return int(self.scenario.quantity(next(iter(self.copies(key).values()), key)).number or 0)
 
+    def uses_tcp(self) -> bool:
+        sockets = {self.scenario.comparable(key) for key in self.copies("app.socket").values()}
+        return bool(sockets & {"tcp", "io_uring_zcrx"})
+
     def text(self, key: str) -> str:
         """The value for people; each table's, if they differ."""
         values = (cell_text(self.scenario.value(each)) for each in self.copies(key).values())

@@ -137,7 +137,7 @@ def _of_nic(host: Host, device: Device) -> Iterator[tuple[str, list[Settings]]]:
         yield "RSS over all queues", [{"rss_table": "auto"}]
     yield "GRO", [{"gro": True}, {"gro": False}]
     yield "TSO", [{"tso": True}, {"tso": False}]
-    if _uses_tcp(host):
+    if host.uses_tcp():
         size = int(min(_BIG_TCP, driver["features.tso_max_size"]))
         yield "BIG TCP", [{"gso_max_size": size, "gro_max_size": _BIG_TCP}]
 
@@ -236,13 +236,8 @@ def _apps() -> Iterator[Knob]:
     yield _each("capture block timeout", "app.block_timeout", "1ms")
 
 
-def _uses_tcp(host: Host) -> bool:
-    sockets = {host.scenario.comparable(key) for key in host.copies("app.socket").values()}
-    return bool(sockets & {"tcp", "io_uring_zcrx"})
-
-
 def _tcp(host: Host) -> Iterator[Knob]:
-    if not _uses_tcp(host):
+    if not host.uses_tcp():
         return
     scenario = host.scenario
 

@@ -19,6 +19,7 @@ _LONGER, _LONGEST, _MANY_MESSAGES = 10, 100, 20_000
 _FEW_MESSAGES = 2000
 _GLIMPSE = 1 / 8
 _NEAR = 1.25
+_MOST_BEHIND, _AGAIN = 0.01, 5
 
 
 class Trial(NamedTuple):
@@ -100,7 +101,11 @@ class Judge:
     def at_length(self, trial: Trial, rate: float | str) -> tuple[Trial, Failure | None]:
         """A trial again, in a run long enough for buffers to fill and for queues to settle."""
         share = _MANY_MESSAGES / (trial.rate_pps * self.seconds)
-        longer, failure = self.trial(rate, min(max(share, _LONGER), _LONGEST))
+        share = min(max(share, _LONGER), _LONGEST)
+        longer, failure = self.trial(rate, share)
+        if not failure and self._tcp_is_behind(longer.figures):
+            # A steady backlog is a smaller share of a longer run, and an overload is not.
+            longer, failure = self.trial(rate, _AGAIN * share)
         if failure:
             return longer._replace(failure=f"{failure.text} in a longer run"), failure
         return longer if trial.failure else trial._replace(rate_pps=longer.rate_pps), None
@@ -114,6 +119,11 @@ class Judge:
                 f"a run at this rate has only {messages:,.0f} random arrivals, so its figures are "
                 f"rough; set duration to {enough_ms}ms or more"
             )
+
+    def _tcp_is_behind(self, figures: Mapping[str, Any]) -> bool:
+        """TCP answers a slight overload with stalls, which lose nothing and hide its trend."""
+        behind = figures[RATE] < (1 - _MOST_BEHIND) * figures["offered_pps"]
+        return behind and Host(self._scenario).uses_tcp()
 
     def _figures(self, result: Result) -> dict[str, Any]:
         flat, own = result.flat(), f"streams.{self._name}."

@@ -111,11 +111,13 @@ def _single(key: str, parameter: Parameter, move: Move) -> Step | None:
         first = spelled(after, key).split()[1:-1]
         if first != spelled(before, key).split()[1:-1]:
             return None
-        do = f'{kept}=$(sysctl -n {parameter.linux}); {sysctl}="${{{kept}%[[:space:]]*}} {new}"'
-        return Step(key, do, f'{sysctl}="${{{kept}:?}}"')
+        grow = f'{kept}=$(sysctl -n {parameter.linux}); {sysctl}="${{{kept}%[[:space:]]*}} {new}"'
+        return Step(key, grow, f'{sysctl}="${{{kept}:?}}"')
     if parameter.key in ("nic.gso_max_size", "nic.gro_max_size"):
-        do, undo = (_offload_size(each, parameter, move.interface) for each in (move.new, move.old))
-        return Step(key, do, undo)
+        sized, back = (
+            _offload_size(each, parameter, move.interface) for each in (move.new, move.old)
+        )
+        return Step(key, sized, back)
     if parameter.key == "nic.udp_hash" and old is None:
         # The change had an effect, so the driver's default is the other choice.
         old = min(set(parameter.choices) - {new})

@@ -375,6 +375,8 @@ std::vector<Station> stations_of(const Measurement& m, std::size_t stream) {
   // A source's datagram is delivered once it has left, whatever becomes of it.
   if (traffic.replied || traffic.tcp) way.push_back(path(m, true));
   if (mirror && (traffic.replied || traffic.tcp)) peer.receive(way);
+  // A TCP client's reader is also its writer, and TCP says better than it why the buffer is full.
+  if (mirror && traffic.replied && traffic.tcp) way.back().held.reset();
   if (!mirror && traffic.replied) way.push_back(load_generator(m, traffic, m.streams[stream]));
   return way;
 }
@@ -384,7 +386,7 @@ double drops_at(const Measurement& m, const Tally& tally, bool at_peer, Place pl
   if (!at_peer) return static_cast<double>(tally.measured_drops[place]);
   const auto counted = [&](Place each) {
     std::int64_t sum = 0;
-    for (const Counter counter : counters_of(each)) sum += m.peer_counters[counter];
+    for (const Counter counter : counters_of(each, m.config)) sum += m.peer_counters[counter];
     return static_cast<double>(sum);
   };
   double all = 0;

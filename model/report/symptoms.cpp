@@ -27,10 +27,11 @@ std::string_view counter_name(Counter counter, const Driver& driver) {
   return own.empty() ? kCounterNames.at(static_cast<std::size_t>(counter)) : own;
 }
 
-std::string counted_at(Place place, const Counters& counters, const NicConfig& nic) {
+std::string counted_at(Place place, const Counters& counters, const Config& config,
+                       const NicConfig& nic) {
   std::string text(kPlaceMeanings.at(static_cast<std::size_t>(place)));
-  const Counter counter =
-      std::ranges::max(counters_of(place), {}, [&](Counter each) { return counters[each]; });
+  const Counter counter = std::ranges::max(counters_of(place, config), {},
+                                           [&](Counter each) { return counters[each]; });
   if (counter == Counter::rx_missed_errors && nic.drop_en) text = "The NIC's own buffer overflows";
   if (counter == Counter::listen_overflows) text = "The accept queue overflows";
   return text + " (" + std::string(counter_name(counter, nic.driver)) + ")";
@@ -38,13 +39,15 @@ std::string counted_at(Place place, const Counters& counters, const NicConfig& n
 
 }  // namespace
 
-std::vector<Counter> counters_of(Place place) {
+std::vector<Counter> counters_of(Place place, const Config& config) {
   using enum Counter;
   switch (place) {
     case Place::link:
       return {partner_discards};
     case Place::nic:
-      return {rx_no_dma_resources, rx_missed_errors, tx_dropped};
+      // veth counts a full ring at the sending end.
+      if (config.host.on_veth()) return {rx_no_dma_resources, rx_missed_errors, tx_dropped};
+      return {rx_no_dma_resources, rx_missed_errors};
     case Place::backlog:
       return {softnet_dropped};
     case Place::socket:
@@ -69,8 +72,8 @@ Place worst_of(const EnumArray<Place, std::int64_t, kPlaces>& drops) {
 }
 
 std::string symptom(const Measurement& m, const TrafficConfig& traffic, Place place) {
-  if (!counters_of(place).empty()) {
-    return counted_at(place, m.counters, m.config.host.nics[traffic.nic_index]);
+  if (!counters_of(place, m.config).empty()) {
+    return counted_at(place, m.counters, m.config, m.config.host.nics[traffic.nic_index]);
   }
   const auto& [in, out] = m.usage.paths;
   const bool by_chance = in.random_losses + out.random_losses >= in.overflows + out.overflows;
@@ -92,10 +95,11 @@ std::string where_tcp_loses(const Measurement& m, std::size_t stream) {
   if (place == Place::peer) {
     EnumArray<Place, std::int64_t, kPlaces> at_peer{};
     for (std::size_t i = 0; i < kPlaces; ++i) {
-      for (const Counter counter : counters_of(static_cast<Place>(i)))
+      for (const Counter counter : counters_of(static_cast<Place>(i), m.config))
         at_peer[i] += m.peer_counters[counter];
     }
-    text = counted_at(worst_of(at_peer), m.peer_counters, m.config.mirror.nics[traffic.nic_index]);
+    text = counted_at(worst_of(at_peer), m.peer_counters, m.config,
+                      m.config.mirror.nics[traffic.nic_index]);
   }
   text[0] = static_cast<char>(std::tolower(text[0]));
   return place == Place::peer ? "at the peer, " + text : text;

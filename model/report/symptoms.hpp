@@ -8,7 +8,7 @@
 namespace nicsim {
 
 /// The counters that a drop at this place may raise.
-std::vector<Counter> counters_of(Place place);
+std::vector<Counter> counters_of(Place place, const Config& config);
 
 /// The place with the most.
 Place worst_of(const EnumArray<Place, std::int64_t, kPlaces>& drops);

@@ -197,3 +197,20 @@ def test_datagrams_that_the_peer_drops_get_a_warning():
     source = {"app.kind": "source", "peer.model": "mirror"}
     assert "the peer or the path dropped 5" in said(run(source | {"peer.app.work": "20us"}))
     assert not said(run(source))
+
+
+def test_a_mirror_that_drops_what_it_sends_is_not_said_to_overflow_its_receive_ring():
+    flood = {"app.socket": "tcp", "traffic.rate": "line", "traffic.payload": "16KiB"}
+    mirror = {
+        "peer.model": "mirror",
+        "qdisc.kind": "noqueue",
+        "nic.driver": "mlx5",
+        "nic.gro": False,
+    }
+    assert "at the peer, the transmit ring overflows" in run(flood | mirror)["bottleneck"]
+
+
+def test_a_client_that_blocks_is_explained_by_what_holds_its_connection():
+    echo = {"app.kind": "echo", "app.socket": "tcp", "peer.model": "mirror", "link.delay": "200us"}
+    flood = {"traffic.rate": "line", "traffic.payload": "16KiB", "kernel.tcp_cwnd": 16}
+    assert "congestion window of 16 segments" in run(echo | flood)["bottleneck"]

@@ -19,7 +19,7 @@ _LONGER, _LONGEST, _MANY_MESSAGES = 10, 100, 20_000
 _FEW_MESSAGES = 2000
 _GLIMPSE = 1 / 8
 _NEAR = 1.25
-_MOST_BEHIND, _AGAIN = 0.01, 5
+_SLIGHTLY_BEHIND, _FAR_BEHIND, _AGAIN = 0.01, 0.03, 5
 
 
 class Trial(NamedTuple):
@@ -103,9 +103,11 @@ class Judge:
         share = _MANY_MESSAGES / (trial.rate_pps * self.seconds)
         share = min(max(share, _LONGER), _LONGEST)
         longer, failure = self.trial(rate, share)
-        if not failure and self._tcp_is_behind(longer.figures):
+        if not failure and self._tcp_behind(longer, share) > _SLIGHTLY_BEHIND:
             # A steady backlog is a smaller share of a longer run, and an overload is not.
             longer, failure = self.trial(rate, _AGAIN * share)
+            if not failure and self._tcp_behind(longer, _AGAIN * share) > _FAR_BEHIND:
+                failure = Failure(LOSS, "TCP falls behind")
         if failure:
             return longer._replace(failure=f"{failure.text} in a longer run"), failure
         return longer if trial.failure else trial._replace(rate_pps=longer.rate_pps), None
@@ -120,10 +122,14 @@ class Judge:
                 f"rough; set duration to {enough_ms}ms or more"
             )
 
-    def _tcp_is_behind(self, figures: Mapping[str, Any]) -> bool:
-        """TCP answers a slight overload with stalls, which lose nothing and hide its trend."""
-        behind = figures[RATE] < (1 - _MOST_BEHIND) * figures["offered_pps"]
-        return behind and Host(self._scenario).uses_tcp()
+    def _tcp_behind(self, trial: Trial, share: float) -> float:
+        """TCP answers an overload with stalls, which lose nothing and can hide its trend."""
+        if GROWTH in self._bounds or not Host(self._scenario).uses_tcp():
+            return 0
+        figures = trial.figures
+        round_trip_s = 2 * (self._scenario.quantity("link.delay").number or 0)
+        ended: float = figures[RATE] / figures["offered_pps"] + figures[LOSS] / 100
+        return 1 - ended - round_trip_s / (share * self.seconds)
 
     def _figures(self, result: Result) -> dict[str, Any]:
         flat, own = result.flat(), f"streams.{self._name}."

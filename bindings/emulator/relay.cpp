@@ -61,12 +61,13 @@ Time Relay::next_output() const {
 }
 
 bool Relay::take(Direction& way) {
-  const Time now = wall();
+  const Time before = wall();
   const Bytes frame = way.from.read(buffer_);
   if (frame.empty()) {
-    way.seen_empty = now;
+    way.seen_empty = before;
     return false;
   }
+  const Time now = wall();  // The process may have been held up since `before`.
   ++way.read;
   const std::optional<std::uint32_t> conversation = flows_.number_of(frame);
   if (!conversation) {
@@ -125,8 +126,9 @@ bool Relay::sleep(Time until) {
   const timespec timeout{0, std::max(until - now, Duration{}) / 1ns};
   ppoll(watched.data(), watched.size(), &timeout, nullptr);
   if (until > now) {
-    // A frame would have ended the sleep, so none has waited unless the sleep overran.
-    for (Direction& way : ways_) way.seen_empty = std::min(wall(), until);
+    // A frame would have ended the sleep, so one can have waited only before it or as it overran.
+    const Duration asleep = std::min(wall(), until) - now;
+    for (Direction& way : ways_) way.seen_empty += asleep;
   }
   return watched[2].revents == 0;
 }

@@ -41,9 +41,10 @@ Worker::Worker(const Caller& caller, Thread& thread, Socket& socket, OnSent on_s
                  .prefer = app_.prefer_busy_poll,
                  .done = [this] { return has_work(); },
                  .pokes = &socket.readers.spinners},
-      work_clock_(thread.cpu().clock()),
-      work_(app_.work, work_clock_),
-      works_(app_.kind == AppKind::sink && work_.mean > 0s),
+      work_(app_.work, app_.work_cv, random_, thread.cpu().clock()),
+      work_after_(app_.work_after, app_.work_cv, random_, thread.cpu().clock()),
+      work_on_waking_(app_.work_on_waking, app_.work_cv, random_, thread.cpu().clock()),
+      works_(app_.kind == AppKind::sink && work_.any()),
       next_stall_(app_.stall.length > 0s ? Time{app_.stall.every} : kNever),
       task_(run(thread)) {
   thread_.wake_at(Time{});
@@ -54,7 +55,7 @@ Task<> Worker::run(Thread& thread) {
   const bool responds = app_.kind == AppKind::echo || app_.kind == AppKind::forward;
   const bool polls = app_.wait == Wait::spin || app_.busy_polls() || app_.is_xsk();
   const CpuMode read_mode = socket_.mapped() ? CpuMode::user : CpuMode::kernel;
-  for (;;) {
+  for (bool cold = false;;) {
     if (!outbox_.empty()) {
       co_await stall(thread.cpu());
       co_await send_due(thread);
@@ -70,6 +71,7 @@ Task<> Worker::run(Thread& thread) {
       while (!has_work()) {
         co_await socket_.readers.sleep(thread);
         woke_at_ = machine_.now();
+        cold = work_on_waking_.any();
       }
       in_call = app_.wait != Wait::epoll;
       if (!in_call) co_await thread.cpu().spend(report_events(thread.cpu()));
@@ -82,10 +84,12 @@ Task<> Worker::run(Thread& thread) {
     if (!socket_.mapped()) co_await thread.cpu().softirq_window();
     machine_.stamp(packets, Stage::recv);
     const int count = packets.size();
+    const int messages = responds ? 0 : finish(packets);
+    if (std::exchange(cold, false)) co_await work_on_waking_.run(thread, 1);
     if (responds) {
       co_await respond(thread, packets);
-    } else if (const int messages = finish(packets); works_) {
-      co_await thread.cpu().spend_exactly(CpuMode::user, work_time(messages));
+    } else if (works_) {
+      co_await work_.run(thread, messages);
     }
     socket_.release(count);
   }
@@ -139,7 +143,7 @@ Task<> Worker::send_due(Thread& thread) {
     packets.push(machine_.ledger.new_datagram(outbox_.pop()));
   }
   machine_.stamp(packets, Stage::send_wait);
-  if (!works_) co_await thread.cpu().spend_exactly(CpuMode::user, work_time(packets.size()));
+  if (!works_ && work_.any()) co_await work_.run(thread, packets.size());
   machine_.stamp(packets, Stage::work);
   co_await sender_->send(thread, packets);
 }
@@ -193,9 +197,11 @@ Task<> Worker::respond(Thread& thread, PacketQueue& packets) {
     ledger.free(packet);
   }
   if (out.empty()) co_return;
-  co_await thread.cpu().spend_exactly(CpuMode::user, work_time(out.size()));
+  const int messages = out.size();
+  if (work_.any()) co_await work_.run(thread, messages);
   machine_.stamp(out, Stage::work);
   co_await sender_->send(thread, out);
+  if (work_after_.any() && app_.kind == AppKind::echo) co_await work_after_.run(thread, messages);
 }
 
 Pause Worker::stall(Cpu& cpu) {
@@ -206,19 +212,6 @@ Pause Worker::stall(Cpu& cpu) {
   if (now >= start + app_.stall.length) return {};
   thread_.wake_at(start + app_.stall.length);
   return cpu.sleep();
-}
-
-Duration Worker::work_time(int messages) {
-  Cpu& cpu = thread_.cpu();
-  if (cpu.clock().hz != work_clock_.hz) [[unlikely]]
-    work_ = {app_.work, work_clock_ = cpu.clock()};
-  if (app_.work_cv == 0 && work_.bins.empty()) return work_.mean * messages;
-  Duration time{};
-  for (int i = 0; i < messages; ++i) {
-    const double factor = app_.work_cv == 0 ? 1 : lognormal_factor(random_, app_.work_cv);
-    time += scaled(cpu.draw(work_), factor);
-  }
-  return time;
 }
 
 }  // namespace nicsim

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "app/work.hpp"
 #include "kernel/socket.hpp"
 #include "socket/sender.hpp"
 
@@ -47,7 +48,6 @@ class Worker {
   [[gnu::flatten]] int finish(PacketQueue& packets);
   void turn_round(Packet& packet);
   Pause stall(Cpu& cpu);
-  Duration work_time(int messages);
   [[nodiscard]] bool has_work() const { return socket_.ready() > 0 || !outbox_.empty(); }
 
   Machine& machine_;
@@ -60,8 +60,9 @@ class Worker {
   BusyPoll busy_poll_;
   Fifo<Message> outbox_;
   int events_ = 0;  ///< Left from the last epoll_wait.
-  Frequency work_clock_;
-  Price work_;  ///< app.work, at that clock.
+  Work work_;
+  Work work_after_;
+  Work work_on_waking_;
   bool works_;  ///< On what it reads and does not answer.
   Time woke_at_{};
   Time next_stall_;

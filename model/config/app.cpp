@@ -17,6 +17,11 @@ void declare_socket_options(Schema& s, AppConfig& c) {
           "A hash gives each flow to one thread's socket. Otherwise UDP threads share a socket, "
           "and TCP connections are dealt out in turn.",
           "SO_REUSEPORT"});
+  s.flag(c.connected,
+         {"connected", "false",
+          "A UDP socket keeps its routes, which saves costs.route on each datagram sent or "
+          "received. RFS and busy polling follow its flow.",
+          "connect"});
   s.duration(c.busy_poll, 1us, {0s, 10s},
              {"busy_poll", "0us", "How long a wait polls the NIC before it sleeps.",
               "SO_BUSY_POLL, EPIOCSPARAMS"});
@@ -99,8 +104,15 @@ void declare(Schema& s, AppConfig& c) {
   s.text(c.out_nic, {"out_nic", kAuto, "Where a forward app sends. Auto: the next NIC."});
   s.choice(c.wait, {"block", "epoll", "spin"}, {"wait", "block", "How it waits for data."});
   s.cost(c.work, 1us, {"work", "0us", "User time for each message."});
+  s.cost(c.work_after, 1us,
+         {"work_after", "0us",
+          "More user time for each request, once the reply has been sent: logging, or freeing."});
+  s.cost(c.work_on_waking, 1us,
+         {"work_on_waking", "0us",
+          "More user time each time that a thread has slept for want of data: a turn of its event "
+          "loop, with cold caches."});
   s.number(c.work_cv, {0, 10},
-           {"work_cv", "0", "Makes work log-normal, with this deviation over its mean."});
+           {"work_cv", "0", "Makes all three log-normal, with this deviation over its mean."});
   s.count(c.batch, {1, 65536}, {"batch", "1", "The most messages a call.", "recvmmsg, sendmmsg"});
   s.count(c.max_events, {1, 65536},
           {"max_events", "64", "The most sockets that one wait reports.", "epoll_wait"});

@@ -33,6 +33,8 @@ struct AppConfig : Section {
   std::string out_nic;
   Wait wait{};
   Cost work;
+  Cost work_after;
+  Cost work_on_waking;
   double work_cv = 0;
   int batch = 1;
   int max_events = 1;
@@ -43,6 +45,7 @@ struct AppConfig : Section {
   int so_rcvbuf = kAutoCount;
   int so_sndbuf = kAutoCount;
   bool reuseport = false;
+  bool connected = false;
   Duration busy_poll{};
   bool prefer_busy_poll = false;
   int busy_poll_budget = 0;

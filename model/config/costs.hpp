@@ -18,6 +18,7 @@ enum class Step : std::uint8_t {
   wakeup,
   context_switch,
   idle_entry,
+  idle_loop,
   cold_cache,
   remote_core,
   remote_node,
@@ -72,6 +73,7 @@ enum class Step : std::uint8_t {
 
   // Transmit
   send,
+  route,
   udp_tx,
   tcp_tx,
   packet_tx,

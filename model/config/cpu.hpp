@@ -12,9 +12,12 @@ enum class CState { c0, c1, c1e, c3, c6 };
 inline constexpr int kCStates = 5;
 inline constexpr std::array<std::string_view, kCStates> kCStateNames{"c0", "c1", "c1e", "c3", "c6"};
 
+enum class Governor { fixed, performance, powersave, ondemand, schedutil };
+
 struct CStateConfig {
   Duration residency{};  ///< Zero: the CPU has no such state.
   Duration exit{};
+  Duration latency{};
 };
 
 /// Something that takes a CPU or an app away at regular times.
@@ -23,13 +26,30 @@ struct StallConfig {
   Duration every{};
 };
 
+/// All but `package` are at 3 GHz, and follow the clock to the power of `exponent`.
+struct WattsConfig {
+  double package = 0;
+  double uncore = 0;
+  double core = 0;
+  double halted = 0;
+  double exponent = 0;
+
+  [[nodiscard]] bool given() const { return package + uncore + core + halted > 0; }
+};
+
 struct CpuConfig : Section {
   int cores = 0;
   int online = 0;
   int cache_packets = 0;
   Frequency clock;
+  Frequency min_clock;
+  Governor governor{};
+  bool shared_clock = false;
+  Duration clock_ramp{};
+  WattsConfig watts;
   CState max_cstate{};
   std::array<CStateConfig, kCStates> cstates;
+  Duration next_timer{};
   Duration ipi_latency{};
   Duration warm_for{};
   Duration cold_after{};

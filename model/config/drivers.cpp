@@ -47,6 +47,9 @@ void declare_settings(Schema& s, Driver& d) {
   s.flag(d.features.xdp, {"features.xdp", "true", "The driver has native XDP."});
   s.flag(d.features.xdp_zerocopy,
          {"features.xdp_zerocopy", "true", "With native XDP, it has AF_XDP's zero-copy mode."});
+  s.flag(d.features.xsk_stops_when_full,
+         {"features.xsk_stops_when_full", "false",
+          "With need_wakeup, a zero-copy poll ends once the socket's ring is full."});
   s.bytes(d.features.tso_max_size, {65536, 524280},
           {"features.tso_max_size", "524280", "The most that `nic.gso_max_size` may be."});
   s.bytes(d.features.xdp_mtu, {576, 16000},
@@ -60,6 +63,9 @@ void declare_moderation(Schema& s, Driver& d) {
   s.flag(d.usecs.rounds_up, {"usecs.rounds_up", "false", "It is rounded up, and not down."});
   s.number(d.usecs.stretch, {0.5, 2},
            {"usecs.stretch", "1", "The card's real period, divided by the setting."});
+  s.duration(d.usecs.lag_over, 1us, limits::kShort,
+             {"usecs.lag_over", kAuto,
+              "With a real period over this, interrupts come nic.irq_lag late. Auto: never."});
   s.list(d.usecs.modes, {1, 1000},
          {"usecs.modes", "",
           "Values of rx-usecs that select an adaptive mode. nic.adaptive_rx selects the first."});

@@ -31,6 +31,7 @@ struct Driver {
     Duration step{};
     bool rounds_up = false;
     double stretch = 1;
+    Duration lag_over = Duration::max();
     std::vector<int> modes;
     std::vector<int> refused;
     bool shared = false;
@@ -85,6 +86,7 @@ struct Driver {
 
   struct {
     bool lro = true;
+    bool xsk_stops_when_full = false;
     Duration lro_needs_over{-1};
     bool xdp = true;
     bool xdp_zerocopy = true;

@@ -74,6 +74,7 @@ struct KernelConfig : Section {
     return version >= KernelVersion{3, 12} && !has_fixed_cwnd();
   }
   [[nodiscard]] bool sizes_tso_by_rtt() const { return version >= KernelVersion{5, 18}; }
+  [[nodiscard]] bool xsk_reports_full_ring() const { return version >= KernelVersion{5, 19}; }
   [[nodiscard]] bool repeats_syn_linearly() const { return version >= KernelVersion{6, 5}; }
   [[nodiscard]] bool measures_tcp_overhead() const {
     return version >= KernelVersion{6, 6} && !has_fixed_cwnd();

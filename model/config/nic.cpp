@@ -73,6 +73,14 @@ void declare_offloads(Schema& s, NicConfig& c) {
          {"lro", "false", "The NIC merges TCP segments until it interrupts.", "ethtool -K lro"});
   s.duration(c.lro_delay, 1us, limits::kShort,
              {"lro_delay", "0us", "How long closing its open merges holds back an interrupt."});
+  s.duration(c.irq_lag, 1us, limits::kShort,
+             {"irq_lag", "0us",
+              "How much later each interrupt comes while rx-usecs is over the driver's "
+              "usecs.lag_over, as on ixgbe. With lro, lro_delay takes its place."});
+  s.number(c.phase_spread, {0, 1},
+           {"phase_spread", "1",
+            "The share of a period over which the queues' throttles start. Busy ones keep their "
+            "phases, and threads wake less often if those are close."});
   s.flag(c.tso, {"tso", "true", "The NIC cuts large TCP packets into frames.", "ethtool -K tso"});
   s.flag(c.gso, {"gso", "true", "Without TSO, cut them just before the driver, and not in TCP.",
                  "ethtool -K gso"});
@@ -147,6 +155,14 @@ void declare_hardware(Schema& s, NicConfig& c) {
   s.bytes(c.ddio_cache, {0, 1LL << 32},
           {"ddio_cache", "0",
            "The part of the last-level cache that DMA writes to. 0: it never overflows."});
+  s.count(c.ddio_ways, {0, 32},
+          {"ddio_ways", "0",
+           "The cache's ways that make up that part. With few, some sets overflow long before the "
+           "whole does. 0: any line can go anywhere."});
+  s.bytes(c.ddio_buffer, {0, 1 << 16},
+          {"ddio_buffer", "0",
+           "The least of that part that a frame takes. Buffers at one offset in their pages crowd "
+           "into few sets, and so count for more than their length."});
 }
 
 }  // namespace

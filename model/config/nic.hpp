@@ -61,6 +61,8 @@ struct NicConfig : Section {
   bool gro = true;
   bool lro = false;
   Duration lro_delay{};
+  Duration irq_lag{};
+  double phase_spread = 1;
   bool tso = true;
   int gso_max_size = 65536;
   int gro_max_size = 65536;
@@ -87,6 +89,8 @@ struct NicConfig : Section {
   Duration pcie_transaction{};
   Duration pcie_tx_transaction{};
   std::int64_t ddio_cache = 0;
+  int ddio_ways = 0;
+  int ddio_buffer = 0;
 
   // Filled in by settle().
   std::array<std::uint8_t, 40> rss_key_bytes{};

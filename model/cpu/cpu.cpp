@@ -15,7 +15,8 @@ Cpu::Cpu(Machine& machine, int id, const NoiseTable& noise)
       run_queue_(machine.config),
       tick_(engine_, EventClass::signal, this, Timer::Calls<&Cpu::on_tick>{}),
       ksoftirqd_(*this, 0, "ksoftirqd"),
-      governor_(machine.config.cpu),
+      governor_(machine.config, id),
+      ramps_(machine.config.cpu.clock_ramp > 0s),
       warmth_lost_per_ps_(1 / static_cast<double>(machine.config.cpu.cold_after.count())),
       tasks_{run_hardirqs(*this), run_ksoftirqd(*this)} {}
 
@@ -28,6 +29,17 @@ CpuTimes Cpu::times() const {
   if (running_ != nullptr) times[running_->mode] -= timer_.when() - engine_.now();
   if (idle_) times[CpuMode::idle] += engine_.now() - idle_since_;
   return times;
+}
+
+Residency Cpu::residency() const {
+  auto halted = halted_;
+  if (idle_ && !timer_.armed()) {
+    halted[static_cast<std::size_t>(idle_state())] += governor_.halted_of(time_in_state());
+  } else if (idle_ && last_state_ >= CState::c3) {
+    halted[static_cast<std::size_t>(last_state_)] -= timer_.when() - std::max(now(), entered_at_);
+  }
+  const auto [polling, c1, c1e, c3, c6] = halted;
+  return {now().time_since_epoch() - c1 - c1e - c3 - c6, c1 + c1e};
 }
 
 Cpu::Detail Cpu::detail() const {
@@ -51,6 +63,7 @@ Duration Cpu::sample(const Price& price) {
 void Cpu::set_clock(Frequency clock) {
   const CpuConfig& config = machine_.config.cpu;
   clock_ = clock;
+  poke();  // A spin's later turns have another length.
   prices_ = &machine_.prices_at(clock);
   if (config.smt) sibling_ = &machine_.cpu(config.sibling_of(id_));
   const bool varies =
@@ -97,6 +110,11 @@ void Cpu::dispatch() {
   for (;;) {
     if (in_softirq_ && !run(softirq_)) return;
     if (need_resched_ && bh_count_ == 0 && preempt_count_ == 0) {
+      // A thread that leaves in mid-call will not be here to run what it has raised.
+      if (!leaving_.empty() && softirqs_pending_ != 0) [[unlikely]] {
+        start_softirqs();
+        if (in_softirq_) continue;
+      }
       schedule();
       if (!pay_remaining(overhead_)) return;
     }
@@ -107,6 +125,10 @@ void Cpu::dispatch() {
   running_ = nullptr;
   idle_ = true;
   idle_since_ = engine_.now();
+  entered_at_ = idle_since_ + mean(Step::idle_loop);
+  governor_.select();
+  if (ramps_) [[unlikely]]
+    domain_->on_idle();
 }
 
 void Cpu::send_off_threads() {
@@ -154,10 +176,17 @@ void Cpu::interrupt() {
 void Cpu::leave_idle() {
   const CpuConfig& config = machine_.config.cpu;
   const Duration idle_for = engine_.now() - idle_since_;
-  const auto state = static_cast<std::size_t>(governor_.wake(idle_for));
+  if (ramps_) [[unlikely]]
+    domain_->on_wake();
+  last_state_ = governor_.state_after(time_in_state());
+  const auto state = static_cast<std::size_t>(last_state_);
+  halted_[state] += governor_.halted_of(time_in_state());
+  if (last_state_ >= CState::c3) halted_[state] += config.cstates[state].exit;
+  if (idle_for > 0s || idle_since_ == Time{})
+    governor_.reflect(time_in_state(), config.cstates[state]);
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
   notify<&MachineObserver::leave_idle>(observer, *this, state);
-  timer_.arm(engine_.now() + config.cstates[state].exit);
+  timer_.arm(std::max(engine_.now(), entered_at_) + config.cstates[state].exit);
   const Duration cold = draw(Step::cold_cache);
   if (idle_for <= config.warm_for) return;
   const double coldness =

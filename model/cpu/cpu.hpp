@@ -42,10 +42,12 @@ inline Duration in_threads(const CpuTimes& times) {
 class Cpu {
  public:
   Cpu(Machine& machine, int id, const NoiseTable& noise);
-  /// Costs that begin from now on take their time at this clock. The machine sets the first, once
-  /// all of its CPUs exist.
+  /// Once all of the machine's CPUs exist.
+  void join(ClockDomain& domain) { domain_ = &domain; }
+  /// Costs that begin from now on take their time at this clock.
   void set_clock(Frequency clock);
   [[nodiscard]] Frequency clock() const { return clock_; }
+  [[nodiscard]] Time clock_holds_until() const { return domain_->holds_until(); }
 
   [[nodiscard]] Machine& machine() const { return machine_; }
   /// So that a Task can take a CPU first.
@@ -55,6 +57,9 @@ class Cpu {
   [[nodiscard]] int node() const { return node_; }
   /// Time in each mode since time zero.
   [[nodiscard]] CpuTimes times() const;
+  [[nodiscard]] Residency residency() const;
+  /// While it is idle: the state that it is in by now.
+  [[nodiscard]] CState idle_state() const { return governor_.state_after(time_in_state()); }
 
   // For observers.
 
@@ -178,6 +183,7 @@ class Cpu {
   [[gnu::cold, gnu::noinline]] Duration sample(const Price& price);
   [[gnu::cold, gnu::noinline]] Duration sample_fetch(int writer);
 
+  [[nodiscard]] Duration time_in_state() const { return std::max(now() - entered_at_, {}); }
   void on_timer();
   [[gnu::flatten, gnu::noinline]] void dispatch();
   // These three return whether the CPU can go on to something else.
@@ -235,7 +241,13 @@ class Cpu {
 
   bool idle_ = true;
   Time idle_since_{};
+  Time entered_at_{};  ///< The end of costs.idle_loop.
   IdleGovernor governor_;
+  /// Time halted in each state. Leaving C3 or C6 counts, and is entered in full when it begins.
+  std::array<Duration, kCStates> halted_{};
+  CState last_state_{};
+  ClockDomain* domain_ = nullptr;
+  bool ramps_;
   double warmth_lost_per_ps_;
 
   bool spinning_ = false;

@@ -1,22 +1,33 @@
 // Chooses idle states as the menu governor does (drivers/cpuidle/governors/menu.c, Linux 6.12): the
 // deepest whose residency fits the predicted idle time. The prediction is the lesser of a decaying
 // mean, which stands for menu's corrected time to the next timer, and a typical recent period.
-// Omits pending timers, PM QoS and package states.
+// If no state fits it polls, for a limited time (poll_idle). Omits PM QoS and package states.
 #pragma once
 
 #include <array>
 
-#include "config/cpu.hpp"
+#include "config/config.hpp"
 
 namespace nicsim {
 
 class IdleGovernor {
  public:
-  explicit IdleGovernor(const CpuConfig& config);
+  IdleGovernor(const HostConfig& host, int cpu);
 
-  /// Ends an idle period and returns the state that was chosen for it. The choice depends only on
-  /// earlier periods, so it can wait until now.
-  CState wake(Duration idle_for);
+  /// An idle period begins.
+  void select();
+  /// The state that the CPU is in after so much of that period.
+  [[nodiscard]] CState state_after(Duration idle_for) const {
+    if (periods_ == 0) [[unlikely]]
+      return deepest_for(idle_for / 1ns);
+    return state_ == CState::c0 && idle_for > poll_limit_ ? shallowest_ : state_;
+  }
+  /// What is left of that time after any polling.
+  [[nodiscard]] Duration halted_of(Duration idle_for) const {
+    return state_ != CState::c0 ? idle_for : idle_for - std::min(idle_for, poll_limit_);
+  }
+  /// The period has ended.
+  void reflect(Duration idle_for, const CStateConfig& state);
 
  private:
   static constexpr int kHistory = 8;
@@ -26,7 +37,11 @@ class IdleGovernor {
 
   /// For each state, the shortest prediction that leads to it or to a deeper one.
   std::array<std::int64_t, kCStates> from_ns_{};
-  bool has_choice_ = false;
+  CState shallowest_{};  ///< Of those that halt, or C0 without any.
+  CState state_{};
+  Duration poll_limit_;
+  double most_floor_ns_;
+  std::uint32_t timer_phase_ = 0;
   bool has_woken_ = false;
   std::array<std::int64_t, kHistory> history_ns_{};
   std::int64_t sum_ = 0;

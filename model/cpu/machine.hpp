@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -9,6 +10,7 @@
 #include "base/random.hpp"
 #include "base/task.hpp"
 #include "config/config.hpp"
+#include "cpu/clock_domain.hpp"
 #include "cpu/noise.hpp"
 #include "cpu/observer.hpp"
 #include "cpu/price.hpp"
@@ -50,6 +52,8 @@ class Machine {
   }
 
   const Prices& prices_at(Frequency clock);
+  /// Of all its CPUs and their packages, since time zero.
+  [[nodiscard]] ClockDomain::Totals clock_totals() const;
 
   // Stages and drops describe the host under study. What happens in any other is put down to the
   // peer.
@@ -83,6 +87,7 @@ class Machine {
   NoiseTable noise_;
   std::map<double, Prices> prices_;  ///< By clock.
   std::vector<std::unique_ptr<Cpu>> cpus_;
+  std::deque<ClockDomain> domains_;
 };
 
 }  // namespace nicsim

@@ -23,6 +23,14 @@ Usage Usage::since(const Usage& before) const {
     change.ports[i].pcie_drops -= before.ports[i].pcie_drops;
     change.ports[i].rx_frames -= before.ports[i].rx_frames;
     change.ports[i].tx_frames -= before.ports[i].tx_frames;
+    change.ports[i].ddio_lines -= before.ports[i].ddio_lines;
+    change.ports[i].ddio_lines_missed -= before.ports[i].ddio_lines_missed;
+  }
+  change.unhalted_s -= before.unhalted_s;
+  change.clocks.cycles -= before.clocks.cycles;
+  change.clocks.joules -= before.clocks.joules;
+  for (int state = 0; state < kCStates; ++state) {
+    change.idle_entries.at(state) -= before.idle_entries.at(state);
   }
   for (std::size_t i = 0; i < paths.size(); ++i) {
     Path::Totals& path = change.paths.at(i);

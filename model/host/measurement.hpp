@@ -19,6 +19,8 @@ struct Usage {
     std::int64_t pcie_drops = 0;
     std::int64_t rx_frames = 0;  ///< Written to a ring.
     std::int64_t tx_frames = 0;
+    std::int64_t ddio_lines = 0;
+    double ddio_lines_missed = 0;
   };
 
   std::int64_t interrupts = 0;
@@ -27,6 +29,9 @@ struct Usage {
   std::vector<Port> ports;
   /// In and out. One that has lost nothing since the warm-up keeps its losses from then.
   std::array<Path::Totals, 2> paths;
+  double unhalted_s = 0;  ///< Of all CPUs.
+  ClockDomain::Totals clocks;
+  std::array<std::int64_t, kCStates> idle_entries{};
   Duration apps{};
   Duration peer_apps{};
 

@@ -54,7 +54,7 @@ void Node::steer(const Flow& flow, Hop& hop, const Route& route, const Thread* r
     hop.socket->note_napi(hop.device->queue(hop.queue).napi);
 
   const KernelConfig& kernel = netns.config.kernel;
-  if (kernel.rfs && reader != nullptr && route.tcp) {
+  if (kernel.rfs && reader != nullptr && (route.tcp || netns.config.apps[route.app].connected)) {
     hop.steer_cpu = reader->cpu().id();
   } else if (const std::vector<int>& cpus = kernel.rps_cpus; !cpus.empty()) {
     hop.steer_cpu = static_cast<std::int16_t>(cpus[scale_hash(flow.hash, cpus.size())]);

@@ -197,12 +197,17 @@ Usage World::usage() const {
   Usage usage{.interrupts = host_.machine.counters[Counter::interrupts]};
   for (int id = 0; id < config.host.cpu.cores; ++id) {
     usage.cpus.push_back(host_.machine.cpu(id).times());
+    usage.unhalted_s += to_seconds(host_.machine.cpu(id).residency().unhalted);
   }
+  usage.clocks = host_.machine.clock_totals();
+  std::copy_n(&host_.machine.counters[Counter::c0_usage], kCStates, usage.idle_entries.begin());
   for (int i = 0; i < std::ssize(links_); ++i) {
     Usage::Port& port = usage.ports.emplace_back();
     if (const Nic* nic = host_.nodes().front().nic(i)) {
-      port = {nic->rx.wire_bytes_seen(), nic->tx.wire_bytes_sent(), nic->rx.pcie_drops(),
-              nic->rx.frames_written(), nic->tx.frames_sent()};
+      port = {nic->rx.wire_bytes_seen(),    nic->tx.wire_bytes_sent(),
+              nic->rx.pcie_drops(),         nic->rx.frames_written(),
+              nic->tx.frames_sent(),        nic->rx.ddio().lines_written(),
+              nic->rx.ddio().lines_missed()};
     }
   }
   for (int id = 0; mirror_ && id < config.mirror.cpu.cores; ++id) {

@@ -61,7 +61,7 @@ Task<> NicDriver::linger(Cpu& cpu) {
 }
 
 Duration NicDriver::unmask(Cpu& /*cpu*/) {
-  queue_.enable_irq();
+  queue_.enable_irq(socket_full);
   return 0s;
 }
 
@@ -125,11 +125,17 @@ Duration NicDriver::read_packet(Cpu& cpu, const Packet& frame) {
   Duration time = read_descriptor(cpu, frame);
   if (config_.ddio_cache == 0) [[likely]]
     return time;
-  if (const double evicted = nic_.rx.eviction(frame); evicted > 0) {
+  if (const double evicted = nic_.rx.ddio().eviction(frame); evicted > 0) {
     ++machine_.counters[Counter::ddio_misses];
     time += scaled(cpu.draw(Step::ddio_miss), evicted);
   }
   return time;
+}
+
+// i40e_run_xdp_zc: dropping on would only keep the reader off a CPU that they share.
+bool NicDriver::stops_when_full() const {
+  return config_.driver.features.xsk_stops_when_full && machine_.kernel.xsk_reports_full_ring() &&
+         queue_.rx.buffers != nullptr && queue_.rx.buffers->need_wakeup;
 }
 
 Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
@@ -139,6 +145,7 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
   int work = 0;
   Duration cold = cpu.draw(Step::cold_stack);
   starved = false;
+  socket_full = false;
   while (work < budget) {
     if (queue_.rx.used >= refill_at_) co_await cpu.spend(refill(cpu, queue_.rx.used));
     Packet* packet = next_packet();
@@ -148,7 +155,13 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
     if (native_xdp_) {
       const Xdp::Verdict verdict = xdp.verdict(*packet);
       co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet, verdict));
-      if (!xdp.run(cpu, packet, verdict)) continue;
+      const bool passed = xdp.run(cpu, packet, verdict);
+      if (xdp.take_overflow() && stops_when_full()) [[unlikely]] {
+        socket_full = true;
+        --work;
+        break;
+      }
+      if (!passed) continue;
     }
     time += alloc_skb(cpu, *packet, config_.recycle) + std::exchange(cold, 0s);
     co_await cpu.spend(time + napi.receive_time(cpu));

@@ -34,6 +34,7 @@ class NicDriver final : public QueueDriver, Irq {
   [[gnu::always_inline]] inline Duration read_packet(Cpu& cpu, const Packet& frame);
   /// Returns how many frames it has taken.
   Task<int> merge_train(Cpu& cpu, int budget);
+  [[nodiscard]] bool stops_when_full() const;
   Duration refill(Cpu& cpu, int wanted);
 
   [[nodiscard]] bool has_tx_work() const {

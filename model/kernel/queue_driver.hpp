@@ -49,8 +49,9 @@ class QueueDriver {
   virtual void use_buffers(UserBuffers& /*buffers*/) {}
   /// ndo_xsk_wakeup: makes sure that a poll follows.
   virtual void xsk_wakeup() {}
-  PacketQueue xsk_tx;    ///< AF_XDP frames that wait for a place in the ring.
-  bool starved = false;  ///< The last poll found too few of the app's buffers.
+  PacketQueue xsk_tx;        ///< AF_XDP frames that wait for a place in the ring.
+  bool starved = false;      ///< The last poll found too few of the app's buffers.
+  bool socket_full = false;  ///< The last poll ended early at an AF_XDP socket's full ring.
 
  protected:
   /// The start of a driver's work on a packet that it has taken from its ring.

@@ -103,7 +103,7 @@ Task<> Stack::ip_forward(Cpu& cpu, Packet* packet, NetDevice& output, Duration r
   machine.counters[Counter::forw_datagrams] += packet->segments;
   packet->forwarded = true;
   const Duration time = cpu.draw(Step::ip_forward);
-  co_await cpu.spend(time + ddio_resend_time(cpu, packet->device->config, *packet));
+  co_await cpu.spend(time + ddio_resend_time(cpu, *packet));
   machine.stamp(*packet, Stage::route);
   co_await cpu.spend(Step::netfilter);
   machine.stamp(*packet, Stage::netfilter);

@@ -21,7 +21,7 @@ Xdp::Verdict Xdp::verdict(const Packet& frame) const {
 
 Duration Xdp::cost(Cpu& cpu, const Packet& frame, Verdict verdict) const {
   const bool sent_on = verdict == Verdict::tx || verdict == Verdict::redirect;
-  Duration time = sent_on ? ddio_resend_time(cpu, frame.device->config, frame) : 0s;
+  Duration time = sent_on ? ddio_resend_time(cpu, frame) : 0s;
   time += cpu.draw(Step::xdp);
   if (sent_on) time += cpu.draw(Step::xdp_tx);
   if (verdict == Verdict::redirect) time += cpu.draw(Step::xdp_redirect);
@@ -52,11 +52,14 @@ bool Xdp::run(Cpu& cpu, Packet* frame, Verdict verdict) {
     case Verdict::redirect:
       transmit(machine, frame, cpu.id(), Counter::xdp_redirect);
       break;
-    case Verdict::socket:
+    case Verdict::socket: {
       ++machine.counters[Counter::xdp_redirect];
+      const std::int64_t overflows = machine.counters[Counter::xsk_rx_ring_full];
       socket_->enqueue(cpu, frame);
+      overflowed_ = machine.counters[Counter::xsk_rx_ring_full] != overflows;
       for_socket_ = true;
       break;
+    }
   }
   return false;
 }

@@ -2,6 +2,7 @@
 // is redirected to the socket on this queue, if there is one.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "kernel/socket.hpp"
@@ -27,6 +28,8 @@ class Xdp {
   /// Returns whether the frame goes on to the stack.
   bool run(Cpu& cpu, Packet* frame, Verdict verdict);
 
+  /// Whether the socket's ring has turned a frame away since the last call.
+  bool take_overflow() { return std::exchange(overflowed_, false); }
   [[nodiscard]] bool needs_flush() const { return for_socket_ || !unrung_.empty(); }
   /// xdp_do_flush: doorbells, and the socket's wake-up.
   Task<> flush(Cpu& cpu);
@@ -39,6 +42,7 @@ class Xdp {
   int app_ = -1;
   bool zero_copy_ = false;
   bool for_socket_ = false;
+  bool overflowed_ = false;
   std::vector<QueueDriver*> unrung_;
 };
 

@@ -1,25 +1,43 @@
-// DDIO: a NIC writes frames into a share of the last-level cache, where later ones push them out.
+// DDIO: a NIC writes frames into a few ways of the last-level cache, where later ones push them
+// out. A write hits if its buffer has stayed there since the last time round the ring.
 #pragma once
 
+#include <vector>
+
 #include "cpu/cpu.hpp"
+#include "nic/rings.hpp"
 
 namespace nicsim {
 
-inline std::int64_t cache_bytes(const Packet& frame) { return (frame.length + 63) & -64; }
+class Ddio {
+ public:
+  explicit Ddio(const NicConfig& nic);
 
-/// How likely it is that a frame has left the cache after so many more bytes of DMA, from 0 to 1.
-inline double ddio_overflow(const NicConfig& nic, std::int64_t bytes) {
-  if (nic.ddio_cache == 0 || bytes <= nic.ddio_cache) return 0;
-  return 1 - (static_cast<double>(nic.ddio_cache) / static_cast<double>(bytes));
-}
+  /// Notes on the frame how likely its write was to miss.
+  [[gnu::noinline]] void write(Packet& frame, RxRing& ring);
+  /// How likely it is that later DMA has pushed this frame out again, from 0 to 1.
+  [[nodiscard]] double eviction(const Packet& frame) const;
 
-/// The extra time to send a frame on in the buffer that this NIC wrote it to, which has been round
-/// the ring since it was last used. The rings are taken to be evenly loaded.
-inline Duration ddio_resend_time(Cpu& cpu, const NicConfig& nic, const Packet& frame) {
-  if (nic.ddio_cache == 0) [[likely]]
+  [[nodiscard]] std::int64_t lines_written() const { return lines_written_; }
+  [[nodiscard]] double lines_missed() const { return lines_missed_; }
+
+ private:
+  /// Of buffers that are written in turn, and that are so many times the cache's size in all.
+  [[nodiscard]] double miss_ratio(double fill) const;
+
+  const NicConfig& nic_;
+  double cache_lines_;
+  std::vector<double> miss_ratios_;  ///< At even steps of `fill`. Empty for a cache without sets.
+  std::int64_t lines_taken_ = 0;
+  std::int64_t lines_written_ = 0;
+  double lines_missed_ = 0;
+};
+
+/// The extra time to send a frame on in the buffer that a NIC wrote it to.
+inline Duration ddio_resend_time(Cpu& cpu, const Packet& frame) {
+  if (frame.ddio_miss == 0) [[likely]]
     return 0s;
-  return scaled(cpu.draw(Step::ddio_miss_tx),
-                ddio_overflow(nic, cache_bytes(frame) * nic.rx_ring * nic.queues));
+  return scaled(cpu.draw(Step::ddio_miss_tx), frame.ddio_miss);
 }
 
 }  // namespace nicsim

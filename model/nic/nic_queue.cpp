@@ -61,11 +61,11 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
     writeback_timer_.emplace(machine.engine, EventClass::hardware, this,
                              Timer::Calls<&NicQueue::on_writeback>{});
   }
-  // Busy throttles keep their phase for ever, and a real NIC's have long since drifted apart.
+  // Busy throttles keep their phase for ever, so a run cannot find it from a cold start.
   if (const Duration period = setting().rx.usecs;
       config.queues > 1 && !machine.ledger.measures(Time{period})) {
     Random random = machine.random(config.prefix + "phase." + std::to_string(index));
-    moderator_.resume_from(Time{-scaled(period, random.uniform())});
+    moderator_.resume_from(Time{-scaled(period, config.phase_spread * random.uniform())});
   }
 }
 
@@ -91,12 +91,12 @@ void NicQueue::adapt() {
   if (moderator_.masked()) moderator_.set(setting());
 }
 
-void NicQueue::enable_irq() {
+void NicQueue::enable_irq(bool left) {
   receiver_.catch_up();
   if (adaptive_) adapt();
   if (!moderator_.masked()) return;  // A busy poller came and went without an interrupt.
-  Moderator::Cause received = cause_in(rx.done);
-  if (rx.followers > 0) [[unlikely]] {
+  Moderator::Cause received = left ? Moderator::Cause{} : cause_in(rx.done);
+  if (rx.followers > 0 && !left) [[unlikely]] {
     received.count += rx.followers;
     received.last +=
         rx.done.back()->followers * rx.done.back()->stride * receiver_.full_frame_time();
@@ -154,7 +154,11 @@ void NicQueue::sync() {
   Time at = moderator_.fire_at();
   if (at != kNever) {
     at += config_.irq_latency;
-    if (lro_ && moderator_.rx_pending()) at += config_.lro_delay;
+    if (lro_) [[unlikely]] {
+      if (moderator_.rx_pending()) at += config_.lro_delay;
+    } else if (moderator_.rx_usecs() > config_.driver.usecs.lag_over) {
+      at += config_.irq_lag;
+    }
   }
   timer_.set(at);
   if (writeback_timer_) [[unlikely]] {

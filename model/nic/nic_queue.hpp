@@ -42,8 +42,9 @@ class NicQueue {
   [[nodiscard]] bool shows_frame() const {
     return rx.done.size() > writeback_.hidden(machine_.now());
   }
-  /// The end of a poll: lets the adaptive rule decide, and unmasks.
-  [[gnu::flatten]] void enable_irq();
+  /// The end of a poll: lets the adaptive rule decide, and unmasks. Frames that a poll has `left`
+  /// on purpose cause no further interrupt.
+  [[gnu::flatten]] void enable_irq(bool left = false);
   void trigger_irq();
 
   // For the rest of the NIC.

@@ -7,6 +7,7 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable&
       config_(config),
       wire_(cable.in),
       pcie_(pcie),
+      ddio_(config),
       partner_buffer_(config.flow_control ? cable.partner_buffer : 0),
       timer_(machine.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}) {
   for (int i = 0; i < config.queues; ++i) {
@@ -165,8 +166,8 @@ void NicReceiver::finish_dma() {
 void NicReceiver::write_back(Packet* frame, Time now) {
   ++machine_.counters[Counter::rx_packets];
   ++frames_written_;
-  dma_bytes_ += cache_bytes(*frame);
-  frame->dma_mark = dma_bytes_;
+  if (config_.ddio_cache > 0) [[unlikely]]
+    ddio_.write(*frame, queue(frame->queue).rx);
   frame->stamp(machine_.own(Stage::nic), now);
   queue(frame->queue).on_rx_done(frame, now);
 }

@@ -42,10 +42,7 @@ class NicReceiver {
   }
   [[nodiscard]] Duration full_frame_time() const { return wire_.full_frame_time(); }
 
-  /// How likely it is that later DMA has pushed this frame out of the cache, from 0 to 1.
-  [[nodiscard]] double eviction(const Packet& frame) const {
-    return ddio_overflow(config_, dma_bytes_ - frame.dma_mark);
-  }
+  [[nodiscard]] const Ddio& ddio() const { return ddio_; }
   [[nodiscard]] std::int64_t wire_bytes_seen() const { return wire_bytes_; }
   [[nodiscard]] std::int64_t frames_written() const { return frames_written_; }
   /// Frames dropped from a buffer that was waiting for PCIe, and not for a ring.
@@ -71,6 +68,7 @@ class NicReceiver {
   const NicConfig& config_;
   Wire& wire_;
   Pcie& pcie_;
+  Ddio ddio_;
   std::int64_t partner_buffer_;
   Timer timer_;
   int listeners_ = 0;
@@ -82,7 +80,6 @@ class NicReceiver {
   std::int64_t fifo_bytes_ = 0;
   Time dma_done_ = kNever;  ///< Of the FIFO's head; kNever while that waits for a descriptor.
   bool paused_ = false;
-  std::int64_t dma_bytes_ = 0;
   std::int64_t wire_bytes_ = 0;
   std::int64_t frames_written_ = 0;
   std::int64_t pcie_drops_ = 0;

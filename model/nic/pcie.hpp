@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "config/frames.hpp"
 #include "config/nic.hpp"
 
 namespace nicsim {
@@ -15,7 +16,7 @@ class Pcie {
       : speed_(nic.pcie_speed),
         write_time_(nic.pcie_transaction),
         read_time_(nic.pcie_tx_transaction),
-        limits_(speed_.bits_per_s > 0 || write_time_ + read_time_ > 0s) {}
+        limits_(can_limit(nic)) {}
 
   [[nodiscard]] bool limits() const { return limits_; }
   [[nodiscard]] bool writing(Time now) const { return std::max(engine_free_, write_free_) > now; }
@@ -29,6 +30,18 @@ class Pcie {
   static constexpr int kMaxPayload = 256;
   static constexpr int kTlpOverhead = 24;
   static constexpr int kDescriptor = 16;
+
+  /// A profile's link that keeps up with the smallest frames both ways is left out, which is
+  /// faster.
+  static bool can_limit(const NicConfig& nic) {
+    constexpr int kSmallest = 60;
+    const bool asked =
+        nic.sets("pcie_speed") || nic.sets("pcie_transaction") || nic.sets("pcie_tx_transaction");
+    const Duration gap = asked ? 0s : nic.speed.time_for(wire_bytes(kSmallest));
+    return nic.pcie_transaction + nic.pcie_tx_transaction > gap ||
+           (nic.pcie_speed.bits_per_s > 0 &&
+            nic.pcie_speed.time_for(kSmallest + kTlpOverhead + kDescriptor) > gap);
+  }
 
   Time transfer(Time& link_free, Duration transaction, Time now, int length) {
     engine_free_ = std::max(engine_free_, now) + transaction;

@@ -18,10 +18,11 @@ struct RxRing {
   /// That wait for a poll.
   [[nodiscard]] int frames() const { return done.size() + followers; }
 
-  int capacity = 0;   ///< Its size, less the entry that most drivers keep empty.
-  int empty = 0;      ///< Descriptors that the NIC may fill.
-  int used = 0;       ///< Read by the driver and not yet given back.
-  int followers = 0;  ///< Of the trains in `done`.
+  int capacity = 0;          ///< Its size, less the entry that most drivers keep empty.
+  int empty = 0;             ///< Descriptors that the NIC may fill.
+  int used = 0;              ///< Read by the driver and not yet given back.
+  int followers = 0;         ///< Of the trains in `done`.
+  std::int64_t written = 0;  ///< Descriptors so far. Only DDIO counts them.
   PacketQueue done;
   UserBuffers* buffers = nullptr;
 

@@ -100,8 +100,9 @@ struct Packet {
   NetDevice* device = nullptr;  ///< That it came in on, or is leaving by.
   Message* messages = nullptr;
   PacketOwner* owner = nullptr;
-  Time time{};  ///< Its present queue's: when it arrived, or when it may leave.
-  std::int64_t dma_mark = 0;
+  Time time{};                 ///< Its present queue's: when it arrived, or when it may leave.
+  std::uint32_t dma_mark = 0;  ///< The cache lines that its NIC had written by then. It wraps.
+  float ddio_miss = 0;
 
   // TCP
   MessageKeeper* keeper = nullptr;

@@ -1,4 +1,5 @@
 #include <boost/format.hpp>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <stdexcept>
@@ -8,6 +9,9 @@
 
 namespace nicsim {
 namespace {
+
+/// Hides the error of summing many small terms, so that a constant clock reads as itself.
+double rounded(double figure) { return std::round(figure * 1e6) / 1e6; }
 
 class Reporter {
  public:
@@ -21,6 +25,8 @@ class Reporter {
     add("tx_completion_us", m_.tx_completion_us);
     add("irqs_per_s", m_.per_s(m_.usage.interrupts));
     add_cpus();
+    add_power();
+    add_ddio();
     for (std::size_t i = 0; i < kCounters; ++i) {
       add("counters." + std::string(kCounterNames[i]), m_.counters[i]);
     }
@@ -102,6 +108,33 @@ class Reporter {
             100 * m_.share(m_.usage.cpus[id][mode]));
       }
     }
+  }
+
+  void add_power() {
+    const Usage& usage = m_.usage;
+    const double seconds = to_seconds(m_.span);
+    const auto cpus = static_cast<double>(usage.cpus.size());
+    add("power_w", m_.config.host.cpu.watts.given() && seconds > 0
+                       ? Value{rounded(usage.clocks.joules / seconds)}
+                       : Value{});
+    add("cpu_unhalted_pct", seconds > 0 ? rounded(100 * usage.unhalted_s / (cpus * seconds)) : 0.0);
+    add("clock_ghz", usage.unhalted_s > 0
+                         ? Value{rounded(usage.clocks.cycles / usage.unhalted_s / 1e9)}
+                         : Value{});
+    for (int state = 1; state < kCStates; ++state) {
+      add("idle_entries_per_s." + std::string(kCStateNames.at(state)),
+          m_.per_s(usage.idle_entries.at(state)));
+    }
+  }
+
+  void add_ddio() {
+    double lines = 0;
+    double missed = 0;
+    for (const Usage::Port& port : m_.usage.ports) {
+      lines += static_cast<double>(port.ddio_lines);
+      missed += port.ddio_lines_missed;
+    }
+    add("ddio_write_hit_pct", lines > 0 ? Value{rounded(100 * (1 - (missed / lines)))} : Value{});
   }
 
   const Measurement& m_;

@@ -77,7 +77,7 @@ void spell_table(const Stack& stack, const scenario::Scope& scope, Spelled& foun
       const Key key{scope, all.size() > 1 ? filled.name : "", &rule};
       const Entry* entry = entry_in_effect(filled, key);
       const bool is_hosts = scope.of_peer && (entry == nullptr || !entry->key.of_peer);
-      if (is_hosts || key.is("profile") || key.is("variant")) continue;
+      if (is_hosts || key.is("profile") || key.is("variant") || key.is("workload")) continue;
       const scenario::Parsed& value = entry != nullptr ? entry->parsed : rule.parsed_fallback;
       found.emplace_back(key.text(), spelled(rule, value));
     }
@@ -117,7 +117,8 @@ Value plain_value(const scenario::Rule& rule, const scenario::Parsed& parsed) {
 Scenario::Impl Scenario::Impl::read(std::string_view bytes, const scenario::File& file,
                                     const Directory& directory, const std::string& profile) {
   scenario::Document document = read_document(bytes, Role::scenario, file.path, directory);
-  Layers layers{.scenario = document.layer};
+  Layers layers{.scenario = document.layer,
+                .file_workload = scenario::workload_named_after(file.name)};
   if (!profile.empty()) {
     layers.profile = scenario::load_profile(profile, {}, "profile");
   } else if (const Entry* named = document.layer->find("profile")) {
@@ -151,6 +152,7 @@ Scenario Scenario::parse(std::string_view text, const std::string& source,
 Scenario Scenario::with(std::string_view key, const Value& value, const std::string& source) const {
   Impl impl = *impl_;
   Key known = known_key(impl.layers, key, source);
+  if (known.of_workload()) scenario::refuse(source, key, "belongs in a profile.");
   known.variant = impl.layers.known_variant(known.variant, source);
   const Directory directory = directory_for(*impl.plan, known, value);
   Entry entry = make_entry(std::move(known), value, source, directory);
@@ -180,6 +182,10 @@ Scenario Scenario::with_profile_value(std::string_view key, const Value& value) 
   if (!std::exchange(impl.profile_edited, true)) layers.push_back(std::make_shared<const Layer>());
   Layer edits = *layers.back();
   edits.add_variant(known.variant);
+  // Within one layer a workload's value would win, but this is the later word.
+  std::erase_if(edits.entries, [&](const auto& old) {
+    return old->key.of_workload() && old->key.unscoped() == known.text();
+  });
   edits.set(scenario::make_entry(std::move(known), value, source, {}));
   layers.back() = std::make_shared<const Layer>(std::move(edits));
   return Scenario(std::move(impl));
@@ -240,6 +246,7 @@ std::string Scenario::canonical_key(std::string_view key) const {
 Value Scenario::value(std::string_view key) const {
   const Key known = known_key(impl_->layers, key, "");
   if (known.is("profile")) return profile_name();
+  if (known.is("workload")) return impl_->layers.workload();
   const Entry* entry = deciding_entry(impl_->layers, known, source());
   if (entry != nullptr) return entry->written;
   return known.of_policy() ? impl_->policies.default_of(known, source())

@@ -15,7 +15,7 @@ using scenario::Plan;
 using scenario::Roster;
 
 /// Rises whenever the lists below change shape.
-constexpr std::int64_t kLayout = 3;
+constexpr std::int64_t kLayout = 4;
 
 const ValueList& list(const Value& value) { return std::get<ValueList>(value); }
 const std::string& text(const Value& value) { return std::get<std::string>(value); }
@@ -120,7 +120,8 @@ Value Scenario::snapshot() const {
                    pack_each(layers.profile.layers, [](const auto& l) { return pack_layer(*l); }),
                    pack_layer(*layers.scenario),
                    pack_layer(layers.overrides),
-                   impl_->profile_edited};
+                   impl_->profile_edited,
+                   layers.file_workload};
 }
 
 Scenario Scenario::restore(const Value& snapshot) {
@@ -131,7 +132,8 @@ Scenario Scenario::restore(const Value& snapshot) {
     scenario::Profile profile{text(fields.at(2)), unpack_each(fields.at(3), unpack_layer)};
     const bool edited = std::get<bool>(fields.at(6)) && !profile.layers.empty();
     return Scenario({unpack_plan(fields.at(1)),
-                     {std::move(profile), unpack_layer(fields.at(4)), *unpack_layer(fields.at(5))},
+                     {std::move(profile), unpack_layer(fields.at(4)), *unpack_layer(fields.at(5)),
+                      text(fields.at(7))},
                      edited});
   } catch (const std::bad_variant_access&) {
     throw InputError(kForeign);

@@ -54,6 +54,7 @@ class UdpSender final : public Sender, PacketOwner {
     PacketQueue frames;
     fragment(machine_.ledger, datagram, device.config.mtu, frames);
     Duration time = thread.cpu().draw(Step::send);
+    if (caller_.app.connected) time -= std::min(time, thread.cpu().mean(Step::route));
     for (Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
       buffer_.charge(*frame, allocated_truesize(std::max(frame->length - kUdpHeaders, 0)));
       time += alloc_skb(thread.cpu(), *frame);

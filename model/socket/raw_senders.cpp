@@ -116,8 +116,7 @@ class ZeroCopySender final : public RawSender {
   Task<> send(Thread& thread, PacketQueue& frames) override {
     Duration misses{};
     for (const Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
-      if (frame->device != nullptr)
-        misses += ddio_resend_time(thread.cpu(), frame->device->config, *frame);
+      misses += ddio_resend_time(thread.cpu(), *frame);
     }
     co_await fill_ring(thread.cpu(), frames, misses);
     machine_.stamp(frames, Stage::copy);

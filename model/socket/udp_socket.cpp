@@ -8,9 +8,11 @@ UdpSocket::UdpSocket(Machine& machine, const AppConfig& app)
     : Socket(machine, false),
       rcvbuf_(effective_rcvbuf(machine.kernel, app)),
       most_owed_(rcvbuf_ / 4),
+      connected_(app.connected),
       lazy_(machine.kernel.udp_returns_memory_lazily()),
       counts_the_arrival_(machine.kernel.udp_counts_the_arrival()) {
-  follows_napi_ = app.wait == Wait::epoll;  // An unconnected socket keeps the first.
+  follows_napi_ =
+      app.connected || app.wait == Wait::epoll;  // An unconnected socket keeps the first.
 }
 
 bool UdpSocket::has_room(const Packet& packet) const {
@@ -19,7 +21,8 @@ bool UdpSocket::has_room(const Packet& packet) const {
 }
 
 Duration UdpSocket::admit(Cpu& cpu, const Packet& packet) {
-  const Duration time = cpu.draw(Step::udp_rx);
+  Duration time = cpu.draw(Step::udp_rx);
+  if (connected_) time -= std::min(time, cpu.mean(Step::route));  // udp_v4_early_demux
   return has_room(packet) ? time + receive_lock_.hold(cpu, cpu.draw(Step::lock)) : time;
 }
 

@@ -21,6 +21,7 @@ class UdpSocket final : public Socket {
 
   std::int64_t rcvbuf_;
   std::int64_t most_owed_;
+  bool connected_;
   bool lazy_;
   bool counts_the_arrival_;
   std::int64_t rmem_alloc_ = 0;

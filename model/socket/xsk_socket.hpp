@@ -59,7 +59,9 @@ class XskSocket final : public Socket {
 
   [[nodiscard]] int queued() const override { return rx_ring_.size() + unpublished_.size(); }
 
-  [[nodiscard]] bool needs_wakeup() const override { return umem_.need_wakeup && driver_.starved; }
+  [[nodiscard]] bool needs_wakeup() const override {
+    return umem_.need_wakeup && (driver_.starved || driver_.socket_full);
+  }
 
  private:
   QueueDriver& driver_;

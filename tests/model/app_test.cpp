@@ -83,4 +83,29 @@ TEST_CASE("A TCP request and its response are one segment each", "[app]") {
   CHECK(run["counters.tx_packets"] == 500);
 }
 
+TEST_CASE("Work after the reply delays the next request, and not this one", "[app]") {
+  const std::string echo =
+      "app.kind=echo traffic.pattern=closed_loop link.delay=5us app.work=20us ";
+  CHECK(ideal(echo + "app.work_after=8us")["latency_us.max"] ==
+        exactly(ideal(echo)["latency_us.max"]));
+  const Outcome busy = ideal(echo + "app.work_after=30us");
+  CHECK(busy["transactions_per_s"] == Approx(1e6 / (20 + 30)).epsilon(0.01));
+}
+
+TEST_CASE("Work on waking is paid once for each sleep", "[app]") {
+  const std::string ten = "app.work_on_waking=10us traffic.start=1ms traffic.count=10 ";
+  CHECK(100 * ideal(ten + "traffic.rate=10kpps")["app_cpu_pct"] == exactly(100));
+  CHECK(100 * ideal(ten + "traffic.rate=5Mpps")["app_cpu_pct"] == exactly(10));
+  CHECK(ideal(ten + "traffic.rate=10kpps app.wait=spin")["cpus.1.user_pct"] == 0);
+}
+
+TEST_CASE("A connected UDP socket saves a lookup in each direction", "[app]") {
+  const std::string echo =
+      "app.kind=echo traffic.count=1 costs.send=3us costs.udp_rx=2us costs.route=1us ";
+  const Outcome connected = ideal(echo + "app.connected=true");
+  CHECK(ideal(echo).latency_us(0) - connected.latency_us(0) == exactly(2));
+  CHECK_FALSE(connected.says("socket of its own"));
+  CHECK(ideal(echo + "app.connected=true traffic.flows=2").says("socket of its own"));
+}
+
 }  // namespace nicsim::test

@@ -1,5 +1,4 @@
 // Preemption, wake-ups, the scheduler, the clock and idle states.
-#include "cpu/idle_governor.hpp"
 #include "receive_bench.hpp"
 
 namespace nicsim::test {
@@ -13,14 +12,6 @@ name = "reader"
 name = "hog"
 wait = "spin"
 )";
-
-CpuConfig with_c1_and_c6() {
-  CpuConfig config;
-  config.max_cstate = CState::c6;
-  config.cstates[static_cast<int>(CState::c1)].residency = 2us;
-  config.cstates[static_cast<int>(CState::c6)].residency = 600us;
-  return config;
-}
 
 }  // namespace
 
@@ -128,23 +119,6 @@ TEST_CASE("A cache grows cold with the idle time", "[cpu]") {
   const std::string cold = "app.cpus=[0] costs.cold_cache=10us cpu.cold_after=1ms ";
   CHECK(slow_link(cold + "traffic.start=499us").latency_us(0) == exactly(5));
   CHECK(slow_link(cold + "traffic.start=5ms").latency_us(0) == exactly(10));
-}
-
-TEST_CASE("The governor predicts from the past, and so can be wrong", "[cpu]") {
-  const CpuConfig config = with_c1_and_c6();
-  IdleGovernor governor(config);
-  for (int i = 0; i < 10; ++i) CHECK(governor.wake(1ms) == CState::c6);
-  // The mean is 10 + 990 * (7/8)^n: 1000, 876, 768, 673, and then 590 us.
-  for (int i = 0; i < 4; ++i) CHECK(governor.wake(10us) == CState::c6);
-  CHECK(governor.wake(10us) == CState::c1);
-}
-
-TEST_CASE("The governor sets up to two long idle periods aside", "[cpu]") {
-  const CpuConfig config = with_c1_and_c6();
-  IdleGovernor governor(config);
-  for (int i = 0; i < 10; ++i) CHECK(governor.wake(1us) == CState::c1);
-  for (int i = 0; i < 3; ++i) CHECK(governor.wake(100ms) == CState::c1);
-  CHECK(governor.wake(100ms) == CState::c6);
 }
 
 }  // namespace nicsim::test

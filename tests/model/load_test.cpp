@@ -28,9 +28,9 @@ TEST_CASE("A packet costs more to read behind a backlog that overflows the cache
 }
 
 TEST_CASE("Sending a packet on costs more once the rings' buffers overflow DDIO's cache") {
-  // Two rings of 64 buffers, of one cache line each, are four times the cache.
+  // A ring of 128 buffers, of one cache line each, is four times the cache.
   const std::string rings =
-      "traffic.count=1 nic.queues=2 nic.rx_ring=64 nic.ddio_cache=2048 costs.ddio_miss_tx=1us ";
+      "traffic.count=1 nic.rx_ring=128 nic.ddio_cache=2048 costs.ddio_miss_tx=1us ";
   CHECK(ideal(rings + "traffic.action=xdp_tx")["stages_us.driver"] == exactly(0.75));
   CHECK(ideal(rings + "traffic.action=ip_forward")["stages_us.route"] == exactly(0.75));
   CHECK(

@@ -153,4 +153,13 @@ TEST_CASE("Between ixgbe's rings bulk beats latency, and then the shorter wins",
   CHECK(itr.interrupt(batch_of(256), batch_of(256, 1514)) == 20);
 }
 
+TEST_CASE("ixgbe's interrupts lag from rx-usecs 6", "[moderation]") {
+  const auto latency_us = [](const std::string& settings) {
+    return ideal("traffic.count=1 traffic.start=1ms nic.irq_lag=3us " + settings).latency_us(0);
+  };
+  CHECK(latency_us("nic.driver=ixgbe nic.rx_usecs=4") == 0);
+  CHECK(latency_us("nic.driver=ixgbe nic.rx_usecs=6") == exactly(3));
+  CHECK(latency_us("nic.driver=i40e nic.rx_usecs=6") == 0);
+}
+
 }  // namespace nicsim::test

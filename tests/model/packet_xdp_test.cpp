@@ -200,7 +200,8 @@ TEST_CASE("AF_XDP publishes once a poll, and zero copy saves the copy", "[xdp]")
 }
 
 TEST_CASE("each AF_XDP ring drops in its own place", "[xdp]") {
-  const Outcome rx = slow_link("app.socket=xdp_zerocopy app.ring_size=8" + waiting(20));
+  const Outcome rx =
+      slow_link("app.socket=xdp_zerocopy app.ring_size=8 app.need_wakeup=false" + waiting(20));
   CHECK(rx["drops.socket"] == 12);
   CHECK(rx["counters.xsk_rx_ring_full"] == 12);
 
@@ -252,6 +253,20 @@ TEST_CASE("io_uring's zero-copy receive pays by the buffer and not by the byte",
   const Outcome run = ideal(bulk + "app.socket=io_uring_zcrx");
   CHECK(cpu_us(run, 1, "kernel") == exactly(10 * 0.5));
   CHECK(cpu_us(run, 0, "softirq") == exactly(2));  // The headers still cross the stack.
+}
+
+TEST_CASE("A driver that stops at a full AF_XDP ring leaves a shared core to the app", "[xdp]") {
+  const auto mpps = [](const std::string& settings) {
+    return ideal(
+               "cpu.cores=1 app.kind=forward app.socket=xdp_zerocopy app.wait=spin app.batch=64 "
+               "link.speed=40Gbit/s traffic.rate=line nic.rx_usecs=20 costs.driver_rx=40ns "
+               "costs.ring_user=10ns costs.spin=1us duration=12ms " +
+               settings)["delivered_pps"] /
+           1e6;
+  };
+  CHECK(mpps("kernel.version=6.12") > 10);  // At 60 ns each, 16.7 at best.
+  CHECK(mpps("kernel.version=5.10") < 1);
+  CHECK(mpps("kernel.version=6.12 app.need_wakeup=false") < 1);
 }
 
 }  // namespace nicsim::test

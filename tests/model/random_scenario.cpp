@@ -12,7 +12,7 @@ using std::to_string;
 
 class Writer {
  public:
-  explicit Writer(int seed) : random_(seed, "scenario") {
+  explicit Writer(int seed) : random_(seed, "scenario"), clocks_(seed, "clocks") {
     set("seed", to_string(seed));
     set("warmup", pick({"0us", "300us"}));
     set("duration", "3ms");
@@ -71,6 +71,7 @@ class Writer {
     if (cores_ == 4) maybe("numa_nodes", {"2"});
     maybe("stall", {"50us", "300us"}, 0.15);
     set("stall_every", "700us");
+    write_clock();
     table("[costs]");
     // Round costs without noise make events tie, which is where the two modes could part.
     maybe("noise", {"0"}, 0.5);
@@ -78,6 +79,16 @@ class Writer {
                             "idle_entry", "cold_stack"}) {
       maybe(key, {"100ns", "200ns", "1us", "[[\"100ns\", 3], [\"900ns\", 1]]"}, 0.3);
     }
+  }
+
+  // These draw from a stream of their own, since they can never make a scenario invalid.
+  void write_clock() {
+    const auto one_of = [&](Choices choices) {
+      return std::string(choices.begin()[clocks_.below(choices.size())]);
+    };
+    set("governor", one_of({"fixed", "fixed", "powersave", "ondemand", "schedutil"}));
+    set("clock_ramp", one_of({"0us", "3us", "40us"}));
+    set("shared_clock", one_of({"true", "false"}));
   }
 
   void write_kernel() {
@@ -238,6 +249,7 @@ class Writer {
   }
 
   Random random_;
+  Random clocks_;
   int cores_ = 1 << below(3);
   int nics_ = 1 + below(2);
   int queues_ = 1 + below(3);

@@ -151,6 +151,7 @@ TEST_CASE("every parameter is described, and takes its own default", "[scenario]
     CAPTURE(parameter.key);
     CHECK_FALSE(parameter.help.empty());
     CHECK_FALSE(parameter.allowed.empty());
+    if (parameter.key == "workload") continue;  // Its value is the name in effect.
     CHECK(scenario.with(parameter.key, parameter.default_value).value(parameter.key) ==
           Value(parameter.default_value));
   }

@@ -23,6 +23,7 @@ void warn_of_missing_cards(Config& config) {
     };
     check(nic.speed, nic.driver.card.speed,
           "%s runs at %g Gbit/s, and the fastest that %s drives has %g");
+    if (!nic.sets("pcie_speed")) continue;  // A profile's is that of the slot.
     check(nic.pcie_speed, nic.driver.card.pcie_speed,
           "%s has %g Gbit/s of PCIe, and a card that %s drives has %g at most");
   }

@@ -38,6 +38,7 @@ void settle_cpu(CpuConfig& cpu) {
   if (!cpu.numa_map.empty() && std::ranges::max(cpu.numa_map) >= cpu.numa_nodes) {
     cpu.refuse("numa_map", "must be below cpu.numa_nodes, " + to_string(cpu.numa_nodes));
   }
+  cpu.min_clock.hz = std::min(cpu.min_clock.hz, cpu.clock.hz);
   check_stall(cpu, cpu.stall);
   check_cpus(cpu, "stall_cpus", cpu.stall_cpus, cpu);
   if (cpu.stall_cpus.empty()) {

@@ -18,6 +18,8 @@ class Advice {
     for (const TrafficConfig& traffic : config_.traffic) on_traffic(traffic);
     const CpuConfig& cpu = host_.cpu;
     idle(!cpu.smt, cpu, {"smt_slowdown", "smt_stride"}, "cpu.smt is off");
+    idle(cpu.governor <= Governor::performance && cpu.clock_ramp == 0s, cpu, {"min_clock"},
+         "the clock is constant; see cpu.governor");
     idle(cpu.max_cstate != CState::c0 &&
              std::ranges::all_of(cpu.cstates, [](auto& state) { return state.residency == 0s; }),
          cpu, {"max_cstate"}, "the profile has no idle states; give cpu.c6.residency and exit");
@@ -77,7 +79,8 @@ class Advice {
              !any_app([](auto& app) { return app.wait == Wait::epoll && app.prefer_busy_poll; }),
          k, {"irq_suspend_timeout"}, "it needs an app with wait = \"epoll\" and prefer_busy_poll");
     idle(!tcp, k, {"tcp_cwnd", "tcp_policy"}, "no stream uses TCP");
-    idle(k.rfs && !tcp, k, {"rfs"}, "it follows connected sockets, and only TCP's are");
+    idle(k.rfs && !tcp && !any_app([](auto& app) { return app.connected; }), k, {"rfs"},
+         "it follows connected sockets; see app.connected");
     const bool default_buffer =
         any_app([](auto& app) { return app.socket == SocketKind::udp && app.so_rcvbuf <= 0; });
     idle(k.rmem_default != 212992 && !default_buffer, k, {"rmem_default"},
@@ -167,7 +170,13 @@ class Advice {
          "it is for AF_XDP and io_uring_zcrx");
     idle(app.socket != SocketKind::xdp_zerocopy, app, {"need_wakeup"}, "it is for xdp_zerocopy");
     idle(!app.busy_polls(), app, {"busy_poll_budget"}, "the app does not busy poll");
-    idle(app.kind != AppKind::echo, app, {"reply"}, "only an echo replies");
+    idle(app.kind != AppKind::echo, app, {"reply", "work_after"}, "only an echo replies");
+    idle(app.socket != SocketKind::udp, app, {"connected"}, "it is for UDP");
+    if (app.connected && app.socket == SocketKind::udp && flows > std::ssize(app.cpus)) {
+      warn(app.prefix +
+           "connected: each flow would have a socket of its own, but here they share the buffers "
+           "of their threads' sockets");
+    }
     idle(k.napi == NapiMode::off, app, {"busy_poll", "prefer_busy_poll"}, "it needs NAPI");
     idle(k.napi != NapiMode::off && app.prefer_busy_poll && !app.busy_polls(), app,
          {"prefer_busy_poll"}, "it needs busy_poll, or wait = \"epoll\"");

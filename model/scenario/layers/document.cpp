@@ -108,6 +108,8 @@ class Reader {
       if (name == "profile" && role_ == Role::profile) {
         refuse(source(node), name, "belongs in a scenario. A profile names its `base`.");
       }
+      if (name == "workload") require(Role::scenario, node);
+      if (name == "workloads" || name.starts_with(kWorkloads)) require(Role::profile, node);
       return false;
     }
     return true;
@@ -127,6 +129,8 @@ class Reader {
     for (const Node& child : node.children) {
       if (same_name(path, "variants") && child.shape == Shape::table) {
         check_variant_name(child.name, source(child));
+      } else if (same_name(path, "workloads")) {
+        check_variant_name(std::string(kWorkloads) + child.name, source(child));
       }
       if (rest.empty() && scope.table->has_names() && same_name(child.name, "name")) {
         refuse(source(child), dotted(path, child.name),

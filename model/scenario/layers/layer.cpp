@@ -56,7 +56,8 @@ void Layer::set(Entry entry) {
 
 void Layer::add_variant(const std::string& name) {
   const auto is_same = [&](const std::string& known) { return same_name(known, name); };
-  if (!name.empty() && std::ranges::none_of(variants, is_same)) variants.push_back(name);
+  if (name.empty() || name.starts_with(kWorkloads)) return;
+  if (std::ranges::none_of(variants, is_same)) variants.push_back(name);
 }
 
 const Entry* Layer::find(std::string_view top) const {

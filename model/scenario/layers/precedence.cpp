@@ -132,21 +132,41 @@ std::string Layers::chosen_variant() const {
                            : known_variant(std::get<std::string>(choice->parsed), choice->source);
 }
 
+std::string Layers::workload() const {
+  for (const Layer* layer : {&overrides, scenario.get()}) {
+    const Entry* entry = layer->find("workload");
+    if (entry == nullptr) continue;
+    const auto* name = std::get_if<std::string>(&entry->parsed);
+    if (name == nullptr) break;
+    if (!name->empty()) check_variant_name(std::string(kWorkloads) + *name, entry->source);
+    return *name;
+  }
+  return file_workload;
+}
+
+// Another scenario's workload may have tables that this one lacks.
 Key Layers::with_known_name(Key key, std::string_view source) const {
-  if (!key.name.empty()) key.name = DeclaredNames(*this).spelling(key, source);
+  if (!key.name.empty() && !key.of_workload())
+    key.name = DeclaredNames(*this).spelling(key, source);
   return key;
 }
 
 void Layers::check_names() const {
   DeclaredNames declared(*this);
   for (const Layer* layer : all()) {
-    for (const auto& entry : layer->entries) declared.spelling(entry->key, entry->source);
+    for (const auto& entry : layer->entries) {
+      if (!entry->key.of_workload()) declared.spelling(entry->key, entry->source);
+    }
   }
 }
 
 Stack::Stack(const Layers& layers, const std::string& variant) {
   constexpr bool kByProfile = true;
-  for (const auto& layer : layers.profile.layers) push(*layer, "", kByProfile);
+  const std::string workload = std::string(kWorkloads) + layers.workload();
+  for (const auto& layer : layers.profile.layers) {
+    push(*layer, "", kByProfile);
+    push(*layer, workload, kByProfile);
+  }
   push(*layers.scenario, "", !kByProfile);
   if (!variant.empty()) {
     for (const auto& layer : layers.profile.layers) push(*layer, variant, kByProfile);

@@ -16,6 +16,7 @@ struct Layers {
   Profile profile;
   std::shared_ptr<const Layer> scenario;
   Layer overrides;
+  std::string file_workload;  ///< What the key `workload` is, unless it is set.
 
   /// From the lowest precedence to the highest, leaving variants aside.
   [[nodiscard]] std::vector<const Layer*> all() const;
@@ -27,6 +28,7 @@ struct Layers {
   [[nodiscard]] const Entry* variant_entry() const;
   /// The variant that it chooses, or an empty name.
   [[nodiscard]] std::string chosen_variant() const;
+  [[nodiscard]] std::string workload() const;
   /// Gives a key's table name its declared spelling. Throws InputError if no layer, under any
   /// variant, has a table of that name.
   [[nodiscard]] Key with_known_name(Key key, std::string_view source) const;

@@ -78,6 +78,7 @@ std::vector<Setting> Profile::settings() const {
   const DriverFile* driver = nullptr;
   for (const auto& layer : std::views::reverse(layers)) {
     const DriverFile* above = driver;
+    const std::set<std::string> set_above = overridden;
     for (const auto& entry : layer->entries) {
       if (!entry->driver || !entry->key.variant.empty() || entry->key.of_peer) continue;
       if (driver == nullptr) driver = entry->driver.get();
@@ -87,6 +88,7 @@ std::vector<Setting> Profile::settings() const {
       Key for_all = entry->key;
       for_all.name.clear();
       if (for_all.is("format") || overridden.contains(folded(for_all.text()))) continue;
+      if (entry->key.of_workload() && set_above.contains(folded(entry->key.unscoped()))) continue;
       if (above != nullptr && above->displaces(*entry)) continue;
       std::string key = entry->key.text();
       if (!overridden.insert(folded(key)).second) continue;

@@ -60,6 +60,9 @@ void declare(Schema& s, TopLevel& top) {
   s.count(format, {1, kFormat}, {"format", "1", "The version of the file format."});
   s.text(name, {"profile", "generic", "The machine: a bundled name or a path. Empty: none."});
   s.text(name, {"variant", "", "Applies [variants.NAME] of the profile, then of the scenario."});
+  s.text(name, {"workload", kAuto,
+                "Applies [workloads.NAME] of the profile, if it has that: the app and the client "
+                "that were fitted along with the machine. Auto: the name of the scenario's file."});
   nicsim::declare(s, top);
 }
 

@@ -1,6 +1,8 @@
 #include "scenario/schema/key.hpp"
 
 #include <algorithm>
+#include <filesystem>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -19,14 +21,19 @@ std::pair<std::string_view, std::string_view> split(std::string_view text) {
   return {text.substr(0, dot), text.substr(dot + 1)};
 }
 
+bool is_group(std::string_view name) {
+  return same_name(name, "variants") || same_name(name, "workloads");
+}
+
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool may_be_in_name(unsigned char c) { return c >= ' ' && c != '.'; }
 bool is_word_character(char c) {
   return is_letter(c) || (c >= '0' && c <= '9') || c == '_' || c == '-';
 }
 
 /// The top-level keys that a variant may not set.
 bool chooses_layers(std::string_view key) {
-  return key == "format" || key == "profile" || key == "variant";
+  return key == "format" || key == "profile" || key == "variant" || key == "workload";
 }
 
 std::vector<std::string> keys_of(const Table& table) {
@@ -114,11 +121,17 @@ std::optional<std::string> meant_by(const Scope& scope, std::string_view rest) {
 }  // namespace
 
 std::string Scope::path() const {
-  const std::string outer = variant.empty() ? "" : "variants." + variant;
+  const std::string outer = variant.empty() || of_workload() ? variant : "variants." + variant;
   return dotted(dotted(outer, of_peer ? "peer" : ""), table->name);
 }
 
 std::string Key::text() const { return dotted(dotted(path(), name), rule->key); }
+
+std::string Key::unscoped() const {
+  Key plain = *this;
+  plain.variant.clear();
+  return plain.text();
+}
 
 bool Key::is(std::string_view top) const {
   return variant.empty() && table->name.empty() && rule->key == top;
@@ -126,10 +139,10 @@ bool Key::is(std::string_view top) const {
 
 Scope take_scope(std::string_view& text) {
   Scope scope{.table = &tables().front()};
-  if (const auto [head, tail] = split(text); same_name(head, "variants")) {
+  if (const auto [head, tail] = split(text); is_group(head)) {
     const auto [name, rest] = split(tail);
     if (name.empty()) return scope;
-    scope.variant = name;
+    scope.variant = std::string(same_name(head, "variants") ? "" : kWorkloads) + std::string(name);
     text = rest;
   }
   const auto [head, tail] = split(text);
@@ -173,7 +186,9 @@ Key parse_key(std::string_view text, std::string_view source) {
   if (!key.variant.empty()) {
     check_variant_name(key.variant, source);
     if (key.table->name.empty() && chooses_layers(key.rule->key)) {
-      refuse(source, text, "a variant cannot choose the " + key.rule->key + '.');
+      refuse(source, text,
+             std::string(key.of_workload() ? "a workload" : "a variant") + " cannot choose the " +
+                 key.rule->key + '.');
     }
   }
   return key;
@@ -182,7 +197,7 @@ Key parse_key(std::string_view text, std::string_view source) {
 void check_table(std::string_view text, std::string_view source) {
   std::string_view rest = text;
   const Table& table = *take_scope(rest).table;
-  if (rest.empty() || same_name(text, "variants") || (table.any && is_plain_name(rest))) return;
+  if (rest.empty() || is_group(text) || (table.any && is_plain_name(rest))) return;
   if (table.find(folded(rest)) != nullptr) refuse(source, text, "a key, not a table.");
   if (!table.starts_key(folded(rest))) refuse_unknown(text, source);
 }
@@ -205,13 +220,20 @@ void check_table_name(const Table& table, const std::string& name, std::string_v
 }
 
 void check_variant_name(const std::string& name, std::string_view source) {
-  const auto is_allowed = [](unsigned char c) { return c >= ' ' && c != '.'; };
-  if (name.empty() || name.size() > kLongestName || name != trimmed(name) ||
-      !std::ranges::all_of(name, is_allowed)) {
-    refuse(source, "variants",
-           shown(name) + " is not a valid name. Allowed: up to " + std::to_string(kLongestName) +
+  const bool of_workload = name.starts_with(kWorkloads);
+  const std::string own = name.substr(of_workload ? kWorkloads.size() : 0);
+  if (own.empty() || own.size() > kLongestName || own != trimmed(own) ||
+      !std::ranges::all_of(own, may_be_in_name)) {
+    refuse(source, of_workload ? "workloads" : "variants",
+           shown(own) + " is not a valid name. Allowed: up to " + std::to_string(kLongestName) +
                " characters, without dots.");
   }
+}
+
+std::string workload_named_after(const std::string& file) {
+  std::string name = std::filesystem::path(file).stem().string().substr(0, kLongestName);
+  std::ranges::replace_if(name, std::not_fn(is_word_character), '_');
+  return name.empty() ? "scenario" : name;
 }
 
 }  // namespace nicsim::scenario

@@ -13,7 +13,9 @@ from nicsim.files.output import replacing
 from testbeds import page
 from testbeds.plot import plot
 from testbeds.scoring import Scored, record_of, score
-from testbeds.testbed import default_measurements, named, read_testbeds
+from testbeds.strangers import Strangers
+from testbeds.strangers_page import strangers_page
+from testbeds.testbed import FACTS, default_measurements, named, read_testbeds
 
 
 def main(command: Callable[[Path, Sequence[str]], None], checkout: Path) -> None:
@@ -51,8 +53,8 @@ def accuracy(checkout: Path, arguments: Sequence[str]) -> None:
                     progress=meter,
                 )
             results.append(scored)
-            fitted = (tables / "fit.csv").is_file()
-            if fitted and not options.quick and all(c.low is None for c in scored.comparisons):
+            unsure = all(each.low is None for each in scored.comparisons)
+            if testbed.is_fitted and not options.quick and unsure:
                 warn(f"{testbed.name} has no intervals until `scripts/refit {testbed.name}` is run")
             continue
         say(f"skipped {testbed.name}: {testbed.lacks(measurements)}")
@@ -74,21 +76,72 @@ def accuracy(checkout: Path, arguments: Sequence[str]) -> None:
             _write(checkout / "docs" / "accuracy.md", page.page(results, unwritten))
 
 
+def learn_generic(checkout: Path, arguments: Sequence[str]) -> None:
+    """Writes the profile `generic` from the fitted machines. Build again to bundle it."""
+    hosts, _ = _strangers(checkout, _parser(learn_generic.__doc__), arguments)
+    _write(checkout / "calibration/profiles/generic.toml", hosts.generic())
+
+
+def strangers(checkout: Path, arguments: Sequence[str]) -> None:
+    """Scores each testbed with no measurements and with a plain calibrate: docs/strangers.md."""
+    parser = _parser(strangers.__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only these, and no page")
+    hosts, options = _strangers(checkout, parser, arguments)
+    by_name = {each.name: each for each in hosts.testbeds}
+    unmeasured, plain = [], []
+    for testbed in [named(by_name, name) for name in options.names or by_name]:
+        with Meter(testbed.name) as meter:
+            unmeasured.append(hosts.unmeasured(testbed, meter))
+            plain.append(hosts.plainly_fitted(testbed, meter))
+    text = strangers_page(unmeasured, plain)
+    print(text)
+    if not options.names:
+        _write(checkout / "docs" / "strangers.md", text)
+
+
+def _strangers(
+    checkout: Path, parser: argparse.ArgumentParser, arguments: Sequence[str]
+) -> tuple[Strangers, argparse.Namespace]:
+    parser.add_argument("--jobs", "-j", type=int, metavar="N", help="runs at a time")
+    options = parser.parse_args(arguments)
+    measurements = _measurements(options.measurements, checkout)
+    found = Strangers(
+        read_testbeds(checkout), measurements, checkout / "build/strangers", options.jobs
+    )
+    for testbed in found.testbeds:
+        if reason := testbed.lacks(measurements):
+            raise InputError(f"every fitted testbed is needed, but for {testbed.name} {reason}")
+    return found, options
+
+
 def refit(checkout: Path, arguments: Sequence[str]) -> None:
-    """Fits a testbed's profile to its fit.csv. Other options go to `nicsim calibrate`."""
+    """Fits a testbed's profile to its fit rows. Other options go to `nicsim calibrate`."""
     parser = _parser(refit.__doc__)
     parser.add_argument("name", metavar="NAME", help="a directory of calibration/testbeds")
     options, others = parser.parse_known_args(arguments)
     measurements = _measurements(options.measurements, checkout)
-    testbed = named(read_testbeds(checkout), options.name)
-    tables = testbed.tables(measurements)
-    if not tables or not testbed.scenario.is_file():
-        raise InputError(f"cannot refit {testbed.name}: {testbed.lacks(measurements)}")
-    if not (tables / "fit.csv").is_file():
-        raise InputError(f"cannot refit {testbed.name}: it has no fit.csv")
-    files = [testbed.scenario, tables / "fit.csv", "-o", testbed.directory / "profile.toml"]
-    command = [sys.executable, "-m", "nicsim", "calibrate", *map(str, files), *others]
-    os.execv(sys.executable, command)
+    testbeds = read_testbeds(checkout)
+    sharing = {each.machine: each for each in testbeds.values() if each.machine}
+    testbed = named(testbeds | sharing, options.name)
+    together = [each for each in testbeds.values() if each.profile == testbed.profile]
+
+    words: list[object] = []
+    for each in together:
+        if reason := each.lacks(measurements):
+            raise InputError(f"cannot refit {each.name}: {reason}")
+        if not each.fit_tables(measurements) or not each.is_fitted:
+            raise InputError(f"cannot refit {each.name}: it has nothing to fit")
+        words += [each.scenario, *each.fit_tables(measurements)]
+    start = testbed.home / ("profile.toml" if testbed.on_top_of else FACTS)
+    if testbed.machine:
+        # No one scenario could fit the machine, so its keys are added only to the joint fit.
+        texts = [
+            path.read_text("utf-8") for path in (together[0].scenario, testbed.home / "fit.toml")
+        ]
+        words[0] = joint = checkout / "build" / f"{together[0].name}.toml"
+        _write(joint, "".join(texts))
+    words += ["--profile", start, "-o", testbed.profile, *others]
+    os.execv(sys.executable, [sys.executable, "-m", "nicsim", "calibrate", *map(str, words)])
 
 
 def _parser(description: str | None) -> argparse.ArgumentParser:

@@ -17,12 +17,11 @@ import nicsim
 import nicsim_calibration
 from nicsim import InputError, Scenario
 from nicsim.core.result import Progress
-from nicsim.core.scenario import parameters
 from nicsim.files.output import replacing
 from nicsim.running.identity import identity
 from nicsim.tables import read_table
 from nicsim_calibration.fit.validation import Comparison, FigureError, summarise, validate
-from testbeds.testbed import CHECK, Score, Testbed
+from testbeds.testbed import CHECK, FIT, Score, Testbed
 
 ORDERING_TARGET_PCT = 95
 COVERAGE_TARGET_PCT = (80, 97)
@@ -66,10 +65,16 @@ class Scored:
     comparisons: list[Comparison]
     outcomes: list[Outcome]
 
+    @property
+    def counted(self) -> list[Comparison]:
+        """The figures that make up the overall errors."""
+        return [each for each in self.comparisons if counts(each)]
+
 
 def score(
     testbed: Testbed,
     tables: Path,
+    scenario: Scenario | None = None,
     *,
     interval: bool = True,
     cache: Path | None = None,
@@ -77,20 +82,24 @@ def score(
     progress: Progress | None = None,
 ) -> Scored:
     """Simulates the check rows, unless the `cache` directory has them from the same inputs."""
-    scenario = Scenario.load(testbed.scenario)
-    interval = interval and bool(scenario.calibrated and scenario.calibrated.ensemble)
+    scenario = scenario or Scenario.load(testbed.scenario, testbed.profile)
+    calibrated = scenario.calibrated
+    # The spread among machines is no part of a testbed to which nothing is fitted.
+    interval = interval and bool(calibrated and calibrated.ensemble and testbed.is_fitted)
     contents = [path.read_bytes() for path in sorted(tables.glob("*.csv"))]
     code = [path.read_bytes() for path in _prediction_sources()]
-    key = identity(scenario, scenario.calibrated, contents, code, interval)
+    key = identity(scenario, calibrated, contents, code, interval)
     kept = cache and cache / f"{testbed.name}-{key[:16]}.json"
     if kept and kept.is_file():
         comparisons = [Comparison(**each) for each in json.loads(kept.read_text())]
     else:
         check = partial(validate, scenario, interval=interval, jobs=jobs, progress=progress)
-        comparisons = check(tables / CHECK).comparisons
-        for extra in (each for each in testbed.scores if each.table != CHECK):
-            found = check(_columns_of(tables / extra.table, extra.figure)).comparisons
-            comparisons += [replace(each, source=f"{extra.table}:{each.source}") for each in found]
+        known = table_of(tables, FIT[0]) if (tables / FIT[0]).is_file() else None
+        comparisons = []
+        for name in dict.fromkeys([CHECK, *(each.table for each in testbed.scores)]):
+            # A further table has other settings, which the fit rows cannot interpolate.
+            found = check(table_of(tables, name), fit_table=known if name == CHECK else None)
+            comparisons += [replace(c, source=f"{name}:{c.source}") for c in found.comparisons]
         if kept:
             kept.parent.mkdir(parents=True, exist_ok=True)
             with replacing(kept) as file:
@@ -100,24 +109,37 @@ def score(
     # Whatever no score takes is reported all the same.
     taken = {(each.source, each.figure) for outcome in outcomes for each in outcome.comparisons}
     rest = [each for each in comparisons if (each.source, each.figure) not in taken]
-    for figure in dict.fromkeys(each.figure for each in rest):
-        outcomes.append(_outcome(testbed, scenario, Score(f"`{figure}`", figure), rest))
+    for table, figure in dict.fromkeys((_table(each), each.figure) for each in rest):
+        name = f"`{figure}`" if table == CHECK else f"`{figure}` in {table}"
+        outcomes.append(_outcome(testbed, scenario, Score(name, figure, table=table), rest))
     return Scored(testbed, scenario, comparisons, outcomes)
 
 
-def _columns_of(path: Path, figure: str) -> pd.DataFrame:
-    """A further table's settings and one figure. It may have others that the model lacks."""
-    keys = {each.key for each in parameters()} | {figure}
-    return pd.read_csv(path, dtype=str, usecols=lambda name: name in keys)
+def table_of(tables: Path, name: str) -> pd.DataFrame:
+    """With the columns of `power-NAME`, which has the same rows, if there is such a table."""
+    table = pd.read_csv(tables / name, dtype=str)
+    power = tables / f"power-{name}"
+    return table.merge(pd.read_csv(power, dtype=str), how="left") if power.is_file() else table
 
 
-def _is_from(comparison: Comparison, table: str) -> bool:
-    return Path(comparison.source.partition(".csv:")[0] + ".csv").name == table
+def counts(comparison: Comparison) -> bool:
+    """Whether a figure is part of the overall errors. Entries to idle states are often 0 or 1."""
+    return not comparison.figure.startswith("idle_entries_per_s.")
+
+
+def factor_of(comparison: Comparison) -> float:
+    """The ratio between prediction and measurement, either way."""
+    ratio = 1 + comparison.error_pct / 100
+    return max(ratio, 1 / ratio) if ratio > 0 else math.inf
+
+
+def _table(comparison: Comparison) -> str:
+    return comparison.source.partition(":")[0]
 
 
 def record_of(scored: Scored) -> dict[str, Any]:
     """What `errors.json` holds: error figures, and no row."""
-    rows = dict.fromkeys(each.source for each in scored.comparisons if _is_from(each, CHECK))
+    rows = dict.fromkeys(each.source for each in scored.comparisons if _table(each) == CHECK)
     sources = set(_spread(list(rows), scored.testbed))
     return {
         "scores": {
@@ -130,8 +152,8 @@ def record_of(scored: Scored) -> dict[str, Any]:
 
 def sample_errors(testbed: Testbed, tables: Path) -> dict[str, dict[str, float]]:
     """Simulates only the rows of the testbed's sample, and gives their part of the record."""
-    scenario = Scenario.load(testbed.scenario)
-    rows = [row for row in read_table(tables / CHECK, scenario).rows if row.measured]
+    scenario = Scenario.load(testbed.scenario, testbed.profile)
+    rows = [row for row in read_table(table_of(tables, CHECK), scenario).rows if row.measured]
     sample = [row.settings | row.measured for row in _spread(rows, testbed)]
     return _by_figure(validate(scenario, sample).comparisons)
 
@@ -149,7 +171,7 @@ def _spread(rows: Sequence[Any], testbed: Testbed) -> list[Any]:
 
 def _by_figure(comparisons: Sequence[Comparison]) -> dict[str, dict[str, float]]:
     found = {}
-    for figure in sorted({each.figure for each in comparisons}):
+    for figure in sorted({each.figure for each in comparisons if counts(each)}):
         error = summarise([each for each in comparisons if each.figure == figure])
         found[figure] = _rounded(error.median_pct, error.p90_pct)
     return found
@@ -184,13 +206,20 @@ def _outcome(
         each
         for each in comparisons
         if each.figure == wanted.figure
-        and _is_from(each, wanted.table)
+        and _table(each) == wanted.table
         and (wanted.over is None or each.measured > wanted.over)
     ]
     if not rows:
         raise InputError(f"{source}: no check row has {wanted.figure}")
     rows = select(select(rows, wanted.where, keep=True), wanted.without, keep=False)
+    if wanted.points:
+        rows = [_in_points(each) for each in rows]
     tail = summarise(select(rows, wanted.p90_without, keep=False))
-    ratios = [1 + each.error_pct / 100 for each in rows]
-    factor = max(max(ratio, 1 / ratio) if ratio > 0 else math.inf for ratio in ratios)
-    return Outcome(wanted, rows, summarise(rows), tail.p90_pct, factor)
+    return Outcome(wanted, rows, summarise(rows), tail.p90_pct, max(map(factor_of, rows)))
+
+
+def _in_points(each: Comparison) -> Comparison:
+    plain = None if each.interpolated is None else each.interpolated - each.measured
+    return replace(
+        each, error_pct=(each.predicted or 0) - each.measured, interpolation_error_pct=plain
+    )

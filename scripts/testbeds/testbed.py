@@ -13,6 +13,8 @@ from nicsim import InputError
 from nicsim.core import keys
 
 CHECK = "check.csv"
+FIT = ("fit.csv", "power-fit.csv")
+FACTS = "facts.toml"
 ORDERING, COVERAGE = "ordering", "coverage"
 """What `[misses]` may explain besides a score."""
 
@@ -20,6 +22,8 @@ _NUMBER = (int, float)
 _TESTBED = {
     "credit": str,
     "copyable": bool,
+    "machine": str,
+    "on_top_of": str,
     "plot_against": str,
     "sample": int,
     "score": list,
@@ -36,6 +40,7 @@ _SCORE = {
     "factor": _NUMBER,
     "over": _NUMBER,
     "table": str,
+    "points": bool,
 }
 
 
@@ -53,6 +58,7 @@ class Score:
     factor: float | None = None
     over: float | None = None
     table: str = CHECK
+    points: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,10 @@ class Testbed:
     copyable: bool = False
     sample: int | None = None
     misses: dict[str, str] = field(default_factory=dict)
+    machine: str = ""
+    """The directory of a machine that is fitted to this testbed and others at once."""
+    on_top_of: str = ""
+    """The same, for a machine that this testbed takes as it is."""
 
     @property
     def name(self) -> str:
@@ -78,6 +88,27 @@ class Testbed:
     def scenario(self) -> Path:
         """The file, which a new testbed may still lack."""
         return self.directory / "scenario.toml"
+
+    @property
+    def home(self) -> Path:
+        """The directory of its machine's `facts.toml`."""
+        return self.directory.with_name(self.machine or self.on_top_of or self.name)
+
+    @property
+    def profile(self) -> Path:
+        """The file that holds its fitted values."""
+        return (self.home if self.machine else self.directory) / "profile.toml"
+
+    @property
+    def is_fitted(self) -> bool:
+        """Otherwise its profile is written by hand."""
+        return (self.home / FACTS).is_file()
+
+    def fit_tables(self, measurements: Path) -> list[Path]:
+        """`fit.csv`, and the same rows' power if that was measured."""
+        tables = self.tables(measurements)
+        paths = [tables / name for name in FIT] if tables else []
+        return [path for path in paths if path.is_file()]
 
     @property
     def recorded(self) -> Path:

@@ -21,20 +21,28 @@ from nicsim.files.wording import cell_text
 from nicsim.running.parallel import Workers
 from nicsim.tables.reader import TableLike
 from nicsim_calibration.fit import record
+from nicsim_calibration.fit.automatic import default_weights
 from nicsim_calibration.fit.journal import Journal
-from nicsim_calibration.fit.measurements import Measurements, read_measurements
+from nicsim_calibration.fit.measurements import read_measurements
+from nicsim_calibration.fit.misfit import explain_misfit, misses_its_rows
 from nicsim_calibration.fit.objective import Objective
+from nicsim_calibration.fit.plan import Plan
 from nicsim_calibration.fit.profile_file import Provenance, profile_text, read_provenance
 from nicsim_calibration.fit.settings import Settings, read_settings
 from nicsim_calibration.fit.space import Space
 from nicsim_calibration.fit.suggestion import Suggestion, suggest
-from nicsim_calibration.fit.targets import FitRequest, Target, cost_targets, requested_targets
-from nicsim_calibration.fit.validation import Comparison, Validation, compare
+from nicsim_calibration.fit.targets import FitRequest, requested_targets
+from nicsim_calibration.fit.validation import Comparison, Validation, compare, joined
+from nicsim_calibration.fit.workloads import Workload, refuse_namesakes
 from nicsim_calibration.numerics.loss import Vector
 from nicsim_calibration.numerics.search import Optimum, default_budget, search
 from nicsim_calibration.numerics.sensitivity import Sensitivity, Verdict, analyse, outlying
 from nicsim_calibration.numerics.trials import Trials
 from nicsim_calibration.numerics.uncertainty import draw_ensemble, estimate_errors
+
+# Retransmissions come mostly from the path, and the model chooses among idle states only roughly.
+# Both would bend the host's costs.
+_UNLESS_NAMED = ("retransmits_per_s", "idle_entries_per_s.")
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,8 @@ class Calibration:
     resumed: int = 0
     """How many evaluations came from the journal of an interrupted fit."""
     _journal: Path | None = field(default=None, repr=False)
+    misfit: str = ""
+    """If the fit misses its own rows: by how much, and what to free or measure."""
 
     def save(self, path: PathOrName) -> None:
         """Writes the profile, then removes the journal. A failure leaves both as they were."""
@@ -94,6 +104,7 @@ class Calibration:
         """What `nicsim calibrate --json` prints."""
         return {
             "parameters": [asdict(parameter) for parameter in self.parameters],
+            "misfit": self.misfit,
             "unknowns": self.unknowns,
             "directions": self.directions,
             "evaluations": self.evaluations,
@@ -118,95 +129,121 @@ def calibrate(
     checkpoint: PathOrName | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    others: Sequence[tuple[Scenario | PathOrName, TableLike | Sequence[TableLike]]] = (),
 ) -> Calibration:
-    """Fits the keys in `fit`, else in the scenario's `[fit]`, else each cost that the rows feel.
+    """Fits the keys in `fit`, else in the scenario's `[fit]`, else all that the rows feel.
 
     `figures` and `where` select columns and rows. `noise` is the error to expect of a good fit, in
     percent. An evaluation simulates every row once. `seed` steers the search alone, and the result
     does not depend on `jobs`. `[fit]` may hold these settings too. With a `checkpoint` file, the
     same call after an interruption takes up where it stopped.
+
+    `others` holds further scenarios that were measured on the same machine, each with its tables.
+    They run under the first one's profile, and each has an app and a client of its own.
     """
     scenario = as_scenario(scenario)
     settings = read_settings(scenario, noise=noise, evaluations=evaluations, seed=seed)
     provenance = read_provenance(scenario)
-    targets = requested_targets(scenario, fit)
-    # Retransmissions come mostly from the path, and would bend the host's costs.
-    measurements = read_measurements(
-        tables, scenario, figures, where, list(settings.weights), ["retransmits_per_s"]
-    )
-    names = ", ".join(measurements.sources)
-    if "profile" in measurements.varied:
-        raise InputError(f"{names}: a fit makes one profile, so remove the 'profile' column")
+    scenarios = [scenario, *(_under_profile_of(scenario, other) for other, _ in others)]
+    refuse_namesakes(scenarios)
+    targets = requested_targets(scenarios, fit)
+    workloads = [
+        _workload(each, own, figures, where, automatic=not targets)
+        for each, own in zip(scenarios, [tables, *(own for _, own in others)], strict=True)
+    ]
 
     journal = None if checkpoint is None else Path(checkpoint)
-    with closing(Journal(journal, scenario, measurements)) as log, Workers(jobs) as workers:
-
-        def prepare(targets: Sequence[Target]) -> tuple[Space, Objective]:
-            space = Space(scenario, targets, provenance.priors)
-            return space, Objective(scenario, space, measurements, workers, log)
-
-        if not targets and (candidates := cost_targets(scenario)):
-            targets = prepare(candidates)[1].screen(progress)
-        if not targets:
-            raise InputError(
-                f"{names}: no cost of profile {scenario.profile_name} moves "
-                f"{', '.join(measurements.figures)}; name what to fit with --fit KEY or in "
-                "the scenario's [fit] table"
-            )
-        space, objective = prepare(targets)
-        objective.refuse_overridden()
-        problem = objective.problem(settings.noise / 100, settings.weights)
+    with closing(Journal(journal, workloads)) as log, Workers(jobs) as workers:
+        plan = Plan(workloads, provenance.priors, workers, log)
+        objective = plan.of(targets, progress) if targets else plan.automatic(progress)
+        space, problem = objective.space, objective.problem(settings.noise / 100)
 
         budget = settings.evaluations or default_budget(len(space.axes))
         trials = Trials(problem, budget + 2 * settings.ensemble, progress)
         optimum = search(trials, budget, settings.seed)
         best = optimum.best
+        values = space.values(best.point)
+        missed = misses_its_rows(problem, best.residuals)
 
         table = {
-            "rows": len(measurements.rows),
-            "figures": measurements.figures,
+            "rows": objective.runs,
+            "workloads": _workload_names(scenarios),
+            "figures": list(dict.fromkeys(objective.figures)),
             "noise_pct": settings.noise,
             "evaluations": budget,
             "seed": settings.seed,
-            "ranges": record.ranges(scenario, measurements),
-            **_uncertainty(trials, optimum, space, measurements, settings),
+            **({"missed": True} if missed else {}),
+            "ranges": record.ranges(workloads),
+            **_uncertainty(trials, optimum, objective, settings),
         }
-        values = space.values(best.point)
-        text = _profile(scenario, space, values, provenance, table)
-        calibrated = parse_calibrated(table, names)
-        fitted = scenario.with_profile_values(values).with_calibrated(calibrated)
-        validation = _score(scenario, text, measurements, workers)
+        text = _profile(scenario, space, values, plan.assumed, provenance, table)
+        calibrated = parse_calibrated(table, scenario.source)
+        fitted = scenario.with_profile_values(plan.assumed | values).with_calibrated(calibrated)
+        validation = _score(workloads, text, workers)
+        sensitivity = analyse(problem, best.residuals, optimum.slopes)
+        parameters = _fitted(space, best.point, sensitivity, scenarios)
+        at_limit = [each.name for each in parameters if each.at_limit]
+        misfit = explain_misfit(plan, objective, best, validation, at_limit) if missed else ""
+        measurements = workloads[0].measurements
         suggested = suggest(fitted, measurements, workers) if suggestion else None
 
-    sensitivity = analyse(problem, best.residuals, optimum.slopes)
     far = np.flatnonzero(outlying(problem, best.residuals))
     return Calibration(
         scenario=fitted,
         profile=text,
-        parameters=_fitted(space, best.point, sensitivity),
+        parameters=parameters,
         unknowns=len(space.axes),
         directions=sensitivity.directions,
         validation=validation,
         outliers=[validation.comparisons[index] for index in far],
         evaluations=len(trials),
-        inputs=[scenario.source, *measurements.sources],
+        inputs=[source for each in workloads for source in each.sources],
         errors=calibrated.errors,
         suggestion=suggested,
         resumed=log.resumed,
         _journal=journal,
+        misfit=misfit,
     )
 
 
+def _under_profile_of(first: Scenario, other: Scenario | PathOrName) -> Scenario:
+    if not isinstance(other, Scenario):
+        return Scenario.load(other, first.profile_name)
+    same = other.profile_name == first.profile_name
+    return other if same else other.with_profile(first.profile_name)
+
+
+def _workload(
+    scenario: Scenario,
+    tables: TableLike | Sequence[TableLike],
+    figures: Sequence[str],
+    where: Mapping[str, object] | None,
+    automatic: bool,
+) -> Workload:
+    weights = read_settings(scenario).weights
+    measurements = read_measurements(tables, scenario, figures, where, list(weights), _UNLESS_NAMED)
+    for column in {"profile", "workload"} & set(measurements.varied):
+        names = ", ".join(measurements.sources)
+        raise InputError(f"{names}: a fit makes one {column}, so remove the '{column}' column")
+    if automatic and not weights:
+        weights = default_weights(measurements.figures)
+    return Workload(scenario, measurements, weights)
+
+
+def _workload_names(scenarios: Sequence[Scenario]) -> list[str]:
+    """Those of an earlier fit keep their values in the profile."""
+    earlier = scenarios[0].calibrated.workloads if scenarios[0].calibrated else ()
+    return list(dict.fromkeys([*earlier, *(each.value("workload") for each in scenarios)]))
+
+
 def _uncertainty(
-    trials: Trials, optimum: Optimum, space: Space, measurements: Measurements, settings: Settings
+    trials: Trials, optimum: Optimum, objective: Objective, settings: Settings
 ) -> dict[str, Any]:
-    rows = [index for index, row in enumerate(measurements.rows) for _ in row.measured]
-    figures = [figure for row in measurements.rows for figure in row.measured]
-    errors = estimate_errors(trials.problem, optimum, rows, figures)
+    errors = estimate_errors(trials.problem, optimum, objective.rows, objective.figures)
     others = draw_ensemble(trials, optimum, errors, settings.ensemble, settings.seed)
-    fits = [space.values(trial.point) for trial in (optimum.best, *others)]
+    fits = [objective.space.values(trial.point) for trial in (optimum.best, *others)]
     return {
-        "errors": record.errors_by_figure(errors, figures, settings.weights),
+        "errors": record.errors_by_figure(errors, objective.figures, objective.weights),
         "ensemble": {key: [fit[key] for fit in fits] for key in fits[0]},
     }
 
@@ -215,10 +252,12 @@ def _profile(
     scenario: Scenario,
     space: Space,
     values: Mapping[str, Any],
+    assumed: Mapping[str, Any],
     provenance: Provenance,
     table: Mapping[str, Any],
 ) -> str:
     settings = {setting.key: setting for setting in scenario.profile_settings()}
+    settings |= {key: Setting(key, value, "assumed", "") for key, value in assumed.items()}
     for key, prior in space.priors.items():
         # The old note explains the prior, so it must not read as if it explained the new value.
         note = f"Prior {cell_text(prior.value)}" + (f": {prior.note}" if prior.note else ".")
@@ -231,23 +270,25 @@ def _profile(
     return profile_text(settings.values(), provenance, table)
 
 
-def _score(
-    scenario: Scenario, profile: str, measurements: Measurements, workers: Workers
-) -> Validation:
+def _score(workloads: Sequence[Workload], profile: str, workers: Workers) -> Validation:
     """Goes through a file, so that the errors reported are those that its users will get."""
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "profile.toml")
         path.write_bytes(profile.encode())
-        return compare(scenario.with_profile(path), measurements, workers)
+        return joined(
+            [compare(w.scenario.with_profile(path), w.measurements, workers) for w in workloads]
+        )
 
 
-def _fitted(space: Space, point: Vector, sensitivity: Sensitivity) -> list[Fitted]:
+def _fitted(
+    space: Space, point: Vector, sensitivity: Sensitivity, scenarios: Sequence[Scenario]
+) -> list[Fitted]:
     values = space.values(point)
     at_limit = np.minimum(point - space.lower, space.upper - point) < 0.005
-    names = [axis[0].tie or axis[0].name for axis in space.axes]
+    names = [axis[0].tie or axis[0].label(scenarios) for axis in space.axes]
     return [
         Fitted(
-            name=target.name,
+            name=target.label(scenarios),
             prior=space.priors[target.key].value,
             value=values[target.key],
             factor=math.exp(point[index]),

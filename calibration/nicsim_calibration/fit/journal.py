@@ -3,19 +3,18 @@
 A fit is deterministic, so resuming is only starting again with the answers at hand.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nicsim.core.scenario import Scenario
 from nicsim.files import formats
 from nicsim.files.output import check_destination
 from nicsim.running.identity import identity, settings_identity
 from nicsim.running.journal import JournalFile
-from nicsim_calibration.fit.measurements import Measurements
+from nicsim_calibration.fit.workloads import Workload
 from nicsim_calibration.numerics.loss import Vector
 
 
@@ -27,7 +26,7 @@ def journal_beside(profile: Path) -> Path:
 class Journal:
     """A record for each evaluation, under a hash of all that it depends on, the model included."""
 
-    def __init__(self, path: Path | None, scenario: Scenario, measurements: Measurements) -> None:
+    def __init__(self, path: Path | None, workloads: Sequence[Workload]) -> None:
         """Without a path, it only spares repeats within this fit."""
         self.resumed = 0
         """How many evaluations an earlier run has supplied."""
@@ -37,9 +36,12 @@ class Journal:
         self._known: dict[str, Vector] = {}
         if path is None:
             return
-        check_destination(path, [scenario.source, *measurements.sources])
-        rows = measurements.rows
-        self._inputs = identity(scenario, rows, settings_identity(row.settings for row in rows))
+        for each in workloads:
+            check_destination(path, each.sources)
+            rows = each.measurements.rows
+            self._inputs += identity(
+                each.scenario, rows, settings_identity(r.settings for r in rows)
+            )
         self._file = JournalFile(path, "fit", formats.FIT_JOURNAL)
         for record in self._file.records():
             with suppress(ValueError, TypeError, OverflowError):

@@ -52,12 +52,12 @@ def read_measurements(
     figures: Sequence[str] = (),
     where: Mapping[str, object] | None = None,
     preferred: Sequence[str] = (),
-    unless_named: Sequence[str] = (),
+    unless_named: tuple[str, ...] = (),
 ) -> Measurements:
     """Keeps the rows that match `where`, and `figures`.
 
     Without those, a table gives what it has of the `preferred` figures, or else its own. Of
-    its own, those in `unless_named` count only where it has no others.
+    its own, those that start with one of `unless_named` count only where it has no others.
     """
     read = [read_table(table, scenario) for table in _listed(tables)]
     names = ", ".join(table.source for table in read)
@@ -69,7 +69,8 @@ def read_measurements(
 
     rows = []
     for table in read:
-        own = [key for key in _own_figures(table) if key not in unless_named] or _own_figures(table)
+        all_own = _own_figures(table)
+        own = [key for key in all_own if not key.startswith(unless_named)] or all_own
         chosen = wanted or [key for key in preferred if key in table.figures] or own
         for row in table.rows:
             measured = {key: row.measured[key] for key in chosen if key in row.measured}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,27 @@ from nicsim.core.result import Progress
 from nicsim.core.scenario import Scenario
 from nicsim.files.wording import cell_text
 from nicsim.running.parallel import Workers
+from nicsim.tables.reader import Row
 from nicsim_calibration.fit.journal import Journal
-from nicsim_calibration.fit.measurements import Measurements, configure
-from nicsim_calibration.fit.profile_file import split_variant
+from nicsim_calibration.fit.measurements import configure
 from nicsim_calibration.fit.space import Space
 from nicsim_calibration.fit.targets import Target
-from nicsim_calibration.numerics.loss import Problem, Vector
+from nicsim_calibration.fit.workloads import Workload, applies, split_scope
+from nicsim_calibration.numerics.loss import Matrix, Problem, Vector
 
-# Screening keeps a cost if doubling it moves some figure by this much.
 _DOUBLING = float(np.log(2))
+# Screening keeps an axis if a long stride along it moves some figure by this much.
 _FELT = 0.01
+
+
+class _Run(NamedTuple):
+    """One configuration, with the rows of any table that measured it."""
+
+    workload: Workload
+    scenario: Scenario
+    rows: list[Row]
+    places: list[int]
+    """Of their residuals."""
 
 
 class Objective:
@@ -28,110 +39,144 @@ class Objective:
 
     def __init__(
         self,
-        scenario: Scenario,
+        workloads: Sequence[Workload],
         space: Space,
-        measurements: Measurements,
         workers: Workers,
         journal: Journal | None = None,
     ) -> None:
-        self._journal = journal or Journal(None, scenario, measurements)
-        self._scenario = scenario
-        self._space = space
-        self._measurements = measurements
+        self.space = space
+        self._workloads = workloads
         self._workers = workers
-        start = scenario.with_calibrated(None).with_profile_values(space.values(space.start()))
-        self._scenarios = [configure(start, row) for row in measurements.rows]
-        for each in self._scenarios:
-            each.check()
+        self._journal = journal or Journal(None, workloads)
+        self._done: dict[tuple[int, str], list[float]] = {}
+        self.rows: list[int] = []
+        """For each residual, the number of its configuration."""
+        self.figures: list[str] = []
+        weights = []
+        runs: dict[tuple[int, str], _Run] = {}
+        for index, workload in enumerate(workloads):
+            scenario = workload.scenario.with_calibrated(None)
+            start = scenario.with_profile_values(_own(scenario, space.values(space.start())))
+            for row in workload.measurements.rows:
+                key = index, repr(row.settings)
+                if key not in runs:
+                    runs[key] = _Run(workload, configure(start, row), [], [])
+                    runs[key].scenario.check()
+                runs[key].rows.append(row)
+                runs[key].places.extend(len(weights) + n for n in range(len(row.measured)))
+                self.rows += [list(runs).index(key)] * len(row.measured)
+                self.figures += row.measured
+                weights += [workload.weights.get(figure, 1.0) for figure in row.measured]
+        self.weights = np.array(weights)
+        self._runs = list(runs.values())
 
-    def problem(self, noise: float, weights: Mapping[str, float]) -> Problem:
+    @property
+    def runs(self) -> int:
+        """How many configurations were measured."""
+        return len(self._runs)
+
+    def problem(self, noise: float) -> Problem:
         """What the search needs to know. A figure's weight multiplies its residuals."""
-        space, rows = self._space, self._measurements.rows
-        factors = np.array([weights.get(key, 1.0) for row in rows for key in row.measured])
         return Problem(
-            lambda points: [factors * each for each in self._residuals(points)],
-            space.spread,
-            space.lower,
-            space.upper,
+            lambda points: [self.weights * each for each in self._residuals(points)],
+            self.space.spread,
+            self.space.lower,
+            self.space.upper,
             noise,
         )
 
     def screen(self, progress: Progress | None) -> list[Target]:
-        """The targets that the rows are sensitive to. A column's key is never one of them."""
-        space = self._space
-        free = [
-            index
-            for index, axis in enumerate(space.axes)
-            if axis[0].key not in self._measurements.varied
-        ]
-        found = self._residuals([space.start(), *(space.start(i, _DOUBLING) for i in free)])
-        start = next(found)
-        felt = []
-        for done, (index, residuals) in enumerate(zip(free, found, strict=True), start=1):
-            if np.max(np.abs(residuals - start)) > _FELT:
-                felt += space.axes[index]
+        """The targets that the rows are sensitive to."""
+        felt = np.max(np.abs(self.strides(progress)), axis=1) > _FELT
+        return [target for index in np.flatnonzero(felt) for target in self.space.axes[index]]
+
+    def strides(self, progress: Progress | None = None) -> Matrix:
+        """For each axis, how the residuals change over two widths of its prior."""
+        space = self.space
+        steps = np.maximum(2 * space.spread, _DOUBLING)
+        steps = np.where(space.upper > _DOUBLING / 2, steps, -steps)
+        found = self._residuals([space.start(), *map(space.start, range(len(steps)), steps)])
+        start, changes = next(found), []
+        for residuals in found:
+            changes.append(residuals - start)
             if progress:
-                progress(done, len(free))
-        return felt
+                progress(len(changes), len(steps))
+        return np.array(changes)
 
-    def refuse_overridden(self) -> None:
-        """Raises InputError for a target whose value in the profile would reach no row."""
-        for index, axis in enumerate(self._space.axes):
-            ends = [
-                self._space.values(self._space.start(index, way * _DOUBLING)) for way in (-1, 1)
-            ]
+    def overridden(self) -> Iterator[tuple[Target, str]]:
+        """Each target whose value in the profile would reach no row, with the reason."""
+        for index, axis in enumerate(self.space.axes):
+            ends = [self.space.values(self.space.start(index, way * _DOUBLING)) for way in (-1, 1)]
             for target in axis:
-                self._refuse_overridden(target, *(end[target.key] for end in ends))
+                if reason := self._overrides(target, *(end[target.key] for end in ends)):
+                    yield target, reason
 
-    def _refuse_overridden(self, target: Target, low: Any, high: Any) -> None:
-        variant, key = split_variant(target.key)
-        applies = [
-            (row, scenario)
-            for row, scenario in zip(self._measurements.rows, self._scenarios, strict=True)
-            if not variant or scenario.value("variant").lower() == variant.lower()
+    def _overrides(self, target: Target, low: Any, high: Any) -> str:
+        scope, key = split_scope(target.key)
+        variant = scope.removeprefix("variants.") if scope.startswith("variants.") else ""
+        runs = [
+            run
+            for run in self._runs
+            if applies(run.scenario, target.key)
+            and (not variant or run.scenario.value("variant").lower() == variant.lower())
         ]
-        if not applies:
+        first = self._workloads[0].scenario
+        if not runs:
             # The rows say nothing of this variant, which is fine unless its name is a slip.
-            self._scenario.with_({"variant": variant}, target.source).check()
-            return
-        for row, _ in applies:
+            first.with_({"variant": variant}, target.source).check()
+            return ""
+        for row in (run.rows[0] for run in runs):
             if key in row.settings:
-                raise target.refusal(f"{row.source} sets it in a column, which overrides a profile")
+                return f"{row.source} sets it in a column, which overrides a profile"
 
         def follows(scenario: Scenario) -> bool:
             ends = [scenario.with_profile_values({target.key: value}) for value in (low, high)]
             return ends[0].quantity(key) != ends[1].quantity(key)
 
-        if low == high or any(follows(scenario) for _, scenario in applies):
-            return
-        in_profile = {setting.key for setting in self._scenarios[0].profile_settings()}
-        chosen = {scenario.value("variant") or "auto" for _, scenario in applies}
-        own = sorted(self._scenario.canonical_key(f"variants.{name}.{key}") for name in chosen)
+        if low == high or any(follows(run.scenario) for run in runs):
+            return ""
+        in_profile = {setting.key for setting in runs[0].scenario.profile_settings()}
+        chosen = {run.scenario.value("variant") or "auto" for run in runs}
+        own = sorted(runs[0].scenario.canonical_key(f"variants.{name}.{key}") for name in chosen)
         if variant or not in_profile.issuperset(own):
-            raise target.refusal(
-                f"the scenario or --set makes it {cell_text(applies[0][1].value(key))}, which "
+            return (
+                f"the scenario or --set makes it {cell_text(runs[0].scenario.value(key))}, which "
                 "overrides a profile; remove that setting, and give a prior in [fit] instead"
             )
-        if not self._space.priors.keys() >= set(own):
-            raise target.refusal(f"each row's variant has its own value; fit {' and '.join(own)}")
+        if not self.space.priors.keys() >= set(own):
+            return f"each row's variant has its own value; fit {' and '.join(own)}"
+        return ""
 
     def _residuals(self, points: Sequence[Vector]) -> Iterator[Vector]:
-        rows = range(len(self._scenarios))
-        wanted = [self._space.values(point) for point in points]
+        wanted = [self.space.values(point) for point in points]
         known = [self._journal.find(values) for values in wanted]
         missing = [values for values, each in zip(wanted, known, strict=True) if each is None]
-        found = self._workers.map(self._run, ((values, row) for values in missing for row in rows))
+        tasks = ((values, index) for values in missing for index in range(len(self._runs)))
+        found = self._workers.map(self._simulate, tasks)
         for values, residuals in zip(wanted, known, strict=True):
             if residuals is None:
-                residuals = np.concatenate(list(islice(found, len(rows))))
+                residuals = np.empty(len(self.figures))
+                for run, own in zip(self._runs, islice(found, len(self._runs)), strict=True):
+                    residuals[run.places] = own
                 self._journal.add(values, residuals)
             yield residuals
 
-    def _run(self, task: tuple[dict[str, Any], int]) -> list[float]:
+    def _simulate(self, task: tuple[dict[str, Any], int]) -> list[float]:
         values, index = task
-        try:
-            result = self._workers.run(self._scenarios[index].with_profile_values(values))
-        except InputError:
-            # The rows were valid at the priors, so it is this combination that is not.
-            result = None
-        return self._measurements.residuals(self._measurements.rows[index], result)
+        run = self._runs[index]
+        # A change to another workload leaves this run as it was.
+        values = _own(run.scenario, values)
+        key = index, repr(values)
+        if key not in self._done:
+            try:
+                result = self._workers.run(run.scenario.with_profile_values(values))
+            except InputError:
+                # The rows were valid at the priors, so it is this combination that is not.
+                result = None
+            residuals = run.workload.measurements.residuals
+            self._done[key] = [each for row in run.rows for each in residuals(row, result)]
+        return self._done[key]
+
+
+def _own(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if applies(scenario, key)}

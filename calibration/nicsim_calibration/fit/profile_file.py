@@ -10,6 +10,8 @@ from tomlkit.items import Item
 from nicsim._core import InputError
 from nicsim.core.calibrated import profile_documents
 from nicsim.core.scenario import Scenario, Setting, parameters
+from nicsim.files import catalog
+from nicsim_calibration.fit.workloads import split_scope
 
 FORMAT = 1
 _ORIGINS = ("", "measured", "fitted", "assumed", "published")
@@ -23,7 +25,7 @@ class Provenance:
     """What each fitted key was before any fit."""
     variants: list[str] = field(default_factory=list)
     description: str = ""
-    """That of an earlier fit, which its owner may have reworded."""
+    """That of an earlier fit, or of a profile that its owner wrote."""
 
 
 def read_provenance(scenario: Scenario) -> Provenance:
@@ -32,8 +34,8 @@ def read_provenance(scenario: Scenario) -> Provenance:
     provenance = Provenance()
     for name, document in profile_documents(scenario._native):
         priors = _priors(document, name)
-        if priors and not provenance.description:
-            provenance.description = document.get("description", "")
+        if name not in catalog.profiles() or priors:
+            provenance.description = provenance.description or document.get("description", "")
         for key, prior in priors.items():
             if key in fitted:
                 provenance.priors.setdefault(key, prior)
@@ -57,14 +59,9 @@ def profile_text(
         tree.setdefault("variants", {}).setdefault(name, {})
     priors = {prior.key: _leaf(prior) for prior in _in_order(provenance.priors.values())}
     tree["calibration"] = {name: _with_inline_tables(part) for name, part in record.items()}
-    tree["calibration"]["priors"] = priors
+    if priors:
+        tree["calibration"]["priors"] = priors
     return tomlkit.dumps(tree)
-
-
-def split_variant(key: str) -> tuple[str, str]:
-    """The variant's name, or an empty one, and the key within it."""
-    first, *rest = key.split(".", 2)
-    return (rest[0], rest[1]) if first.lower() == "variants" and len(rest) == 2 else ("", key)
 
 
 def _priors(document: Mapping[str, Any], source: str) -> dict[str, Setting]:
@@ -85,12 +82,12 @@ def _priors(document: Mapping[str, Any], source: str) -> dict[str, Setting]:
 
 
 def _in_order(settings: Iterable[Setting]) -> list[Setting]:
-    """As in the reference, with variants last, however the bases were arranged."""
+    """As in the reference, with variants and workloads last, however the bases were arranged."""
     places = {parameter.key: index for index, parameter in enumerate(parameters())}
 
     def place(setting: Setting) -> tuple[str, int, str]:
-        variant, key = split_variant(setting.key)
-        return variant, places.get(key, len(places)), key
+        scope, key = split_scope(setting.key)
+        return scope, places.get(key, len(places)), key
 
     return sorted(settings, key=place)
 

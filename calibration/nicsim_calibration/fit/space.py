@@ -8,8 +8,10 @@ import numpy as np
 
 from nicsim.core.scenario import Quantity, Scenario, Setting, parameters
 from nicsim_calibration.fit import quantities
-from nicsim_calibration.fit.profile_file import split_variant
+from nicsim_calibration.fit.groups import RATED_HZ, physical_range
+from nicsim_calibration.fit.quantities import Part
 from nicsim_calibration.fit.targets import Target, parse
+from nicsim_calibration.fit.workloads import owner, split_scope
 from nicsim_calibration.numerics.loss import Vector
 
 _DEFAULT_WITHIN = 2.0
@@ -20,17 +22,28 @@ class Space:
     """One axis for each target or group of tied ones: the logarithm of a factor on its prior."""
 
     def __init__(
-        self, scenario: Scenario, targets: Sequence[Target], stored: Mapping[str, Setting]
+        self,
+        scenarios: Sequence[Scenario],
+        targets: Sequence[Target],
+        stored: Mapping[str, Setting],
     ) -> None:
         """`stored` holds the priors of an earlier fit, which count in place of its results."""
-        self._clock_hz = scenario.quantity("cpu.clock").number or 1.0
-        unfitted = {setting.key: setting for setting in scenario.profile_settings()} | dict(stored)
+        first = scenarios[0]
+        self._clock_hz = first.quantity("cpu.clock").number or 1.0
+        self._scale = first.quantity("costs.scale").number or 1.0
+        unfitted = {setting.key: setting for setting in first.profile_settings()} | dict(stored)
         self.priors: dict[str, Setting] = {}
-        # A variant's prior may be that of the plain key, so plain keys go first.
-        for key in sorted({target.key for target in targets}, key=split_variant):
+        self._centres: dict[str, Quantity] = {}
+        self._ranges: dict[str, tuple[float, float]] = {}
+        # A scoped key's prior may be that of the plain key, so plain keys go first.
+        for key in sorted({target.key for target in targets}, key=split_scope):
+            scenario = owner(scenarios, key)
             own = [target for target in targets if target.key == key]
             self.priors[key] = _prior(scenario, own, unfitted | self.priors)
-        self._centres = {key: parse(scenario, key, p.value) for key, p in self.priors.items()}
+            self._centres[key] = parse(scenario, key, self.priors[key].value)
+        for target in targets:
+            if ends := physical_range(split_scope(target.key)[1]):
+                self._ranges[target.key] = self._range(target, first, ends)
 
         groups: dict[tuple[bool, str], list[Target]] = {}
         for target in targets:
@@ -46,6 +59,11 @@ class Space:
             for target in axis:
                 factor = math.exp(position)
                 scaled[target.key] = quantities.scaled(scaled[target.key], target.part, factor)
+        # The axes' limits cannot see a cost's other part, or a scale that is fitted too.
+        for key, (least, most) in self._ranges.items():
+            if size := self._rated(key, scaled):
+                factor = min(max(size, least), most) / size
+                scaled[key] = quantities.scaled(scaled[key], Part.WHOLE, factor)
         return {key: quantities.written(quantity) for key, quantity in scaled.items()}
 
     def start(self, axis: int | None = None, step: float = 0.0) -> Vector:
@@ -63,7 +81,7 @@ class Space:
             if size <= 0:
                 raise target.refusal(
                     "its prior is zero or automatic, which no factor can change; give it one in "
-                    f'the scenario: [fit] "{target.name}" = {{ prior = ... }}'
+                    f'the scenario: [fit] "{target.written}" = {{ prior = ... }}'
                 )
             least, most = centre.range or (0.0, math.inf)
             if target.min:
@@ -73,10 +91,35 @@ class Space:
             if least > 0:
                 lower = max(lower, math.log(least / size))
             upper = min(upper, math.log(most / size) if most > 0 else -math.inf)
+            if target.key in self._ranges and not target.part:
+                least, most = self._ranges[target.key]
+                rated = self._rated(target.key, self._centres)
+                lower = max(lower, math.log(least / rated)) if least else lower
+                upper = min(upper, math.log(most / rated))
             if lower >= upper:
                 tied = f" of the group '{target.tie}'" if target.tie else ""
                 raise target.refusal(f"the limits{tied} leave no room; min must be below max")
         return lower, upper
+
+    def _range(
+        self, target: Target, scenario: Scenario, ends: Sequence[Any]
+    ) -> tuple[float, float]:
+        """The physical range. It gives way to the user's own limits, and reaches the prior."""
+        least, most = (
+            quantities.size(parse(scenario, target.key, end), Part.WHOLE, RATED_HZ) for end in ends
+        )
+        prior = self._rated(target.key, self._centres)
+        return 0.0 if target.min else min(least, prior), math.inf if target.max else max(
+            most, prior
+        )
+
+    def _rated(self, key: str, values: Mapping[str, Quantity]) -> float:
+        """A value as its physical range counts it."""
+        size = quantities.size(values[key], Part.WHOLE, RATED_HZ)
+        if values[key].kind != "cost":
+            return size
+        scale = values["costs.scale"].number if "costs.scale" in values else self._scale
+        return size * (scale or 1.0)
 
     def _size(self, quantity: Quantity, target: Target) -> float:
         return quantities.size(quantity, target.part, self._clock_hz)
@@ -85,7 +128,7 @@ class Space:
 def _prior(scenario: Scenario, targets: Sequence[Target], known: Mapping[str, Setting]) -> Setting:
     """The centre for one key, whose targets are the whole of it or its parts."""
     key = targets[0].key
-    _, plain = split_variant(key)
+    _, plain = split_scope(key)
     setting = known.get(key) or known.get(plain) or _default(scenario, plain)
     original = centre = parse(scenario, key, setting.value)
     for target in targets:

@@ -1,7 +1,7 @@
 """Reads what to fit: the keys, their priors and their limits."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,12 +9,15 @@ from nicsim._core import InputError
 from nicsim.core.arguments import texts
 from nicsim.core.scenario import Quantity, Scenario
 from nicsim.files.wording import suggestion
-from nicsim_calibration.fit.profile_file import split_variant
 from nicsim_calibration.fit.quantities import SCALABLE_KINDS, Part
 from nicsim_calibration.fit.settings import is_setting
+from nicsim_calibration.fit.workloads import applies, owner, scoped, split_scope
 
 FitRequest: TypeAlias = str | Sequence[str] | Mapping[str, Mapping[str, Any]]
 """Keys to fit, alone or with the options that the scenario's `[fit]` table takes."""
+
+MACHINE = "machine"
+"""In place of a key: every group of the machine's keys that the rows feel."""
 
 _OPTIONS = ("prior", "within", "min", "max", "tie")
 
@@ -37,54 +40,79 @@ class Target:
         """As the user writes it: `costs.irq.cycles`."""
         return f"{self.key}.{self.part}" if self.part else self.key
 
+    @property
+    def written(self) -> str:
+        """Its name in its scenario's `[fit]` table."""
+        return split_scope(self.name)[1] if self.key.startswith("workloads.") else self.name
+
+    def label(self, scenarios: Sequence[Scenario]) -> str:
+        """Its name, with its workload only if the fit has several."""
+        return self.written if len(scenarios) == 1 else self.name
+
     def refusal(self, reason: str) -> InputError:
         """The error that says why this cannot be fitted."""
-        return InputError(f"{self.source}: cannot fit {self.name}: {reason}")
+        return InputError(f"{self.source}: cannot fit {self.written}: {reason}")
 
 
-def requested_targets(scenario: Scenario, fit: FitRequest) -> list[Target]:
-    """Those of `fit`, or else of the scenario's `[fit]` table. None means: screen the costs."""
-    source = f"{scenario.source} [fit]"
-    table = [
-        _target(scenario, name, opts, source)
-        for name, opts in scenario.fit_options.items()
-        if not is_setting(name)
-    ]
-    if isinstance(fit, Mapping):
-        asked = [_target(scenario, name, options, "fit") for name, options in fit.items()]
-    else:
+def requested_targets(scenarios: Sequence[Scenario], fit: FitRequest) -> list[Target]:
+    """Those of `fit`, or else of the scenarios' `[fit]` tables. Without any, the fit chooses."""
+    table = _of_each(
+        scenarios,
+        lambda scenario: [
+            _target(scenario, name, options, f"{scenario.source} [fit]")
+            for name, options in scenario.fit_options.items()
+            if not is_setting(name)
+        ],
+    )
+    named = fit if isinstance(fit, Mapping) else {name: {} for name in texts(fit)}
+    source = "fit" if isinstance(fit, Mapping) else "--fit"
+    for name in named:
+        owner(scenarios, name)
+    asked = _of_each(
+        scenarios,
+        lambda scenario: [
+            _target(scenario, name, options, source)
+            for name, options in named.items()
+            if applies(scenario, name)
+        ],
+    )
+    if not isinstance(fit, Mapping):
         described = {target.name: target for target in table}
-        bare = [_target(scenario, name, {}, "--fit") for name in texts(fit)]
-        asked = [described.get(target.name, target) for target in bare]
+        asked = [described.get(target.name, target) for target in asked]
 
     targets = asked or table
     for index, target in enumerate(targets):
         for other in targets[:index]:
             if other.key == target.key and {other.part, target.part} != {Part.CYCLES, Part.TIME}:
-                raise target.refusal(f"{other.name} is already being fitted")
+                raise target.refusal(f"{other.written} is already being fitted")
     return targets
 
 
-def cost_targets(scenario: Scenario) -> list[Target]:
-    """Every cost of the profile that is above zero, variants' own included."""
-    return [
-        Target(key)
-        for key, value, _, _ in sorted(scenario.profile_settings())
-        if split_variant(key)[1].startswith("costs.")
-        and any(term.cycles or term.seconds for term in parse(scenario, key, value).terms)
-    ]
+def _of_each(
+    scenarios: Sequence[Scenario], read: Callable[[Scenario], list[Target]]
+) -> list[Target]:
+    """A key that several scenarios name has the options of the first."""
+    targets: list[Target] = []
+    for scenario in scenarios:
+        taken = {target.key for target in targets}
+        targets += [target for target in read(scenario) if target.key not in taken]
+    return targets
 
 
 def parse(scenario: Scenario, key: str, value: object, source: str = "fit") -> Quantity:
     """A value in the syntax of a key, as numbers."""
-    _, plain = split_variant(key)
+    _, plain = split_scope(key)
     return scenario.with_({plain: value}, source).quantity(plain)
 
 
 def _target(scenario: Scenario, name: str, options: Mapping[str, Any], source: str) -> Target:
+    if name.lower() == MACHINE:
+        if options:
+            raise InputError(f"{source}: {MACHINE} takes no options; give them to single keys")
+        return Target(MACHINE, source=source)
     key, part = _key_and_part(scenario, name, source)
     target = Target(key, part, source)
-    kind = scenario.quantity(split_variant(key)[1]).kind
+    kind = scenario.quantity(split_scope(key)[1]).kind
     if kind not in SCALABLE_KINDS:
         raise target.refusal(
             f"it is a {kind}; a fit scales a cost, duration, number, count, size, bit rate or "
@@ -111,10 +139,10 @@ def _target(scenario: Scenario, name: str, options: Mapping[str, Any], source: s
 
 
 def _key_and_part(scenario: Scenario, name: str, source: str) -> tuple[str, Part]:
-    stem, _, last = split_variant(name)[1].rpartition(".")
+    stem, _, last = split_scope(name)[1].rpartition(".")
     part = Part(last.lower()) if "." in stem and last.lower() in tuple(Part) else Part.WHOLE
     try:
         key = scenario.canonical_key(name.rpartition(".")[0] if part else name)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return key, part
+    return scoped(scenario, key), part

@@ -201,6 +201,16 @@ def compare(
     return Validation(measurements.varied, comparisons, warnings)
 
 
+def joined(parts: Sequence[Validation]) -> Validation:
+    """Those of several scenarios as one."""
+    warnings: dict[str, list[str]] = {}
+    for part in parts:
+        for text, rows in part.warnings.items():
+            warnings.setdefault(text, []).extend(rows)
+    varied = dict.fromkeys(key for part in parts for key in part.varied)
+    return Validation(list(varied), [c for part in parts for c in part.comparisons], warnings)
+
+
 class _Baseline:
     """Predicts from the fit rows alone."""
 

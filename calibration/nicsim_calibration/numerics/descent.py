@@ -4,8 +4,6 @@ Measuring the slopes takes an evaluation for each parameter and a step takes one
 measurement serves many steps, and Broyden's update corrects it after each.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.optimize import lsq_linear
 
@@ -15,7 +13,6 @@ from nicsim_calibration.numerics.trials import Trial, Trials
 # Distances are in widths of the prior. Wide differences see the trend across jumps and plateaus.
 _WIDE, _NARROW, _TINY = 0.5, 0.3, 0.01
 _LONGEST_STEP = 3.0
-_FORGIVING_NOISE = 0.1
 _FAILURES = 3
 # Gains are in units of the loss, where 0.5 is one parameter's move by one standard deviation.
 _WORTH_A_STEP, _WORTH_NEW_SLOPES, _STILL_FAR = 0.005, 0.2, 3.0
@@ -30,9 +27,8 @@ class Descent:
         self._measured: list[tuple[Vector, Matrix]] = []
 
     def approach(self, start: Trial) -> Trial:
-        """Far from the fit every row looks like an outlier, so this uses a forgiving loss."""
-        problem = replace(self._problem, noise=max(self._problem.noise, _FORGIVING_NOISE))
-        return self._descend(problem, start, _WIDE, _STILL_FAR)
+        """With wide differences and a forgiving loss, until the gains are small."""
+        return self._descend(self._problem.forgiving(), start, _WIDE, _STILL_FAR)
 
     def settle(self, start: Trial) -> Trial:
         """Goes on until fresh slopes bring next to nothing."""
@@ -125,8 +121,9 @@ def _step(problem: Problem, at: Trial, slopes: Matrix, radius: float) -> Vector:
         expected = at.residuals + slopes @ move
         scale = problem.scatter(expected)
         weighted = slopes.T * influence(expected / scale) / scale**2
-        curvature = weighted @ slopes + np.eye(len(place))
-        downhill = -weighted @ at.residuals - place
+        held = influence(place + move)
+        curvature = weighted @ slopes + np.diag(held)
+        downhill = -weighted @ at.residuals - held * place
         damping = 0.0
         while True:
             move = _solve(curvature + damping * np.eye(len(place)), downhill, bounds)

@@ -5,7 +5,7 @@ the logarithm of a prediction's ratio to its measurement.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -15,15 +15,18 @@ from scipy.optimize import brentq
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
 
-# Errors follow Student's t, whose pull on the fit fades as a figure lies further off.
+# Errors follow Student's t, whose pull on the fit fades as a figure lies further off. So do
+# priors, or a row that only an unusual cost explains would be called an outlier.
 DEGREES_OF_FREEDOM = 3.0
 # The stated noise counts as much as this many figures that agree with it.
 _TRUST_IN_NOISE = 4
+_FORGIVING_NOISE = 0.1
+_NEAR = 3
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Residuals to explain, under log-normal priors."""
+    """Residuals to explain, under priors with the same heavy tails."""
 
     residuals: Callable[[Sequence[Vector]], list[Vector]]
     """Evaluates several points in one call, so that it can do so in parallel."""
@@ -38,6 +41,14 @@ class Problem:
         """The nearest point within the bounds."""
         return np.clip(point, self.lower, self.upper)
 
+    def forgiving(self) -> "Problem":
+        """For far from the fit, where every row would look like an outlier."""
+        return replace(self, noise=max(self.noise, _FORGIVING_NOISE))
+
+    def meets(self, residuals: Vector) -> bool:
+        """Whether every figure is as near as the noise lets one expect."""
+        return bool(np.all(np.abs(residuals) < _NEAR * self.noise))
+
     def scatter(self, residuals: Vector) -> float:
         """The most likely scale of the errors, but no less than the noise.
 
@@ -49,14 +60,18 @@ class Problem:
             pulls = influence(residuals / scale) * (residuals / scale) ** 2
             return float(np.sum(pulls)) - len(residuals) - _TRUST_IN_NOISE
 
-        if excess(self.noise) <= 0:
-            return self.noise
-        return float(brentq(excess, self.noise, np.abs(residuals).max()))
+        # However few the figures, no more than half of them can be outliers.
+        least = max(self.noise, float(np.median(np.abs(residuals))) if len(residuals) else 0.0)
+        if excess(least) <= 0:
+            return least
+        return float(brentq(excess, least, np.abs(residuals).max()))
 
     def loss(self, point: Vector, residuals: Vector) -> float:
         """The negative logarithm of the posterior, up to a constant."""
         scale = self.scatter(residuals)
-        squares = np.sum(softened(residuals / scale) ** 2) + np.sum((point / self.spread) ** 2)
+        squares = np.sum(softened(residuals / scale) ** 2) + np.sum(
+            softened(point / self.spread) ** 2
+        )
         return float(squares / 2 + (len(residuals) + _TRUST_IN_NOISE) * np.log(scale / self.noise))
 
 

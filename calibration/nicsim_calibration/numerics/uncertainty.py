@@ -75,7 +75,7 @@ def draw_ensemble(
     covariance = _covariance(slopes, weights)
 
     def misfit(trial: Trial) -> float:
-        terms = np.concatenate([softened(trial.residuals / scales), trial.point / problem.spread])
+        terms = softened(np.concatenate([trial.residuals / scales, trial.point / problem.spread]))
         return float(terms @ terms)
 
     # A true draw exceeds the best by a chi-square, with a degree of freedom for each parameter.
@@ -95,7 +95,7 @@ def draw_ensemble(
             trial = trials.at(best.point + problem.spread * move / 2)
         return trial if misfit(trial) <= acceptable else None
 
-    moves = _directions(unknowns, size, seed) @ np.linalg.cholesky(covariance).T
+    moves = directions(unknowns, size, seed) @ np.linalg.cholesky(covariance).T
     members = [member for move in moves if (member := confirmed(move))]
     spare = [trial for trial in trials if misfit(trial) <= acceptable]
     while len(members) < size:
@@ -110,7 +110,7 @@ def _covariance(slopes: Matrix, weights: Vector) -> Matrix:
     return np.asarray(np.linalg.inv(np.eye(slopes.shape[1]) + slopes.T * weights @ slopes), float)
 
 
-def _directions(dimensions: int, count: int, seed: int) -> Matrix:
+def directions(dimensions: int, count: int, seed: int) -> Matrix:
     """Unit variance along every axis. At right angles, a few cover more than random ones do."""
     random = np.random.default_rng(seed)
     frame, _ = np.linalg.qr(random.standard_normal((max(count, dimensions),) * 2))

@@ -22,6 +22,7 @@ from nicsim_calibration.fit.profile_file import Provenance, profile_text
 from nicsim_calibration.fit.space import Space
 from nicsim_calibration.fit.targets import parse, requested_targets
 from nicsim_calibration.fit.validation import Comparison, Validation
+from nicsim_calibration.fit.workloads import Workload
 from nicsim_calibration.traces import rows
 from nicsim_calibration.traces.host import (
     IDLE_STATES,
@@ -36,6 +37,8 @@ _FEWEST_SERIES = 8
 _EVALUATIONS = 700
 _SCALE_EVALUATIONS = 25
 
+# The profile describes the probed link too, whatever then runs over it.
+_NO_WORKLOAD = 'workload = ""\n'
 # A tail owes something to interrupts and neighbours that the model does not have.
 _WEIGHTS = """
 [fit.figures]
@@ -159,7 +162,9 @@ def _assumed(trace: Trace) -> dict[str, Setting]:
 def _scenario(trace: Trace, settings: Mapping[str, Setting], path: Path) -> Scenario:
     path.write_bytes(profile_text(settings.values(), Provenance(), {}).encode())
     try:
-        scenario = Scenario.parse(rows.SCENARIO + _WEIGHTS, str(trace.path)).with_profile(path)
+        scenario = Scenario.parse(
+            _NO_WORKLOAD + rows.SCENARIO + _WEIGHTS, str(trace.path)
+        ).with_profile(path)
         scenario.check()
     except InputError as error:
         reason = str(error).removeprefix(str(path)).lstrip(":0123456789 ")
@@ -204,9 +209,10 @@ def _felt(
     jobs: int | None,
 ) -> dict[str, Mapping[str, Any]]:
     """What no row depends on stays assumed, such as a cost whose probe was skipped."""
-    space = Space(scenario, requested_targets(scenario, candidates), {})
+    space = Space([scenario], requested_targets([scenario], candidates), {})
+    workload = Workload(scenario, read_measurements(table, scenario), {})
     with Workers(jobs) as workers:
-        felt = Objective(scenario, space, read_measurements(table, scenario), workers).screen(None)
+        felt = Objective([workload], space, workers).screen(None)
     return {target.name: candidates[target.name] for target in felt}
 
 

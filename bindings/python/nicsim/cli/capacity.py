@@ -6,7 +6,7 @@ from nicsim.cli import options
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, warn
 from nicsim.cli.options import Texts, option, repeated
-from nicsim.cli.run_summary import print_summary
+from nicsim.cli.run_summary import print_summary, print_trust
 from nicsim.files.wording import number
 
 
@@ -58,5 +58,6 @@ def capacity(
         ]
         page.table(["offered/s", "delivered/s", "loss %", "p99 us", "fails as"], rows, ">>>><")
         print_summary(page, found.result)
+        print_trust(page, loaded)
     for text in [*found.warnings, *found.result["warnings"]]:
         warn(text)

@@ -12,20 +12,13 @@ _SHORT_TABLE = 12
 
 def print_calibration(page: Page, calibration: Calibration) -> None:
     """The fitted values against their priors, then the errors on the fit rows."""
+    if calibration.misfit:
+        page.heading("Do not trust this profile yet")
+        page.text(calibration.misfit)
     page.heading("Fitted values")
     page.table(
         ["parameter", "prior", "fitted", "factor", "within", "by the data"],
-        [
-            [
-                each.name,
-                fitted_text(each.prior),
-                fitted_text(each.value),
-                f"{each.factor:.2f}",
-                f"x{each.within:.2f}",
-                _finding(each),
-            ]
-            for each in calibration.parameters
-        ],
+        _parameter_rows(calibration.parameters),
         "<<<>><",
     )
     page.text(
@@ -49,6 +42,24 @@ def print_calibration(page: Page, calibration: Calibration) -> None:
             f"There, acceptable fits put {advice.figure} anywhere from {number(advice.low)} to "
             f"{number(advice.high)}."
         )
+
+
+def _parameter_rows(parameters: Sequence[Fitted]) -> list[list[str]]:
+    """A tied group has one factor, so its first key stands for it."""
+    groups: dict[str, list[Fitted]] = {}
+    for each in parameters:
+        groups.setdefault(each.tie or each.name, []).append(each)
+    return [
+        [
+            first.name + (f" and {len(rest)} more" if rest else ""),
+            fitted_text(first.prior),
+            fitted_text(first.value),
+            f"{first.factor:.2f}",
+            f"x{first.within:.2f}",
+            _finding(first),
+        ]
+        for first, *rest in groups.values()
+    ]
 
 
 def print_validation(

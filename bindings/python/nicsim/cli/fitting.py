@@ -9,26 +9,28 @@ import typer
 from nicsim._core import InputError
 from nicsim.cli import options, probing
 from nicsim.cli.display import Page, print_json
-from nicsim.cli.messages import Meter, say, warn_of_rows
+from nicsim.cli.messages import Meter, say, warn, warn_of_rows
 from nicsim.cli.options import Texts, destination, option, repeated
+from nicsim.files import catalog
 from nicsim.files.inputs import decode
 from nicsim.files.output import check_destination
 from nicsim.files.wording import counted
 
 _SOURCE_HELP = "A scenario, with tables after it; or what `nicsim probe` wrote, alone."
 _TABLE_HELP = "Measurements: a CSV or Parquet file, or a name from `nicsim list`."
+_TABLES_HELP = _TABLE_HELP + " Further scenarios of the same machine may follow, with their tables."
 
 
 def calibrate(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO|TRACE_DIR", help=_SOURCE_HELP)],
     output: Annotated[Path, destination("PROFILE", "The profile to write.")],
-    tables: Annotated[Texts, typer.Argument(metavar="TABLE", help=_TABLE_HELP)] = None,
+    tables: Annotated[Texts, typer.Argument(metavar="TABLE", help=_TABLES_HELP)] = None,
     fit: Annotated[
         Texts,
         repeated(
             "KEY",
-            "A key to fit. The default is the scenario's [fit] table, or else every cost that the "
-            "rows are sensitive to.",
+            "A key to fit, or `machine` for all of the machine's. The default is the scenario's "
+            "[fit] table, or else whatever the rows are sensitive to.",
         ),
     ] = None,
     settings: options.SetOption = None,
@@ -68,11 +70,14 @@ def calibrate(
     else:
         if profile is None and _awaits_profile(Path(scenario), output):
             profile = "generic"
-        loaded = options.load_scenario(scenario, profile, settings, plugins)
+        first, *others = [
+            (options.load_scenario(name, profile, settings, plugins), own)
+            for name, own in _by_scenario(scenario, tables)
+        ]
         with Meter("calibrating") as meter:
             calibration = nicsim_calibration.calibrate(
-                loaded,
-                tables,
+                *first,
+                others=others,
                 fit=fit or (),
                 figures=figures or (),
                 where=options.conditions(where),
@@ -89,6 +94,8 @@ def calibrate(
     else:
         print_calibration(Page(), calibration)
     warn_of_rows(calibration.validation.warnings)
+    if calibration.misfit:
+        warn(calibration.misfit)
     say(f"wrote {output}")
 
 
@@ -133,6 +140,22 @@ def validate(
     else:
         print_validation(Page(), validation)
     warn_of_rows(validation.warnings)
+
+
+def _by_scenario(first: str, rest: list[str]) -> list[tuple[str, list[str]]]:
+    """Each table belongs to the last scenario before it."""
+    found: list[tuple[str, list[str]]] = [(first, [])]
+    for name in rest:
+        if name.lower().endswith(".toml") or (
+            name in catalog.scenarios() and not Path(name).is_file()
+        ):
+            found.append((name, []))
+        else:
+            found[-1][1].append(name)
+    for name, tables in found:
+        if not tables:
+            raise InputError(f"{name}: no table follows this scenario")
+    return found
 
 
 def _awaits_profile(scenario: Path, output: Path) -> bool:

@@ -6,6 +6,8 @@ from typing import Any
 
 from nicsim.cli.display import Page
 from nicsim.core.result import Result
+from nicsim.core.scenario import Scenario
+from nicsim.core.trust import trust_line
 from nicsim.files.wording import counted, number, percent
 
 _BAR_WIDTH = 24
@@ -33,6 +35,12 @@ def print_summary(page: Page, result: Result) -> None:
     _print_counters(page, _group(flat, "counters"))
 
 
+def print_trust(page: Page, scenario: Scenario) -> None:
+    """Comes last, where the eye rests."""
+    page.gap()
+    page.text(trust_line(scenario))
+
+
 def _print_rates(page: Page, figures: Mapping[str, Any]) -> None:
     rows = [
         ("offered", figures["offered_pps"], "messages/s"),
@@ -42,6 +50,7 @@ def _print_rates(page: Page, figures: Mapping[str, Any]) -> None:
         ("transactions", figures["transactions_per_s"], "a second"),
         ("interrupts", figures["irqs_per_s"], "a second"),
         ("CPU busy", figures["cpu_busy_pct"], f"% of {counted(len(figures['cpus']), 'core')}"),
+        ("power", figures["power_w"], f"W at {number(figures['clock_ghz'])} GHz"),
     ]
     page.heading("Rates")
     shown = [[name, number(value), unit] for name, value, unit in rows if value is not None]

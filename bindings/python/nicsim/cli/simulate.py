@@ -10,7 +10,7 @@ from nicsim.cli import options
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, say, warn
 from nicsim.cli.options import option
-from nicsim.cli.run_summary import print_summary
+from nicsim.cli.run_summary import print_summary, print_trust
 from nicsim.core.result import TRACE_EVENTS
 from nicsim.core.result import run as run_scenario
 from nicsim.files.output import check_destination
@@ -50,7 +50,9 @@ def run(
     if as_json:
         print_json(result.to_dict())
     else:
-        print_summary(Page(), result)
+        page = Page()
+        print_summary(page, result)
+        print_trust(page, loaded)
     for text in [*result["warnings"], *(str(each.message) for each in caught)]:
         warn(text)
     if trace:

@@ -27,6 +27,15 @@ class Calibrated(NamedTuple):
     errors: dict[str, Error]
     ensemble: dict[str, list[Any]]
     """For each fitted key: its value in the best fit, then in each other acceptable one."""
+    rows: int = 0
+    workloads: tuple[str, ...] = ()
+    """Those that it was fitted to. An older profile does not say."""
+    machines: int = 0
+    """If it is learned from other machines, how many."""
+    unseen_pct: float = 0
+    """The error that nine in ten of its figures stayed under, on machines left out."""
+    missed: bool = False
+    """The fit could not meet its own rows."""
 
 
 def read_calibrated(native: NativeScenario) -> Calibrated | None:
@@ -62,7 +71,19 @@ def parse_calibrated(table: object, source: str) -> Calibrated:
     lengths = {len(values) if isinstance(values, list) else 0 for values in ensemble.values()}
     valid = len(lengths) <= 1 and min(lengths, default=2) >= 2
     require(valid, "ensemble", "lists of one length, with two values or more")
-    return Calibrated(ranges, {key: Error(**error) for key, error in errors.items()}, ensemble)
+    assert isinstance(table, dict)
+    rows, machines = table.get("rows", 0), table.get("machines", 0)
+    workloads = table.get("workloads", [])
+    require(isinstance(rows, int), "rows", "a whole number")
+    require(isinstance(machines, int), "machines", "a whole number")
+    unseen = table.get("unseen_pct", 0)
+    require(isinstance(unseen, int | float), "unseen_pct", "a number")
+    valid = isinstance(workloads, list) and all(isinstance(name, str) for name in workloads)
+    require(valid, "workloads", "a list of names")
+    sizes = {key: Error(**error) for key, error in errors.items()}
+    return Calibrated(
+        ranges, sizes, ensemble, rows, tuple(workloads), machines, unseen, bool(table.get("missed"))
+    )
 
 
 def profile_documents(native: NativeScenario) -> Iterator[tuple[str, Mapping[str, Any]]]:

@@ -31,6 +31,9 @@ def range_warnings(scenario: Scenario) -> list[str]:
     """A warning for each setting that lies beyond those of the fit rows."""
     warnings = []
     for key, span in scenario.calibrated.ranges.items() if scenario.calibrated else ():
+        key = key.removeprefix(f"workloads.{scenario.value('workload')}.")
+        if key.startswith("workloads."):
+            continue
         listed = span if isinstance(span, list) else [span["min"], span["max"]]
         try:
             given, value = _in_effect(scenario, key)
@@ -116,7 +119,7 @@ def with_intervals(
             low, high = max(low, min(value, least)), min(high, max(value, most))
             borrowed += [] if key in errors else [key]
         found |= {f"{GROUP}{key}.low": low, f"{GROUP}{key}.high": high}
-    if borrowed:
+    if borrowed and not require_ensemble(scenario).machines:
         warnings.append(
             f"No fit row measured {', '.join(borrowed)}, so the intervals there assume the largest "
             "error of the figures that were measured."

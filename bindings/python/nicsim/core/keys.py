@@ -23,6 +23,7 @@ _UNITS = {
     "pps": ("pps", "rate"),
     "gbps": ("Gbit/s", "bit_rate"),
     "pct": ("%", "number"),
+    "ghz": ("GHz", "frequency"),
 }
 
 

@@ -13,6 +13,7 @@ from nicsim.core import intervals
 from nicsim.core.arguments import texts
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.core.settings import changed_settings
+from nicsim.core.trust import workload_warnings
 from nicsim.files import formats
 from nicsim.files.wording import suggestion
 
@@ -172,7 +173,7 @@ def run(
     ):
         figures, columns = simulate(0, sink, records)
     others = [simulate(index)[0] for index in range(1, len(scenarios))]
-    figures["warnings"] += intervals.range_warnings(scenario)
+    figures["warnings"] += intervals.range_warnings(scenario) + workload_warnings(scenario)
     if interval:
         wanted = texts(interval) if isinstance(interval, Iterable) else []
         figures = intervals.with_intervals(scenario, figures, others, wanted)

@@ -1,7 +1,7 @@
 """Result keys in words, with their units."""
 
 from nicsim.files.wording import counted, number
-from nicsim.tuning.figures import BUSIEST, CPU, GROWTH, LOSS, RATE
+from nicsim.tuning.figures import BUSIEST, CPU, GROWTH, LOSS, POWER, RATE
 
 CAPACITY, TCP_LOST = "capacity.rate_pps", "tcp_segments_lost"
 
@@ -14,6 +14,8 @@ _WORDS = {
     LOSS: ("loss", "%"),
     GROWTH: ("backlog growth", "%"),
     "irqs_per_s": ("interrupt rate", "IRQs/s"),
+    POWER: ("package power", "W"),
+    "clock_ghz": ("delivered clock", "GHz"),
     BUSIEST: ("busiest core", "%"),
 }
 

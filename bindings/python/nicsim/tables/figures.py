@@ -28,7 +28,9 @@ def is_blank(cell: object) -> bool:
 @functools.lru_cache(maxsize=4096)
 def largest(key: str) -> float:
     """A share of a whole cannot pass it, unlike a growth or an error."""
-    is_share = re.search(r"(^|\.)(loss|cpu_busy|cpus\..*)_pct$", key) and keys.is_measurable(key)
+    is_share = re.search(
+        r"(^|\.)(loss|cpu_busy|cpu_unhalted|ddio_write_hit|cpus\..*)_pct$", key
+    ) and keys.is_measurable(key)
     return _WHOLE_PCT if is_share else math.inf
 
 

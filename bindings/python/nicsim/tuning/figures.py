@@ -10,7 +10,7 @@ from nicsim.files.wording import suggestion
 
 LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
 TAIL, GROWTH = "latency_us.p99", "queue_growth_pct"
-RETRANSMITS = "retransmits_per_s"
+RETRANSMITS, POWER = "retransmits_per_s", "power_w"
 BUSIEST = "busiest_cpu_pct"
 """The mean over all cores hides one that is full, so this is shown beside it."""
 SHORT_NAMES = {
@@ -19,6 +19,7 @@ SHORT_NAMES = {
     "loss": LOSS,
     "rate": RATE,
     "cpu": CPU,
+    "power": POWER,
     "irqs": "irqs_per_s",
 }
 
@@ -45,6 +46,8 @@ def short_name(key: str) -> str:
 
 def unit(key: str) -> str:
     """What follows a figure's value in a sentence."""
+    if key == POWER:
+        return " W"
     return "%" if key.endswith("_pct") else " us" if "_us" in key else ""
 
 
@@ -66,6 +69,7 @@ def amount(key: str, written: str | float) -> float:
     """A bound in the unit that the key names, which is also that of a bare number."""
     match = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?) *(\S*)", str(written).strip())
     scales: dict[str, float] = {"": 1} | (_PREFIXES if re.search("_pps|_per_s", key) else {})
+    scales |= {"w": 1} if key == POWER else {}
     scale = match and (scales.get(match[2].lower()) or keys.unit_scale(key, match[2]))
     if not match or not scale or math.isinf(float(match[1])):
         raise InputError(

@@ -57,7 +57,9 @@ class Term:
         if value is None:
             return math.log(1e12)
         # The floor keeps a figure that reaches zero from outweighing all others.
-        floor = 0.01 if self.key.endswith(("_pct", "_gbps")) or "_us" in self.key else 1
+        floor = (
+            0.01 if self.key.endswith(("_pct", "_gbps", "_w", "_ghz")) or "_us" in self.key else 1
+        )
         return math.log(value + floor) * (-1 if self.at_least else 1)
 
 

@@ -43,7 +43,9 @@ class Knob:
         return any(key.endswith(sizes) for option in self.options for key in option)
 
 
-def knobs(host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes) -> list[Knob]:
+def knobs(
+    host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes, power: bool = False
+) -> list[Knob]:
     """The options that change nothing in `keep` and, if it is given, nothing outside `only`."""
     wanted, kept = _prefixes(host, only), _prefixes(host, keep)
     own = []
@@ -66,7 +68,15 @@ def knobs(host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes) -> l
         return part if part and not host.differences(option, part) else {}
 
     found = []
-    groups = (_of_nics(host), _polling(host), _placement(host), _queues(host), _apps(), _tcp(host))
+    groups = (
+        _of_nics(host),
+        _polling(host),
+        _placement(host),
+        _queues(host),
+        _apps(),
+        _tcp(host),
+        _clock(host, power),
+    )
     for knob in chain.from_iterable(groups):
         if options := [part for option in knob.options if (part := within_reach(option))]:
             found.append(Knob(knob.name, options))
@@ -194,6 +204,16 @@ def _polling(host: Host) -> Iterator[Knob]:
     ticks = (math.ceil(count * 1e6 / host.count("kernel.hz")) for count in (2, 5))
     yield _each("softirq time budget", "kernel.netdev_budget_usecs", *ticks)
     yield _each("idle states", "cpu.max_cstate", "C0", "C1", "C6")
+
+
+def _clock(host: Host, power: bool) -> Iterator[Knob]:
+    """A lower clock is worth a try only where power counts."""
+    if power:
+        yield _each(
+            "clock governor", "cpu.governor", "performance", "schedutil", "ondemand", "powersave"
+        )
+    elif host.scenario.comparable("cpu.governor") not in ("fixed", "performance"):
+        yield _each("clock governor", "cpu.governor", "performance")
 
 
 def _readers_and_others(host: Host) -> tuple[list[int], list[int]]:

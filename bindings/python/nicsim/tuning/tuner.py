@@ -18,7 +18,7 @@ from nicsim.tuning import search, tradeoffs
 from nicsim.tuning.bench import Bench, Candidate
 from nicsim.tuning.commands import Step, script, steps
 from nicsim.tuning.device import Device
-from nicsim.tuning.figures import BUSIEST, GROWTH, RETRANSMITS, SHORT_NAMES
+from nicsim.tuning.figures import BUSIEST, GROWTH, POWER, RETRANSMITS, SHORT_NAMES
 from nicsim.tuning.goals import Aim, Term
 from nicsim.tuning.host import Host, plain_key
 from nicsim.tuning.knobs import TCP_SENDER_KEYS, Settings, knobs
@@ -84,6 +84,7 @@ class Tuning:
             BUSIEST,
             GROWTH,
             RETRANSMITS,
+            POWER,
             *(term.key for term in terms),
         ]
 
@@ -149,7 +150,8 @@ def tune(
     host = Host(scenario)
     _check_options(host, interface, evaluations)
     aim = Aim(scenario, texts(goals), limit_texts(limits), texts(loads))
-    choices = knobs(host, texts(only), texts(keep), vary or {})
+    power = any(term.key == POWER for term in aim.goals + aim.limits)
+    choices = knobs(host, texts(only), texts(keep), vary or {}, power)
     if not choices:
         raise InputError("tune: nothing is left to change; give a key its values with --vary")
 
@@ -159,6 +161,11 @@ def tune(
         for term in aim.goals + aim.limits:
             if any(term.key not in baseline.figures[load] for load in term.loads):
                 raise InputError(f"{scenario.source}: its runs have no figure {term.key}")
+        if power and any(each[POWER] is None for each in baseline.figures.values()):
+            raise InputError(
+                f"profile {scenario.profile_name} gives no power; set cpu.watts.core and its "
+                "neighbours, or calibrate with a power_w column"
+            )
         surveys = search.survey(bench, choices)
         best, without = search.confirm(bench, search.descend(bench, baseline, surveys))
         (before,) = bench.measure([{}], search.FRESH_SEEDS)

@@ -104,6 +104,8 @@ def _single(key: str, parameter: Parameter, move: Move) -> Step | None:
     before, after = move.old.scenario, move.new.scenario
     if parameter.key == "cpu.max_cstate":
         return Step(key, _idle_states(parameter, after), _idle_states(parameter, before))
+    if parameter.key == "cpu.governor":
+        return _governor(key, move)
     new, old = (linux_value(each, key, parameter) for each in (after, before))
     if parameter.key in ("kernel.tcp_rmem", "kernel.tcp_wmem"):
         # Of the three sizes, the shell keeps those that the scenario does not state.
@@ -152,6 +154,15 @@ def _offload_size(device: Device, parameter: Parameter, interface: str) -> str:
     leaf = parameter.key.removeprefix("nic.")
     size = int(device.scenario.quantity(device.key(leaf)).number or 65536)
     return f"ip link set dev {interface} {leaf} {size} {leaf.replace('_', '_ipv4_', 1)} {size}"
+
+
+def _governor(key: str, move: Move) -> Step:
+    """The scenario's `fixed` does not say which governor the host has, so the shell keeps it."""
+    name = str(move.new.scenario.comparable(key)).replace("fixed", "performance")
+    kept, cpus = move.variable(key), "/sys/devices/system/cpu"
+    every = f"tee {cpus}/cpufreq/policy*/scaling_governor"
+    do = f"{kept}=$(cat {cpus}/cpu0/cpufreq/scaling_governor); echo {name} | {every}"
+    return Step(key, do, f'echo "${{{kept}:?}}" | {every}')
 
 
 def _idle_states(parameter: Parameter, scenario: Scenario) -> str:

@@ -61,6 +61,12 @@ void refuse_unfit(const Config& config, const TrafficConfig& real) {
                 "this stream reaches no app and is not forwarded, so no frame would get through; "
                 "choose another with --stream");
   }
+  if (real.app_index >= 0) {
+    const AppConfig& app = config.host.apps[real.app_index];
+    if (app.kind == AppKind::proxy) app.refuse("kind", "the emulator has no backend; use echo");
+    if (app.multicast) app.refuse("multicast", "the emulator has one reader for each frame");
+    if (real.mtu_cut > 0) app.refuse("network", "real frames would not fit this tunnel");
+  }
   for (const TrafficConfig& other : config.traffic) {
     if (&other == &real || (other.name != kToHost && other.name != kToPeer)) continue;
     other.refuse("name", "the emulator needs this name for a stream of its own");

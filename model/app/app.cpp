@@ -1,5 +1,6 @@
 #include "app/app.hpp"
 
+#include "socket/multicast.hpp"
 #include "socket/tcp/sock.hpp"
 #include "socket/udp_socket.hpp"
 #include "socket/xsk_socket.hpp"
@@ -27,9 +28,11 @@ App::App(Netns& netns, int index, const OnSent& on_sent)
 
 void App::open_udp_sockets() {
   const bool sends_first = config_.kind == AppKind::source || config_.kind == AppKind::client;
-  for (int i = 0; i < (config_.reuseport || sends_first ? threads() : 1); ++i) {
+  for (int i = 0; i < (config_.reuseport || config_.multicast || sends_first ? threads() : 1);
+       ++i) {
     sockets_.push_back(std::make_unique<UdpSocket>(machine_, config_));
   }
+  if (config_.multicast) group_ = std::make_unique<MulticastGroup>(machine_, sockets_);
 }
 
 void App::open_tcp_sockets(const Thread& thread) {
@@ -75,12 +78,14 @@ void App::open_xsk_sockets() {
 Worker& App::adopt(Flow& flow, Hop& hop, const TcpOptions* tcp) {
   const bool hashed =
       config_.reuseport && config_.kind != AppKind::source && config_.kind != AppKind::client;
-  hop.thread =
-      static_cast<std::int16_t>(hashed ? reuseport_choice(flow, threads()) : flows_ % threads());
-  ++flows_;
+  hop.thread = flow.to_backend
+                   ? netns_.hop_of(*flow.partner).thread
+                   : static_cast<std::int16_t>(hashed ? reuseport_choice(flow, threads())
+                                                      : flows_++ % threads());
   Worker& owner = worker(hop.thread);
   if (config_.is_tcp()) dynamic_cast<TcpSockets&>(owner.socket()).connect(flow, hop, *tcp);
   if (config_.is_tcp() || config_.socket == SocketKind::udp) hop.socket = &owner.socket();
+  if (group_) hop.socket = group_.get();
   return owner;
 }
 

@@ -15,6 +15,7 @@ class App {
 
   /// Gives a new flow to one of the threads, and returns that. `tcp` is null for datagrams.
   Worker& adopt(Flow& flow, Hop& hop, const TcpOptions* tcp);
+  [[nodiscard]] Netns& netns() const { return netns_; }
   [[nodiscard]] int threads() const { return static_cast<int>(config_.cpus.size()); }
   [[nodiscard]] Worker& worker(int index) const { return *workers_[index]; }
   [[nodiscard]] const auto& sockets() const { return sockets_; }
@@ -31,6 +32,7 @@ class App {
   int index_;
   int flows_ = 0;
   std::vector<std::unique_ptr<Socket>> sockets_;  ///< One for all threads, or one for each.
+  std::unique_ptr<Socket> group_;                 ///< With multicast.
   std::deque<Listener> listeners_;                ///< The same.
   std::deque<PacketTap> taps_;
   std::vector<std::unique_ptr<Thread>> threads_;

@@ -1,6 +1,7 @@
 #include "app/ideal_peer.hpp"
 
 #include "packet/framing.hpp"
+#include "wire/schedule.hpp"
 
 namespace nicsim {
 namespace {
@@ -31,14 +32,17 @@ IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::
       on_sent_(std::move(on_sent)),
       context_{ledger, counters_, {config.run.seed, "peer.tcp"}},
       connections_(config.traffic.size()),
+      backends_(config.traffic.size()),
       alarms_(engine, [this](Connection& connection) { on_alarm(connection); }),
       random_(config.run.seed, "peer.work"),
       busy_until_(config.peer.threads),
-      replies_(engine, [this](Packet& reply) {
-        reply.stamp(Stage::peer, engine_.now());
-        ledger_.deliver(reply, engine_.now());
-        ledger_.free(&reply);
-      }) {
+      replies_(engine,
+               [this](Packet& reply) {
+                 reply.stamp(Stage::peer, engine_.now());
+                 ledger_.deliver(reply, engine_.now());
+                 ledger_.free(&reply);
+               }),
+      answers_(engine, [this](Message& request) { answer(request); }) {
   for (Link& link : links) ports_.emplace_back(*this, link);
 }
 
@@ -48,7 +52,8 @@ IdealPeer::Connection::Connection(IdealPeer& peer, Flow& flow, const TcpOptions&
       endpoint(peer.context_, options, flow, peer.listener_) {}
 
 void IdealPeer::adopt(Flow& flow, const TcpOptions* tcp) {
-  if (tcp != nullptr) connections_[flow.stream].emplace_back(*this, flow, *tcp);
+  if (tcp == nullptr) return;
+  (flow.to_backend ? backends_ : connections_)[flow.stream].emplace_back(*this, flow, *tcp);
 }
 
 void IdealPeer::send(Message* message) {
@@ -83,7 +88,7 @@ void IdealPeer::push(Connection& connection) {
 void IdealPeer::transmit(Connection& connection, Packet* packet) {
   const Time now = engine_.now();
   for (Message* m = packet->messages; m != nullptr; m = m->next) {
-    if (m->end_seq > connection.sent_to) on_sent_(*m);
+    if (m->end_seq > connection.sent_to && !packet->flow->to_backend) on_sent_(*m);
   }
   connection.sent_to = std::max(connection.sent_to, packet->seq + packet->payload);
   Wire& wire = connection.wire;
@@ -123,7 +128,11 @@ void IdealPeer::receive_tcp(Packet* frame) {
   }
   while (Packet* read = arrivals.readable.pop()) {
     if (read != frame) read->stamp(Stage::retransmit, now);  // It waited behind a hole.
-    take_replies(*read);
+    if (read->flow->to_backend) {
+      take_requests(tcp, *read);
+    } else {
+      take_replies(*read);
+    }
   }
   push(tcp);
 }
@@ -142,6 +151,25 @@ void IdealPeer::take_replies(Packet& frame) {
     done += scaled(peer.work, peer.work_cv == 0 ? 1 : lognormal_factor(random_, peer.work_cv));
   }
   replies_.add(done, frame.flow->index, frame);
+}
+
+void IdealPeer::take_requests(Connection& backend, Packet& frame) {
+  const AppConfig& app = config_.host.apps[config_.traffic[frame.flow->stream].app_index];
+  for (Message* request = frame.messages; request != nullptr; request = request->next) {
+    const double cv = app.backend_delay_cv;
+    const Duration delay = scaled(app.backend_delay, cv == 0 ? 1 : lognormal_factor(random_, cv));
+    backend.answered_at = std::max(engine_.now() + delay, backend.answered_at + Duration{1});
+    if (!app.reply.entries.empty()) request->payload = draw_size(app.reply, random_);
+    answers_.add(backend.answered_at, backend.order, *request);
+  }
+  ledger_.free(&frame);
+}
+
+void IdealPeer::answer(Message& request) {
+  Connection& backend = connection(*request.flow->partner);
+  request.stamp(Stage::backend, engine_.now());
+  backend.endpoint.write(engine_.now(), request.payload, &request);
+  push(backend);
 }
 
 void IdealPeer::on_alarm(Connection& connection) {

@@ -18,8 +18,8 @@ Duration Work::draw(Cpu& cpu, int messages) {
   return time;
 }
 
-Task<> Work::run(Thread& thread, int messages) {
-  for (Duration left = draw(thread.cpu(), messages);;) {
+Task<> Work::spend(Thread& thread, Duration left) {
+  while (left > 0s) {
     Cpu& cpu = thread.cpu();
     const Duration slice = std::min(left, std::max(cpu.clock_holds_until() - cpu.now(), {1ns}));
     co_await cpu.spend_exactly(CpuMode::user, slice);

@@ -11,12 +11,17 @@ class Work {
   Work(const Cost& cost, double cv, Random& random, Frequency clock)
       : cost_(cost), cv_(cv), random_(random), clock_(clock), price_(cost, clock) {}
 
-  [[nodiscard]] bool any() const { return price_.mean > 0s; }
+  [[nodiscard]] bool any() const { return price_.mean_ps > 0; }
   /// Unlike the kernel's short steps, this follows the clock if that changes meanwhile.
-  Task<> run(Thread& thread, int messages);
+  Task<> run(Thread& thread, int messages) { return spend(thread, draw(thread.cpu(), messages)); }
+  Task<> run_for_bytes(Thread& thread, std::int64_t bytes) {
+    follow(thread.cpu());
+    return spend(thread, price_.times(bytes));
+  }
 
  private:
   void follow(const Cpu& cpu);
+  Task<> spend(Thread& thread, Duration left);
   Duration draw(Cpu& cpu, int messages);
 
   const Cost& cost_;

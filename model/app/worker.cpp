@@ -10,6 +10,13 @@ std::unique_ptr<Sender> make_sender(const Caller& caller) {
   return caller.app.socket == SocketKind::udp ? make_udp_sender(caller) : make_raw_sender(caller);
 }
 
+std::int64_t payload_of(const PacketQueue& packets) {
+  std::int64_t bytes = 0;
+  for (const Packet* each = packets.front(); each != nullptr; each = each->next)
+    bytes += each->payload;
+  return bytes;
+}
+
 /// Takes out the requests that a program outside the model answers.
 PacketQueue take_unanswered(PacketQueue& packets) {
   PacketQueue outside;
@@ -24,9 +31,13 @@ PacketQueue take_unanswered(PacketQueue& packets) {
 
 std::unique_ptr<Thread> make_thread(const Caller& caller) {
   const AppConfig& app = caller.app;
-  return std::make_unique<Thread>(caller.netns.machine.cpu(app.cpus[caller.thread_index]),
-                                  app.priority,
-                                  app.name + '/' + std::to_string(caller.thread_index));
+  Machine& machine = caller.netns.machine;
+  auto thread = std::make_unique<Thread>(machine.cpu(app.cpus[caller.thread_index]), app.priority,
+                                         app.name + '/' + std::to_string(caller.thread_index));
+  thread->set_nice(app.nice);
+  if (!app.allowed.empty()) thread->allow(app.allowed);
+  if (app.cpu_quota > 0s && app.priority == 0) thread->join(machine.cgroup_of(app));
+  return thread;
 }
 
 Worker::Worker(const Caller& caller, Thread& thread, Socket& socket, OnSent on_sent)
@@ -44,15 +55,34 @@ Worker::Worker(const Caller& caller, Thread& thread, Socket& socket, OnSent on_s
       work_(app_.work, app_.work_cv, random_, thread.cpu().clock()),
       work_after_(app_.work_after, app_.work_cv, random_, thread.cpu().clock()),
       work_on_waking_(app_.work_on_waking, app_.work_cv, random_, thread.cpu().clock()),
+      work_per_byte_(app_.work_per_byte, 0, random_, thread.cpu().clock()),
+      work_per_connection_(app_.work_per_connection, 0, random_, thread.cpu().clock()),
+      works_on_stream_(work_per_byte_.any() || work_per_connection_.any()),
       works_(app_.kind == AppKind::sink && work_.any()),
       next_stall_(app_.stall.length > 0s ? Time{app_.stall.every} : kNever),
-      task_(run(thread)) {
+      task_(app_.kind == AppKind::compute ? compute(thread) : run(thread)) {
   thread_.wake_at(Time{});
+}
+
+// app.stall gives it a duty cycle.
+Task<> Worker::compute(Thread& thread) {
+  co_await thread.first_run();
+  for (;;) {
+    co_await stall(thread.cpu());
+    // Short turns, so that a thread that has had to wait does not work through its next pause.
+    const Duration turn = std::min<Duration>(next_stall_ - machine_.now(), 100us);
+    co_await thread.cpu().occupy(CpuMode::user, std::max<Duration>(turn, 1ns));
+  }
+}
+
+Task<> Worker::work_on_stream(Thread& thread, std::int64_t bytes) {
+  co_await work_per_connection_.run(thread, socket_.take_opened());
+  co_await work_per_byte_.run_for_bytes(thread, bytes);
 }
 
 Task<> Worker::run(Thread& thread) {
   co_await thread.first_run();
-  const bool responds = app_.kind == AppKind::echo || app_.kind == AppKind::forward;
+  const bool responds = app_.replies() || app_.kind == AppKind::forward;
   const bool polls = app_.wait == Wait::spin || app_.busy_polls() || app_.is_xsk();
   const CpuMode read_mode = socket_.mapped() ? CpuMode::user : CpuMode::kernel;
   for (bool cold = false;;) {
@@ -84,9 +114,14 @@ Task<> Worker::run(Thread& thread) {
     if (!socket_.mapped()) co_await thread.cpu().softirq_window();
     machine_.stamp(packets, Stage::recv);
     const int count = packets.size();
+    const std::int64_t bytes = works_on_stream_ ? payload_of(packets) : 0;
     const int messages = responds ? 0 : finish(packets);
+    if (works_on_stream_) [[unlikely]]
+      co_await work_on_stream(thread, bytes);
     if (std::exchange(cold, false)) co_await work_on_waking_.run(thread, 1);
-    if (responds) {
+    if (app_.kind == AppKind::proxy) [[unlikely]] {
+      co_await relay_to_partners(thread, packets);
+    } else if (responds) {
       co_await respond(thread, packets);
     } else if (works_) {
       co_await work_.run(thread, messages);
@@ -144,8 +179,10 @@ Task<> Worker::send_due(Thread& thread) {
   }
   machine_.stamp(packets, Stage::send_wait);
   if (!works_ && work_.any()) co_await work_.run(thread, packets.size());
+  if (works_on_stream_) co_await work_on_stream(thread, payload_of(packets));
   machine_.stamp(packets, Stage::work);
   co_await sender_->send(thread, packets);
+  if (works_on_stream_) co_await work_on_stream(thread, 0);
 }
 
 // The packets' journey ends here. Returns how many messages that was.
@@ -166,8 +203,30 @@ void Worker::turn_round(Packet& packet) {
     message.reply = true;
     if (!app_.reply.entries.empty()) message.payload = draw_size(app_.reply, random_);
     packet.payload = message.payload;
-    packet.length = message.payload + kUdpHeaders;
+    packet.length = message.payload + kUdpHeaders + packet.flow->encapsulation;
   }
+}
+
+// A proxy passes each whole message to the other connection of its pair.
+Task<> Worker::relay_to_partners(Thread& thread, PacketQueue& packets) {
+  PacketQueue out;
+  int replies = 0;
+  while (Packet* packet = packets.pop()) {
+    while (Message* message = packet->messages) {
+      packet->messages = message->next;
+      message->reply = packet->flow->to_backend;
+      replies += static_cast<int>(message->reply);
+      out.push(machine_.ledger.new_datagram(message));
+      out.back()->flow = packet->flow->partner;
+    }
+    machine_.ledger.free(packet);
+  }
+  if (out.empty()) co_return;
+  co_await work_.run(thread, out.size() - replies);
+  co_await work_on_stream(thread, payload_of(out));
+  machine_.stamp(out, Stage::work);
+  co_await sender_->send(thread, out);
+  co_await work_after_.run(thread, replies);
 }
 
 Task<> Worker::respond(Thread& thread, PacketQueue& packets) {
@@ -199,6 +258,7 @@ Task<> Worker::respond(Thread& thread, PacketQueue& packets) {
   if (out.empty()) co_return;
   const int messages = out.size();
   if (work_.any()) co_await work_.run(thread, messages);
+  if (works_on_stream_) co_await work_on_stream(thread, payload_of(out));
   machine_.stamp(out, Stage::work);
   co_await sender_->send(thread, out);
   if (work_after_.any() && app_.kind == AppKind::echo) co_await work_after_.run(thread, messages);

@@ -39,6 +39,9 @@ class Worker {
 
  private:
   Task<> run(Thread& thread);
+  Task<> compute(Thread& thread);
+  /// The work for so many bytes, and for any new connections.
+  Task<> work_on_stream(Thread& thread, std::int64_t bytes);
   Task<> send_due(Thread& thread);
   /// All of a wait that comes before sleeping.
   Task<> poll_for_work(Thread& thread);
@@ -47,6 +50,7 @@ class Worker {
   Task<> respond(Thread& thread, PacketQueue& packets);
   [[gnu::flatten]] int finish(PacketQueue& packets);
   void turn_round(Packet& packet);
+  Task<> relay_to_partners(Thread& thread, PacketQueue& packets);
   Pause stall(Cpu& cpu);
   [[nodiscard]] bool has_work() const { return socket_.ready() > 0 || !outbox_.empty(); }
 
@@ -63,6 +67,9 @@ class Worker {
   Work work_;
   Work work_after_;
   Work work_on_waking_;
+  Work work_per_byte_;
+  Work work_per_connection_;
+  bool works_on_stream_;
   bool works_;  ///< On what it reads and does not answer.
   Time woke_at_{};
   Time next_stall_;

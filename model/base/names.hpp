@@ -22,6 +22,8 @@ enum class Stage : std::uint8_t {
   work,
   peer,
   retransmit,
+  container,
+  relay,
   send_wait,
   syscall,
   route,
@@ -36,12 +38,14 @@ enum class Stage : std::uint8_t {
   dma,
   tx_ring,
   wire,
+  backend,
 };
 inline constexpr auto kStageNames = std::to_array<std::string_view>({
-    "nic",           "moderation", "irq",      "ring",    "driver",    "backlog",       "stack",
-    "wakeup",        "socket",     "recv",     "work",    "peer",      "retransmit",    "send_wait",
-    "syscall",       "route",      "copy",     "headers", "netfilter", "qdisc_enqueue", "qdisc",
-    "qdisc_dequeue", "driver_tx",  "doorbell", "dma",     "tx_ring",   "wire",
+    "nic",        "moderation", "irq",       "ring",          "driver",  "backlog",
+    "stack",      "wakeup",     "socket",    "recv",          "work",    "peer",
+    "retransmit", "container",  "relay",     "send_wait",     "syscall", "route",
+    "copy",       "headers",    "netfilter", "qdisc_enqueue", "qdisc",   "qdisc_dequeue",
+    "driver_tx",  "doorbell",   "dma",       "tx_ring",       "wire",    "backend",
 });
 inline constexpr std::size_t kStages = kStageNames.size();
 /// A message that is only received has no time in the later stages.
@@ -58,7 +62,11 @@ enum class Place : std::uint8_t {
   qdisc,
   tx_ring,
   peer,
-  path
+  path,
+  conntrack,
+  tun,
+  allowance,
+  vhost
 };
 inline constexpr auto kPlaceNames = std::to_array<std::string_view>({
     "link",
@@ -71,6 +79,10 @@ inline constexpr auto kPlaceNames = std::to_array<std::string_view>({
     "tx_ring",
     "peer",
     "path",
+    "conntrack",
+    "tun",
+    "allowance",
+    "vhost",
 });
 inline constexpr std::size_t kPlaces = kPlaceNames.size();
 
@@ -143,6 +155,18 @@ enum class Counter : std::uint8_t {
   tcp_syn_retrans,
   syncookies_sent,
   listen_overflows,
+  nr_migrations,
+  nr_periods,
+  nr_throttled,
+  throttled_usec,
+  conntrack_drop,
+  conntrack_early_drop,
+  tun_tx_dropped,
+  tap_tx_dropped,
+  kicks,
+  pps_allowance_exceeded,
+  bw_in_allowance_exceeded,
+  bw_out_allowance_exceeded,
   c0_usage,
   c1_usage,
   c1e_usage,
@@ -218,6 +242,18 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
     "TCPSynRetrans",
     "SyncookiesSent",
     "ListenOverflows",
+    "nr_migrations",
+    "nr_periods",
+    "nr_throttled",
+    "throttled_usec",
+    "conntrack_drop",
+    "conntrack_early_drop",
+    "tun_tx_dropped",
+    "tap_tx_dropped",
+    "kicks",
+    "pps_allowance_exceeded",
+    "bw_in_allowance_exceeded",
+    "bw_out_allowance_exceeded",
     "cpuidle_poll_usage",
     "cpuidle_c1_usage",
     "cpuidle_c1e_usage",
@@ -226,8 +262,8 @@ inline constexpr auto kCounterNames = std::to_array<std::string_view>({
 });
 inline constexpr std::size_t kCounters = kCounterNames.size();
 
-static_assert(static_cast<std::size_t>(Stage::wire) + 1 == kStages);
-static_assert(static_cast<std::size_t>(Place::path) + 1 == kPlaces);
+static_assert(static_cast<std::size_t>(Stage::backend) + 1 == kStages);
+static_assert(static_cast<std::size_t>(Place::vhost) + 1 == kPlaces);
 static_assert(static_cast<std::size_t>(Counter::c6_usage) + 1 == kCounters);
 
 /// An array indexed by an enumeration.

@@ -22,6 +22,10 @@ void declare_socket_options(Schema& s, AppConfig& c) {
           "A UDP socket keeps its routes, which saves costs.route on each datagram sent or "
           "received. RFS and busy polling follow its flow.",
           "connect"});
+  s.flag(c.multicast,
+         {"multicast", "false",
+          "Each thread of a UDP sink has a socket, and each socket gets every datagram.",
+          "IP_ADD_MEMBERSHIP"});
   s.duration(c.busy_poll, 1us, {0s, 10s},
              {"busy_poll", "0us", "How long a wait polls the NIC before it sleeps.",
               "SO_BUSY_POLL, EPIOCSPARAMS"});
@@ -83,21 +87,62 @@ void declare_rings(Schema& s, AppConfig& c) {
           {"clone_skb", "0", "pktgen sends each buffer this many times.", "pgset clone_skb"});
 }
 
+void declare_threads(Schema& s, AppConfig& c) {
+  s.list(c.cpus, limits::kCpu,
+         {"cpus", kAuto,
+          "A pinned thread on each, or with threads the CPUs that those may use. Auto: one on the "
+          "last core, or with threads all that are not isolated.",
+          "taskset"});
+  s.count(c.threads, {1, 4096},
+          {"threads", kAuto, "So many threads, which the scheduler moves. Auto: they are pinned."});
+  s.count(c.priority, {0, 99},
+          {"priority", "0", "Real-time priority. 0: fair scheduling.", "chrt -f"});
+  s.count(c.nice, {-20, 19}, {"nice", "0", "A higher level gets less of a CPU.", "nice"});
+  s.duration(
+      c.cpu_quota, 1us, {1ms, 24h},
+      {"cpu_quota", kAuto,
+       "The CPU time that all its threads may use in a period. A limit of 1.5 CPUs is 150ms. "
+       "Auto: no limit.",
+       "cpu.max, cpu.cfs_quota_us"});
+  s.duration(c.cpu_period, 1us, {1ms, 1s},
+             {"cpu_period", "100ms", "That period.", "cpu.max, cpu.cfs_period_us"});
+}
+
+void declare_network(Schema& s, AppConfig& c) {
+  s.choice(c.network, {"host", "bridge", "vxlan", "macvlan", "tun"},
+           {"network", "host",
+            "The devices between the app and the NIC. bridge is veth, a bridge and NAT; tun is a "
+            "VPN with a relay in user space.",
+            "docker run --network"});
+  s.bytes(c.tunnel_mtu, {576, 16000},
+          {"tunnel_mtu", kAuto,
+           "The MTU inside vxlan or tun. Auto: the NIC's, less the tunnel's headers.",
+           "ip link set mtu"});
+  s.count(c.txqueuelen, {1, 1'000'000},
+          {"txqueuelen", "500", "Packets that can wait in tun for the relay.",
+           "ip link set tun0 txqueuelen"});
+  s.cost(c.relay_work, 1us, {"relay_work", "0us", "The relay's user time for each packet."});
+  s.cost(c.relay_work_per_byte, 1ns,
+         {"relay_work_per_byte", "0ns", "The same for each byte: its cipher."});
+  s.list(c.relay_cpus, limits::kCpu,
+         {"relay_cpus", kAuto, "Where the relay may run. Auto: on any CPU that is not isolated.",
+          "taskset"});
+}
+
 }  // namespace
 
 void declare(Schema& s, AppConfig& c) {
-  s.choice(c.kind, {"sink", "echo", "source", "forward"},
-           {"kind", "sink", "Reads; reads and replies; sends; or reads and passes on."});
+  s.choice(c.kind, {"sink", "echo", "source", "forward", "proxy", "compute"},
+           {"kind", "sink",
+            "Reads; reads and replies; sends; reads and passes on; asks a backend before it "
+            "replies; or only uses its CPUs."});
   s.choice(c.socket,
            {"udp", "tcp", "packet_v2", "packet_v3", "packet_v4", "xdp_copy", "xdp_zerocopy",
             "io_uring_zcrx", "pktgen"},
            {"socket", "udp",
             "A packet socket that no stream is addressed to still gets its copies, as tcpdump "
             "does."});
-  s.list(c.cpus, limits::kCpu,
-         {"cpus", kAuto, "A pinned thread on each. Auto: one on the last core.", "taskset"});
-  s.count(c.priority, {0, 99},
-          {"priority", "0", "Real-time priority. 0: fair scheduling.", "chrt -f"});
+  declare_threads(s, c);
   s.text(c.nic, {"nic", kAuto,
                  "The NIC that a packet or XDP socket is bound to. Auto: that of "
                  "its first stream."});
@@ -113,14 +158,25 @@ void declare(Schema& s, AppConfig& c) {
           "loop, with cold caches."});
   s.number(c.work_cv, {0, 10},
            {"work_cv", "0", "Makes all three log-normal, with this deviation over its mean."});
+  s.cost(c.work_per_byte, 1ns,
+         {"work_per_byte", "0ns", "User time for each byte that it reads or writes, as for TLS."});
+  s.cost(c.work_per_connection, 1us,
+         {"work_per_connection", "0us",
+          "User time for each connection that it accepts or opens, as for TLS's handshake."});
+  s.duration(c.backend_delay, 1us, {0s, 100s},
+             {"backend_delay", "0us", "How long a proxy's backend takes over a request."});
+  s.number(c.backend_delay_cv, {0, 10},
+           {"backend_delay_cv", "0", "Makes that log-normal, with this deviation over its mean."});
   s.count(c.batch, {1, 65536}, {"batch", "1", "The most messages a call.", "recvmmsg, sendmmsg"});
   s.count(c.max_events, {1, 65536},
           {"max_events", "64", "The most sockets that one wait reports.", "epoll_wait"});
-  s.sizes(c.reply, {0, 1 << 30}, {"reply", kAuto, "An echo's payload. Auto: the request's."});
+  s.sizes(c.reply, {0, 1 << 30},
+          {"reply", kAuto, "An echo's payload, or a backend's. Auto: the request's."});
   s.duration(c.stall.length, 1us, limits::kLong,
              {"stall", "0us", "A pause in which it does not read: a disk write, a collection."});
   s.duration(c.stall.every, 1us, {1us, 24h},
              {"stall_every", "100ms", "From time zero to the first stall, and between starts."});
+  declare_network(s, c);
   declare_socket_options(s, c);
   declare_rings(s, c);
 }

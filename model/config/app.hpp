@@ -9,7 +9,8 @@
 namespace nicsim {
 
 /// `client` is what a mirror runs opposite an echo; users do not name it.
-enum class AppKind { sink, echo, source, forward, client };
+enum class AppKind { sink, echo, source, forward, proxy, compute, client };
+enum class Network { host, bridge, vxlan, macvlan, tun };
 enum class SocketKind {
   udp,
   tcp,
@@ -28,24 +29,41 @@ struct AppConfig : Section {
   AppKind kind{};
   SocketKind socket{};
   std::vector<int> cpus;
+  int threads = kAutoCount;
   int priority = 0;
+  int nice = 0;
+  Duration cpu_quota{};  ///< Zero for none.
+  Duration cpu_period{};
   std::string nic;
   std::string out_nic;
   Wait wait{};
   Cost work;
   Cost work_after;
   Cost work_on_waking;
+  Cost work_per_byte;
+  Cost work_per_connection;
   double work_cv = 0;
+  Duration backend_delay{};
+  double backend_delay_cv = 0;
   int batch = 1;
   int max_events = 1;
   SizeMix reply;
   StallConfig stall;
+
+  // Its container
+  Network network{};
+  int tunnel_mtu = kAutoCount;
+  int txqueuelen = 0;
+  Cost relay_work;
+  Cost relay_work_per_byte;
+  std::vector<int> relay_cpus;
 
   // Socket options
   int so_rcvbuf = kAutoCount;
   int so_sndbuf = kAutoCount;
   bool reuseport = false;
   bool connected = false;
+  bool multicast = false;
   Duration busy_poll{};
   bool prefer_busy_poll = false;
   int busy_poll_budget = 0;
@@ -70,10 +88,13 @@ struct AppConfig : Section {
 
   // Filled in by settle().
   int nic_index = 0;
+  /// Empty if its threads are pinned. Otherwise `cpus` holds where each one starts.
+  std::vector<int> allowed;
   /// Set by the emulator, where a real program answers some of an echo's streams: how long a thread
   /// stays on its CPU for that answer.
   Duration await_reply{};
 
+  [[nodiscard]] bool replies() const { return kind == AppKind::echo || kind == AppKind::proxy; }
   [[nodiscard]] bool is_tcp() const {
     return socket == SocketKind::tcp || socket == SocketKind::io_uring_zcrx;
   }

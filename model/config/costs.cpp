@@ -1,6 +1,7 @@
 #include "config/costs.hpp"
 
 #include <array>
+#include <vector>
 
 namespace nicsim {
 namespace {
@@ -29,8 +30,20 @@ constexpr auto kCosts = std::to_array<Entry>({
     {Step::cold_cache, "cold_cache",
      "Extra on waking after cpu.cold_after of idling; less after a shorter idle time."},
     {Step::remote_core, "remote_core", "Touching a packet or a lock that another core last wrote."},
-    {Step::remote_node, "remote_node", "Extra if that core, or the NIC, is on another NUMA node."},
+    {Step::remote_node, "remote_node",
+     "Extra if that core has another last-level cache, or the NIC is on another NUMA node."},
     {Step::lock, "lock", "Holding the lock of a socket's queue or of a ring, for each packet."},
+    {Step::tick, "tick", "The timer tick, on a CPU that is not idle."},
+    {Step::background, "background",
+     "One run of a kernel thread or a daemon; see cpu.background_every."},
+    {Step::migration, "migration",
+     "Refilling a thread's caches on another CPU; twice that behind another last-level cache. "
+     "Auto: 4 times tcp_rx.",
+     4},
+    {Step::vm_exit, "vm_exit",
+     "Extra in a guest for each interrupt, IPI, timer and halt, and for waking a vhost thread. "
+     "Auto: 2 times tcp_rx.",
+     2},
     {Step::napi_poll, "napi_poll", "Each poll, however many packets it finds."},
     {Step::napi_complete, "napi_complete", "Ending a poll and unmasking the interrupt."},
     {Step::driver_rx, "driver_rx", "Reading one receive descriptor."},
@@ -102,6 +115,17 @@ constexpr auto kCosts = std::to_array<Entry>({
     {Step::driver_tx, "driver_tx", "Mapping a packet and writing its descriptors."},
     {Step::doorbell, "doorbell", "The tail write that tells the NIC."},
     {Step::tx_clean, "tx_clean", "Unmapping a packet that has left."},
+    {Step::conntrack, "conntrack", "Finding a packet's connection. Auto: 0.2 times tcp_rx.", 0.2},
+    {Step::conntrack_new, "conntrack_new",
+     "Extra for making an entry, and for freeing it. Auto: 0.35 times tcp_rx.", 0.35},
+    {Step::nat, "nat", "Rewriting a packet's address and port. Auto: 0.15 times tcp_rx.", 0.15},
+    {Step::bridge, "bridge", "Crossing a bridge, with its hooks. Auto: 0.3 times tcp_rx.", 0.3},
+    {Step::veth, "veth", "Crossing into or out of a container. Auto: 0.15 times tcp_rx.", 0.15},
+    {Step::tunnel, "tunnel", "Adding or removing VXLAN's headers. Auto: 0.5 times tcp_rx.", 0.5},
+    {Step::macvlan, "macvlan", "Passing a macvlan device. Auto: 0.05 times tcp_rx.", 0.05},
+    {Step::tun, "tun",
+     "Reading or writing a packet on tun, but for the call and the copy. Auto: 0.5 times tcp_rx.",
+     0.5},
 });
 static_assert(kCosts.size() + 1 == kSteps);
 
@@ -113,11 +137,14 @@ void declare(Schema& s, CostConfig& c) {
   s.number(c.noise, {0, 3},
            {"noise", "0",
             "Each stretch of kernel work is log-normal, with this deviation over its mean."});
+  std::vector<Entry> lacking;
   for (const Entry& entry : kCosts) {
-    Cost& cost = c.of[entry.step];
-    if (s.cost(cost, 1ns, {entry.key, entry.in_tcp_rx > 0 ? kAuto : "0ns", entry.help})) continue;
-    cost = c.of[Step::tcp_rx];
-    for (CostTerm& term : cost.terms) {
+    const Spec spec{entry.key, entry.in_tcp_rx > 0 ? kAuto : "0ns", entry.help};
+    if (!s.cost(c.of[entry.step], 1ns, spec)) lacking.push_back(entry);
+  }
+  for (const Entry& entry : lacking) {
+    c.of[entry.step] = c.of[Step::tcp_rx];
+    for (CostTerm& term : c.of[entry.step].terms) {
       term.cycles *= entry.in_tcp_rx;
       term.seconds *= entry.in_tcp_rx;
     }

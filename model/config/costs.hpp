@@ -23,6 +23,10 @@ enum class Step : std::uint8_t {
   remote_core,
   remote_node,
   lock,
+  tick,
+  background,
+  migration,
+  vm_exit,
 
   // Driver and NAPI
   napi_poll,
@@ -88,6 +92,16 @@ enum class Step : std::uint8_t {
   driver_tx,
   doorbell,
   tx_clean,
+
+  // Containers
+  conntrack,
+  conntrack_new,
+  nat,
+  bridge,
+  veth,
+  tunnel,
+  macvlan,
+  tun,
 
   none,  ///< Free, for a step that the set-up leaves out.
 };

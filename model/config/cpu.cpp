@@ -55,6 +55,32 @@ void declare_watts(Schema& s, WattsConfig& c) {
            {"watts.exponent", "2", "Those three follow the clock to this power."});
 }
 
+void declare_interference(Schema& s, CpuConfig& c) {
+  s.list(c.isolated, limits::kCpu,
+         {"isolated", "[]",
+          "CPUs with no background work, no balancing, and no tick while they have one thread.",
+          "isolcpus, nohz_full"});
+  s.duration(c.background_every, 1ms, {1ms, 24h},
+             {"background_every", "60ms",
+              "The mean time between runs of costs.background on each CPU; at least a tick."});
+  s.duration(
+      c.stall.length, 1us, limits::kLong,
+      {"stall", "0us", "A pause with interrupts off, such as an SMI or a descheduled vCPU."});
+  s.duration(c.stall.every, 1us, {1us, 24h},
+             {"stall_every", "100ms", "From time zero to the first stall, and between starts."});
+  s.list(c.stall_cpus, limits::kCpu, {"stall_cpus", kAuto, "The CPUs that stall. Auto: all."});
+  c.guest_is_auto = !s.flag(
+      c.guest,
+      {"guest", kAuto,
+       "The host is a virtual machine, and pays costs.vm_exit. Auto: if its NIC is virtual.",
+       "systemd-detect-virt"});
+  s.number(
+      c.steal, {0, 0.9},
+      {"steal", "0", "The share of each CPU's time that a hypervisor takes.", "mpstat %steal"});
+  s.duration(c.steal_length, 1us, {1us, 10s},
+             {"steal_length", "500us", "The mean time that it takes at once."});
+}
+
 }  // namespace
 
 void declare(Schema& s, CpuConfig& c) {
@@ -107,12 +133,11 @@ void declare(Schema& s, CpuConfig& c) {
           "The node of each CPU, repeated: [0, 1] interleaves two. Auto: the cores are split "
           "evenly, in order.",
           "lscpu"});
-  s.duration(
-      c.stall.length, 1us, limits::kLong,
-      {"stall", "0us", "A pause with interrupts off, such as an SMI or a descheduled vCPU."});
-  s.duration(c.stall.every, 1us, {1us, 24h},
-             {"stall_every", "100ms", "From time zero to the first stall, and between starts."});
-  s.list(c.stall_cpus, limits::kCpu, {"stall_cpus", kAuto, "The CPUs that stall. Auto: all."});
+  s.list(c.llc_map, limits::kCpu,
+         {"llc_map", kAuto,
+          "The last-level cache of each CPU, repeated in the same way. Auto: one for each node.",
+          "lscpu -e"});
+  declare_interference(s, c);
 }
 
 }  // namespace nicsim

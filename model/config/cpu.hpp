@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -58,8 +59,15 @@ struct CpuConfig : Section {
   int smt_stride = 0;
   int numa_nodes = 1;
   std::vector<int> numa_map;
+  std::vector<int> llc_map;
+  std::vector<int> isolated;
+  Duration background_every{};
   StallConfig stall;
   std::vector<int> stall_cpus;
+  bool guest = false;
+  bool guest_is_auto = false;
+  double steal = 0;
+  Duration steal_length{};
 
   [[nodiscard]] int physical_cores() const { return smt ? cores / 2 : cores; }
   /// The other thread of the CPU's core. Only with `smt`.
@@ -71,6 +79,11 @@ struct CpuConfig : Section {
     const int core = smt ? (cpu / (2 * smt_stride) * smt_stride) + (cpu % smt_stride) : cpu;
     return core * numa_nodes / physical_cores();
   }
+  /// No two nodes share a number.
+  [[nodiscard]] int llc_of(int cpu) const {
+    return node_of(cpu) + (llc_map.empty() ? 0 : numa_nodes * llc_map[cpu % llc_map.size()]);
+  }
+  [[nodiscard]] bool isolates(int cpu) const { return std::ranges::count(isolated, cpu) > 0; }
 };
 
 void declare(Schema& schema, CpuConfig& cpu);

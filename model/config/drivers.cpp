@@ -40,6 +40,7 @@ void declare_settings(Schema& s, Driver& d) {
   s.flag(d.ethtool.rings, {"ethtool.rings", "true", "`ethtool -G` sets the rings."});
   s.flag(d.ethtool.udp_hash,
          {"ethtool.udp_hash", "true", "`ethtool -N` sets the fields on which UDP is hashed."});
+  s.flag(d.features.guest, {"features.guest", "false", "Only virtual machines have this device."});
   s.flag(d.features.lro, {"features.lro", "true", "The card has LRO."});
   s.duration(d.features.lro_needs_over, 1us, limits::kShort,
              {"features.lro_needs_over", kAuto,
@@ -98,6 +99,8 @@ void declare_rings(Schema& s, Driver& d) {
           {"rings.step", "1", "A ring's size is rounded up to a multiple of this."});
   s.flag(d.rings.power_of_two,
          {"rings.power_of_two", "false", "It is rounded up to a power of two."});
+  s.flag(d.rings.rounds_down,
+         {"rings.rounds_down", "false", "To the power of two below, instead."});
   s.count(d.rings.rx_unused, {0, 1},
           {"rings.rx_unused", "1", "Entries of the receive ring that always stay empty."});
   s.count(d.rings.tx_clean, {1, 65536},

@@ -55,6 +55,7 @@ struct Driver {
     Range<int> tx{};
     int step = 1;
     bool power_of_two = false;
+    bool rounds_down = false;
     int rx_unused = 1;
     int tx_clean = 0;
     int masked_writeback = 0;
@@ -85,6 +86,7 @@ struct Driver {
   } queues;
 
   struct {
+    bool guest = false;
     bool lro = true;
     bool xsk_stops_when_full = false;
     Duration lro_needs_over{-1};

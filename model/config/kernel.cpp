@@ -128,6 +128,20 @@ void declare_tcp(Schema& s, KernelConfig& c) {
            "net.ipv4.tcp_limit_output_bytes"});
 }
 
+void declare_conntrack(Schema& s, KernelConfig& c) {
+  c.conntrack_is_auto =
+      !s.flag(c.conntrack, {"conntrack", kAuto,
+                            "Connections are tracked. Auto: if an app is behind a bridge's NAT.",
+                            "lsmod | grep nf_conntrack"});
+  s.count(c.nf_conntrack_max, {1, limits::kMaxInt},
+          {"nf_conntrack_max", "262144", "The entries of its table.",
+           "net.netfilter.nf_conntrack_max"});
+  s.duration(c.nf_conntrack_time_wait, 1s, {1ms, 24h},
+             {"nf_conntrack_tcp_timeout_time_wait", "120s",
+              "How long a closed connection keeps its entry.",
+              "net.netfilter.nf_conntrack_tcp_timeout_time_wait"});
+}
+
 }  // namespace
 
 void declare(Schema& s, KernelConfig& c) {
@@ -140,6 +154,7 @@ void declare(Schema& s, KernelConfig& c) {
   declare_polling(s, c);
   declare_buffers(s, c);
   declare_tcp(s, c);
+  declare_conntrack(s, c);
 }
 
 }  // namespace nicsim

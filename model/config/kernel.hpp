@@ -31,6 +31,12 @@ struct KernelConfig : Section {
   std::vector<int> flow_limit_cpus;
   bool rfs = false;
 
+  bool conntrack = false;
+  bool conntrack_is_auto = false;
+  int nf_conntrack_max = 0;
+  Duration nf_conntrack_time_wait{};
+  double conntrack_closed_before = 0;  ///< Filled in by settle(): entries at time zero.
+
   int rmem_default = 0;
   int rmem_max = 0;
   int wmem_default = 0;
@@ -66,6 +72,7 @@ struct KernelConfig : Section {
   [[nodiscard]] bool batches_gro_output() const { return version >= KernelVersion{5, 4}; }
   [[nodiscard]] bool udp_returns_memory_lazily() const { return version >= KernelVersion{4, 10}; }
   [[nodiscard]] bool uses_eevdf() const { return version >= KernelVersion{6, 6}; }
+  [[nodiscard]] bool delays_dequeue() const { return version >= KernelVersion{6, 12}; }
   [[nodiscard]] bool udp_counts_the_arrival() const { return version >= KernelVersion{6, 18}; }
   [[nodiscard]] bool retires_blocks_by_hrtimer() const { return version >= KernelVersion{6, 18}; }
   [[nodiscard]] bool veth_stops_its_queue() const { return version >= KernelVersion{6, 16}; }

@@ -165,6 +165,22 @@ void declare_hardware(Schema& s, NicConfig& c) {
            "into few sets, and so count for more than their length."});
 }
 
+void declare_hypervisor(Schema& s, NicConfig& c) {
+  s.rate(c.pps_allowance,
+         {"pps_allowance", kAuto,
+          "The frames a second that a cloud allows, in and out together. Auto: no limit.",
+          "ethtool -S: pps_allowance_exceeded"});
+  s.bit_rate(c.bw_allowance, 1e6, limits::kBitRate,
+             {"bw_allowance", kAuto, "The rate that it allows in each direction. Auto: no limit.",
+              "ethtool -S: bw_in_allowance_exceeded"});
+  s.duration(c.vhost_time, 1ns, limits::kShort,
+             {"vhost_time", "0ns",
+              "What the hypervisor's thread for a queue takes for each packet, besides copying it. "
+              "0: the device has no such thread."});
+  s.duration(c.vhost_wakeup, 1ns, limits::kShort,
+             {"vhost_wakeup", "0ns", "How long that thread takes to wake."});
+}
+
 }  // namespace
 
 void declare(Schema& s, LinkConfig& c) {
@@ -187,6 +203,10 @@ void declare(Schema& s, NicConfig& c) {
   s.bytes(
       c.mtu, {576, 16000},
       {"mtu", kAuto, "Auto: 1500, or what the largest traffic.frame needs.", "ip link set mtu"});
+  s.flag(c.irqbalance,
+         {"irqbalance", "false",
+          "Unless irq_cpus is given, interrupts are spread over the cores of the NIC's node.",
+          "irqbalance"});
   s.count(c.numa_node, {0, 63},
           {"numa_node", "0", "The node that the NIC is plugged into.", "device/numa_node"});
   s.count(c.queues, {1, limits::kQueues},
@@ -201,6 +221,7 @@ void declare(Schema& s, NicConfig& c) {
   declare_offloads(s, c);
   declare_steering(s, c);
   declare_hardware(s, c);
+  declare_hypervisor(s, c);
 }
 
 }  // namespace nicsim

@@ -34,6 +34,7 @@ struct NicConfig : Section {
   int numa_node = 0;
   int queues = 1;
   std::vector<int> irq_cpus;
+  bool irqbalance = false;
 
   // Rings
   int rx_ring = 0;
@@ -92,6 +93,14 @@ struct NicConfig : Section {
   int ddio_ways = 0;
   int ddio_buffer = 0;
 
+  // A guest's
+  Rate pps_allowance;
+  BitRate bw_allowance;
+  Duration vhost_time{};
+  Duration vhost_wakeup{};
+
+  bool is_virtual = false;  ///< A container's device, with no qdisc and no NAPI.
+
   // Filled in by settle().
   std::array<std::uint8_t, 40> rss_key_bytes{};
   bool lro_held_off = false;  ///< Asked for, but the interrupt delay is too short for it.
@@ -103,6 +112,9 @@ struct NicConfig : Section {
   int sized_up_to = 0;        ///< Frames up to this length are not charged for a whole buffer.
   bool xdp = false;           ///< A program is attached.
 
+  [[nodiscard]] bool has_hypervisor() const {
+    return pps_allowance.per_second > 0 || bw_allowance.bits_per_s > 0 || vhost_time > 0s;
+  }
   [[nodiscard]] bool has_native_xdp() const { return xdp && xdp_mode == XdpMode::native; }
   [[nodiscard]] int rx_buffers_for(int length) const {
     return length <= rx_buffer ? 1 : (length + rx_buffer - 1) / rx_buffer;

@@ -39,12 +39,12 @@ void declare_route(Schema& s, TrafficConfig& c) {
   s.text(c.app, {"app", kAuto, "The app that it belongs to. Auto: its namesake, or the first."});
   s.count(c.queue, {0, limits::kQueues - 1},
           {"queue", kAuto, "A rule steers it to this queue. Auto: no rule.", "ethtool -N action"});
-  s.choice(
-      c.action,
-      {"deliver", "xdp_pass", "xdp_drop", "xdp_tx", "xdp_redirect", "filter_drop", "ip_forward"},
-      {"action", "deliver",
-       "What the host does with it. deliver and xdp_pass reach an app; filter_drop is "
-       "iptables' raw table."});
+  s.choice(c.action,
+           {"deliver", "xdp_pass", "xdp_drop", "xdp_tx", "xdp_redirect", "filter_drop",
+            "ip_forward", "input_drop"},
+           {"action", "deliver",
+            "What the host does with it. deliver and xdp_pass reach an app; filter_drop is "
+            "iptables' raw table, and input_drop its filter table."});
   s.text(c.out_nic,
          {"out_nic", kAuto, "Where xdp_redirect and ip_forward send it. Auto: the next NIC."});
   s.count(c.priority, {0, 15},
@@ -59,7 +59,11 @@ double mean_wire_bits(const TrafficConfig& traffic, const NicConfig& nic) {
   double bytes = 0;
   double total = 0;
   for (const auto& [payload, weight] : traffic.payload.entries) {
-    bytes += weight * static_cast<double>(message_wire_bytes(payload, traffic.tcp, nic.mtu));
+    const int mtu = nic.mtu - traffic.mtu_cut;
+    const int frames =
+        std::max(segments_in(payload, traffic.tcp ? mss_for(mtu) : max_datagram_for(mtu)), 1);
+    bytes += weight * static_cast<double>(message_wire_bytes(payload, traffic.tcp, mtu) +
+                                          (std::int64_t{frames} * traffic.encapsulation));
     total += weight;
   }
   return 8 * bytes / total;

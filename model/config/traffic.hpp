@@ -18,7 +18,8 @@ enum class Action : std::uint8_t {
   xdp_tx,
   xdp_redirect,
   filter_drop,
-  ip_forward
+  ip_forward,
+  input_drop
 };
 
 struct TrafficConfig : Section {
@@ -54,10 +55,12 @@ struct TrafficConfig : Section {
   int app_index = -1;  ///< Negative if the kernel or XDP disposes of the stream.
   int out_nic_index = 0;
   int htb_class_index = -1;
-  int max_payload = 0;  ///< That its sender can send.
+  int max_payload = 0;    ///< That its sender can send.
+  int encapsulation = 0;  ///< Bytes that a tunnel adds to each frame.
+  int mtu_cut = 0;        ///< By which its ends' MTU is below the NIC's.
   bool tcp = false;
   bool host_sends = false;   ///< Its app is a source.
-  bool replied = false;      ///< Its app is an echo.
+  bool replied = false;      ///< Its app is an echo or a proxy.
   bool transmitted = false;  ///< The host sends it, replies to it or passes it on.
 
   [[nodiscard]] bool has_rate() const {

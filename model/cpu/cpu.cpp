@@ -9,11 +9,11 @@ Cpu::Cpu(Machine& machine, int id, const NoiseTable& noise)
       engine_(machine.engine),
       id_(static_cast<std::int16_t>(id)),
       node_(machine.config.cpu.node_of(id)),
+      llc_(machine.config.cpu.llc_of(id)),
       random_(machine.random("cpu." + std::to_string(id))),
       noise_(noise, random_()),
       timer_(engine_, EventClass::cpu, this, Timer::Calls<&Cpu::on_timer>{}),
       run_queue_(machine.config),
-      tick_(engine_, EventClass::signal, this, Timer::Calls<&Cpu::on_tick>{}),
       ksoftirqd_(*this, 0, "ksoftirqd"),
       governor_(machine.config, id),
       ramps_(machine.config.cpu.clock_ramp > 0s),
@@ -77,7 +77,7 @@ void Cpu::set_clock(Frequency clock) {
 
 Duration Cpu::sample_fetch(int writer) {
   const Duration time = draw(Step::remote_core);
-  return machine_.cpu(writer).node_ == node_ ? time : time + draw(Step::remote_node);
+  return machine_.cpu(writer).llc_ == llc_ ? time : time + draw(Step::remote_node);
 }
 
 bool Cpu::pay_remaining(Context& context) {
@@ -131,22 +131,12 @@ void Cpu::dispatch() {
     domain_->on_idle();
 }
 
-void Cpu::send_off_threads() {
-  for (const auto& [thread, to] : std::exchange(leaving_, {})) {
-    if (thread == run_queue_.current())
-      notify<&MachineObserver::switch_to>(observer, *this, nullptr);
-    run_queue_.dequeue(*thread, now());
-    times_[thread->mode] -= thread->remaining;
-    to->times_[thread->mode] += thread->remaining;
-    thread->set_cpu(*to);
-    to->wake_from_outside(*thread);
-  }
-}
-
 void Cpu::schedule() {
   need_resched_ = false;
   if (!leaving_.empty()) [[unlikely]]
     send_off_threads();
+  if (machine_.has_quotas()) [[unlikely]]
+    park_throttled();
   const Thread* previous = run_queue_.current();
   run_queue_.pick_next(engine_.now());
   if (run_queue_.current() == nullptr || run_queue_.current() == previous) return;
@@ -158,6 +148,8 @@ void Cpu::schedule() {
   ++machine_.counters[Counter::context_switches];
   notify<&MachineObserver::switch_to>(observer, *this, run_queue_.current());
   overhead_.remaining = draw(Step::context_switch);
+  if (run_queue_.current()->ran_on_ != this) [[unlikely]]
+    overhead_.remaining += migrate(*run_queue_.current());
   times_[CpuMode::kernel] += overhead_.remaining;
 }
 
@@ -174,6 +166,7 @@ void Cpu::interrupt() {
 }
 
 void Cpu::leave_idle() {
+  machine_.keep_ticking();
   const CpuConfig& config = machine_.config.cpu;
   const Duration idle_for = engine_.now() - idle_since_;
   if (ramps_) [[unlikely]]
@@ -230,8 +223,13 @@ void Cpu::end_spin() {
 
 Pause Cpu::sleep() {
   notify<&MachineObserver::switch_to>(observer, *this, nullptr);
-  run_queue_.current()->asleep_ = true;
-  run_queue_.dequeue(*run_queue_.current(), engine_.now());
+  Thread& thread = *run_queue_.current();
+  thread.asleep_ = true;
+  run_queue_.dequeue(thread, engine_.now());
+  if (thread.group_ != nullptr) [[unlikely]]
+    leave_group(thread);
+  if (machine_.balancer) [[unlikely]]
+    look_for_work();
   need_resched_ = !run_queue_.runnable().empty();
   if (!need_resched_) {
     overhead_.remaining = draw(Step::idle_entry);
@@ -242,16 +240,15 @@ Pause Cpu::sleep() {
 
 bool Cpu::make_runnable(Thread& thread) {
   thread.asleep_ = false;
+  if (thread.group_ != nullptr && park_if_throttled(thread)) [[unlikely]]
+    return false;
   const bool preempts = run_queue_.enqueue(thread, engine_.now());
   need_resched_ = need_resched_ || preempts;
-  if (run_queue_.runnable().size() > 1 && !tick_.armed()) {
-    tick_.set(machine_.tick(machine_.jiffies() + 1));
-  }
   return preempts;
 }
 
 void Cpu::wake_from_outside(Thread& thread) {
-  if (!make_runnable(thread)) return;
+  if (!make_runnable(thread) || rescheduling_) return;
   if (idle_) {
     interrupt();  // An idle CPU watches the flag, so it needs no handler.
   } else {
@@ -259,13 +256,17 @@ void Cpu::wake_from_outside(Thread& thread) {
   }
 }
 
+// An idle CPU has no tick, and nor has an isolated one with a single thread (NO_HZ_FULL), unless a
+// quota must be kept (sched_can_stop_tick).
 void Cpu::on_tick() {
-  if (run_queue_.runnable().size() < 2) return;
-  tick_.set(machine_.tick(machine_.jiffies() + 1));
-  if (run_queue_.tick(engine_.now())) {
-    need_resched_ = true;
-    interrupt();
-  }
+  if (idle_) return;
+  const Thread* thread = run_queue_.current();
+  const bool limited = thread != nullptr && thread->group_ != nullptr;
+  if (machine_.config.cpu.isolates(id_) && run_queue_.runnable().size() < 2 && !limited) return;
+  if (mean(Step::tick) > 0s) raise_irq(tick_irq_);
+  if (!run_queue_.tick(engine_.now())) return;
+  need_resched_ = true;
+  interrupt();
 }
 
 Duration Cpu::RescheduleIpi::enter(Cpu& cpu) {

@@ -1,8 +1,8 @@
 // One logical CPU, on which hardirqs, softirqs and threads contend in that order of precedence.
 //
 // Simulated software spends a cost here and then applies its effect. Only this class knows that a
-// cost can be interrupted. Softirqs follow kernel/softirq.c; the timer tick is free, and threads
-// can be preempted anywhere that they have not ruled it out.
+// cost can be interrupted. Softirqs follow kernel/softirq.c, and threads can be preempted
+// anywhere that they have not ruled it out.
 #pragma once
 
 #include "cpu/idle_governor.hpp"
@@ -55,6 +55,10 @@ class Cpu {
   [[nodiscard]] Time now() const { return engine_.now(); }
   [[nodiscard]] std::int16_t id() const { return id_; }
   [[nodiscard]] int node() const { return node_; }
+  /// Its last-level cache.
+  [[nodiscard]] int llc() const { return llc_; }
+  /// The other thread of its core, or null.
+  [[nodiscard]] const Cpu* sibling() const { return sibling_; }
   /// Time in each mode since time zero.
   [[nodiscard]] CpuTimes times() const;
   [[nodiscard]] Residency residency() const;
@@ -150,7 +154,21 @@ class Cpu {
     return yield();
   }
 
+  // For the balancer and for cgroups.
+
+  [[nodiscard]] const RunQueue& run_queue() const { return run_queue_; }
+  /// available_idle_cpu: it has no thread, though it may be in an interrupt or a softirq.
+  [[nodiscard]] bool available() const {
+    return run_queue_.runnable().empty() && wakeups_pending_ == 0;
+  }
+  /// Takes a thread that is not running off the run queue, with what is left of its cost.
+  void give_up(Thread& thread);
+  /// The reverse, for a thread whose CPU this is.
+  void take_in(Thread& thread);
+
   // For hardware, timers and other CPUs.
+
+  void on_tick();
 
   [[gnu::flatten]] void raise_irq(Irq& irq);
   /// Ends a spin after its present turn.
@@ -160,6 +178,11 @@ class Cpu {
 
  private:
   friend class Thread;
+
+  struct TickIrq final : Irq {
+    Duration enter(Cpu& cpu) override { return cpu.draw(Step::tick); }
+    [[nodiscard]] std::string name() const override { return "tick"; }
+  };
 
   /// The interrupt that asks a busy CPU to reschedule.
   struct RescheduleIpi final : Irq {
@@ -192,6 +215,13 @@ class Cpu {
   bool run(Context& context) { return pay_remaining(context) && resume(context); }
   void schedule();
   [[gnu::cold, gnu::noinline]] void send_off_threads();
+  [[gnu::cold, gnu::noinline]] void park_throttled();
+  [[gnu::cold, gnu::noinline]] bool park_if_throttled(Thread& thread);
+  [[gnu::cold, gnu::noinline]] void leave_group(const Thread& thread);
+  [[gnu::cold, gnu::noinline]] Duration migrate(Thread& thread);
+  [[gnu::noinline]] void look_for_work();
+  /// Enters what is left of a thread's cost in this CPU's times, or with -1 takes it out.
+  void enter_remaining(const Thread& thread, int sign);
   void interrupt();
   [[gnu::flatten, gnu::noinline]] void leave_idle();
   [[gnu::noinline]] void end_spin();
@@ -199,7 +229,6 @@ class Cpu {
 
   bool make_runnable(Thread& thread);
   [[gnu::flatten]] void wake_from_outside(Thread& thread);
-  void on_tick();
 
   Task<> run_hardirqs(Cpu& self);
   Task<> run_ksoftirqd(Cpu& self);
@@ -209,6 +238,7 @@ class Cpu {
   Engine& engine_;
   std::int16_t id_;
   int node_;
+  int llc_;
   Frequency clock_;
   const Prices* prices_ = nullptr;
   const Cpu* sibling_ = nullptr;
@@ -235,7 +265,9 @@ class Cpu {
   Duration billed_{};  ///< To the threads before that one.
   bool need_resched_ = false;
   std::vector<std::pair<Thread*, Cpu*>> leaving_;  ///< They move at the next schedule().
-  Timer tick_;
+  int wakeups_pending_ = 0;                        ///< Of threads that have chosen this CPU.
+  bool rescheduling_ = false;  ///< Its own software is about to choose a thread anyway.
+  TickIrq tick_irq_;
   RescheduleIpi reschedule_ipi_;
   Thread ksoftirqd_;
 

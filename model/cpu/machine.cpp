@@ -2,7 +2,9 @@
 
 #include <set>
 
-#include "cpu/cpu.hpp"
+#include "cpu/background.hpp"
+#include "cpu/balancer.hpp"
+#include "cpu/bandwidth.hpp"
 
 namespace nicsim {
 
@@ -15,7 +17,8 @@ Machine::Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds
       random(std::move(seeds)),
       studied_(studied),
       jiffy_(kernel.jiffy()),
-      noise_(random("noise"), config.costs.noise) {
+      noise_(random("noise"), config.costs.noise),
+      tick_(engine, EventClass::signal, this, Timer::Calls<&Machine::on_tick>{}) {
   for (int id = 0; id < config.cpu.cores; ++id) {
     cpus_.push_back(std::make_unique<Cpu>(*this, id, noise_));
   }
@@ -27,9 +30,23 @@ Machine::Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds
     if (config.cpu.smt) domain.push_back(&cpu(config.cpu.sibling_of(id)));
   }
   for (auto& [key, members] : sharing) domains_.emplace_back(*this, std::move(members));
+  if (cpu(0).mean(Step::background) > 0s) background_ = std::make_unique<Background>(*this);
+}
+
+void Machine::on_tick() {
+  if (std::ranges::any_of(cpus_, [](const auto& each) { return !each->idle(); })) keep_ticking();
+  for (const auto& each : cpus_) each->on_tick();
+  if (balancer) balancer->on_tick();
+  if (background_) background_->on_tick();
 }
 
 Machine::~Machine() = default;
+
+Bandwidth& Machine::cgroup_of(const AppConfig& app) {
+  std::unique_ptr<Bandwidth>& group = cgroups_[&app];
+  if (!group) group = std::make_unique<Bandwidth>(*this, app.cpu_quota, app.cpu_period);
+  return *group;
+}
 
 const Prices& Machine::prices_at(Frequency clock) {
   const auto [entry, fresh] = prices_.try_emplace(clock.hz);

@@ -18,6 +18,10 @@
 
 namespace nicsim {
 
+class Background;
+class Balancer;
+class Bandwidth;
+
 /// What every part of one host shares: its settings, clock, counters and CPUs.
 class Machine {
  public:
@@ -34,6 +38,7 @@ class Machine {
   FramePool frames;
   Counters counters{};
   MachineObserver* observer = nullptr;  ///< Of its drops. Each CPU has its own pointer.
+  std::unique_ptr<Balancer> balancer;   ///< Once any thread may move.
 
   [[nodiscard]] Time now() const { return engine.now(); }
   [[nodiscard]] Cpu& cpu(int id) const { return *cpus_[id]; }
@@ -50,6 +55,16 @@ class Machine {
   [[nodiscard]] std::int64_t to_jiffies(Duration time) const {
     return (time + jiffy_ - Duration{1}) / jiffy_;
   }
+
+  /// The tick stops once it finds every CPU idle, so that an idle machine has no events.
+  void keep_ticking() {
+    if (!tick_.armed()) [[unlikely]]
+      tick_.set(tick(jiffies() + 1));
+  }
+
+  /// Made on first use, for an app with a quota.
+  Bandwidth& cgroup_of(const AppConfig& app);
+  [[nodiscard]] bool has_quotas() const { return !cgroups_.empty(); }
 
   const Prices& prices_at(Frequency clock);
   /// Of all its CPUs and their packages, since time zero.
@@ -80,6 +95,8 @@ class Machine {
   void drop(Packet* packet, Place place, Counter counter) { drop(packet, place, counter, now()); }
 
  private:
+  void on_tick();
+
   bool studied_;
   Duration jiffy_;
   std::int64_t jiffies_ = 0;
@@ -88,6 +105,9 @@ class Machine {
   std::map<double, Prices> prices_;  ///< By clock.
   std::vector<std::unique_ptr<Cpu>> cpus_;
   std::deque<ClockDomain> domains_;
+  Timer tick_;
+  std::map<const AppConfig*, std::unique_ptr<Bandwidth>> cgroups_;
+  std::unique_ptr<Background> background_;
 };
 
 }  // namespace nicsim

@@ -1,5 +1,9 @@
 #include "cpu/thread.hpp"
 
+#include <cmath>
+
+#include "cpu/balancer.hpp"
+#include "cpu/bandwidth.hpp"
 #include "cpu/cpu.hpp"
 
 namespace nicsim {
@@ -9,11 +13,35 @@ Thread::Thread(Cpu& cpu, int priority, std::string name)
       cpu_(&cpu),
       frames_(cpu.machine_.frames),
       priority_(priority),
+      ran_on_(&cpu),
       wake_timer_(cpu.engine_, EventClass::signal, this, Timer::Calls<&Thread::on_wake_timer>{}),
       name_(std::move(name)) {}
 
+// Each level weighs a quarter more than the next, to within 2% of sched_prio_to_weight.
+void Thread::set_nice(int nice) {
+  weight_ = static_cast<int>(std::lround(kUsualWeight * std::pow(1.25, -nice)));
+}
+
+void Thread::allow(const std::vector<int>& cpus) {
+  Machine& machine = cpu_->machine_;
+  allowed_.assign(machine.config.cpu.cores, false);
+  for (const int cpu : cpus) allowed_[cpu] = true;
+  if (!machine.balancer) machine.balancer = std::make_unique<Balancer>(machine);
+}
+
+bool Thread::throttled() const { return group_ != nullptr && group_->throttled(cpu_->id()); }
+
+void Thread::choose_cpu(Cpu& waker) {
+  set_cpu(waker.machine_.balancer->select(*this, waker));
+  if (cpu_ == &waker) return;
+  expected_on_ = cpu_;
+  ++cpu_->wakeups_pending_;
+}
+
 Duration Thread::wake(Cpu& waker) {
   if (!asleep_ || wake_timer_.armed()) return 0s;
+  if (floats()) [[unlikely]]
+    choose_cpu(waker);
   notify<&MachineObserver::wake>(waker.observer, *this, &waker, waker.now());
   Duration time = waker.draw(Step::wakeup);
   if (&waker == cpu_) {
@@ -44,7 +72,13 @@ Duration Thread::cpu_time() const {
   return std::max(time, Duration{});
 }
 
-void Thread::on_wake_timer() { cpu_->wake_from_outside(*this); }
+void Thread::on_wake_timer() {
+  if (floats()) [[unlikely]] {
+    if (expected_on_ == nullptr) choose_cpu(*cpu_);
+    if (expected_on_ != nullptr) --std::exchange(expected_on_, nullptr)->wakeups_pending_;
+  }
+  cpu_->wake_from_outside(*this);
+}
 
 void Thread::move_to(Cpu& cpu) {
   std::erase_if(cpu_->leaving_, [this](const auto& entry) { return entry.first == this; });

@@ -2,17 +2,19 @@
 
 #include <coroutine>
 #include <string>
+#include <vector>
 
 #include "base/engine.hpp"
 #include "base/task.hpp"
 
 namespace nicsim {
 
+class Bandwidth;
 class Cpu;
 
-enum class CpuMode : std::uint8_t { hardirq, softirq, kernel, user, polling, idle };
-inline constexpr auto kCpuModeNames =
-    std::to_array<std::string_view>({"hardirq", "softirq", "kernel", "user", "polling", "idle"});
+enum class CpuMode : std::uint8_t { hardirq, softirq, kernel, user, polling, idle, steal };
+inline constexpr auto kCpuModeNames = std::to_array<std::string_view>(
+    {"hardirq", "softirq", "kernel", "user", "polling", "idle", "steal"});
 
 /// One line of execution that a CPU can run and set aside.
 struct Context {
@@ -31,6 +33,22 @@ class Thread : public Context {
   /// A priority above zero is SCHED_FIFO.
   Thread(Cpu& cpu, int priority, std::string name);
 
+  // These three are for before it has run.
+  void set_nice(int nice);
+  /// The scheduler may move it among these CPUs. Otherwise it is pinned.
+  void allow(const std::vector<int>& cpus);
+  void join(Bandwidth& group) { group_ = &group; }
+
+  [[nodiscard]] bool floats() const { return !allowed_.empty(); }
+  /// Whether the scheduler may move it there.
+  [[nodiscard]] bool may_run_on(int cpu) const { return floats() && allowed_[cpu]; }
+  [[nodiscard]] int weight() const { return weight_; }
+  [[nodiscard]] Bandwidth* group() const { return group_; }
+  /// Its cgroup has no time left on its CPU.
+  [[nodiscard]] bool throttled() const;
+  /// When it last ran.
+  [[nodiscard]] Time warm_since() const { return warm_since_; }
+
   [[nodiscard]] Cpu& cpu() const { return *cpu_; }
   /// So that a Task can take a thread first.
   operator FramePool&() const { return frames_; }
@@ -47,21 +65,36 @@ class Thread : public Context {
   /// A wake-up that no CPU pays for. Nothing else wakes it before then.
   void wake_at(Time when);
   /// A sleeping thread will wake there. Any other leaves, with what is left of its cost, as soon
-  /// as it can be preempted; software on its present CPU may not ask for that.
+  /// as it can be preempted; software on its present CPU may not ask for that. It is for pinned
+  /// threads without a quota.
   void move_to(Cpu& cpu);
 
   Thread* next = nullptr;  ///< In the queue on which it sleeps.
 
  private:
+  friend class Balancer;
   friend class Cpu;
   friend class RunQueue;
 
+  static constexpr int kUsualWeight = 1024;
+
+  /// calc_delta_fair
+  [[nodiscard]] Duration virtual_time(Duration time) const {
+    return likely(weight_ == kUsualWeight) ? time : time / weight_ * kUsualWeight;
+  }
+  [[gnu::noinline]] void choose_cpu(Cpu& waker);
   void on_wake_timer();
   void set_cpu(Cpu& cpu);
 
   Cpu* cpu_;
   FramePool& frames_;
   int priority_;
+  int weight_ = kUsualWeight;
+  std::vector<bool> allowed_;
+  Bandwidth* group_ = nullptr;
+  const Cpu* ran_on_;
+  Cpu* expected_on_ = nullptr;  ///< While its wake-up is on the way there.
+  Time warm_since_{};
   bool asleep_ = true;
   Timer wake_timer_;
   Duration billed_{};

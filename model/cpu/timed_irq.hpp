@@ -64,31 +64,4 @@ class TimedIrq final : Irq {
   bool expired_ = false;
 };
 
-/// Takes a CPU away at regular times, with interrupts off.
-class CpuStall final : Irq {
- public:
-  CpuStall(Cpu& cpu, const StallConfig& config)
-      : cpu_(cpu),
-        config_(config),
-        timer_(cpu.machine().engine, EventClass::signal, this,
-               Timer::Calls<&CpuStall::on_timer>{}) {
-    lingers = true;
-    timer_.set(Time{config.every});
-  }
-
- private:
-  void on_timer() {
-    timer_.set(cpu_.machine().now() + config_.every);
-    cpu_.raise_irq(*this);
-  }
-
-  Duration enter(Cpu& /*cpu*/) override { return 0s; }
-  Task<> linger(Cpu& cpu) override { co_await cpu.occupy(CpuMode::hardirq, config_.length); }
-  [[nodiscard]] std::string name() const override { return "stall"; }
-
-  Cpu& cpu_;
-  StallConfig config_;
-  Timer timer_;
-};
-
 }  // namespace nicsim

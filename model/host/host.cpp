@@ -6,6 +6,7 @@ Host::Host(Engine& engine, Ledger& ledger, const Node::Plan& root, bool studied)
     : machine(engine, ledger, root.config, root.seeds, studied), stack(machine) {
   add_node(root);
   const CpuConfig& cpu = machine.config.cpu;
+  for (int id = 0; id < cpu.cores && cpu.steal > 0; ++id) steals_.emplace_back(machine.cpu(id));
   if (cpu.stall.length == 0s) return;
   for (const int id : cpu.stall_cpus) stalls_.emplace_back(machine.cpu(id), cpu.stall);
 }

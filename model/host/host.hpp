@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/background.hpp"
 #include "host/node.hpp"
 
 namespace nicsim {
@@ -22,6 +23,7 @@ class Host {
  private:
   std::deque<Node> nodes_;
   std::deque<CpuStall> stalls_;
+  std::deque<Steal> steals_;
 };
 
 }  // namespace nicsim

@@ -5,8 +5,20 @@
 #include "nic/rss.hpp"
 
 namespace nicsim {
+namespace {
+
+/// A tunnel is UDP between two hosts. VXLAN takes its source port from the inner flow's hash
+/// (udp_flow_src_port), and a VPN has just one.
+Tuple outer_tuple(const Flow& flow) {
+  const std::uint32_t port = flow.opaque ? 0 : flow.hash;
+  return {.bytes = {192, 0, 2, 1, 192, 0, 2, 2, static_cast<std::uint8_t>((port >> 8U) | 0x80U),
+                    static_cast<std::uint8_t>(port), 0x12, 0xb5}};
+}
+
+}  // namespace
 
 Node::Node(Stack& stack, const Plan& plan) : netns(stack, plan.config, plan.seeds) {
+  if (plan.config.kernel.conntrack) netns.track_connections();
   for (const NicConfig& config : plan.config.nics) {
     const std::optional<Cable>& cable = plan.cables[nics_.size()];
     Nic* nic =
@@ -18,8 +30,13 @@ Node::Node(Stack& stack, const Plan& plan) : netns(stack, plan.config, plan.seed
     });
   }
   for (int i = 0; i < std::ssize(plan.config.apps); ++i) {
-    if (!plan.only_taps || plan.config.apps[i].is_packet())
-      apps_.emplace_back(netns, i, plan.on_sent);
+    const AppConfig& app = plan.config.apps[i];
+    if (plan.only_taps && !app.is_packet() && app.kind != AppKind::compute) continue;
+    auto& container = containers_.emplace_back();
+    if (app.network != Network::host && app.kind != AppKind::compute) {
+      container = std::make_unique<Container>(netns, app);
+    }
+    apps_.emplace_back(container ? container->netns : netns, i, plan.on_sent);
   }
 }
 
@@ -34,14 +51,24 @@ int Node::queue_for(const Flow& flow, const Hop& hop, const Route& route, const 
     return netns.config.apps[route.app].binds_queues() ? hop.thread
                                                        : queue_near(config, reader->cpu().id());
   }
-  return rss_queue(config, route.reversed ? flow.tuple.reversed() : flow.tuple, fragment);
+  const Tuple tuple = flow.encapsulation > 0 ? outer_tuple(flow) : flow.tuple;
+  return rss_queue(config, route.reversed ? tuple.reversed() : tuple,
+                   fragment && flow.encapsulation == 0);
 }
 
 void Node::adopt(Flow& flow, const Route& route) {
   Hop& hop = netns.add_hop(flow, netns.device(route.device));
   hop.out = &netns.device(route.out);
-  steer(flow, hop, route,
-        route.app < 0 ? nullptr : &apps_[route.app].adopt(flow, hop, route.tcp_options).thread());
+  if (route.app < 0) {
+    steer(flow, hop, route, nullptr);
+    return;
+  }
+  Hop& inner = containers_[route.app] ? containers_[route.app]->attach(flow, hop) : hop;
+  const Thread& reader = apps_[route.app].adopt(flow, inner, route.tcp_options).thread();
+  hop.thread = inner.thread;
+  steer(flow, hop, route, &reader);
+  inner.app = hop.app;
+  inner.answered = hop.answered;
 }
 
 void Node::steer(const Flow& flow, Hop& hop, const Route& route, const Thread* reader) const {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "app/app.hpp"
+#include "host/container.hpp"
 #include "nic/nic.hpp"
 
 namespace nicsim {
@@ -41,6 +42,13 @@ class Node {
   [[nodiscard]] Nic* nic(int device) const { return nics_[device].get(); }
   [[nodiscard]] const std::deque<App>& apps() const { return apps_; }
 
+  /// By app. Null for one on the host's own network.
+  [[nodiscard]] const auto& containers() const { return containers_; }
+  /// The hop at which the flow's socket is, here or in a container.
+  [[nodiscard]] Hop& socket_hop(Flow& flow) const {
+    return apps_[netns.hop_of(flow).app].netns().hop_of(flow);
+  }
+
   /// CPU time of the apps' threads so far.
   [[nodiscard]] Duration time_in_apps() const;
 
@@ -56,6 +64,7 @@ class Node {
                               const Thread* reader, bool fragment) const;
 
   std::vector<std::unique_ptr<Nic>> nics_;
+  std::vector<std::unique_ptr<Container>> containers_;
   std::deque<App> apps_;
 };
 

@@ -38,7 +38,7 @@ void survey_device(DeviceSurvey& survey, const NetDevice& device, const Nic* nic
   survey.pcie_reading.add(nic != nullptr && nic->pcie.reading(now));
 }
 
-void survey_worker(WorkerSurvey& survey, const Worker& worker) {
+void survey_worker(WorkerSurvey& survey, const Worker& worker, const Relay* relay) {
   const Thread& thread = worker.thread();
   survey.app = &worker.app();
   survey.thread = &thread;
@@ -51,6 +51,8 @@ void survey_worker(WorkerSurvey& survey, const Worker& worker) {
   survey.runnable.add(!waits && (runs || has_work));
   survey.kept_waiting.add(!waits && !runs && has_work);
   survey.blocked.add(waits && has_work);
+  survey.throttled.add(!thread.asleep() && thread.throttled());
+  survey.relay_busy.add(relay != nullptr && !relay->thread().asleep());
 }
 
 }  // namespace
@@ -66,10 +68,12 @@ void NodeSurvey::add(const Node& node, bool own_cpus) {
     survey_device(devices[i], netns.device(i), node.nic(i), netns.machine.now());
   }
   std::size_t next = 0;
-  for (const App& app : node.apps()) {
+  for (std::size_t index = 0; const App& app : node.apps()) {
+    const Container* container = node.containers()[index++].get();
     for (int i = 0; i < app.threads(); ++i, ++next) {
       if (next == workers.size()) workers.emplace_back();
-      survey_worker(workers[next], app.worker(i));
+      survey_worker(workers[next], app.worker(i),
+                    container == nullptr ? nullptr : container->relay());
     }
   }
 }

@@ -58,6 +58,8 @@ struct WorkerSurvey {
   QueueSurvey outbox;
   Mean runnable;      ///< With something to do, whether it has the CPU or not.
   Mean kept_waiting;  ///< Runnable, while something else has the CPU.
+  Mean throttled;     ///< By its cgroup, with something to do.
+  Mean relay_busy;    ///< Its VPN's relay was awake.
   Mean blocked;       ///< With something to do, but asleep or spinning in a send, or stalled.
 };
 

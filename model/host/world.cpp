@@ -83,6 +83,10 @@ void World::adopt(Flow& flow) {
   flow.journey = {.exit = traffic.replied ? nullptr : &root.netns.device(traffic.out_nic_index),
                   .read_beyond_exit = traffic.host_sends && peer_ != nullptr,
                   .round_trip = traffic.replied};
+  flow.encapsulation = static_cast<std::int16_t>(traffic.encapsulation);
+  flow.mtu_cut = static_cast<std::int16_t>(traffic.mtu_cut);
+  const AppConfig* app = traffic.app_index < 0 ? nullptr : &config.host.apps[traffic.app_index];
+  flow.opaque = app != nullptr && app->network == Network::tun;
   Route route{.device = traffic.nic_index,
               .out = traffic.out_nic_index,
               .app = traffic.app_index,
@@ -95,6 +99,7 @@ void World::adopt(Flow& flow) {
   root.adopt(flow, route);
   if (ideal_peer_) {
     ideal_peer_->adopt(flow, traffic.tcp ? &tcp_[flow.stream].peer : nullptr);
+    if (app != nullptr && app->kind == AppKind::proxy) add_backend(flow, route);
     return;
   }
   route.out = route.device;
@@ -102,6 +107,19 @@ void World::adopt(Flow& flow) {
   route.reversed = true;
   route.tcp_options = &tcp_[flow.stream].peer;
   peer_->adopt(flow, route);
+}
+
+void World::add_backend(Flow& client, Route route) {
+  Flow& flow = backends_.emplace_back(client);
+  flow.first_hop = {};
+  flow.hash = static_cast<std::uint32_t>(mix(client.hash));
+  flow.tuple.bytes[1] ^= 1U;  // Another network.
+  flow.to_backend = true;
+  flow.partner = &client;
+  client.partner = &flow;
+  route.tcp_options = &backend_tcp_[flow.stream].host;
+  host_.root().adopt(flow, route);
+  ideal_peer_->adopt(flow, &backend_tcp_[flow.stream].peer);
 }
 
 Recording World::recording_of(const TrafficConfig& traffic) const {
@@ -112,6 +130,9 @@ void World::add_stream(int index) {
   config.check_in();
   const TrafficConfig& traffic = config.traffic[index];
   tcp_.push_back(traffic.tcp ? tcp_ends(config, traffic) : TcpEnds{});
+  TcpEnds& backend = backend_tcp_.emplace_back(tcp_.back());
+  backend.host.requests_per_connection = backend.peer.requests_per_connection = 0;
+  std::swap(backend.host.connects, backend.peer.connects);
   Stream& stream = streams_.emplace_back(config, index, recording_of(traffic), [this](Flow& flow) {
     if (flow.index % kFlowsPerCheckIn == kFlowsPerCheckIn - 1) config.check_in();
     adopt(flow);
@@ -120,8 +141,8 @@ void World::add_stream(int index) {
   if (traffic.pattern != Pattern::pcap) stream.flow(traffic.flows - 1);
 
   Wire& wire = links_[traffic.nic_index].to_host;
-  const bool reacts =
-      traffic.tcp || traffic.outstanding != kAutoCount || traffic.pattern == Pattern::injected;
+  const bool reacts = traffic.tcp || traffic.outstanding != kAutoCount ||
+                      traffic.pattern == Pattern::injected || traffic.mtu_cut > 0;
   if (ideal_peer_ && !traffic.host_sends && !reacts && !config.path.exists) {
     wire.add_open_loop(stream);
     dispatchers_.emplace_back();
@@ -158,7 +179,7 @@ void World::advance_to(Time time) {
 const TcpSender& World::tcp_sender(int stream, int flow, bool at_peer) {
   Flow& which = streams_[stream].flow(flow);
   if (at_peer && ideal_peer_) return ideal_peer_->endpoint(which).sender();
-  return TcpSock::at((at_peer ? *peer_ : host_.root()).netns.hop_of(which)).endpoint().sender();
+  return TcpSock::at((at_peer ? *peer_ : host_.root()).socket_hop(which)).endpoint().sender();
 }
 
 void World::take_survey() {

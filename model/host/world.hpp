@@ -39,6 +39,7 @@ class World {
   void add_path();
   [[nodiscard]] Node::Plan plan(const HostConfig& settings, bool peer);
   void adopt(Flow& flow);
+  void add_backend(Flow& client, Route route);
   void run_until(Time time);
   void take_survey();
   [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
@@ -49,7 +50,9 @@ class World {
   OpenRecording open_;
   OnSent on_sent_;
   std::deque<TcpEnds> tcp_;  ///< By stream.
-  std::deque<Path> paths_;   ///< None, or towards the host and away from it.
+  std::deque<TcpEnds> backend_tcp_;
+  std::deque<Flow> backends_;  ///< A proxy keeps one connection open for each client.
+  std::deque<Path> paths_;     ///< None, or towards the host and away from it.
   std::deque<Link> links_;
   Host host_;
   std::vector<Nic*> nics_;  ///< Of both hosts.

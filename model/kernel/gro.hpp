@@ -19,7 +19,7 @@ class Gro {
   PacketQueue output;
 
   void receive(Packet* packet) {
-    if (packet->tcp && merges_) {
+    if (packet->tcp && merges_ && !packet->flow->opaque) {
       receive_tcp(packet);
     } else {
       emit(packet);

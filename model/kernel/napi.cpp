@@ -16,7 +16,7 @@ Napi::Napi(QueueDriver& driver, const NetDevice& device, int index)
       receive_step_(nic_.gro ? Step::gro : Step::none),
       pass_up_(kernel_.rps_cpus.empty() && !kernel_.rfs ? &Stack::receive : &Stack::steer),
       watchdog_(TimedIrq::hrtimer(machine_, [this](Cpu& cpu) { return on_watchdog(cpu); })) {
-  if (kernel_.napi == NapiMode::softirq) return;
+  if (kernel_.napi == NapiMode::softirq || nic_.is_virtual) return;
   if (kernel_.napi == NapiMode::off) {
     receive_step_ = Step::backlog;
     pass_up_ = &Stack::netif_rx;

@@ -26,12 +26,12 @@ NetDevice::NetDevice(Netns& netns, const NicConfig& config, const MakeQueue& mak
       config(config),
       machine_(netns.machine),
       generic_xdp_(config.xdp && config.xdp_mode == XdpMode::generic),
-      has_hooks_(generic_xdp_) {
+      has_hooks_(generic_xdp_ || (netns.conntrack && !config.is_virtual)) {
   const HostConfig& host = netns.config;
   const bool one_each = host.qdisc.mq || config.queues == 1;
   for (int i = 0; i < config.queues; ++i) {
     TxQueue& queue = queues_.emplace_back(make_queue(*this, i))->tx;
-    if (host.qdisc.kind == QdiscKind::noqueue) continue;
+    if (host.qdisc.kind == QdiscKind::noqueue || config.is_virtual) continue;
     if (one_each || i == 0) {
       qdiscs_.push_back(std::make_unique<QdiscRunner>(*this, qdisc_for(netns, config, i),
                                                       one_each ? &queue : nullptr));
@@ -99,7 +99,9 @@ Task<bool> NetDevice::run_hooks(Cpu& cpu, Packet* packet) {
     packet->alloc_cpu = allocator;
   }
   co_await visit_taps(cpu, *packet, true);
-  co_return true;
+  // The raw table comes first.
+  if (!netns.conntrack || packet->hop().action == Action::filter_drop) co_return true;
+  co_return co_await netns.conntrack->track(cpu, packet, packet->hop());
 }
 
 Task<> NetDevice::visit_taps(Cpu& cpu, Packet& packet, bool received) {

@@ -28,7 +28,7 @@ class NetDevice {
 
   void add_tap(Tap& tap);
   [[nodiscard]] bool has_taps() const { return !taps_.empty(); }
-  /// Whether it has taps or a generic XDP program, which see a packet before IP does.
+  /// Whether it has taps, a generic XDP program or connection tracking, which see a packet first.
   [[nodiscard]] bool has_hooks() const { return has_hooks_; }
   /// Runs those. Returns whether the packet goes on.
   Task<bool> run_hooks(Cpu& cpu, Packet* packet);

@@ -5,11 +5,12 @@
 #include <memory>
 #include <vector>
 
+#include "kernel/conntrack.hpp"
 #include "kernel/net_device.hpp"
 
 namespace nicsim {
 
-/// IP and what lies above it, where those are another simulator's.
+/// Takes packets that have no socket: another simulator's IP, or the way into a container.
 class Protocols {
  public:
   virtual Task<> receive(Cpu& cpu, Packet* packet) = 0;
@@ -28,7 +29,14 @@ class Netns {
   const HostConfig& config;
   const Seeds random;
   Protocols* protocols = nullptr;  ///< If set, takes every packet that has no socket here.
+  std::unique_ptr<Conntrack> conntrack;
+  Step local_out = Step::none;  ///< What each packet from a socket pays besides costs.netfilter.
 
+  /// Before it has devices.
+  void track_connections() {
+    conntrack = std::make_unique<Conntrack>(machine, config.kernel);
+    local_out = Step::conntrack;
+  }
   NetDevice& add_device(const NicConfig& nic, const NetDevice::MakeQueue& make_queue);
   [[nodiscard]] NetDevice& device(int index) const { return *devices_[index]; }
   [[nodiscard]] const auto& devices() const { return devices_; }

@@ -199,9 +199,17 @@ Task<> NicDriver::start_xmit(Cpu& cpu, PacketQueue& packets) {
     more = !packets.empty() && !(kernel.bql_interrupts_bulk() ? tx.stopped() : tx.driver_stopped());
     const bool xmit_more = more && kernel.dequeues_in_bulk();
     if (xmit_more || queue_.tx.posted.empty()) continue;
-    co_await cpu.spend(Step::doorbell);
+    const Step notice = likely(config_.vhost_time == 0s) ? Step::doorbell : kick();
+    co_await cpu.spend(notice);
     nic_.tx.doorbell(queue_.tx);
   }
+}
+
+// virtio's doorbell leaves the guest, and is rung only if the vhost thread sleeps.
+Step NicDriver::kick() {
+  if (!nic_.hypervisor->needs_kick(index)) return Step::none;
+  ++machine_.counters[Counter::kicks];
+  return Step::vm_exit;
 }
 
 void NicDriver::post(Packet* packet) {

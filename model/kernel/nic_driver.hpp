@@ -43,6 +43,7 @@ class NicDriver final : public QueueDriver, Irq {
   [[nodiscard]] bool can_send_xsk() const {
     return !xsk_tx.empty() && queue_.xdp_tx.free >= nic_.tx.descriptors_for(*xsk_tx.front());
   }
+  [[gnu::noinline]] Step kick();
   void post(Packet* packet);
   /// Returns whether it stopped at its limit.
   Task<bool> clean_tx(Cpu& cpu);

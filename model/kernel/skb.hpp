@@ -11,12 +11,15 @@ inline Duration alloc_skb(Cpu& cpu, Packet& packet, bool recycled = false) {
   return cpu.draw(recycled ? Step::skb_recycle : Step::skb_alloc);
 }
 
-/// Gives up the buffer and its charge to a socket. The record stays.
+/// Ends its charge to a socket. Returns the time of any wake-up.
+inline Duration orphan_skb(Cpu& cpu, Packet& packet) {
+  PacketOwner* owner = std::exchange(packet.owner, nullptr);
+  return owner == nullptr ? 0s : owner->on_freed(cpu, packet.truesize);
+}
+
+/// Gives up the buffer and that charge. The record stays.
 inline Duration release_skb(Cpu& cpu, Packet& packet) {
-  Duration time{};
-  if (PacketOwner* owner = std::exchange(packet.owner, nullptr)) {
-    time = owner->on_freed(cpu, packet.truesize);
-  }
+  Duration time = orphan_skb(cpu, packet);
   const int allocator = std::exchange(packet.alloc_cpu, -1);
   if (allocator < 0) return time;
   Machine& machine = cpu.machine();

@@ -38,6 +38,9 @@ class Socket {
   /// Whether the driver is waiting for a system call.
   [[nodiscard]] virtual bool needs_wakeup() const { return false; }
 
+  /// The connections that the app has accepted or opened since it last asked.
+  int take_opened() { return std::exchange(opened_, 0); }
+
   /// Packets that the app has yet to read.
   [[nodiscard]] virtual int queued() const = 0;
   /// Reading takes no system call.
@@ -71,6 +74,7 @@ class Socket {
 
   Machine& machine_;
   int ready_ = 0;
+  int opened_ = 0;
   bool follows_napi_ = true;
 
  private:

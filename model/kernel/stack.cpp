@@ -77,14 +77,17 @@ Task<bool> Stack::reassemble(Cpu& cpu, Packet* fragment) {
 }
 
 Task<> Stack::without_socket(Cpu& cpu, Packet* packet, const Hop& hop) {
+  if (hop.handler != nullptr) return hop.handler->receive(cpu, packet);
   if (Protocols* protocols = hop.device->netns.protocols) return protocols->receive(cpu, packet);
   if (hop.action != Action::ip_forward) return dispose(cpu, packet);
   return ip_forward(cpu, packet, *hop.out, ip_receive_time(cpu, *packet));
 }
 
 Task<> Stack::dispose(Cpu& cpu, Packet* packet) {
-  const bool filtered = packet->hop().action == Action::filter_drop;
+  const bool routed = packet->hop().action == Action::input_drop;
+  const bool filtered = routed || packet->hop().action == Action::filter_drop;
   Duration time = ip_receive_time(cpu, *packet);
+  if (routed) time += cpu.draw(Step::route);
   if (filtered) time += cpu.draw(Step::filter);
   co_await cpu.spend(time);
   machine.stamp(*packet, Stage::stack);

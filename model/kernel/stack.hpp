@@ -16,6 +16,11 @@ inline Duration ip_receive_time(Cpu& cpu, Packet& packet) {
   return time + cpu.fetch_from(std::exchange(packet.cpu, cpu.id()));
 }
 
+inline Duration output_hooks_time(Cpu& cpu, const Netns& netns) {
+  const Duration time = cpu.draw(Step::netfilter);
+  return likely(netns.local_out == Step::none) ? time : time + cpu.draw(netns.local_out);
+}
+
 class Stack {
  public:
   explicit Stack(Machine& machine);

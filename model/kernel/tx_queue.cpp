@@ -10,7 +10,8 @@ Duration segment_front(Cpu& cpu, PacketQueue& packets, int mtu) {
   Packet* large = packets.pop();
   const Duration time = cpu.time_for(Step::gso, large->segments);
   PacketQueue cut;
-  while (large->segments > 1) cut.push(split_segment(machine.ledger, *large, mss_for(mtu)));
+  const int mss = mss_for(mtu - large->flow->mtu_cut);
+  while (large->segments > 1) cut.push(split_segment(machine.ledger, *large, mss));
   cut.push(large);
   cut.splice(packets);
   packets = cut;

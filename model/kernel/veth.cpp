@@ -57,8 +57,7 @@ Duration Veth::unmask(Cpu& cpu) {
 
 Duration Veth::take_over(Cpu& cpu, Packet& packet) const {
   ++machine_.counters[Counter::rx_packets];
-  PacketOwner* owner = std::exchange(packet.owner, nullptr);
-  const Duration time = owner == nullptr ? 0s : owner->on_freed(cpu, packet.truesize);
+  const Duration time = orphan_skb(cpu, packet);
   packet.truesize = allocated_truesize(std::max(packet.length - kUdpHeaders, 0), config_.truesize);
   return time;
 }

@@ -2,7 +2,7 @@
 //
 // There is no hardware. The sender puts its own sk_buff in the other end's ring and schedules that
 // NAPI on its own CPU, so the receive softirq runs inside the send call unless something moves it.
-// Omits veth without NAPI, and the larger buffer that an XDP program forces.
+// Omits the larger buffer that an XDP program forces. host/container has veth without NAPI.
 #pragma once
 
 #include "kernel/queue_driver.hpp"

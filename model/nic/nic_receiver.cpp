@@ -2,11 +2,13 @@
 
 namespace nicsim {
 
-NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable& cable, Pcie& pcie)
+NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable& cable, Pcie& pcie,
+                         Hypervisor* hypervisor)
     : machine_(machine),
       config_(config),
       wire_(cable.in),
       pcie_(pcie),
+      hypervisor_(hypervisor),
       ddio_(config),
       partner_buffer_(config.flow_control ? cable.partner_buffer : 0),
       timer_(machine.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}) {
@@ -15,6 +17,13 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable&
   }
   wire_.set_far_latency(config.rx_latency);
   wire_.on_change([this] { rearm(); });
+  if (hypervisor == nullptr) return;
+  wire_.forbid_lazy_arrivals();
+  held_.emplace(machine.engine, [this](Packet& frame) {
+    catch_up();
+    place(&frame, machine_.now());
+    rearm();
+  });
 }
 
 Time NicReceiver::next_arrival() const {
@@ -76,7 +85,21 @@ void NicReceiver::arrive(Packet* frame, Time now) {
   frame->descriptors = static_cast<std::int16_t>(config_.rx_descriptors_for(frame->length));
   frame->truesize = config_.truesize_for(frame->length);
   frame->cpu = frame->alloc_cpu = -1;
+  if (hypervisor_ == nullptr) [[likely]] {
+    place(frame, now);
+  } else {
+    hold(frame, now);
+  }
+}
 
+void NicReceiver::hold(Packet* frame, Time now) {
+  const Time until = hypervisor_->receive(frame, frame->queue, now);
+  if (until == kNever) return;
+  frame->stamp(machine_.own(Stage::nic), until);
+  held_->add(until, held_so_far_ = (held_so_far_ + 1) % INT32_MAX, *frame);
+}
+
+void NicReceiver::place(Packet* frame, Time now) {
   RxRing& ring = queue(frame->queue).rx;
   const bool direct = fifo_.empty() && !pcie_.limits();
   if (direct && ring.empty >= frame->descriptors) [[likely]] {
@@ -96,7 +119,8 @@ void NicReceiver::arrive_from_train(Time first) {
   const int descriptors = config_.rx_descriptors_for(train.length);
   const Duration spacing = train.stride * full_frame_time();
   int followers = 0;
-  if (fifo_.empty() && !pcie_.limits() && config_.ddio_cache == 0 && target.hands_over_at_once()) {
+  if (fifo_.empty() && !pcie_.limits() && config_.ddio_cache == 0 && hypervisor_ == nullptr &&
+      target.hands_over_at_once()) {
     const std::int64_t room = std::max((target.rx.empty / descriptors) - 1, 0);
     followers = static_cast<int>(
         std::min<std::int64_t>({train.followers, (machine_.now() - first) / spacing, room}));

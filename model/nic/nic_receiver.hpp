@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "nic/ddio.hpp"
+#include "nic/hypervisor.hpp"
 #include "nic/nic_queue.hpp"
 #include "nic/pcie.hpp"
 #include "wire/wire.hpp"
@@ -19,7 +20,8 @@ namespace nicsim {
 
 class NicReceiver {
  public:
-  NicReceiver(Machine& machine, const NicConfig& config, const Cable& cable, Pcie& pcie);
+  NicReceiver(Machine& machine, const NicConfig& config, const Cable& cable, Pcie& pcie,
+              Hypervisor* hypervisor);
 
   NetDevice* device = nullptr;  ///< Set by the driver.
 
@@ -51,6 +53,8 @@ class NicReceiver {
  private:
   [[gnu::flatten, gnu::noinline]] void advance();
   void arrive(Packet* frame, Time now);
+  [[gnu::noinline]] void hold(Packet* frame, Time now);
+  void place(Packet* frame, Time now);
   [[gnu::noinline, gnu::flatten]] void arrive_from_train(Time first);
   [[nodiscard, gnu::noinline]] Time needed_by(const Packet& train) const;
   [[nodiscard]] NicQueue& queue_of(const Packet& frame) const {
@@ -68,6 +72,9 @@ class NicReceiver {
   const NicConfig& config_;
   Wire& wire_;
   Pcie& pcie_;
+  Hypervisor* hypervisor_;
+  std::optional<Alarms<Packet>> held_;  ///< By that.
+  int held_so_far_ = 0;
   Ddio ddio_;
   std::int64_t partner_buffer_;
   Timer timer_;

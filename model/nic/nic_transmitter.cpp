@@ -5,12 +5,13 @@
 namespace nicsim {
 
 NicTransmitter::NicTransmitter(Machine& machine, const NicConfig& config, NicReceiver& receiver,
-                               Wire& wire, Pcie& pcie)
+                               Wire& wire, Pcie& pcie, Hypervisor* hypervisor)
     : machine_(machine),
       config_(config),
       receiver_(receiver),
       wire_(wire),
       pcie_(pcie),
+      hypervisor_(hypervisor),
       line_(config.speed),
       timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicTransmitter::on_timer>{}),
       writeback_timer_(machine.engine, EventClass::hardware, this,
@@ -35,6 +36,8 @@ void NicTransmitter::doorbell(TxRing& ring) {
     packet->time = ready;
     packet->stamp(machine_.own(Stage::dma), ready);
   }
+  if (hypervisor_ != nullptr) [[unlikely]]
+    pass_hypervisor(ring);
   ring.queue->on_doorbell(*ring.posted.front());
   if (ring.ready.empty()) {
     catch_up();
@@ -42,6 +45,16 @@ void NicTransmitter::doorbell(TxRing& ring) {
   }
   ring.ready.splice(ring.posted);
   if (!timer_.armed()) timer_.set(ready);
+}
+
+// Its delays differ, so the port may be waiting for a later frame than these.
+void NicTransmitter::pass_hypervisor(TxRing& ring) {
+  for (Packet* packet = ring.posted.front(); packet != nullptr; packet = packet->next) {
+    packet->time =
+        hypervisor_->transmit(*packet, packet->queue, machine_.now()) + config_.tx_latency;
+    packet->stamp(machine_.own(Stage::dma), packet->time);
+  }
+  if (sending_ == nullptr) timer_.set(std::min(timer_.when(), ring.posted.front()->time));
 }
 
 void NicTransmitter::on_timer() {
@@ -52,13 +65,14 @@ void NicTransmitter::on_timer() {
 
 bool NicTransmitter::start_train() {
   if (active_.empty() || active_.front()->ready.front()->segments < 3) return false;
-  if (machine_.engine.plain() || pcie_.limits() || outside_) return false;
+  if (machine_.engine.plain() || pcie_.limits() || outside_ || hypervisor_ != nullptr) return false;
   const Time now = machine_.now();
   // A packet's last frame is written back, and one in which a message ends may be waited for.
   std::int64_t turns = INT16_MAX;
   for (const TxRing* ring = active_.front(); ring != nullptr; ring = ring->next) {
     const Packet& packet = *ring->ready.front();
-    if (packet.time > now || packet.keeper == nullptr || packet.cwr) return false;
+    if (packet.time > now || packet.keeper == nullptr || packet.cwr || packet.flow->mtu_cut > 0)
+      return false;
     turns = std::min<std::int64_t>(turns, packet.segments - 1);
     if (packet.messages != nullptr)
       turns = std::min(turns, (packet.messages->end_seq - packet.seq - 1) / mss_);
@@ -110,7 +124,8 @@ void NicTransmitter::start_frame(Time now) {
   }
 
   frame_ = sending_->ready.front();
-  if (frame_->segments > 1) frame_ = split_segment(machine_.ledger, *frame_, mss_);
+  if (frame_->segments > 1)
+    frame_ = split_segment(machine_.ledger, *frame_, mss_ - frame_->flow->mtu_cut);
   frame_->stamp(machine_.own(Stage::tx_ring), now);
   if (outside_) [[unlikely]] {
     hand_over();

@@ -16,7 +16,7 @@ namespace nicsim {
 class NicTransmitter {
  public:
   NicTransmitter(Machine& machine, const NicConfig& config, NicReceiver& receiver, Wire& wire,
-                 Pcie& pcie);
+                 Pcie& pcie, Hypervisor* hypervisor);
 
   /// The wire is another simulator's. That is given each frame as it starts, and says when it ends.
   void hand_frames_to(std::function<void(const Packet&)> wire) { outside_ = std::move(wire); }
@@ -52,6 +52,7 @@ class NicTransmitter {
 
   [[gnu::flatten]] void on_timer();
   void start_frame(Time now);
+  [[gnu::noinline]] void pass_hypervisor(TxRing& ring);
   bool start_train();
   /// Sends those of its frames that have ended, and returns when the last of them did.
   Time end_train();
@@ -66,6 +67,7 @@ class NicTransmitter {
   NicReceiver& receiver_;
   Wire& wire_;
   Pcie& pcie_;
+  Hypervisor* hypervisor_;
   LineRate line_;
   Timer timer_;
   Timer writeback_timer_;

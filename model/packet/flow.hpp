@@ -12,6 +12,7 @@
 namespace nicsim {
 
 class NetDevice;
+class Protocols;
 class Sock;
 class Socket;
 struct Message;
@@ -45,14 +46,17 @@ struct Tuple {
 struct Hop {
   NetDevice* device = nullptr;
   Socket* socket = nullptr;
-  Sock* sock = nullptr;      ///< Its connection, if the protocol has one.
-  NetDevice* out = nullptr;  ///< For what is forwarded, and what the app sends.
-  Hop* next = nullptr;       ///< On another device.
+  Sock* sock = nullptr;          ///< Its connection, if the protocol has one.
+  NetDevice* out = nullptr;      ///< For what is forwarded, and what the app sends.
+  Protocols* handler = nullptr;  ///< Takes it on to a container.
+  Hop* next = nullptr;           ///< On another device.
   std::int16_t queue = 0;
   std::int16_t fragment_queue = 0;  ///< Fragments have no ports to hash.
   std::int16_t steer_cpu = -1;      ///< Where RPS or RFS wants it.
   std::int16_t app = -1;
   std::int16_t thread = 0;
+  std::uint16_t connection = 0;  ///< That has an entry, if it is tracked.
+  bool tracked = false;
   Action action{};
   bool answered = false;  ///< By the app, if that is an echo.
 };
@@ -75,8 +79,13 @@ struct Flow {
   int priority = 0;        ///< skb->priority
   int htb_class = -1;
   bool segments_are_messages = false;  ///< Another simulator's TCP has chosen where each one ends.
-  Tuple tuple;                         ///< As the host under study receives it.
-  Fifo<Message> waiting;               ///< Held back by traffic.outstanding.
+  bool opaque = false;                 ///< A VPN hides its TCP from the NIC.
+  bool to_backend = false;
+  std::int16_t encapsulation = 0;  ///< Its packets' lengths include this from the start.
+  std::int16_t mtu_cut = 0;
+  Flow* partner = nullptr;  ///< A proxy's connection to its backend, and the reverse.
+  Tuple tuple;              ///< As the host under study receives it.
+  Fifo<Message> waiting;    ///< Held back by traffic.outstanding.
 
   /// It must have one there.
   [[nodiscard]] Hop& hop_at(const NetDevice* device) {

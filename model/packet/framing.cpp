@@ -3,8 +3,10 @@
 namespace nicsim {
 
 void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames) {
-  if (datagram->length > mtu + kEthernetHeader) {
-    fragment_by(ledger, datagram, kIpHeaders, fragment_bytes(mtu), frames);
+  const int encapsulation = datagram->flow->encapsulation;
+  mtu -= datagram->flow->mtu_cut;
+  if (datagram->length - encapsulation > mtu + kEthernetHeader) {
+    fragment_by(ledger, datagram, kIpHeaders + encapsulation, fragment_bytes(mtu), frames);
   } else {
     frames.push(datagram);
   }
@@ -28,7 +30,7 @@ Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
   if (packet.flow->segments_are_messages) mss = packet.messages->payload;
   Packet* first = ledger.clone(packet);
   first->payload = mss;
-  first->length = mss + kTcpHeaders;
+  first->length = mss + kTcpHeaders + packet.flow->encapsulation;
   first->truesize = packet.truesize / packet.segments;
   first->segments = 1;
   first->push = false;

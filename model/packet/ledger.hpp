@@ -84,7 +84,7 @@ class Ledger {
     message->next = nullptr;
     packet->messages = message;
     packet->payload = message->payload;
-    packet->length = message->payload + kUdpHeaders;
+    packet->length = message->payload + kUdpHeaders + message->flow->encapsulation;
     return packet;
   }
 

@@ -28,6 +28,8 @@ constexpr auto kStageMeanings = std::to_array<std::string_view>({
     "in the app's own work",
     "in the peer",
     "waiting for TCP to send it again",
+    "in the devices between the NIC and the container",
+    "in or waiting for the VPN's relay",
     "waiting for its turn to be sent",
     "entering the send call",
     "on socket and route lookup",
@@ -42,6 +44,7 @@ constexpr auto kStageMeanings = std::to_array<std::string_view>({
     "waiting for the NIC to fetch it",
     "waiting in the transmit ring",
     "on the wire",
+    "in the proxy's backend",
 });
 static_assert(kStageMeanings.size() == kStages);
 
@@ -141,7 +144,10 @@ class Way {
 
   [[nodiscard]] std::string overflow(Place place) const {
     const std::string text = symptom(m_, traffic_, place);
-    if (place == Place::path) return text + ".";
+    if (place == Place::path || place == Place::conntrack || place == Place::allowance) {
+      return text + ".";
+    }
+    if (place == Place::vhost) return text + ": its thread for this queue cannot keep up.";
     if (place >= Place::sndbuf && place <= Place::tx_ring) {
       return text + ": more is sent than it lets through or holds.";
     }
@@ -203,6 +209,11 @@ std::string limit_of(const Measurement& m, const QueueGrowth& growth) {
 
 std::string bottleneck(const Measurement& m, const QueueGrowth& growth) {
   std::string limit = limit_of(m, growth);
+  if (const std::int64_t periods = m.counters[Counter::nr_throttled]; periods > 0) {
+    limit += (format(" A CPU quota ran out in %d of %d periods (nr_throttled).") % periods %
+              m.counters[Counter::nr_periods])
+                 .str();
+  }
   const auto most = std::ranges::max_element(m.streams, {}, &Tally::repeated_segments);
   if (most->repeated_segments == 0) return limit;
   const std::string loss = where_tcp_loses(m, most - m.streams.begin());

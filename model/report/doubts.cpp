@@ -169,6 +169,10 @@ Doubt unsteadiness(const Measurement& m) {
   if (Doubt doubt = unseen_stall(m, m.config.host.cpu.stall, "cpu.stall")) return doubt;
   for (const AppConfig& app : m.config.host.apps) {
     if (Doubt doubt = unseen_stall(m, app.stall, app.prefix + "stall")) return doubt;
+    if (app.cpu_quota > 0s && m.span < 5 * app.cpu_period) {
+      return "the run is too short for a steady figure: it has under five of " + app.prefix +
+             "cpu_period; lengthen duration";
+    }
   }
   if (Doubt doubt = unsteady_figure(m)) return doubt;
   return outlasted_by_timeouts(m);

@@ -12,6 +12,8 @@ using boost::format;
 constexpr double kPressed = 0.8;
 /// Of a CPU, from which its other users starve one.
 constexpr double kRivalsShare = 0.35;
+/// Of its time, from which a quota is what limits a thread.
+constexpr double kThrottled = 0.1;
 /// A ring with less than one poll's worth is no sign of overload, since polls grow with the load.
 constexpr double kStandingRing = 64;
 
@@ -32,6 +34,8 @@ class End {
   /// From the port to the socket's reader.
   void receive(std::vector<Station>& way) const {
     const DeviceSurvey& device = node_.devices[traffic_.nic_index];
+    way.push_back(allowance(Counter::bw_in_allowance_exceeded));
+    way.back().places = {Place::allowance, Place::vhost};
     Station& pcie = way.emplace_back(Station{.at_peer = remote_});
     note_pcie(pcie, device.pcie_writing());
     // What takes all that a full link brings is not the limit.
@@ -39,6 +43,8 @@ class End {
     if (device.pcie_writing() > kSaturated && !keeps_up) pcie.saturated = pcie.busiest;
     way.push_back(ring(device));
     way.push_back(backlog());
+    way.push_back({.at_peer = remote_, .places = {Place::conntrack}});
+    way.push_back(relay(Place::socket));
     way.push_back(worker(&WorkerSurvey::socket, Place::socket));
   }
 
@@ -49,7 +55,9 @@ class End {
   /// From the qdisc to the wire.
   void transmit(std::vector<Station>& way, int nic) const {
     const DeviceSurvey& device = node_.devices[nic];
-    Station station{.at_peer = remote_, .places = {Place::sndbuf, Place::qdisc, Place::tx_ring}};
+    way.push_back(relay(Place::tun));
+    Station station = allowance(Counter::bw_out_allowance_exceeded);
+    station.places = {Place::sndbuf, Place::qdisc, Place::tx_ring};
     // Without a rate of its own, fq holds packets only for TCP's pacing.
     const bool shapes = config_.qdisc.kind != QdiscKind::fq || config_.qdisc.maxrate.bits_per_s > 0;
     if (shapes && (device.shaped() > kPressed || (device.shaped() > 0 && at_shapers_rate(nic)))) {
@@ -84,6 +92,37 @@ class End {
     if (load < kPressed) return;
     station.load = load;
     station.busiest = peer_ ? "the peer's PCIe cannot keep up" : "PCIe cannot keep up";
+  }
+
+  /// It is the limit if it has held back most frames.
+  [[nodiscard]] Station allowance(Counter bandwidth) const {
+    const Counters& counters = remote_ ? m_.peer_counters : m_.counters;
+    const bool out = bandwidth == Counter::bw_out_allowance_exceeded;
+    Station station{.at_peer = remote_};
+    for (const Counter counter : {Counter::pps_allowance_exceeded, bandwidth}) {
+      if (2 * counters[counter] <= counters[out ? Counter::tx_packets : Counter::rx_packets])
+        continue;
+      station.saturated = whose() +
+                          (counter == bandwidth ? "bandwidth (nic.bw_allowance)"
+                                                : "packet rate (nic.pps_allowance)") +
+                          " is at what the cloud allows";
+    }
+    return station;
+  }
+
+  [[nodiscard]] Station relay(Place place) const {
+    for (const WorkerSurvey& worker : node_.workers) {
+      if (!serves(worker) || worker.app->network != Network::tun) continue;
+      Station station{.at_peer = remote_, .places = {place}};
+      if (worker.relay_busy() > kSaturated)
+        station.saturated = whose() + "VPN's relay has no time to spare";
+      return station;
+    }
+    return {};
+  }
+
+  [[nodiscard]] bool serves(const WorkerSurvey& worker) const {
+    return traffic_.app_index >= 0 && worker.app == &config_.apps[traffic_.app_index];
   }
 
   [[nodiscard]] double pcie_drops() const {
@@ -158,15 +197,19 @@ class End {
     if (place == Place::socket) station.places = {place};
     double longest = 0;
     for (const WorkerSurvey& worker : node_.workers) {
-      if (traffic_.app_index < 0 || worker.app != &config_.apps[traffic_.app_index]) continue;
+      if (!serves(worker)) continue;
       const QueueSurvey& queue = worker.*member;
       const int cpu = worker.thread->cpu().id();
-      note_cpu(station, cpu);
+      if (!worker.thread->floats()) note_cpu(station, cpu);
+      if (worker.throttled() > kThrottled && queue.occupied() > kThrottled / 2) {
+        station.saturated = role_of(*worker.app, peer_) + " is throttled by its CPU quota";
+        break;
+      }
       if (worker.blocked() > 0.2 && worker.blocked() + worker.runnable() > kPressed)
         station.held = why_blocked(*worker.app);
       if (!queues(queue, place, 1) || worker.runnable() < kPressed) continue;
       if (queue.length() <= std::exchange(longest, std::max(longest, queue.length()))) continue;
-      station.saturated = describe(cpu, worker.thread);
+      station.saturated = worker.thread->floats() ? describe(worker) : describe(cpu, worker.thread);
     }
     return station;
   }
@@ -208,6 +251,7 @@ class End {
   }
 
   [[nodiscard]] std::string role_of(const AppConfig& app, bool peers) const {
+    if (app.kind == AppKind::compute) return "the neighbour " + app.name;
     const bool sends = app.kind == AppKind::source || app.kind == AppKind::client;
     return std::string(peers ? "the peer's " : "the ") + (sends ? "sender" : "reader") +
            (config_.apps.size() > 1 ? " " + app.name : "");
@@ -219,10 +263,21 @@ class End {
       return role_of(*worker->app, !remote_ && std::ranges::any_of(m_.survey.peer.workers, is_it));
     }
     if (thread != nullptr) return "the thread " + thread->name();
+    if (times_[cpu][CpuMode::steal] > times_[cpu][CpuMode::softirq]) return "the hypervisor";
     if (times_[cpu][CpuMode::softirq] >= times_[cpu][CpuMode::hardirq]) return "the softirq";
     const StallConfig& stall = config_.cpu.stall;
     const double stalled = to_seconds(stall.length) / to_seconds(stall.every);
     return 2 * stalled > m_.share(times_[cpu][CpuMode::hardirq]) ? "cpu.stall" : "interrupts";
+  }
+
+  /// What limits a thread that has no CPU of its own.
+  [[nodiscard]] std::string describe(const WorkerSurvey& worker) const {
+    const std::string role = role_of(*worker.app, peer_);
+    if (worker.kept_waiting() < kRivalsShare)
+      return "a thread of " + role + " is busy all the time";
+    return (format("%s is short of CPUs, and its threads wait for one %.0f%% of the time") % role %
+            (100 * worker.kept_waiting()))
+        .str();
   }
 
   /// What limits a thread on its CPU, or with null the softirq.

@@ -16,6 +16,10 @@ constexpr auto kPlaceMeanings = std::to_array<std::string_view>({
     "The transmit ring overflows",
     "The peer drops packets",
     "The path's buffer overflows",
+    "The connection tracking table is full",
+    "The tun device's queue overflows",
+    "The cloud's allowance is exceeded",
+    "The hypervisor's queue overflows",
 });
 static_assert(kPlaceMeanings.size() == kPlaces);
 
@@ -60,6 +64,14 @@ std::vector<Counter> counters_of(Place place, const Config& config) {
       return {qdisc_drops};
     case Place::tx_ring:
       return {tx_dropped, xdp_tx_full};
+    case Place::conntrack:
+      return {conntrack_drop};
+    case Place::tun:
+      return {tun_tx_dropped};
+    case Place::allowance:
+      return {pps_allowance_exceeded, bw_in_allowance_exceeded};
+    case Place::vhost:
+      return {tap_tx_dropped};
     case Place::peer:
     case Place::path:
       break;

@@ -56,7 +56,8 @@ class UdpSender final : public Sender, PacketOwner {
     Duration time = thread.cpu().draw(Step::send);
     if (caller_.app.connected) time -= std::min(time, thread.cpu().mean(Step::route));
     for (Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
-      buffer_.charge(*frame, allocated_truesize(std::max(frame->length - kUdpHeaders, 0)));
+      buffer_.charge(*frame, allocated_truesize(std::max(
+                                 frame->length - kUdpHeaders - frame->flow->encapsulation, 0)));
       time += alloc_skb(thread.cpu(), *frame);
     }
     if (pins) datagram->owner = this;
@@ -66,7 +67,7 @@ class UdpSender final : public Sender, PacketOwner {
     machine_.stamp(*datagram, Stage::copy);
     co_await thread.cpu().spend(thread.cpu().draw(Step::udp_tx) * frames.size());
     machine_.stamp(*datagram, Stage::headers);
-    co_await thread.cpu().spend(Step::netfilter);
+    co_await thread.cpu().spend(output_hooks_time(thread.cpu(), caller_.netns));
     machine_.stamp(*datagram, Stage::netfilter);
 
     Cpu& cpu = thread.cpu();

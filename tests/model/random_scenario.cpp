@@ -12,7 +12,8 @@ using std::to_string;
 
 class Writer {
  public:
-  explicit Writer(int seed) : random_(seed, "scenario"), clocks_(seed, "clocks") {
+  explicit Writer(int seed)
+      : random_(seed, "scenario"), clocks_(seed, "clocks"), hosts_(seed, "hosts") {
     set("seed", to_string(seed));
     set("warmup", pick({"0us", "300us"}));
     set("duration", "3ms");
@@ -40,6 +41,11 @@ class Writer {
     for (int i = 0; i < nics_; ++i) write_nic(i);
     const int streams = 1 + below(3);
     for (int i = 0; i < streams; ++i) write_app_and_stream(i);
+    if (!on_host("[[app]]\nname = 'hog'\nkind", {"compute"}, 0.1)) return;
+    on_host("threads", {"1", "3"}, 0.5);
+    on_host("nice", {"0", "10"}, 1);
+    set("stall", "200us");
+    set("stall_every", "900us");
   }
 
   std::string text;
@@ -57,6 +63,12 @@ class Writer {
   void maybe(const std::string& key, Choices choices, double p = 0.25) {
     if (chance(p)) set(key, pick(choices));
   }
+  /// The same for what a busy host adds, from a stream of its own.
+  bool on_host(const std::string& key, Choices choices, double p) {
+    if (hosts_.uniform() >= p) return false;
+    set(key, std::string(choices.begin()[hosts_.below(choices.size())]));
+    return true;
+  }
   std::string cpus(int count) {
     std::string list = to_string(below(cores_));
     for (int i = 1; i < count; ++i) list.append(",").append(to_string(below(cores_)));
@@ -72,6 +84,10 @@ class Writer {
     maybe("stall", {"50us", "300us"}, 0.15);
     set("stall_every", "700us");
     write_clock();
+    on_host("llc_map", {"[0, 1]"}, 0.2);
+    if (cores_ > 1) on_host("isolated", {"1"}, 0.1);
+    on_host("background_every", {"1ms"}, 0.2);
+    if (on_host("steal", {"0.05"}, 0.1)) set("steal_length", "50us");
     table("[costs]");
     // Round costs without noise make events tie, which is where the two modes could part.
     maybe("noise", {"0"}, 0.5);
@@ -119,6 +135,9 @@ class Writer {
     maybe("tcp_ecn", {"0", "1"});
     maybe("tcp_rmem", {"8192", "4096 16384 200000"}, 0.15);
     maybe("tcp_delack", {"200us"}, 0.5);
+    on_host("conntrack", {"true"}, 0.2);
+    on_host("nf_conntrack_tcp_timeout_time_wait", {"1ms"}, 1);
+    on_host("nf_conntrack_max", {"60"}, 0.5);
   }
 
   void write_qdisc() {
@@ -173,6 +192,9 @@ class Writer {
     maybe("pcie_speed", {"2Gbit/s", "30Gbit/s"}, 0.2);
     maybe("pcie_transaction", {"100ns"}, 0.2);
     maybe("ddio_cache", {"1000"}, 0.2);
+    on_host("pps_allowance", {"100kpps"}, 0.05);
+    on_host("bw_allowance", {"500Mbit/s"}, 0.05);
+    if (on_host("vhost_time", {"100ns", "2us"}, 0.1)) set("vhost_wakeup", "3us");
   }
 
   void write_app(const std::string& name, const std::string& kind, const std::string& socket) {
@@ -211,6 +233,22 @@ class Writer {
     maybe("clone_skb", {"10"});
   }
 
+  void write_pod(const std::string& kind, bool tcp) {
+    on_host("threads", {"1", "2", "5"}, 0.4);
+    on_host("nice", {"-5", "5"}, 0.15);
+    if (on_host("cpu_quota", {"1ms"}, 0.15)) on_host("cpu_period", {"1ms", "2500us"}, 1);
+    on_host("work_per_byte", {"0.5ns"}, 0.15);
+    on_host("work_per_connection", {"20us"}, 0.15);
+    if (kind == "proxy") on_host("backend_delay", {"30us"}, 0.7);
+    if (kind == "proxy") on_host("backend_delay_cv", {"1"}, 0.5);
+    if (kind == "sink" && !tcp) on_host("multicast", {"true"}, 0.15);
+    if (veth_ || kind == "forward") return;
+    if (!on_host("network", {"bridge", "vxlan", "macvlan", "tun"}, 0.4)) return;
+    on_host("tunnel_mtu", {"1200"}, 0.3);
+    on_host("txqueuelen", {"20"}, 0.3);
+    on_host("relay_work", {"1us"}, 0.5);
+  }
+
   void write_app_and_stream(int index) {
     const std::string name = std::string("s").append(to_string(index));
     const std::string socket =
@@ -221,7 +259,9 @@ class Writer {
     if (socket == "pktgen") kind = "source";
     if (socket == "io_uring_zcrx" && kind == "source") kind = "sink";
     if (veth_ && kind == "forward") kind = "echo";
+    if (socket == "tcp" && kind == "echo" && !mirror_ && hosts_.uniform() < 0.4) kind = "proxy";
     write_app(name, kind, socket);
+    if (socket == "udp" || socket == "tcp") write_pod(kind, tcp);
     if (tcp) {
       maybe("tcp_nodelay", {"false"}, 0.15);
       maybe("max_pacing_rate", {"300Mbit/s"}, 0.15);
@@ -250,6 +290,7 @@ class Writer {
 
   Random random_;
   Random clocks_;
+  Random hosts_;
   int cores_ = 1 << below(3);
   int nics_ = 1 + below(2);
   int queues_ = 1 + below(3);

@@ -87,7 +87,9 @@ void shuffle(World& world) {
     world.advance_to(world.engine.now() + scaled(10us, random.uniform()));
     const std::size_t app = random.below(node.apps().size());
     if (app == node.apps().size()) continue;
-    const auto thread = static_cast<int>(random.below(node.netns.config.apps[app].cpus.size()));
+    const AppConfig& config = node.netns.config.apps[app];
+    if (!config.allowed.empty() || config.cpu_quota > 0s) continue;  // The scheduler has those.
+    const auto thread = static_cast<int>(random.below(config.cpus.size()));
     node.apps()[app].worker(thread).thread().move_to(
         machine.cpu(static_cast<int>(random.below(cores))));
   }

@@ -47,6 +47,10 @@ RULES = {
         udp_hash=False,
     ),
     "bnxt": Rules(BOTH[:3] + FRAMES, 65535, forgets=True, rings=(19, 2047)),
+    "virtio": Rules((), rings=None, most_queues=256, udp_hash=False),
+    "vmxnet3": Rules(bad_usecs=tuple(range(1, 10)), rings=(32, 4096), channels=()),
+    "ena": Rules(BOTH[:3], 32767, rings=(256, 16384), most_queues=32, udp_hash=False),
+    "gve": Rules(BOTH[:2], 8190, rings=(256, 4096), channels=("rx", "tx"), udp_hash=False),
     "veth": Rules((), rings=None, channels=("rx", "tx"), udp_hash=False),
 }
 

@@ -111,7 +111,9 @@ int ring_size(const NicConfig& nic, std::string_view key, int size, Range<int> a
                         std::to_string(allowed.max) + " descriptors");
   }
   size = (std::max(size, allowed.min) + rings.step - 1) / rings.step * rings.step;
-  if (rings.power_of_two) size = static_cast<int>(std::bit_ceil(static_cast<unsigned>(size)));
+  if (const auto asked = static_cast<unsigned>(size); rings.power_of_two) {
+    size = static_cast<int>(rings.rounds_down ? std::bit_floor(asked) : std::bit_ceil(asked));
+  }
   return std::min(size, allowed.max);
 }
 

@@ -39,6 +39,7 @@ void settle_cpu(CpuConfig& cpu) {
     cpu.refuse("numa_map", "must be below cpu.numa_nodes, " + to_string(cpu.numa_nodes));
   }
   cpu.min_clock.hz = std::min(cpu.min_clock.hz, cpu.clock.hz);
+  check_cpus(cpu, "isolated", cpu.isolated, cpu);
   check_stall(cpu, cpu.stall);
   check_cpus(cpu, "stall_cpus", cpu.stall_cpus, cpu);
   if (cpu.stall_cpus.empty()) {
@@ -74,6 +75,9 @@ void settle_rss(NicConfig& nic, std::int64_t seed) {
 void settle_nic(NicConfig& nic, const HostConfig& host, std::int64_t seed, Warnings& warnings) {
   if (nic.numa_node >= host.cpu.numa_nodes) {
     nic.refuse("numa_node", "must be below cpu.numa_nodes, " + to_string(host.cpu.numa_nodes));
+  }
+  if (nic.pps_allowance.unit != Rate::Unit::messages) {
+    nic.refuse("pps_allowance", "give frames a second, such as 500kpps; see bw_allowance");
   }
   if (nic.flow_control && nic.drop_en) {
     nic.refuse("drop_en", "a NIC that drops for each queue never fills its buffer and pauses");
@@ -146,8 +150,6 @@ void settle_apps(HostConfig& host) {
   std::vector<const AppConfig*> queue_owners(host.nics.size());
   for (AppConfig& app : host.apps) {
     NicConfig& nic = host.nics[app.nic_index];
-    if (app.cpus.empty()) app.cpus = {host.cpu.cores - 1};
-    check_cpus(app, "cpus", app.cpus, host.cpu);
     check_stall(app, app.stall);
     check_socket(app, nic, host.kernel);
     if (app.is_packet()) settle_packet_ring(app, nic);
@@ -155,6 +157,7 @@ void settle_apps(HostConfig& host) {
       app.busy_poll = {};
       app.prefer_busy_poll = false;
     }
+    if (app.kind == AppKind::compute) app.socket = SocketKind::udp;
     if (app.kind == AppKind::source || app.is_packet() || !app.binds_queues()) continue;
     if (const AppConfig* other = std::exchange(queue_owners[app.nic_index], &app)) {
       app.refuse("socket", "the queues of " + nic.name + " are already bound by " + other->name);
@@ -170,6 +173,13 @@ void settle_host(HostConfig& host, const Config& config, Warnings& warnings) {
   check_cpus(host.kernel, "rps_cpus", host.kernel.rps_cpus, host.cpu);
   check_cpus(host.kernel, "flow_limit_cpus", host.kernel.flow_limit_cpus, host.cpu);
   check_cpus(host.kernel, "napi_cpus", host.kernel.napi_cpus, host.cpu);
+  for (const AppConfig& app : host.apps) {
+    check_cpus(app, "cpus", app.cpus, host.cpu);
+    check_cpus(app, "relay_cpus", app.relay_cpus, host.cpu);
+  }
+  place_threads(host);
+  balance_irqs(host);
+  settle_guest(host, warnings);
   settle_apps(host);
   for (NicConfig& nic : host.nics) settle_nic(nic, host, config.run.seed, warnings);
   settle_tcp(host, config.link, warnings);

@@ -23,6 +23,7 @@ class Advice {
     idle(cpu.max_cstate != CState::c0 &&
              std::ranges::all_of(cpu.cstates, [](auto& state) { return state.residency == 0s; }),
          cpu, {"max_cstate"}, "the profile has no idle states; give cpu.c6.residency and exit");
+    idle(cpu.steal == 0, cpu, {"steal_length"}, "cpu.steal is 0");
     idle(config_.peer.model == PeerModel::mirror, config_.peer, {"quickack", "work", "threads"},
          "it is for an ideal peer; see [peer.app]");
     if (config_.peer.model != PeerModel::mirror && !config_.mirror.nics.empty()) {
@@ -55,7 +56,11 @@ class Advice {
     const KernelConfig& k = host_.kernel;
     const bool off = k.napi == NapiMode::off;
     const bool threaded = !off && k.napi != NapiMode::softirq;
-    const bool backlog = off || !k.rps_cpus.empty() || k.rfs;
+    const bool backlog = off || !k.rps_cpus.empty() || k.rfs || any_app([](auto& app) {
+                           return app.network == Network::bridge || app.network == Network::vxlan;
+                         });
+    idle(!k.conntrack && k.nf_conntrack_max != 262144, k, {"nf_conntrack_max"},
+         "kernel.conntrack is off");
     const bool tcp = any_stream([](auto& stream) { return stream.tcp; });
     const bool sends = any_stream([](auto& stream) { return stream.transmitted || stream.tcp; });
     // An imported host states every sysctl, and one at Linux's default was nobody's choice.
@@ -99,6 +104,8 @@ class Advice {
     idle(!nic.policy.chosen() && nic.adaptive_rx && !driver.is_mode(nic.rx_usecs), nic,
          {"rx_usecs", "rx_frames"}, "adaptive_rx is on" + locked);
     idle(nic.adaptive_tx && !driver.usecs.shared, nic, {"tx_usecs"}, "adaptive_tx is on" + locked);
+    idle(nic.irqbalance && nic.sets("irq_cpus"), nic, {"irqbalance"}, "irq_cpus pins them");
+    idle(nic.vhost_time == 0s, nic, {"vhost_wakeup"}, "vhost_time is 0");
     idle(nic.queues == 1, nic, {"rss_key", "rss_table", "udp_hash", "tcp_hash"},
          "it has one queue");
     const int used = std::ranges::max(nic.rss_table) + 1;
@@ -128,6 +135,16 @@ class Advice {
     }
   }
 
+  void on_threads(const AppConfig& app) {
+    idle(app.priority > 0, app, {"nice", "cpu_quota"}, "it is for fair threads, and not real-time");
+    idle(app.cpu_quota == 0s, app, {"cpu_period"}, "there is no cpu_quota");
+    idle(app.network != Network::vxlan && app.network != Network::tun, app, {"tunnel_mtu"},
+         "the app is behind no tunnel; see nic.mtu");
+    idle(app.network != Network::tun, app,
+         {"txqueuelen", "relay_work", "relay_work_per_byte", "relay_cpus"},
+         "it is for network = \"tun\"");
+  }
+
   void on_app(const AppConfig& app, int index) {
     const KernelConfig& k = host_.kernel;
     int flows = 0;
@@ -135,11 +152,14 @@ class Advice {
       if (stream.app_index == index)
         flows += stream.pattern == Pattern::pcap ? 1 << 20 : stream.flows;
     }
-    idle(flows == 0 && !app.is_packet(), app, {"kind", "socket", "work"},
-         "no stream reaches this app");
+    on_threads(app);
+    idle(app.kind == AppKind::compute, app, {"socket", "work", "network"}, "the app only computes");
+    idle(flows == 0 && !app.is_packet() && app.kind != AppKind::compute, app,
+         {"kind", "socket", "work"}, "no stream reaches this app");
     const bool by_flow = app.kind == AppKind::source || app.is_tcp() || app.reuseport;
     if (by_flow && flows > 0 && flows < std::ssize(app.cpus)) {
-      warn(app.prefix + "cpus has more threads than flows, and a flow belongs to one thread");
+      warn(app.prefix + (app.allowed.empty() ? "cpus has" : "threads gives") +
+           " more threads than flows, and a flow belongs to one thread");
     }
     const bool ip = app.is_tcp() || app.socket == SocketKind::udp;
     idle(!ip && app.so_rcvbuf > 0, app, {"so_rcvbuf"}, "a mapped ring has a size of its own");
@@ -170,7 +190,14 @@ class Advice {
          "it is for AF_XDP and io_uring_zcrx");
     idle(app.socket != SocketKind::xdp_zerocopy, app, {"need_wakeup"}, "it is for xdp_zerocopy");
     idle(!app.busy_polls(), app, {"busy_poll_budget"}, "the app does not busy poll");
-    idle(app.kind != AppKind::echo, app, {"reply", "work_after"}, "only an echo replies");
+    idle(!app.replies(), app, {"reply", "work_after"}, "only an echo or a proxy replies");
+    idle(app.kind != AppKind::proxy, app, {"backend_delay", "backend_delay_cv"},
+         "only a proxy has a backend");
+    const bool connects = any_stream([&](auto& stream) {
+      return stream.app_index == index && stream.tcp && stream.requests_per_connection > 0;
+    });
+    idle(!connects, app, {"work_per_connection"},
+         "its connections stay open; see traffic.requests_per_connection");
     idle(app.socket != SocketKind::udp, app, {"connected"}, "it is for UDP");
     if (app.connected && app.socket == SocketKind::udp && flows > std::ssize(app.cpus)) {
       warn(app.prefix +

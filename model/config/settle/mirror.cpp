@@ -30,7 +30,14 @@ void mirror_app(AppConfig& app, const AppConfig& host, bool has_streams) {
   if (host.kind == AppKind::source) app.kind = AppKind::sink;
 
   // Work and stalls are those of the program under study, not of whatever talks to it.
-  if (!peer_sets(app, host, "work")) app.work = {};
+  for (const auto& [key, work] : {std::pair{"work", &app.work},
+                                  {"work_on_waking", &app.work_on_waking},
+                                  {"work_per_byte", &app.work_per_byte},
+                                  {"work_per_connection", &app.work_per_connection}}) {
+    if (!peer_sets(app, host, key)) *work = {};
+  }
+  if (!peer_sets(app, host, "cpu_quota")) app.cpu_quota = {};
+  app.multicast = false;
   if (!peer_sets(app, host, "stall")) app.stall.length = {};
   if (!has_streams) app.wait = Wait::block;
   if (!peer_sets(app, host, "socket") || !has_streams) {

@@ -33,13 +33,19 @@ int resolve(const std::vector<Table>& tables, const Section& from, std::string_v
 void link_stream(TrafficConfig& traffic, const HostConfig& host) {
   const AppConfig* app = nullptr;
   const bool for_app = traffic.action == Action::deliver || traffic.action == Action::xdp_pass;
-  if (for_app && (!host.apps.empty() || !traffic.app.empty())) {
-    traffic.app_index = resolve(host.apps, traffic, "app", traffic.app,
-                                std::max(find_named(host.apps, traffic.name), 0));
+  const auto first = std::ranges::find_if(
+      host.apps, [](const AppConfig& each) { return each.kind != AppKind::compute; });
+  if (for_app && (first != host.apps.end() || !traffic.app.empty())) {
+    const int namesake = find_named(host.apps, traffic.name);
+    traffic.app_index =
+        resolve(host.apps, traffic, "app", traffic.app,
+                namesake >= 0 ? namesake : static_cast<int>(first - host.apps.begin()));
     app = &host.apps[traffic.app_index];
+    if (app->kind == AppKind::compute)
+      traffic.refuse("app", app->name + " only computes, and has no socket");
     traffic.tcp = app->is_tcp();
     traffic.host_sends = app->kind == AppKind::source;
-    traffic.replied = app->kind == AppKind::echo;
+    traffic.replied = app->replies();
   }
 
   int nic = std::max(find_named(host.nics, traffic.name), 0);

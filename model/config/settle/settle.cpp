@@ -11,6 +11,7 @@ void settle(Config& config) {
   if (veth) prepare_veth(config);
   if (config.peer.model == PeerModel::mirror) settle_mirror(config);
   if (veth) settle_veth(config);
+  settle_networks(config);
   settle_host(config.host, config, config.warnings);
   check_kernel_version(config.host, config.traffic, config.warnings);
   settle_qdisc(config.host, config.traffic, config.warnings);

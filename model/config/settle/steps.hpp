@@ -17,6 +17,11 @@ void prepare_veth(Config& config);
 void settle_mirror(Config& config);
 /// Takes away the hardware, and puts the mirror on the host's CPUs.
 void settle_veth(Config& config);
+/// Containers and connection tracking, at both ends.
+void settle_networks(Config& config);
+void place_threads(HostConfig& host);
+void balance_irqs(HostConfig& host);
+void settle_guest(HostConfig& host, Warnings& warnings);
 /// Automatic values, and what the hardware, the driver or a system call would refuse.
 void settle_tcp(HostConfig& host, const LinkConfig& link, Warnings& warnings);
 void settle_path(Config& config);

@@ -41,6 +41,7 @@ void strip_hardware(NicConfig& nic) {
   nic.policy = {};
   nic.adaptive_rx = nic.adaptive_tx = nic.tso = nic.sg = nic.xps = nic.recycle = false;
   nic.ddio_cache = 0;
+  if (nic.has_hypervisor()) nic.refuse("driver", "veth has no allowance and no vhost thread");
 }
 
 void refuse_unmodelled(const Config& config) {
@@ -84,7 +85,9 @@ void share_the_host(HostConfig& mirror, const HostConfig& host) {
 void place_peer(AppConfig& app, const AppConfig& opposite, HostConfig& mirror,
                 const HostConfig& host, bool has_streams) {
   const auto own = [&](std::string_view key) { return peer_sets(app, opposite, key); };
-  if (!own("cpus")) app.cpus = {0};
+  if (!own("threads")) app.threads = kAutoCount;
+  if (!own("cpus") && !own("threads")) app.cpus = {0};
+  if (!own("nice")) app.nice = 0;
   if (!own("priority")) app.priority = 0;
   if (!own("socket") && !app.is_tcp()) app.socket = SocketKind::udp;
   if (!own("batch")) app.batch = 1;

@@ -39,6 +39,9 @@ void fit_ports(Config& config, std::span<const EmbeddedHost::Port> ports) {
 /// An app keeps its threads and its ways, but the outside opens its sockets and says what it does.
 void fit_app(AppConfig& app) {
   if (app.is_packet() && app.kind == AppKind::sink) return;  // It taps, as tcpdump does.
+  if (app.kind == AppKind::compute) return;
+  if (app.network != Network::host) app.refuse("network", "an embedded host has no containers");
+  if (app.multicast) app.refuse("multicast", "an embedded host's sockets are the outside's");
   if (app.socket != SocketKind::udp && app.socket != SocketKind::tcp) {
     app.refuse("socket", "an embedded host has UDP and TCP sockets, and packet sockets that tap");
   }
@@ -163,7 +166,8 @@ EmbeddedHost::SocketId EmbeddedHost::open(Protocol protocol, std::string_view ap
   require(protocol != Protocol::other, "open: a socket is UDP or TCP");
   const std::vector<AppConfig>& apps = impl_->world.config.host.apps;
   const auto found = std::ranges::find_if(apps, [&](const AppConfig& each) {
-    return each.socket == SocketKind::udp && (app.empty() || scenario::same_name(each.name, app));
+    return each.socket == SocketKind::udp && each.kind != AppKind::compute &&
+           (app.empty() || scenario::same_name(each.name, app));
   });
   if (found == apps.end()) {
     const std::string called = app.empty() ? "" : " called \"" + scenario::excerpt(app) + "\"";

@@ -95,7 +95,8 @@ OutsideStack::OutsideStack(World& world, std::vector<TrafficConfig> rules,
       timer_(world.engine, EventClass::traffic, this, Timer::Calls<&OutsideStack::on_timer>{}) {
   node_.netns.protocols = this;
   for (int app = 0; const AppConfig& config : machine_.config.apps) {
-    for (int i = 0; config.socket == SocketKind::udp && i < std::ssize(config.cpus); ++i) {
+    const bool has_sockets = config.socket == SocketKind::udp && config.kind != AppKind::compute;
+    for (int i = 0; has_sockets && i < std::ssize(config.cpus); ++i) {
       threads_[app].push_back(
           std::make_unique<AppThread>(*this, Caller{node_.netns, config, app, i}));
     }

@@ -76,7 +76,7 @@ Packet* TcpEndpoint::make_packet(Time now, const Transmission& data) {
   packet->keeper = this;
   packet->seq = data.seq;
   packet->payload = data.bytes;
-  packet->length = data.bytes + kTcpHeaders;
+  packet->length = data.bytes + kTcpHeaders + flow_.encapsulation;
   packet->time = std::max(data.at, now);
   packet->tsval = tcp_timestamp(packet->time);
   receiver_.acknowledge(*packet);

@@ -24,7 +24,7 @@ TcpOptions options_in(const HostConfig& host, const Config& config, const Traffi
   const KernelConfig& kernel = host.kernel;
   const AppConfig& app = host.apps[traffic.app_index];
   const NicConfig& nic = host.nics[traffic.nic_index];
-  const int mss = mss_for(nic.mtu);
+  const int mss = mss_for(nic.mtu - traffic.mtu_cut);
   const int segments = nic.tso || nic.gso ? (nic.gso_max_size - kRoomForHeaders) / mss : 1;
   TcpBuffer sndbuf = buffer_of(kernel, kernel.tcp_wmem, kDefaultSndbuf, locked_sndbuf(kernel, app));
   // io_uring queues a send that has no room, while the thread goes on to free the ring's buffers.

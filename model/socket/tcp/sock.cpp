@@ -17,6 +17,7 @@ Duration TcpSock::connect_time(Cpu& cpu) const {
   const Handshake* handshake = endpoint_.handshake();
   if (handshake == nullptr || !endpoint_.options().connects || !handshake->needs_connect())
     return {};
+  ++set_.opened_;
   const Duration time = cpu.draw(Step::tcp_connect);
   return time + cpu.draw(Step::tcp_close);
 }
@@ -40,7 +41,7 @@ Task<> TcpSock::push(Cpu& cpu) {
     machine_.stamp(*packet, Stage::send_wait);
     co_await cpu.spend(tcp_transmit_time(cpu, *packet));
     machine_.stamp(*packet, Stage::headers);
-    co_await cpu.spend(Step::netfilter);
+    co_await cpu.spend(output_hooks_time(cpu, hop_.out->netns));
     machine_.stamp(*packet, Stage::netfilter);
     co_await hop_.out->queue_xmit(cpu, packet);
   }
@@ -144,6 +145,7 @@ Duration TcpSockets::read(Cpu& cpu, int batch, PacketQueue& out) {
     time = cpu.draw(Step::tcp_close);
   } else if (inbox.to_accept > 0) [[unlikely]] {
     --inbox.to_accept;
+    ++opened_;
     sock.endpoint_.handshake()->accept();
     time = cpu.draw(Step::tcp_accept);
   } else {

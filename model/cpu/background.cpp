@@ -49,6 +49,7 @@ Steal::Steal(Cpu& cpu)
       random_(cpu.machine().random("steal." + std::to_string(cpu.id()))),
       timer_(cpu.machine().engine, EventClass::signal, this, Timer::Calls<&Steal::on_timer>{}) {
   lingers = true;
+  mode = CpuMode::steal;
   arm(Time{});
 }
 

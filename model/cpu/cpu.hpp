@@ -26,6 +26,7 @@ class Irq {
   Irq* next = nullptr;
   bool pending = false;
   bool lingers = false;
+  CpuMode mode = CpuMode::hardirq;  ///< For a trace.
 
  protected:
   ~Irq() = default;

@@ -63,11 +63,16 @@ bool Cpu::park_if_throttled(Thread& thread) {
 // throttle_cfs_rq
 void Cpu::park_throttled() {
   run_queue_.charge_current(now());
+  const Duration least = run_queue_.min_vruntime();
   for (;;) {
     const auto found = std::ranges::find_if(run_queue_.runnable(), &Thread::throttled);
     if (found == run_queue_.runnable().end()) break;
     Thread& thread = **found;
     give_up(thread);
+    // The group's threads keep their order, or one of them could use up every period.
+    thread.parked_ = true;
+    thread.vruntime_ -= least;
+    thread.deadline_ -= least;
     thread.group_->park(thread);
   }
   if (machine_.balancer) look_for_work();

@@ -76,6 +76,12 @@ RunQueue::FairLoad RunQueue::fair_load() const {
 }
 
 void RunQueue::place(Thread& thread) const {
+  if (thread.parked_) [[unlikely]] {
+    thread.parked_ = false;
+    thread.vruntime_ += min_vruntime_;
+    thread.deadline_ += min_vruntime_;
+    return;
+  }
   if (!eevdf_) {
     thread.vruntime_ = std::max(thread.vruntime_, min_vruntime_ - (latency_ / 2));
     return;

@@ -96,6 +96,7 @@ class Thread : public Context {
   Cpu* expected_on_ = nullptr;  ///< While its wake-up is on the way there.
   Time warm_since_{};
   bool asleep_ = true;
+  bool parked_ = false;  ///< Its virtual times then count from the run queue's least.
   Timer wake_timer_;
   Duration billed_{};
   Duration vruntime_{};

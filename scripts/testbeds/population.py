@@ -27,6 +27,7 @@ SCALE = "costs.scale"
 _MEMBERS = 8
 # What is assumed counts as much as so many machines: for the centre, and for the spread.
 _TRUST_IN_CENTRE, _TRUST_IN_SPREAD = 1, 3
+_MOST_PULL = 2
 # These go with a part's generation and size, so an old machine says little of a present-day one.
 _NOT_LEARNED = ("cpu.c1", "cpu.c3", "cpu.c6", "cpu.watts", "nic.pcie", "nic.ddio")
 _EMPTY = Scenario.parse("")
@@ -50,7 +51,9 @@ def learn(assumed: Path, machines: Sequence[Path]) -> dict[str, Learned]:
         found = [each for e in ensembles if (each := _evidence(group, base, e))]
         shifts, weights = np.array(found).reshape(-1, 2).T
         # A fit has already drawn its value towards the prior, by as much as its weight falls short.
-        centre = shifts.sum() / (weights.sum() + _TRUST_IN_CENTRE)
+        # One odd machine, such as one whose driver maps every frame, may move it only so far.
+        pulls = np.clip(shifts, -_MOST_PULL * _width(group), _MOST_PULL * _width(group))
+        centre = pulls.sum() / (weights.sum() + _TRUST_IN_CENTRE)
         squares = np.sum((shifts - weights * centre) ** 2) + _TRUST_IN_SPREAD * _width(group) ** 2
         spread = math.sqrt(squares / (weights.sum() + _TRUST_IN_SPREAD))
         learned[group.name] = Learned(centre, spread, len(found))

@@ -104,6 +104,14 @@ TEST_CASE("A quota caps work exactly", "[scheduler]") {
         Approx(30).margin(0.1));
 }
 
+TEST_CASE("Threads share a quota that is shorter than a turn", "[scheduler]") {
+  const Outcome run = ideal("app.cpus=1,1,1 app.reuseport=true app.work=10us app.cpu_quota=1ms "
+                            "app.cpu_period=4ms kernel.hz=10000 traffic.flows=12 duration=200ms "
+                            "traffic.rate=1Mpps warmup=20ms");
+  CHECK(run["delivered_pps"] == Approx(25e3).epsilon(0.02));
+  CHECK_FALSE(run.says("delivered nothing"));
+}
+
 TEST_CASE("A load under its quota is never throttled", "[scheduler]") {
   const std::string load =
       "cpu.cores=4 app.threads=4 app.work=100us traffic.rate=4kpps duration=2s ";

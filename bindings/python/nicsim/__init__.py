@@ -40,6 +40,7 @@ __all__ = [
     "parameters",
     "report",
     "run",
+    "size",
     "sweep",
     "tune",
     "validate",
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
     from nicsim.reporting import report
     from nicsim.running.simgrid import export_simgrid
     from nicsim.sweeping import sweep
-    from nicsim.tuning import capacity, tune
+    from nicsim.tuning import capacity, size, tune
     from nicsim_calibration import calibrate, validate
 else:
     # These need pandas and SciPy, which take longer to import than a short run takes.
@@ -60,6 +61,7 @@ else:
         "report": "nicsim.reporting",
         "sweep": "nicsim.sweeping",
         "capacity": "nicsim.tuning",
+        "size": "nicsim.tuning",
         "tune": "nicsim.tuning",
         "calibrate": "nicsim_calibration",
         "validate": "nicsim_calibration",

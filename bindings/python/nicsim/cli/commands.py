@@ -13,6 +13,7 @@ _COMMANDS = {
     "run": ("simulate", "run"),
     "sweep": ("sweeps", "sweep"),
     "capacity": ("capacity", "capacity"),
+    "size": ("sizing", "size"),
     "tune": ("tuning", "tune"),
     "import": ("importing", "import_files"),
     "calibrate": ("fitting", "calibrate"),

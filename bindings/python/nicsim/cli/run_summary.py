@@ -92,6 +92,8 @@ def _print_cores(page: Page, cores: Sequence[Mapping[str, float]]) -> None:
         return
     shown = sorted(sorted(busy, key=lambda index: cores[index]["idle_pct"])[:_CORES_SHOWN])
     states = [key for key in cores[0] if key.endswith("_pct")]
+    if not any(core["steal_pct"] for core in cores):
+        states.remove("steal_pct")
     page.heading("Busy cores, % of their time")
     page.table(
         ["core", *(state.removesuffix("_pct") for state in states)],

@@ -12,7 +12,7 @@ from nicsim.tuning.figures import idle_keys
 
 # Each quantile's place on an axis that gives every further nine the same room.
 _QUANTILES = {"min": 0.0, "p50": 0.5, "p90": 1.2, "p99": 2.2, "p99_9": 3.2, "max": 4.0}
-_MODES = ("hardirq", "softirq", "kernel", "user", "polling")
+_MODES = ("hardirq", "softirq", "kernel", "user", "polling", "steal")
 _CORES_SHOWN = 32
 _STAGES_SHOWN = 10
 
@@ -35,6 +35,10 @@ WHERE_LINUX_COUNTS = {
     "sndbuf": {"UdpSndbufErrors": "nstat"},
     "qdisc": {"qdisc_drops": "tc -s qdisc, as dropped"},
     "tx_ring": {"tx_dropped": "ip -s link, as dropped", "rx_xdp_tx_full": "ethtool -S"},
+    "conntrack": {"conntrack_drop": "conntrack -S, as drop"},
+    "tun": {"tun_tx_dropped": "ip -s link of the tun device, as dropped"},
+    "allowance": {"pps_allowance_exceeded": "ethtool -S", "bw_in_allowance_exceeded": "ethtool -S"},
+    "vhost": {"tap_tx_dropped": "ip -s link of the tap device, on the hypervisor"},
 }
 
 

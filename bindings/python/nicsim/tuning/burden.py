@@ -10,6 +10,7 @@ from nicsim.tuning.host import plain_key
 
 # Each change weighs as much as this factor in CPU time. The first prefix that fits decides.
 _RISKS = {
+    "app.cpu_quota": 1.3,  # Someone pays for it, though the program stays as it is.
     "app.": 2.0,  # The program must be changed, and started again.
     "cpu.": 1.3,  # Shallow idle states cost power that the CPU figure does not show.
     "nic.queues": 1.1,  # These three take the link down for a moment.

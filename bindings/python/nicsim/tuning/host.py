@@ -36,6 +36,21 @@ class Host:
         """A whole number; of the first table, if there are several."""
         return int(self.scenario.quantity(next(iter(self.copies(key).values()), key)).number or 0)
 
+    def servers(self) -> list[str]:
+        """The apps that are more than neighbours, as prefixes of their keys."""
+        kinds = self.copies("app.kind").values()
+        own = [key for key in kinds if self.scenario.comparable(key) != "compute"]
+        return ["app."] if len(kinds) == len(own) == 1 else [k.removesuffix("kind") for k in own]
+
+    def threads(self, app: str) -> int:
+        """Of one of those, pinned or not."""
+        floating = self.scenario.quantity(f"{app}threads").number
+        return int(floating or len(numbers(self.scenario, f"{app}cpus")) or 1)
+
+    def floats(self, app: str) -> bool:
+        """Whether the scheduler moves its threads."""
+        return self.scenario.comparable(f"{app}threads") != "auto"
+
     def uses_tcp(self) -> bool:
         sockets = {self.scenario.comparable(key) for key in self.copies("app.socket").values()}
         return bool(sockets & {"tcp", "io_uring_zcrx"})

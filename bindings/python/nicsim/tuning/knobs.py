@@ -13,7 +13,7 @@ from nicsim.core.settings import spelled
 from nicsim.files.wording import suggestion
 from nicsim.sweeping.plan import Axes, plan_grid
 from nicsim.tuning.device import Device
-from nicsim.tuning.host import Host, numbers, plain_key
+from nicsim.tuning.host import Host, flag, numbers, plain_key
 
 Settings = dict[str, Any]
 
@@ -74,6 +74,8 @@ def knobs(
         _placement(host),
         _queues(host),
         _apps(),
+        _threads(host),
+        _containers(host),
         _tcp(host),
         _clock(host, power),
     )
@@ -220,8 +222,9 @@ def _readers_and_others(host: Host) -> tuple[list[int], list[int]]:
     cores = host.count("cpu.cores")
     readers = [
         cpu
-        for key in host.copies("app.cpus").values()
-        for cpu in numbers(host.scenario, key) or [cores - 1]
+        for app in host.servers()
+        for cpu in numbers(host.scenario, f"{app}cpus")
+        or range(cores - (min(host.threads(app), cores) if host.floats(app) else 1), cores)
     ]
     return list(dict.fromkeys(readers)), [cpu for cpu in range(cores) if cpu not in readers]
 
@@ -254,6 +257,42 @@ def _apps() -> Iterator[Knob]:
     yield _each("messages a call", "app.batch", 8, 64)
     yield _each("capture buffer", "app.buffer_size", "32MiB")
     yield _each("capture block timeout", "app.block_timeout", "1ms")
+
+
+def _threads(host: Host) -> Iterator[Knob]:
+    """An app whose sockets are bound to queues has as many threads as those."""
+    scenario, cores = host.scenario, host.count("cpu.cores")
+    for app in host.servers():
+        if scenario.comparable(f"{app}socket") not in ("udp", "tcp"):
+            continue
+        whose = "" if app == "app." else f" of {app.split('.')[1]}"
+        count, own = host.threads(app), numbers(scenario, f"{app}cpus")
+        free = [cpu for cpu in reversed(range(cores)) if cpu not in own]
+        more = sorted({n for n in (2 * count, 4 * count, cores) if count < n <= cores})
+        if host.floats(app):
+            yield _each(f"threads{whose}", f"{app}threads", *more)
+            if count <= len(places := own or free):
+                pinned = {f"{app}threads": "auto", f"{app}cpus": sorted(places[:count])}
+                yield Knob(f"pinning{whose}", [pinned])
+        else:
+            if not flag(scenario, f"{app}multicast"):
+                yield _each(
+                    f"threads{whose}", f"{app}cpus", *(sorted((own + free)[:n]) for n in more)
+                )
+            yield Knob(f"pinning{whose}", [{f"{app}threads": count, f"{app}cpus": "auto"}])
+        if quota := scenario.quantity(f"{app}cpu_quota").number:
+            larger = (f"{round(factor * quota * 1e6)}us" for factor in (1.5, 2, 4))
+            yield _each(f"CPU quota{whose}", f"{app}cpu_quota", *larger, "auto")
+
+
+def _containers(host: Host) -> Iterator[Knob]:
+    networks = {host.scenario.comparable(f"{app}network") for app in host.servers()}
+    if "bridge" in networks or flag(host.scenario, "kernel.conntrack"):
+        entries = host.count("kernel.nf_conntrack_max")
+        larger = (min(factor * entries, 2**31 - 1) for factor in (4, 16, 64))
+        yield _each("connection tracking table", "kernel.nf_conntrack_max", *larger)
+    if "tun" in networks:
+        yield _each("tun's queue", "app.txqueuelen", 2000, 10000)
 
 
 def _tcp(host: Host) -> Iterator[Knob]:

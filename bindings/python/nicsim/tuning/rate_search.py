@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from nicsim._core import InputError
-from nicsim.core.arguments import Limits, limit_texts
+from nicsim.core.arguments import Limits
 from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.tuning.figures import (
@@ -15,11 +15,8 @@ from nicsim.tuning.figures import (
     RATE,
     TAIL,
     amount,
-    figure_key,
-    short_name,
-    unit,
 )
-from nicsim.tuning.passing import GROWING, SLIGHT_GROWTH_PCT
+from nicsim.tuning.passing import GROWING, SLIGHT_GROWTH_PCT, bounds_of, described
 from nicsim.tuning.trials import LINE, Failure, Judge, Trial
 
 TRIAL_FIGURES = (RATE, LOSS, TAIL)
@@ -75,7 +72,7 @@ def capacity(
     Bare numbers are percent, or microseconds for latency. `limits` bounds other figures from above.
     Among several streams, `stream` names the one that is varied and judged.
     """
-    bounds = _bounds(loss, p99, limits)
+    bounds = bounds_of(loss, p99, limits)
     resolution = amount("precision_pct", precision) / 100
     if resolution < 1e-6:
         raise InputError(f"precision: {precision} is too fine; the least allowed is 0.0001%")
@@ -95,25 +92,9 @@ def capacity(
         above.failure if above else "the link is full",
         [point.trial for point in search.points],
         judge.warnings,
-        [f"{short_name(key)} <= {bound:.7g}{unit(key)}" for key, bound in bounds.items()],
+        described(bounds),
         stream,
     )
-
-
-def _bounds(loss: str | float, p99: str | float | None, limits: Limits) -> dict[str, float]:
-    """Of two limits on a figure both hold. Only the default of no loss gives way to another."""
-    stated = [("loss", loss)] if amount(LOSS, loss) else []
-    stated += [] if p99 is None else [("p99", p99)]
-    for text in limit_texts(limits):
-        name, equals, most = text.partition("=")
-        if not equals:
-            raise InputError(f"{text}: write a limit as FIGURE=MOST, such as cpu=50%")
-        stated.append((name.rstrip("< ").strip(), most.strip()))
-    bounds: dict[str, float] = {}
-    for name, bound in stated:
-        key = figure_key(name)
-        bounds[key] = min(amount(key, bound), bounds.get(key, math.inf))
-    return {LOSS: 0.0} | bounds
 
 
 @dataclass

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from nicsim._core import InputError
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Scenario
-from nicsim.tuning.figures import GROWTH, LOSS, RATE, short_name, unit
+from nicsim.tuning.figures import GROWTH, LOSS, RATE
 from nicsim.tuning.host import Host
-from nicsim.tuning.passing import GROWING
+from nicsim.tuning.passing import GROWING, breach
 
 LINE = "line"
 
@@ -155,8 +155,8 @@ class Judge:
             raise InputError(f"{self._scenario.source}: its runs have no figure {key}")
         if value <= bound:
             return None
-        text = f"{short_name(key)} is {value:{',.0f' if value >= 1000 else '.4g'}}{unit(key)}"
-        return Failure(key, text, value < (bound + 1 if key == LOSS else bound * _NEAR))
+        near = value < (bound + 1 if key == LOSS else bound * _NEAR)
+        return Failure(key, breach(key, value), near)
 
     @functools.cached_property
     def _faults(self) -> dict[str, tuple[float, str]]:

@@ -12,10 +12,19 @@ _EPOLL_FIELDS = {
 _NAPI_POLL_WEIGHT = 64
 
 
+def _cpu_max(scenario: Scenario, app: str) -> str:
+    quota, period = (scenario.quantity(f"{app}.cpu_{each}").number for each in ("quota", "period"))
+    limit = round(quota * 1e6) if quota else "max"
+    return f'echo {limit} {round((period or 0) * 1e6)} > "${{CGROUP:?}}"/cpu.max'
+
+
 def in_app(key: str, parameter: Parameter, before: Scenario, after: Scenario) -> Step:
     """epoll ignores a socket's options for busy polling (`ep_busy_loop`)."""
     prefix, _, leaf = key.rpartition(".")
     option = parameter.linux.partition(",")[0]
+    if leaf == "cpu_quota":
+        do, undo = (_cpu_max(each, prefix) for each in (after, before))
+        return Step(key, do, undo)
     if not option.startswith(("SO_", "TCP_")):
         linux = parameter.linux
         polls = before.quantity(f"{prefix}.busy_poll").number

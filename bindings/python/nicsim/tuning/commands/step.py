@@ -10,6 +10,7 @@ from nicsim.tuning.host import flag
 
 _HINTS = {
     "${IF:": "Set IF to the interface's name.",
+    "${CGROUP:": "Set CGROUP to the app's directory in /sys/fs/cgroup, or change its pod's limit.",
     "smp_affinity": "Stop irqbalance, or it will move the interrupts again.",
     "${IRQ": "IRQ_N is the number of queue N's interrupt in /proc/interrupts. Set it if asked.",
     "taskset": "Linux does not pin NAPI threads, and the figures are for pinned ones.",

@@ -9,6 +9,7 @@ from nicsim.sweeping.plan import Point
 from nicsim.tables.writer import Outcome, SweepTable
 from nicsim_calibration.fit.journal import Journal as FitJournal
 from nicsim_calibration.fit.measurements import read_measurements
+from nicsim_calibration.fit.workloads import Workload
 from nicsim_calibration.traces import host, read_trace, rows
 
 SCENARIO = Scenario.parse('profile = ""')
@@ -49,7 +50,7 @@ def as_sweep_journal(data, scratch):
 
 def as_fit_journal(data, scratch):
     (scratch / "fit.journal").write_bytes(data)
-    assert FitJournal(scratch / "fit.journal", SCENARIO, MEASURED).find({}) is None
+    assert FitJournal(scratch / "fit.journal", [Workload(SCENARIO, MEASURED, {})]).find({}) is None
 
 
 def as_calibration(data, scratch):

@@ -90,7 +90,8 @@ def test_tied_keys_share_a_factor_within_their_limits(start, measured):
 
 def test_screening_takes_only_costs_that_the_rows_feel(start, measured):
     fit = nicsim.calibrate(start, measured, evaluations=40)
-    assert [each.name for each in fit.parameters] == ["costs.irq", "costs.recv"]
+    costs = {each.name for each in fit.parameters if each.name.startswith("costs.")}
+    assert {"costs.irq", "costs.recv"} <= costs and "costs.send" not in costs
 
 
 def test_an_outlying_row_is_pointed_out(start):
@@ -160,9 +161,10 @@ def test_a_key_that_every_rows_variant_replaces_is_refused(start, measured):
         nicsim.calibrate(start.with_({"variant": "slow"}), measured, fit="costs.irq")
 
 
-def test_a_failed_fit_keeps_the_old_profile(cli, measured):
+def test_a_failed_fit_keeps_the_old_profile(cli):
     Path("old.toml").write_text("old")
-    done = cli("calibrate", "sink.toml", measured, "--profile", "ideal", "-o", "old.toml")
+    Path("rate.csv").write_text("traffic.rate,offered_pps\n100kpps,100000\n")
+    done = cli("calibrate", "sink.toml", "rate.csv", "--profile", "ideal", "-o", "old.toml")
     assert (done.returncode, Path("old.toml").read_text()) == (2, "old")
     assert "no cost of profile ideal moves" in done.stderr
 

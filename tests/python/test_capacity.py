@@ -81,7 +81,7 @@ def test_failures(cli, options, status, message):
 
 def test_a_failure_at_the_scenarios_own_lower_rate_is_noted():
     bursts = nicsim.Scenario.parse(
-        'duration = "20ms"\nnic = { rx_usecs = 100, driver = "ixgbe" }\n'
+        'profile = "nominal"\nduration = "20ms"\nnic = { rx_usecs = 100, driver = "ixgbe" }\n'
         '[traffic]\npattern = "burst"\nburst = 400\npayload = 1400\n'
         'rate = "100kpps"'
     )
@@ -104,7 +104,7 @@ def test_a_failure_at_the_scenarios_own_lower_rate_is_noted():
     ids=["mirror", "tcp"],
 )
 def test_a_backlog_at_the_sender_fails(text, delivered):
-    found = nicsim.capacity(nicsim.Scenario.parse(text))
+    found = nicsim.capacity(nicsim.Scenario.parse(text).with_profile("nominal"))
     assert found.rate_pps == pytest.approx(delivered, rel=0.02)
     assert found.limited_by.startswith("a backlog keeps growing")
 

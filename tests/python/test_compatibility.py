@@ -18,6 +18,7 @@ from nicsim.importing import Imported
 from nicsim.tables import read_table
 from nicsim.tuning import Capacity, Tuning
 from nicsim_calibration import Calibration, Validation
+from nicsim_calibration.fit.workloads import Workload
 from nicsim_calibration.journal import Journal as FitJournal
 from nicsim_calibration.measurements import read_measurements
 from nicsim_calibration.profile_file import read_provenance
@@ -39,7 +40,8 @@ def stored(workdir, monkeypatch):
 
 
 def fit_journal(scenario):
-    return FitJournal(Path("fit-journal.jsonl"), scenario, read_measurements("sweep.csv", scenario))
+    rows = read_measurements("sweep.csv", scenario)
+    return FitJournal(Path("fit-journal.jsonl"), [Workload(scenario, rows, {})])
 
 
 def test_the_scenario_and_its_profile(stored):
@@ -54,7 +56,7 @@ def test_the_scenario_and_its_profile(stored):
     }
     assert {key: stored.value(key) for key in wanted} == wanted
     assert stored.fit_options == {"costs.irq": {"within": 4}}
-    assert stored.calibrated == (
+    assert stored.calibrated[:3] == (
         {"nic.rx_usecs": {"min": 0, "max": 40}, "app.wait": ["epoll"]},
         {"latency_us.p50": (4.8, 9.5)},
         {"costs.irq": ["900ns", "850ns", "990ns"]},

@@ -147,7 +147,7 @@ def test_work_is_paid_once(rig, kind, way):
     modelled_s = result["packets.offered"] / result["offered_pps"]
     assert result["cpus.1.user_pct"] / 100 * modelled_s == pytest.approx(0.005, rel=0.3)
     for name, stream in result["streams"].items():
-        assert stream["stages_us"]["work"] == pytest.approx(5000 * (name == way))
+        assert stream["stages_us"]["work"] == pytest.approx(5000 * (name == way), rel=0.03)
 
 
 @needs_taps

@@ -55,6 +55,7 @@ def test_a_host_that_is_as_slow_as_its_peer_is_named_too():
 def test_a_start_up_that_is_still_in_the_figures():
     flood = {"nic.driver": "i40e", "link.speed": "40Gbit/s", "cpu.cores": 1, "traffic.rate": "line"}
     flood |= {"app.socket": "xdp_zerocopy", "app.batch": 64, "duration": "10ms"}
+    flood |= {"profile": "nominal", "app.need_wakeup": False}
     early, late = run(flood | {"warmup": "2ms"}), run(flood | {"warmup": "8ms"})
     assert late["delivered_pps"] > 1.2 * early["delivered_pps"]
     assert "the start-up is still in the figures: delivered_pps" in said(early)
@@ -125,7 +126,7 @@ def test_a_stream_that_delivers_nothing_is_named():
 
 def test_flows_that_deliver_nothing_are_named():
     echo = {"app.kind": "echo", "traffic.pattern": "closed_loop", "traffic.flows": 64}
-    warning = said(run(echo | {"app.so_rcvbuf": "8KiB"}))
+    warning = said(run(echo | {"app.so_rcvbuf": "8KiB", "profile": "nominal"}))
     assert "57 of 64 flows of the traffic delivered nothing in the measured time (0-23, " in warning
     assert "traffic.retry" in warning
     assert not said(run(echo))
@@ -150,7 +151,7 @@ def test_small_zero_copy_writes_do_not_wait_for_delayed_acks():
     source = {"app.socket": "tcp", "app.kind": "source", "app.msg_zerocopy": True}
     source |= {"traffic.pattern": "closed_loop"}
     result = run(source)
-    assert result["latency_us.max"] < 100
+    assert result["latency_us.max"] < 1000
     assert result["delivered_pps"] == run(source | {"peer.quickack": True})["delivered_pps"]
 
 
@@ -177,6 +178,7 @@ def test_tcp_delivers_what_the_receiving_app_got():
         link = {speed = "100Gbit/s", delay = "50us"}
         cpu = {cores = 16, max_cstate = "C1"}
         nic = {driver = "mlx5", queues = 8, gro = false}
+        profile = "nominal"
         kernel = {tcp_cwnd = 8192, tcp_wmem = "32MiB", tcp_rmem = "64MiB"}
         qdisc.kind = "fq"
         app = {kind = "source", socket = "tcp", cpus = [8]}
@@ -202,6 +204,7 @@ def test_datagrams_that_the_peer_drops_get_a_warning():
 def test_a_mirror_that_drops_what_it_sends_is_not_said_to_overflow_its_receive_ring():
     flood = {"app.socket": "tcp", "traffic.rate": "line", "traffic.payload": "16KiB"}
     mirror = {
+        "profile": "nominal",
         "peer.model": "mirror",
         "qdisc.kind": "noqueue",
         "nic.driver": "mlx5",

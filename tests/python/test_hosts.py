@@ -112,7 +112,7 @@ def test_size_on_the_command_line(cli, tmp_path):
 )
 def test_tune_gives_saturated_workers_more_threads(threads, key):
     tuned = nicsim.tune(scenario(WORKERS | threads | {"cpu.cores": 22}), ["loss"], evaluations=20)
-    assert list(tuned.to_dict()["changes"]) == [key]
+    assert list(tuned.changes) == [key]
     assert nicsim.run(tuned.scenario)["loss_pct"] == 0
 
 
@@ -120,5 +120,5 @@ def test_tune_raises_a_quota_that_throttles():
     limited = {"app.cpu_quota": "2ms", "app.cpu_period": "4ms", "traffic.rate": "70kpps"}
     host = scenario(WORKERS | limited | {"duration": "100ms", "kernel.hz": 1000})
     tuned = nicsim.tune(host, ["loss"], only=["app"], evaluations=20).to_dict()
-    assert list(tuned["changes"]) == ["app.cpu_quota"]
+    assert list(tuned["best"]["changes"]) == ["app.cpu_quota"]
     assert 'echo 2000 4000 > "${CGROUP:?}"/cpu.max' in tuned["undo"]

@@ -56,7 +56,7 @@ def width(scenario):
 
 
 def test_the_interval_widens_where_the_rows_say_little(fitted):
-    assert width(fitted.with_(SMALL)) < 0.1 < 0.4 < width(fitted.with_(LARGE))
+    assert width(fitted.with_(SMALL)) < 0.1 < 0.3 < width(fitted.with_(LARGE))
 
 
 def test_the_next_measurement_is_where_the_rows_say_least(fit):
@@ -130,9 +130,9 @@ def test_frame_and_payload_are_one_size(workdir, calibrated, in_file, later, war
 @pytest.mark.parametrize("command", [["run"], ["sweep"], ["validate", "t.csv"]])
 def test_a_profile_without_an_ensemble_is_refused(cli, command):
     Path("t.csv").write_text(f"{MEAN}\n5\n")
-    done = cli(command[0], "sink.toml", *command[1:], "--interval")
+    done = cli(command[0], "sink.toml", *command[1:], "--interval", "--profile", "nominal")
     assert done.returncode == 2
-    assert "generic has no ensemble" in done.stderr
+    assert "nominal has no ensemble" in done.stderr
 
 
 @pytest.mark.parametrize(

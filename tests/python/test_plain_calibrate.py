@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import hidden_machines
+import numpy as np
 import pytest
 
 import nicsim
@@ -35,7 +36,7 @@ def imported(cli, rate):
     return "h.toml", "h.measured.csv", "-o", "p.toml", "--no-suggestion"
 
 
-@pytest.mark.parametrize("rate", [12_000, 1500])
+@pytest.mark.parametrize("rate", [12_000, 4000])
 def test_a_slow_round_trip_is_put_down_to_the_path(cli, rate):
     report = json.loads(cli("calibrate", *imported(cli, rate), "--json").stdout)
     assert report["misfit"] == ""
@@ -129,13 +130,13 @@ def test_generic_is_what_the_fitted_machines_give():
 
 def test_a_machine_moves_the_centre_as_far_as_its_rows_determined_it(workdir):
     Path("assumed.toml").write_text('base = ""\ncosts.copy = "0.1ns"\ncosts.tap = "100ns"')
-    ensemble = '"costs.copy" = ["0.4ns", "0.4ns"]\n"costs.tap" = ["100ns", "250ns"]'
+    ensemble = '"costs.copy" = ["0.225ns", "0.225ns"]\n"costs.tap" = ["100ns", "250ns"]'
     Path("m.toml").write_text(f"[calibration.ensemble]\n{ensemble}")
     learned = population.learn(Path("assumed.toml"), [Path("m.toml")])
     Path("g.toml").write_text(population.generic_text(Path("assumed.toml"), learned, 1, 5, 5))
     generic = EMPTY.with_profile("g.toml")
-    assert (generic.value("costs.copy"), generic.value("costs.tap")) == ("0.2ns", "100ns")
-    assert learned["copy"].spread > learned["udp"].spread
+    assert (generic.value("costs.copy"), generic.value("costs.tap")) == ("0.15ns", "100ns")
+    assert learned["copy"].spread > np.log(1.6) > learned["udp"].spread
 
 
 @pytest.mark.parametrize("command", ["run", "capacity"])

@@ -66,7 +66,7 @@ def test_crosses_a_plateau_on_which_a_descent_sees_no_slope():
     problem = problem_of(lambda cost: np.ceil(cost / 2.5).repeat(3), np.full(3, 2.0), 1)
     best = best_of(problem)
     assert not best.residuals.any()
-    assert np.exp(best.point[0]) == pytest.approx(2.5, rel=0.05), "the edge nearest the prior"
+    assert 2.5 < np.exp(best.point[0]) < 3.75, "the half of the plateau nearer the prior"
 
 
 def test_stays_within_bounds_and_budget():

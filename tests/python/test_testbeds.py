@@ -112,6 +112,7 @@ def test_the_page_is_kept_when_tables_are_absent(bed, workdir, capsys):
 
 
 def test_refit_gives_the_page_its_intervals(bed, workdir, monkeypatch):
+    (bed / "facts.toml").write_text("")
     monkeypatch.setattr("os.execv", lambda _, command: subprocess.run(command, check=True))
     refit(workdir, ["toy", "--measurements", "tables", "--jobs", "1"])
     accuracy(workdir, ["--measurements", "tables"])

@@ -67,7 +67,7 @@ def test_latency_is_not_bought_with_loss(sink):
 
 def test_a_tie_goes_to_the_cheaper_and_safer_change():
     crowded = nicsim.Scenario.parse(
-        'duration = "3ms"\nwarmup = "2ms"\ncpu.cores = 8\n'
+        'profile = "nominal"\nduration = "3ms"\nwarmup = "2ms"\ncpu.cores = 8\n'
         "nic = { queues = 4, irq_cpus = [0], rx_ring = 256 }\n"
         'app = { cpus = "4-7", reuseport = true }\n'
         'traffic = { pattern = "poisson", rate = "2.6Mpps", flows = 500 }'
@@ -83,7 +83,7 @@ def test_a_tie_goes_to_the_cheaper_and_safer_change():
 @pytest.mark.parametrize("how", [{"only": "nic.queues"}, {"vary": {"nic.queues": [4]}}])
 def test_more_queues_spread_a_default_table_again(how):
     imported = nicsim.Scenario.parse(
-        'duration = "3ms"\nwarmup = "1ms"\ncpu.cores = 8\n'
+        'profile = "nominal"\nduration = "3ms"\nwarmup = "1ms"\ncpu.cores = 8\n'
         f'nic = {{ driver = "i40e", queues = 2, rss_table = {[0, 1] * 64} }}\n'
         'traffic = { flows = 256, rate = "8Mpps", action = "filter_drop" }'
     )

@@ -43,7 +43,7 @@ def all_changes(host, keys=""):
     singles = [option for options in offered.values() for option in options]
     singles = [option for option in singles if re.search(keys, " ".join(option))]
     lost = [each for each in singles if re.search("usecs|frames|ive|cpus|napi$", " ".join(each))]
-    pairs = [option | one for one in offered["queues"][-1:] for option in lost]
+    pairs = [option | one for one in offered.get("queues", [])[-1:] for option in lost]
     return singles + [each for each in pairs if not refusal(host, each)]
 
 
@@ -127,7 +127,7 @@ def test_every_command_is_one_that_the_kernel_accepts(version, wait):
         assert all(int(usecs) >= 20_000 for usecs in re.findall(r"budget_usecs=(\d+)$", text))
         assert wait == "block" or not re.search("SO_.*BUSY", text)
         assert ("SO_PREFER" in text) <= ("CAP_NET_ADMIN" in text)
-        assert bool(re.search("echo 1 > .*/threaded|busy-poll", text)) == ("taskset" in text)
+        assert bool(re.search("echo 1 > .*/threaded|busy-poll", text)) == ("taskset -" in text)
 
 
 MADE_UP = """\

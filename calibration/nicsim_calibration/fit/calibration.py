@@ -183,7 +183,10 @@ def calibrate(
         sensitivity = analyse(problem, best.residuals, optimum.slopes)
         parameters = _fitted(space, best.point, sensitivity, scenarios)
         at_limit = [each.name for each in parameters if each.at_limit]
-        misfit = explain_misfit(plan, objective, best, validation, at_limit) if missed else ""
+        short = budget < default_budget(len(space.axes))
+        misfit = (
+            explain_misfit(plan, objective, best, validation, at_limit, short) if missed else ""
+        )
         measurements = workloads[0].measurements
         suggested = suggest(fitted, measurements, workers) if suggestion else None
 

@@ -25,7 +25,12 @@ def misses_its_rows(problem: Problem, residuals: Vector) -> bool:
 
 
 def explain_misfit(
-    plan: Plan, objective: Objective, best: Trial, validation: Validation, at_limit: Sequence[str]
+    plan: Plan,
+    objective: Objective,
+    best: Trial,
+    validation: Validation,
+    at_limit: Sequence[str],
+    cut_short: bool,
 ) -> str:
     """Takes an evaluation for each group of keys that the fit left alone."""
     errors = [abs(each.error_pct) for each in validation.comparisons]
@@ -34,6 +39,8 @@ def explain_misfit(
         f"This fit misses its own rows, by a median of {percent(float(np.median(errors)))} and by "
         f"{percent(worst.error_pct, signed=True)} in {worst.figure} at {worst.source}."
     ]
+    if cut_short:
+        sentences.append("Its search had fewer evaluations than by default, so first give it more.")
     rest, fixed = plan.rest(objective, objective.space.values(best.point))
     if helpful := _helpful(rest, best.residuals, plan) if rest else []:
         sentences.append(

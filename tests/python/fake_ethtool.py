@@ -22,6 +22,7 @@ class Rules:
     channels: tuple = ("combined",)
     most_queues: int = 512
     udp_hash: bool = True
+    rss_table: bool = True
 
 
 E1000 = {"bad_usecs": (2, *range(5, 10)), "modes": (1, 3, 4), "channels": (), "udp_hash": False}
@@ -51,7 +52,7 @@ RULES = {
     "vmxnet3": Rules(bad_usecs=tuple(range(1, 10)), rings=(32, 4096), channels=()),
     "ena": Rules(BOTH[:3], 32767, rings=(256, 16384), most_queues=32, udp_hash=False),
     "gve": Rules(BOTH[:2], 8190, rings=(256, 4096), channels=("rx", "tx"), udp_hash=False),
-    "veth": Rules((), rings=None, channels=("rx", "tx"), udp_hash=False),
+    "veth": Rules((), rings=None, channels=("rx", "tx"), udp_hash=False, rss_table=False),
 }
 
 
@@ -63,7 +64,7 @@ class Card:
 
     def ethtool(self, option, _interface, *words):
         if option == "-X":
-            assert self.rules.channels and self.rules.coalesce, "no set_rxfh"
+            assert self.rules.channels and self.rules.rss_table, "no set_rxfh"
             self.state["table"] = None if words == ("default",) else int(words[1])
             assert (self.state["table"] or 1) <= self.state["queues"]
         elif option == "-N":

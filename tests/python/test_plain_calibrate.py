@@ -136,7 +136,7 @@ def test_a_machine_moves_the_centre_as_far_as_its_rows_determined_it(workdir):
     Path("g.toml").write_text(population.generic_text(Path("assumed.toml"), learned, 1, 5, 5))
     generic = EMPTY.with_profile("g.toml")
     assert (generic.value("costs.copy"), generic.value("costs.tap")) == ("0.15ns", "100ns")
-    assert learned["copy"].spread > np.log(1.6) > learned["udp"].spread
+    assert learned["udp"].spread == pytest.approx(np.log(1.5)), "as assumed, with no evidence"
 
 
 @pytest.mark.parametrize("command", ["run", "capacity"])

@@ -22,8 +22,8 @@ def test_a_goal_of_power_lowers_the_clock_and_says_how(light):
     # At so light a load, each of these ends at the lowest clock.
     (governor,) = found["best"]["changes"].values()
     assert governor in ("powersave", "schedutil", "ondemand")
-    assert f"echo {governor} | tee /sys/devices/system/cpu/cpufreq/policy*" in found["apply"]
-    assert "scaling_governor" in found["undo"]
+    assert f"echo {governor} | tee /sys/devices/system/cpu/cpufreq/policy*" in str(found["apply"])
+    assert "scaling_governor" in str(found["undo"])
 
 
 def test_a_limit_on_power_rules_polling_out(light):

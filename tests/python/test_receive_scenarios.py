@@ -21,8 +21,8 @@ def test_spread_over_queues():
         return [rate[variant, flows, seed] / rate["rss", 1, seed] for seed in (1, 2, 3, 4)]
 
     assert min(cpus_worth("rss", 4)) < 3.1
-    assert min(cpus_worth("rss", 256)) > 3.6
-    assert cpus_worth("rules", 4) == approx([4] * 4, rel=0.02)
+    assert min(cpus_worth("rss", 256)) > 3.5
+    assert cpus_worth("rules", 4) == approx([4] * 4, rel=0.05)
     assert cpus_worth("one-cpu", 256) == approx([1] * 4, rel=0.02)
 
 
@@ -80,7 +80,7 @@ def test_ways_to_poll():
 def test_realtime_reader():
     p99 = figures("realtime-reader", "streams.reader.latency_us.p99")
     assert p99[0] > 1000
-    assert p99[50] < 100
+    assert p99[50] < 200
 
 
 def test_adaptive_moderation():

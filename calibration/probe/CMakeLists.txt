@@ -15,6 +15,7 @@ add_library(nicsim_probe_parts STATIC
   base/util.c
   host/bpf.c
   host/btf.c
+  host/cgroup.c
   host/changes.c
   host/counters.c
   host/cpus.c
@@ -24,9 +25,12 @@ add_library(nicsim_probe_parts STATIC
   host/noise.c
   host/path.c
   host/snapshot.c
+  host/tool.c
   host/tracepoints.c
   host/xdp.c
+  run/company.c
   run/control.c
+  run/machine.c
   run/reader_packet.c
   run/reader_xdp.c
   run/receiver.c
@@ -37,11 +41,14 @@ add_library(nicsim_probe_parts STATIC
   session/driver.c
   session/lab.c
   session/meet.c
+  session/networks.c
   session/plan.c
   session/reflector.c
+  session/relay.c
   session/remote.c
   session/series.c
   session/trace.c
+  session/wire.c
   options.c)
 add_executable(nicsim-probe main.c)
 set_target_properties(nicsim_probe_parts nicsim-probe PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)

@@ -17,6 +17,7 @@ static enum status status_of(bool ok) { return ok ? kSuccess : kFailure; }
 
 static bool load_plan(struct plan* plan, const struct options* options, struct error* error) {
   if (!plan_load(plan, options->plan_file, error)) return false;
+  if (options->mode == kDrive && !options->plan_file) plan_leave_out_lab(plan);
   if (options->quick) plan_shorten(plan);
   return true;
 }
@@ -80,7 +81,7 @@ static enum status drive(struct end* end, const struct options* options, struct 
                                     .state = {options->yardstick_ns[0], options->yardstick_ns[1]},
                                     .lab = options->mode == kLab};
   pid_t reflector = -1;
-  enum status status = schedule.lab ? status_of(lab_open(end, &reflector, error))
+  enum status status = schedule.lab ? status_of(lab_open(end, &plan, &reflector, error))
                                     : join_reflector(end, options, error);
   if (status == kSuccess) status = status_of(driver_run(end, &schedule, &trace, error));
   if (schedule.lab) lab_close(end, reflector);

@@ -24,7 +24,7 @@ const char kUsage[] =
     "                        its link; the old values go to FILE first\n"
     "  --plan FILE           trials to run in place of the built-in ones\n"
     "  --repeats N           undisturbed runs wanted of each trial (15)\n"
-    "  --time SECONDS        how long to measure, link resets aside (150), or to reflect (600)\n"
+    "  --time SECONDS        how long to measure, link resets aside (200), or to reflect (600)\n"
     "  --quick               a rough look: shorter runs, 3 repeats, 20 seconds\n"
     "  --yardstick NS,NS     prefer runs in which the machine is as fast as in an earlier\n"
     "                        trace, whose verdict has these two times\n"
@@ -149,7 +149,7 @@ bool options_parse(struct options* options, int argc, char** argv, struct error*
   }
   if (optind < argc) return fail(error, "unexpected argument '%s'", argv[optind]);
   if (!given['r']) options->repeats = options->quick ? 3 : 15;
-  if (!given['t']) options->seconds = options->quick ? 20 : 150;
+  if (!given['t']) options->seconds = options->quick ? 20 : 200;
   if (!given['t'] && options->mode == kReflect) options->seconds = 600;
   return check_against_mode(options->mode, given, error);
 }

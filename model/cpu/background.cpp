@@ -11,8 +11,8 @@ Background::Background(Machine& machine)
   }
 }
 
-Task<> Background::Kworker::run(
-    Thread& self) {  // NOLINT(*-to-static): a Task takes an object first.
+// NOLINTNEXTLINE(*-to-static): a Task takes an object first.
+Task<> Background::Kworker::run(Thread& self) {
   co_await self.first_run();
   for (;;) {
     co_await self.cpu().spend_exactly(CpuMode::kernel, self.cpu().draw(Step::background));

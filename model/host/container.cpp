@@ -78,7 +78,7 @@ Task<> Container::from_nic(Cpu& cpu, Packet* packet) {
     co_return;
   }
   netns.machine.counters[Counter::forw_datagrams] += packet->segments;
-  time += draw_all(cpu, {Step::nat, Step::ip_forward, Step::netfilter, Step::bridge, Step::veth});
+  time += draw_all(cpu, {nat(), Step::ip_forward, Step::netfilter, Step::bridge, Step::veth});
   co_await pass_to(cpu, packet, inner_, time);
 }
 
@@ -104,7 +104,7 @@ Task<> Container::from_container(Cpu& cpu, Packet* packet) {
   } else {
     netns.machine.counters[Counter::forw_datagrams] += packet->segments;
     time = ip_receive_time(cpu, *packet);
-    time += draw_all(cpu, {Step::nat, Step::ip_forward, Step::netfilter});
+    time += draw_all(cpu, {nat(), Step::ip_forward, Step::netfilter});
   }
   co_await cpu.spend(time);
   co_await send_by_nic(cpu, packet);

@@ -1,9 +1,9 @@
 // An app's own network namespace, and the chain of devices between that and the host's NIC.
 //
-//   bridge   in:  NIC, NAT, routing, the bridge, veth, a backlog       out: veth, a backlog, and
-//   back vxlan    in:  NIC, UDP, the tunnel, a backlog, the bridge, veth, a backlog       out: with
-//   one macvlan  in and out: a lookup, with no queue tun      in:  NIC, UDP, the relay's socket,
-//   the relay              out: tun's ring, the relay
+// - bridge: NAT, routing, the bridge, veth and a backlog, and the same backwards.
+// - vxlan: UDP, the tunnel, a backlog, the bridge, veth and a backlog. The way out has one backlog.
+// - macvlan: a lookup each way, with no queue.
+// - tun: UDP, the relay's socket and the relay. The way out is tun's ring and the relay.
 //
 // A tunnel's gro_cells queue is taken for a backlog, whose limit and softirq it shares.
 #pragma once
@@ -27,6 +27,8 @@ class Container final : Protocols {
   [[nodiscard]] const Relay* relay() const { return relay_ ? &*relay_ : nullptr; }
 
  private:
+  /// Without connection tracking, a bridge is only routed to.
+  [[nodiscard]] Step nat() const { return outside_.conntrack ? Step::nat : Step::none; }
   NetDevice& add_device(Netns& to, VirtualQueue::Xmit xmit);
   /// By the device that the packet has come in on.
   Task<> receive(Cpu& cpu, Packet* packet) override;

@@ -9,8 +9,8 @@ namespace {
 const std::string kBulk = "app.socket=tcp traffic.rate=line traffic.payload=64KiB ";
 const std::string kRequests = "app.socket=tcp app.kind=echo traffic.pattern=closed_loop ";
 
-Outcome generic(const std::string& settings, std::string_view toml = "") {
-  return simulate(scenario_of("profile=generic " + settings, toml));
+Outcome nominal(const std::string& settings, std::string_view toml = "") {
+  return simulate(scenario_of("profile=nominal " + settings, toml));
 }
 
 }  // namespace
@@ -18,7 +18,7 @@ Outcome generic(const std::string& settings, std::string_view toml = "") {
 TEST_CASE("Reno's rate goes with the inverse square root of the loss", "[tcp]") {
   // Random losses give 1.31 / sqrt(p) segments a round trip: Ott, Kemperman and Mathis, 1996.
   const double loss = GENERATE(0.0005, 0.002, 0.008);
-  const Outcome run = generic(kBulk + "kernel.tcp_congestion_control=reno link.delay=10ms " +
+  const Outcome run = nominal(kBulk + "kernel.tcp_congestion_control=reno link.delay=10ms " +
                               "warmup=5s duration=200s path.loss=" + std::to_string(loss));
   CHECK(run["delivered_gbps"] ==
         Approx(1.31 / std::sqrt(loss) * 1448 * 8 / 0.02 / 1e9).epsilon(0.1));
@@ -28,7 +28,7 @@ TEST_CASE("Reno's rate goes with the inverse square root of the loss", "[tcp]") 
 TEST_CASE("Two flows share a bottleneck fairly, though one starts late", "[tcp]") {
   const std::string controller = GENERATE("reno", "cubic", "bbr", "dctcp");
   INFO(controller);
-  const Outcome run = generic(kBulk + "path.rate=50Mbit/s link.delay=5ms warmup=20s duration=60s " +
+  const Outcome run = nominal(kBulk + "path.rate=50Mbit/s link.delay=5ms warmup=20s duration=60s " +
                                   "kernel.tcp_congestion_control=" + controller,
                               R"(traffic = [{name = "first"}, {name = "second", start = "2s"}])");
   CHECK(run["delivered_gbps"] == Approx(0.05 * 1448 / 1514).epsilon(0.03));
@@ -63,8 +63,8 @@ TEST_CASE("Under random loss every message arrives once and in order", "[tcp]") 
 TEST_CASE("A ring that is too small for the bursts costs goodput and idles the CPU", "[tcp]") {
   const std::string host = kBulk + "nic.rx_usecs=100 link.speed=25Gbit/s link.delay=200us " +
                            "warmup=100ms duration=300ms nic.rx_ring=";
-  const Outcome small = generic(host + "64");
-  const Outcome large = generic(host + "1024");
+  const Outcome small = nominal(host + "64");
+  const Outcome large = nominal(host + "1024");
   CHECK(large["delivered_gbps"] == Approx(25 * 1448.0 / 1538).epsilon(0.01));
   CHECK(large["retransmits_per_s"] == 0);
   CHECK(small["delivered_gbps"] < large["delivered_gbps"] / 4);
@@ -78,27 +78,27 @@ TEST_CASE("fq_codel keeps a sparse flow short beside bulk TCP at 10 Mbit/s, with
     traffic = [{name = "bulk", rate = "line", payload = "64KiB"},
                {name = "ping", pattern = "poisson", rate = 50}])";
   const std::string link = "link.speed=10Mbit/s link.delay=10ms warmup=3s duration=30s ";
-  const Outcome run = generic(link + "qdisc.kind=fq_codel", two);
+  const Outcome run = nominal(link + "qdisc.kind=fq_codel", two);
   // The target is 5 ms, and a frame takes 1.23.
   const double queued_ms = (run["streams.ping.latency_us.p99"] / 1000) - 20;
   CHECK(queued_ms < 5 + (3 * 1.23));
   CHECK(run["streams.bulk.delivered_gbps"] > 0.009);
-  const Outcome unsized = generic(link + "qdisc.kind=fq_codel kernel.tcp_cwnd=512", two);
+  const Outcome unsized = nominal(link + "qdisc.kind=fq_codel kernel.tcp_cwnd=512", two);
   CHECK(unsized["streams.ping.latency_us.p50"] > 60'000);
 }
 
 TEST_CASE("A long path is limited by each buffer in turn, and then by the link", "[tcp]") {
   const std::string path =
       kBulk + "peer.model=mirror link.speed=1Gbit/s link.delay=25ms warmup=4s duration=1s ";
-  const Outcome locked = generic(path + "app.so_rcvbuf=200000 kernel.version=6.1");
+  const Outcome locked = nominal(path + "app.so_rcvbuf=200000 kernel.version=6.1");
   CHECK(locked["delivered_gbps"] == Approx(200'000 * 8 / 0.05 / 1e9).epsilon(0.1));
   CHECK(locked.says("receive window (kernel.tcp_rmem, app.so_rcvbuf) is the limit"));
-  const Outcome sender = generic(path + "kernel.tcp_rmem=32MiB kernel.tcp_wmem=1MiB");
+  const Outcome sender = nominal(path + "kernel.tcp_rmem=32MiB kernel.tcp_wmem=1MiB");
   // The writer keeps it between two thirds full and full.
   CHECK(sender["delivered_gbps"] == Approx(5.0 / 6 * 1048576 * 8 / 0.05 / 1e9).epsilon(0.2));
   CHECK(sender.says("send buffer (kernel.tcp_wmem, app.so_sndbuf) is the limit"));
   const Outcome both =
-      generic(path + "kernel.tcp_rmem=[4096,131072,33554432] kernel.tcp_wmem=32MiB");
+      nominal(path + "kernel.tcp_rmem=[4096,131072,33554432] kernel.tcp_wmem=32MiB");
   CHECK(both["delivered_gbps"] == Approx(1448.0 / 1538).epsilon(0.01));
 }
 
@@ -106,7 +106,7 @@ TEST_CASE("max_pacing_rate holds, by fq or by TCP's own timer", "[tcp]") {
   const std::string qdisc = GENERATE("fq", "pfifo_fast");
   const std::string controller = GENERATE("cubic", "bbr", "fixed");
   const Outcome run =
-      generic(kBulk + "app.kind=source app.max_pacing_rate=2Gbit/s link.delay=1ms " +
+      nominal(kBulk + "app.kind=source app.max_pacing_rate=2Gbit/s link.delay=1ms " +
               "warmup=100ms duration=100ms qdisc.kind=" + qdisc +
               " kernel.tcp_congestion_control=" + controller);
   CHECK(run["delivered_gbps"] == Approx(2).epsilon(0.01));
@@ -117,7 +117,7 @@ TEST_CASE("BIG TCP sends and receives fewer, larger packets", "[tcp]") {
   const std::string stream = kBulk + "traffic.payload=1MiB app.kind=source peer.model=mirror " +
                              "link.speed=40Gbit/s nic.rx_usecs=50 warmup=20ms nic.gso_max_size=";
   const auto frames_a_packet = [&](const std::string& size) {
-    const Outcome run = generic(stream + size);
+    const Outcome run = nominal(stream + size);
     return run["counters.tx_packets"] / run["counters.rx_packets"];  // An ACK for each.
   };
   CHECK(frames_a_packet("185000") > 1.3 * frames_a_packet("65536"));
@@ -127,11 +127,11 @@ TEST_CASE("Many senders overflow a shallow buffer, unless DCTCP heeds its marks"
   const std::string incast =
       "app.socket=tcp traffic.pattern=closed_loop traffic.payload=64KiB traffic.flows=32 "
       "path.rate=10Gbit/s path.buffer=256KiB link.delay=20us warmup=20ms duration=300ms ";
-  const Outcome cubic = generic(incast);
+  const Outcome cubic = nominal(incast);
   CHECK(cubic["retransmits_per_s"] > 1000);
   CHECK(cubic["latency_us.max"] > 200'000);
-  CHECK(generic(incast + "traffic.flows=1")["tcp_segments_lost"] == 0);
-  const Outcome dctcp = generic(incast + "kernel.tcp_congestion_control=dctcp");
+  CHECK(nominal(incast + "traffic.flows=1")["tcp_segments_lost"] == 0);
+  const Outcome dctcp = nominal(incast + "kernel.tcp_congestion_control=dctcp");
   CHECK(dctcp["retransmits_per_s"] < cubic["retransmits_per_s"] / 20);
   CHECK(dctcp["delivered_gbps"] > 9);
 }
@@ -140,11 +140,11 @@ TEST_CASE("fq_codel marks what it would drop, once the ends use ECN", "[tcp]") {
   const std::string slow =
       kBulk + "app.kind=source traffic.flows=8 link.speed=10Mbit/s " +
       "qdisc.kind=fq_codel link.delay=2ms duration=5s traffic.pattern=closed_loop ";
-  CHECK(generic(slow)["counters.qdisc_drops"] > 10);
-  const Outcome marked = generic(slow + "kernel.tcp_ecn=1");
+  CHECK(nominal(slow)["counters.qdisc_drops"] > 10);
+  const Outcome marked = nominal(slow + "kernel.tcp_ecn=1");
   CHECK(marked["counters.qdisc_drops"] == 0);
   CHECK(marked["counters.TCPDeliveredCE"] > 10);
-  CHECK(generic(slow + "kernel.tcp_ecn=1 qdisc.ecn=false")["counters.qdisc_drops"] > 10);
+  CHECK(nominal(slow + "kernel.tcp_ecn=1 qdisc.ecn=false")["counters.qdisc_drops"] > 10);
 }
 
 TEST_CASE("A request's latency includes its connection's", "[tcp]") {

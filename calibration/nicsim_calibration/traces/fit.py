@@ -30,6 +30,7 @@ from nicsim_calibration.traces.host import (
     drain_priors,
     measured_settings,
 )
+from nicsim_calibration.traces.machine import machine_settings
 from nicsim_calibration.traces.reader import Series, Trace, lookup, read_trace
 
 _NOISE_PCT = 4.0
@@ -62,9 +63,11 @@ _GROUPS = {
     "packet socket": "tap packet_v2 packet_v3",
     "xdp": "xdp xsk_rx",
     "zerocopy": "zerocopy_pin zerocopy_notify",
+    "bridge": "bridge veth ip_forward",
 }
 _SINGLE_COSTS = (
-    "copy wakeup ipi_send ipi context_switch cold_cache timer timer_start epoll backlog noise"
+    "copy wakeup ipi_send ipi context_switch cold_cache timer timer_start epoll backlog noise "
+    "conntrack nat macvlan tunnel tun"
 )
 _SINGLE = ("cpu.ipi_latency", "cpu.warm_for", "cpu.cold_after")
 # Beyond the values probed, these are extrapolation. A row's other keys are mere arithmetic to the
@@ -93,7 +96,7 @@ def calibrate_trace(
         "suggestion": False,
     }
     assumed = _assumed(trace)
-    measured = measured_settings(trace)
+    measured = measured_settings(trace) | machine_settings(trace)
 
     with tempfile.TemporaryDirectory() as directory:
         # The generic costs may be out by a common factor, which would strain every prior at once.

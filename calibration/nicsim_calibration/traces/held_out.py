@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from nicsim_calibration.traces.trial import Trial
+from nicsim_calibration.traces.trial import NETWORKS, Trial
 
 _deferred = partial(Trial, "deferral", napi_defer_hard_irqs=100)
 _capacity = partial(Trial, "capacity", kind="hold", count=700, pattern="constant", rate=100_000)
@@ -47,3 +47,31 @@ HELD_OUT = (
     _capacity(payload=646, so_rcvbuf=30_000),
     _capacity(payload=1200, so_rcvbuf=200_000),
 )
+
+THROUGH_NETWORKS = tuple(
+    trial
+    for hop in (partial(Trial, "hop", network=network) for network in NETWORKS)
+    for trial in (
+        hop(kind="echo", payload=1000, wait="epoll"),
+        hop(kind="echo", payload=400, work_ns=5000, same_core=1),
+        hop(payload=900, warmup_ms=20, duration_ms=80),
+        hop(payload=300, batch=16, send_batch=16, warmup_ms=20, duration_ms=80),
+    )
+)
+"""For a profile whose trace measured that network."""
+
+_quota = partial(Trial, "quota", warmup_ms=200, duration_ms=1000)
+_beside = partial(
+    Trial, "neighbour", neighbour=1, pattern="poisson", rate=1500, work_ns=100_000, duration_ms=1000
+)
+
+SCHEDULED = (
+    # Far over its quota, always ready to run, and just under its quota on average.
+    _quota(quota_us=40_000, pattern="poisson", rate=4000, work_ns=300_000),
+    _quota(quota_us=25_000, period_us=50_000, kind="echo", work_ns=500_000),
+    _quota(quota_us=10_000, period_us=20_000, pattern="poisson", rate=1000, work_ns=400_000),
+    _beside(),
+    _beside(floating=1),
+    Trial("machine", kind="machine", duration_ms=200),
+)
+"""For a profile whose trace had the `machine` probe."""

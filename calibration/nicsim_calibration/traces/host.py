@@ -83,7 +83,7 @@ def doubts(trace: Trace) -> list[str]:
 
 def beyond_the_file(trace: Trace, trial: Trial) -> str | None:
     """Another card of the family, or a newer kernel, may have run what the file refuses."""
-    if not trace.driver:
+    if not trace.driver or trial.is_scheduled:
         return None
     scenario = Scenario.parse(rows.SCENARIO).with_profile_values(
         {"nic.driver": trace.driver.setting}

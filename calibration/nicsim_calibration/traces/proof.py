@@ -12,36 +12,28 @@ from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.calibrated import profile_documents
-from nicsim.core.result import Result, run
 from nicsim.core.scenario import PathOrName, Scenario
 from nicsim.files.kit import kit_path
 from nicsim_calibration.traces import rows
-from nicsim_calibration.traces.held_out import HELD_OUT
+from nicsim_calibration.traces.checks import (
+    CAPACITY,
+    HOST,
+    LATENCY,
+    RATE,
+    Check,
+    checks_of,
+    most_error_pct,
+    predict,
+)
+from nicsim_calibration.traces.held_out import HELD_OUT, SCHEDULED, THROUGH_NETWORKS
 from nicsim_calibration.traces.host import doubts
-from nicsim_calibration.traces.reader import Series, Trace, lookup, read_trace
+from nicsim_calibration.traces.reader import Trace, lookup, read_trace
 from nicsim_calibration.traces.trial import Trial
 
-LATENCY, RATE, CAPACITY = "p50 latency, us", "rate, pps", "capacity"
-MOST_ERROR_PCT = 10.0
+MOST_ERROR_PCT = most_error_pct(HOST, RATE)
 FEWEST_CONFIGURATIONS = 15
 _SAME_SPEED = 1.1
-# A prediction runs this many times as long as a run, since a measurement is the median of many.
-_LONGER = 8
-
-
-@dataclass(frozen=True)
-class Check:
-    """One figure of one configuration."""
-
-    configuration: str
-    figure: str
-    predicted: float
-    measured: float
-
-    @property
-    def error_pct(self) -> float:
-        """`predicted / measured - 1`, in percent."""
-        return 100 * (self.predicted / self.measured - 1)
+_SECONDS = 360
 
 
 @dataclass(frozen=True)
@@ -53,9 +45,16 @@ class Proof:
     """The configurations that were skipped or rejected, and why."""
     warnings: list[str]
 
-    def errors_pct(self, figure: str) -> list[float]:
+    def errors_pct(self, figure: str, subject: str = HOST) -> list[float]:
         """Their sizes."""
-        return [abs(each.error_pct) for each in self.checks if each.figure == figure]
+        checks = (each for each in self.checks if (each.subject, each.figure) == (subject, figure))
+        return [abs(each.error_pct) for each in checks]
+
+    @property
+    def groups(self) -> list[tuple[str, str]]:
+        """Each subject and figure that is judged by its median error."""
+        found = ((each.subject, each.figure) for each in self.checks if each.figure != CAPACITY)
+        return list(dict.fromkeys(found))
 
     @property
     def configurations(self) -> int:
@@ -82,6 +81,11 @@ class Proof:
             if not errors or statistics.median(errors) > MOST_ERROR_PCT:
                 name = figure.partition(",")[0]
                 found.append(f"the median error in {name} is not within {MOST_ERROR_PCT:g}%")
+        for subject, figure in self.groups:
+            most = most_error_pct(subject, figure)
+            if subject != HOST and statistics.median(self.errors_pct(figure, subject)) > most:
+                name = figure.partition(",")[0]
+                found.append(f"{subject}: the median error in {name} is not within {most:g}%")
         if self.capacity_miss is None or self.capacity_miss > 1:
             found.append("socket capacity is not right to one datagram")
         return found
@@ -112,9 +116,7 @@ class Prover:
         self._profile = str(profile)
         self._yardstick_ns, used = _trace_record(scenario)
         self._predictions = {
-            trial: _predict(trial, scenario)
-            for trial in HELD_OUT
-            if trial.configuration() not in used
+            trial: predict(trial, profile) for trial in _held_out(used, self.is_veth)
         }
 
     def measure(self, kit_arguments: Sequence[str], keep: PathOrName | None = None) -> Proof:
@@ -124,6 +126,8 @@ class Prover:
             plan, directory = Path(scratch, "plan"), Path(keep or Path(scratch, "trace"))
             plan.write_text("".join(trial.plan_line() + "\n" for trial in self._predictions))
             command = [kit_path(), *kit_arguments, "--plan", plan, "-o", directory]
+            if not any(str(each).startswith("--time") for each in kit_arguments):
+                command += ["--time", str(_SECONDS)]
             command += ["--yardstick", ",".join(map(str, self._yardstick_ns))]
             status = _run_kit(list(map(str, command)))
             if status == 2:
@@ -139,7 +143,7 @@ class Prover:
             check
             for series in trace.series
             if series.trial in self._predictions
-            for check in _checks(series, self._predictions[series.trial])
+            for check in checks_of(series, self._predictions[series.trial])
         ]
         unmeasured = {
             trial.configuration(): reason
@@ -181,27 +185,11 @@ def _trace_record(scenario: Scenario) -> tuple[list[int], list[str]]:
         ) from None
 
 
-def _predict(trial: Trial, scenario: Scenario) -> Result:
-    settings = rows.settings(trial, scenario)
-    if trial.kind != "hold":
-        settings["duration"] = f"{_LONGER * trial.duration_ms}ms"
-    return run(scenario.with_(settings, trial.configuration()))
-
-
-def _checks(series: Series, result: Result) -> list[Check]:
-    trial = series.trial
-    if trial.kind == "hold":
-        pairs = {CAPACITY: (result["packets.delivered"], series.median("reflector.received"))}
-    else:
-        pairs = {LATENCY: (result["latency_us.p50"], rows.latency_us(series, "p50"))}
-        # Where the schedule sets the rate, any model gets it right, so it would only flatter.
-        if trial.pattern == "flood" or rows.is_lossy(series) or result["loss_pct"] > 1:
-            pairs[RATE] = (result["delivered_pps"], rows.delivered_pps(series))
-    return [
-        Check(trial.configuration(), figure, predicted or 0, measured)
-        for figure, (predicted, measured) in pairs.items()
-        if measured
-    ]
+def _held_out(used: Sequence[str], veth: bool) -> list[Trial]:
+    words = {word for configuration in used for word in configuration.split()}
+    trials = [*HELD_OUT, *(trial for trial in THROUGH_NETWORKS if trial.network in words)]
+    trials = [trial for trial in trials if trial.configuration() not in used]
+    return [*trials, *SCHEDULED] if veth and "machine" in words else trials
 
 
 def _run_kit(command: list[str]) -> int:

@@ -16,7 +16,7 @@ from nicsim.core.drivers import Driver, bundled_drivers
 from nicsim.core.scenario import PathOrName
 from nicsim.files import formats
 from nicsim.files.inputs import decode, read_within, require_count, require_size
-from nicsim_calibration.traces.trial import KEEP, Trial
+from nicsim_calibration.traces.trial import ADDED_LATER, KEEP, NETWORKS, Trial
 
 MAX_BYTES = 128 * 2**20
 MAX_LINES = 1_000_000
@@ -182,12 +182,15 @@ def _check_header(record: Any, path: Path) -> None:
 
 
 def _trial(record: Record) -> Trial:
+    record = {name: getattr(Trial, name) for name in ADDED_LATER} | record
     values = {each.name: record[each.name] for each in fields(Trial)}
     for each in fields(Trial):
         value = values[each.name]
         least = 1 if each.name in _AT_LEAST_ONE else KEEP if each.default == KEEP else 0
         if type(value).__name__ != each.type or (each.type == "int" and not least <= value < 2**31):
             raise ValueError(f"{each.name} cannot be {value!r}")
+    if values["network"] not in ("host", *NETWORKS):
+        raise ValueError(f"network cannot be {values['network']!r}")
     return Trial(**values)
 
 

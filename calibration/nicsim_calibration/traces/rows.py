@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,17 @@ model = "mirror"
 [peer.app]
 socket = "udp"
 """
+
+NEIGHBOUR = """
+[[app]]
+name = "reader"
+
+[[app]]
+name = "neighbour"
+kind = "compute"
+cpus = [1]
+"""
+"""What SCENARIO needs besides, for a trial with a neighbour."""
 
 # Far more than one thread sends, so that the sender sets the pace.
 _FLOOD_PPS = 5_000_000
@@ -43,6 +55,8 @@ def settings(trial: Trial, scenario: Scenario) -> dict[str, Any]:
         "duration": f"{trial.duration_ms}ms",
         **_traffic(trial),
         **_apps(trial),
+        **_network(trial),
+        **_scheduling(trial),
     }
     for key in ("napi_defer_hard_irqs", "gro_flush_timeout"):
         if getattr(trial, key) != KEEP:
@@ -73,6 +87,8 @@ def settings(trial: Trial, scenario: Scenario) -> dict[str, Any]:
             "warmup": "0ms",
             "duration": f"{2 * _HOLD_MS}ms",
         }
+    if trial.neighbour:
+        return {re.sub(r"^app\.", "app.reader.", key): value for key, value in found.items()}
     return found
 
 
@@ -115,9 +131,34 @@ def _apps(trial: Trial) -> dict[str, Any]:
         "peer.app.msg_zerocopy": bool(trial.zerocopy),
     }
     if trial.pattern != "flood":
-        found["peer.app.wait"] = "spin"
+        found["peer.app.wait"] = "block" if _sender_sleeps(trial) else "spin"
     if trial.socket == "packet_v3":
         found |= {"app.block_timeout": trial.block_timeout_ms, **_KITS_BLOCKS}
+    return found
+
+
+def _sender_sleeps(trial: Trial) -> bool:
+    return trial.network == "tun" or bool(trial.neighbour or trial.floating)
+
+
+def _network(trial: Trial) -> dict[str, Any]:
+    if trial.network == "host":
+        return {}
+    found: dict[str, Any] = {
+        "app.network": {"conntrack": "host", "nat": "bridge"}.get(trial.network, trial.network),
+        "kernel.conntrack": trial.network in ("conntrack", "nat"),
+    }
+    if trial.network == "tun":
+        found["app.relay_cpus"] = [0 if trial.same_core else 1]
+    return found
+
+
+def _scheduling(trial: Trial) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if trial.floating:
+        found |= {"app.threads": 1, "app.cpus": [0, 1]}
+    if trial.quota_us:
+        found |= {"app.cpu_quota": f"{trial.quota_us}us", "app.cpu_period": f"{trial.period_us}us"}
     return found
 
 
@@ -142,7 +183,7 @@ def is_lossy(series: Series) -> bool:
 def figures(series: Series, veth: bool) -> dict[str, float]:
     """What a fit may use. Empty for a trial that informs the profile in another way."""
     trial = series.trial
-    if trial.kind not in ("sink", "echo") or trial.stamps:
+    if trial.kind not in ("sink", "echo") or trial.stamps or trial.is_scheduled:
         return {}
     if trial.tracepoints:
         # They slow the path, so only their counts are used. An echo polls at both ends.
@@ -174,8 +215,8 @@ def _cpu_shares(series: Series, veth: bool) -> dict[str, float | None]:
 
     trial = series.trial
     shares: dict[str, float | None] = {}
-    # A timer or RPS does work that neither thread's clock sees.
-    if trial.gro_flush_timeout > 0 or trial.rps:
+    # A timer, RPS or a relay does work that neither thread's clock sees.
+    if trial.gro_flush_timeout > 0 or trial.rps or trial.network == "tun":
         return shares
     if veth:
         shares["cpus.0.polling_pct"] = series.median_of(between_sends)

@@ -7,6 +7,11 @@ from dataclasses import asdict, dataclass, fields
 KEEP = -1
 """For a setting that stays as the host has it."""
 
+ADDED_LATER = ("network", "neighbour", "floating", "quota_us", "period_us")
+"""Keys that a trace of release 0.1.0 lacks."""
+
+NETWORKS = ("conntrack", "macvlan", "bridge", "nat", "vxlan", "tun")
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -37,6 +42,16 @@ class Trial:
     gro_flush_timeout: int = KEEP
     rx_usecs: int = KEEP
     rx_ring: int = KEEP
+    network: str = "host"
+    neighbour: int = 0
+    floating: int = 0
+    quota_us: int = 0
+    period_us: int = 100_000
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether it asks how the reader gets its CPU, and not what a packet costs."""
+        return bool(self.neighbour or self.floating or self.quota_us)
 
     def plan_line(self) -> str:
         """With every field, so that it does not depend on the kit's defaults."""

@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 void sleep_ns(int64_t duration) {
@@ -80,6 +83,24 @@ int get_option(int fd, int level, int name) {
   int value = 0;
   socklen_t size = sizeof value;
   return getsockopt(fd, level, name, &value, &size) == 0 ? value : -1;
+}
+
+pid_t start_child(void) {
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(1);
+  return child;
+}
+
+bool await_child(pid_t child) {
+  int status = -1;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return status == 0;
+}
+
+void end_child(pid_t* child) {
+  if (*child > 0 && kill(*child, SIGKILL) == 0) await_child(*child);
+  *child = 0;
 }
 
 void close_fd(int* fd) {

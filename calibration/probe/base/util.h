@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <time.h>
+#include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -44,6 +45,13 @@ void read_boot_id(char text[kBootIdSize]);
 bool set_option(int fd, int level, int name, int value);
 /// -1 if the kernel does not have the option.
 int get_option(int fd, int level, int name);
+
+/// fork(), for a child that is killed when this process ends.
+pid_t start_child(void);
+/// Whether it exited with 0.
+bool await_child(pid_t child);
+/// Kills `*child` if it is above 0, waits until it has gone, and sets it to 0.
+void end_child(pid_t* child);
 
 /// Closes `*fd` unless it is -1, and sets it to -1.
 void close_fd(int* fd);

@@ -11,7 +11,7 @@
 
 // Kernel code like that under test, but with no device. A loop of arithmetic is a worse guide: on
 // some CPUs its time jumps by a quarter with nothing else changed.
-static int64_t time_yardstick(const int pair[2]) {
+int64_t noise_yardstick(const int pair[2]) {
   char message[64] = {0};
   const int64_t start = now_ns();
   for (int i = 0; i < 8; i++) {
@@ -47,7 +47,7 @@ static int64_t sample(struct noise* noise, bool shared) {
   const int64_t start = now_ns();
   // Yielding shows up a rival, even one that our wake-ups always preempt.
   do {
-    samples_add(&times, time_yardstick(pair));
+    samples_add(&times, noise_yardstick(pair));
     sched_yield();
   } while (times.count < times.capacity && now_ns() - start < 3 * kMs);
   const int64_t taken = waited_ns() - waited;

@@ -26,4 +26,7 @@ struct noise {
 void noise_begin(struct noise* noise, bool shared);
 void noise_end(struct noise* noise, bool shared);
 
+/// The time of one pass through the yardstick, on a pair of connected sockets.
+int64_t noise_yardstick(const int pair[2]);
+
 void noise_write(const struct noise* noise, struct json* json);

@@ -25,7 +25,7 @@ static const int64_t kPatience = 30000000000;
 /// The same where a reset may come between. TCP may wait as long again before it resends.
 static const int64_t kResetPatience = 130000000000;
 
-enum { kProtocolVersion = 2, kTokenSize = 129 };
+enum { kProtocolVersion = 3, kTokenSize = 129 };
 
 struct control {
   int fd;

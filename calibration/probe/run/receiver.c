@@ -8,6 +8,7 @@
 
 #include "base/signals.h"
 #include "base/util.h"
+#include "run/machine.h"
 
 /// A packet socket gets a copy, and the original goes on. Unbound, its port would answer with ICMP.
 static bool discard_all(int fd) {
@@ -36,11 +37,12 @@ bool receiver_open(struct receiver* receiver, const struct run* run, struct erro
     return fail(error, "out of memory");
   }
   counters_read(&receiver->counters, &run->end->device);
-  noise_begin(&receiver->noise, trial->same_core);
-  return true;
+  noise_begin(&receiver->noise, trial_shares_cpu(trial));
+  return company_begin(&receiver->company, run, error);
 }
 
 void receiver_close(struct receiver* receiver) {
+  company_end(&receiver->company);
   if (receiver->tracing) tracepoints_detach(&receiver->tracepoints);
   if (receiver->reader && receiver->reader->close) receiver->reader->close(receiver->reader);
   udp_close(&receiver->udp);
@@ -49,6 +51,15 @@ void receiver_close(struct receiver* receiver) {
 
 int receiver_incoming_cpu(const struct receiver* receiver) {
   return get_option(receiver->udp.fd, SOL_SOCKET, SO_INCOMING_CPU);
+}
+
+/// Time off the CPU, which shows as a long step of the clock, gets no work done.
+static void work(int64_t from, int64_t amount) {
+  while (amount > 0) {
+    const int64_t step = now_ns() - from;
+    from += step;
+    if (step < 100 * kUs) amount -= step;
+  }
 }
 
 /// One read, and the app's work for what it returned.
@@ -72,7 +83,7 @@ static int serve(struct receiver* receiver, bool wait) {
   if (receiver->measured > measured_before && receiver->reads++ == 0) {
     receiver->cpu_from_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   }
-  while (trial->work_ns > 0 && now_ns() < now + (ours * trial->work_ns)) continue;
+  work(now, ours * trial->work_ns);
 
   // One reply for a request, no larger than it, and no more than were agreed.
   if (trial->kind == kEcho && ours > 0 && receiver->replies < trial->count) {
@@ -134,12 +145,16 @@ struct outcome receiver_run(struct receiver* receiver, struct json* json) {
   attention = 1;  // The driver may have spoken already.
   if (trial->kind == kSyscall) {
     run_syscalls(receiver, json);
+  } else if (trial->kind == kMachine) {
+    machine_measure(receiver->run, json);
   } else if (trial->kind == kHold) {
     run_holder(receiver, json);
   } else {
     run_reader(receiver, json);
   }
-  noise_end(&receiver->noise, trial->same_core);
+  if (receiver->run->cgroup) cgroup_write(receiver->run->cgroup, json);
+  company_end(&receiver->company);
+  noise_end(&receiver->noise, trial_shares_cpu(trial));
 
   json_integer(json, "cpu", sched_getcpu());
   json_integer(json, "incoming_cpu", receiver_incoming_cpu(receiver));

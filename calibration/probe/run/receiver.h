@@ -5,6 +5,7 @@
 #include "host/counters.h"
 #include "host/noise.h"
 #include "host/tracepoints.h"
+#include "run/company.h"
 #include "run/udp.h"
 
 struct receiver {
@@ -15,6 +16,7 @@ struct receiver {
   struct tracepoints tracepoints;
   struct counters counters;
   struct noise noise;
+  struct company company;
   struct samples latency;
   int64_t received;
   int64_t measured;

@@ -9,13 +9,18 @@
 #include "base/signals.h"
 #include "base/util.h"
 
+/// A relay or a floating reader needs this CPU between sends. A neighbour's trials are paced alike.
+static bool leaves_cpu(const struct trial* trial) {
+  return trial->network == kTun || trial->floating || trial->neighbour;
+}
+
 bool sender_open(struct sender* sender, const struct run* run, struct error* error) {
   const struct trial* trial = run->trial;
   *sender = (struct sender){.run = run};
   memcpy(sender->random, &run->cookie, sizeof run->cookie);
   if (!udp_open(&sender->udp, run, trial->send_batch, error)) return false;
   // A paced echo asks how the reflector wakes, so this end stays awake.
-  if (trial->pattern != kFlood) sender->udp.wait = kSpin;
+  if (trial->pattern != kFlood && !leaves_cpu(trial)) sender->udp.wait = kSpin;
   if (trial->zerocopy && !set_option(sender->udp.fd, SOL_SOCKET, SO_ZEROCOPY, 1)) {
     return fail_errno(error, "SO_ZEROCOPY");
   }
@@ -112,6 +117,7 @@ static void send_all(struct sender* sender) {
     do {  // Spins, because a sleep is late by more than most gaps.
       if (must_stop(sender)) return;
       now = now_ns();
+      if (now < wake && leaves_cpu(trial)) sleep_ns(wake - now);
     } while (now < wake);
     sender->window_ns = max64(now - warm, 0);
     // What a socket holds is counted, not timed, so a late sender still sends it all.
@@ -135,10 +141,10 @@ static void outlast_deferral(const struct sender* sender) {
 void sender_run(struct sender* sender) {
   const struct trial* trial = sender->run->trial;
   get_option(sender->udp.fd, SOL_SOCKET, SO_ERROR);  // Forgets that a port was not yet open.
-  noise_begin(&sender->noise, trial->same_core);
-  if (trial->kind != kSyscall) send_all(sender);
+  noise_begin(&sender->noise, trial_shares_cpu(trial));
+  if (trial_has_traffic(trial)) send_all(sender);
   outlast_deferral(sender);
-  noise_end(&sender->noise, trial->same_core);
+  noise_end(&sender->noise, trial_shares_cpu(trial));
 
   // Time for what a timer still holds to reach the reader.
   const int64_t held = max64(trial->gro_flush_timeout, 0) + (max64(trial->rx_usecs, 0) * kUs) +

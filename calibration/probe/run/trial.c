@@ -15,14 +15,16 @@ struct field {
   const char* const* names;  ///< Of the values from 0 to `most`, if they are not numbers.
 };
 
-static const char* const kKinds[] = {"sink", "echo", "hold", "syscall"};
+static const char* const kKinds[] = {"sink", "echo", "hold", "syscall", "machine"};
+static const char* const kNetworkNames[] = {"host", "conntrack", "macvlan", "bridge",
+                                            "nat",  "vxlan",     "tun"};
 static const char* const kSockets[] = {"udp", "packet_v2", "packet_v3", "xdp_copy", "xdp_zerocopy"};
 static const char* const kWaits[] = {"block", "epoll", "spin"};
 static const char* const kPatterns[] = {"flood", "constant", "poisson"};
 
 #define FIELD(name) #name, offsetof(struct trial, name)
 static const struct field kFields[] = {
-    {FIELD(kind), kSink, 0, kSyscall, kKinds},
+    {FIELD(kind), kSink, 0, kMachine, kKinds},
     {FIELD(socket), kUdp, 0, kXdpZerocopy, kSockets},
     {FIELD(wait), kBlock, 0, kSpin, kWaits},
     {FIELD(pattern), kFlood, 0, kPoisson, kPatterns},
@@ -46,6 +48,11 @@ static const struct field kFields[] = {
     {FIELD(gro_flush_timeout), kKeep, kKeep, 100000000, NULL},
     {FIELD(rx_usecs), kKeep, kKeep, 10000, NULL},
     {FIELD(rx_ring), kKeep, kKeep, 65536, NULL},
+    {FIELD(network), kHost, 0, kTun, kNetworkNames},
+    {FIELD(neighbour), 0, 0, 1, NULL},
+    {FIELD(floating), 0, 0, 1, NULL},
+    {FIELD(quota_us), 0, 0, 1000000, NULL},
+    {FIELD(period_us), 100000, 1000, 1000000, NULL},
 };
 #undef FIELD
 
@@ -100,6 +107,17 @@ static bool check(const struct trial* trial, struct error* error) {
   if (trial->stamps && (trial->kind != kEcho || trial->zerocopy)) {
     return fail(error, "stamps needs kind=echo, without zerocopy");
   }
+  const bool tunes = trial->rps || trial->busy_poll_us || trial->stamps || trial->tracepoints ||
+                     trial->napi_defer_hard_irqs != kKeep || trial->gro_flush_timeout != kKeep;
+  if (trial->network != kHost && (trial->socket != kUdp || trial->payload > 1400 || tunes)) {
+    return fail(error, "a network takes plain UDP, with a payload of at most 1400");
+  }
+  if ((trial->neighbour || trial->floating || trial->quota_us) && trial->kind > kEcho) {
+    return fail(error, "neighbour, floating and quota_us need kind=sink or kind=echo");
+  }
+  if (trial->quota_us > 0 && (trial->quota_us < 1000 || trial->neighbour)) {
+    return fail(error, "quota_us must be at least 1000, and takes no neighbour");
+  }
   return true;
 }
 
@@ -149,6 +167,17 @@ void trial_write(const struct trial* trial, struct json* json) {
 
 bool trial_needs_xdp(const struct trial* trial) {
   return trial->socket == kXdpCopy || trial->socket == kXdpZerocopy;
+}
+
+bool trial_has_traffic(const struct trial* trial) { return trial->kind < kSyscall; }
+
+bool trial_needs_lab(const struct trial* trial) {
+  return trial->network != kHost || trial->neighbour || trial->floating || trial->quota_us;
+}
+
+bool trial_shares_cpu(const struct trial* trial) {
+  return trial->same_core || trial->network == kTun || trial->neighbour || trial->floating ||
+         trial->quota_us || trial->kind == kMachine;
 }
 
 // A new delay can reset the link too: ixgbe_set_coalesce() does when it crosses 10 us.

@@ -13,8 +13,10 @@ enum trial_kind {
   kEcho,     ///< It replies, and the driver waits for each reply.
   kHold,     ///< It reads only after the driver has finished: what fits, and the time to drain it.
   kSyscall,  ///< No traffic.
+  kMachine,  ///< No traffic: the tick, other threads, and a migration.
 };
 enum trial_socket { kUdp, kPacketV2, kPacketV3, kXdpCopy, kXdpZerocopy };
+enum trial_network { kHost, kConntrack, kMacvlan, kBridge, kNat, kVxlan, kTun, kNetworks };
 enum trial_wait { kBlock, kEpoll, kSpin };
 enum trial_pattern { kFlood, kConstant, kPoisson };
 
@@ -51,6 +53,11 @@ struct trial {
   int gro_flush_timeout;
   int rx_usecs;
   int rx_ring;
+  int network;
+  int neighbour;  ///< A process spins on the reader's CPU.
+  int floating;   ///< The reader may also run on the CPU that receives.
+  int quota_us;
+  int period_us;
 };
 
 bool trial_parse(struct trial* trial, const char* line, struct error* error);
@@ -58,6 +65,11 @@ void trial_format(const struct trial* trial, char text[kTrialTextSize]);
 void trial_write(const struct trial* trial, struct json* json);
 
 bool trial_needs_xdp(const struct trial* trial);
+bool trial_has_traffic(const struct trial* trial);
+/// Whether it makes devices, processes or cgroups, which no driver may ask of another host.
+bool trial_needs_lab(const struct trial* trial);
+/// Whether waiting for a CPU is part of what it measures.
+bool trial_shares_cpu(const struct trial* trial);
 
 /// Whether the two agree in all that a driver may reset its link for, which is a trial's set-up.
 bool trial_same_setup(const struct trial* a, const struct trial* b);

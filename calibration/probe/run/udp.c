@@ -1,5 +1,6 @@
 #include "run/udp.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -56,16 +57,37 @@ static bool set_options(struct udp* udp, struct error* error) {
          fail_errno(error, "epoll");
 }
 
+/// The thread stays in the network's namespace, so that the counters it reads are the socket's.
+static bool enter_network(struct udp* udp, const struct end* end, const struct route* route,
+                          struct error* error) {
+  if (!route->made) return fail(error, "%s", route->trouble.text);
+  cpu_set_t own;
+  if (route->relay > 0 && (sched_getaffinity(0, sizeof own, &own) != 0 ||
+                           sched_setaffinity(route->relay, sizeof own, &own) != 0)) {
+    return fail_errno(error, "cannot pin the relay");
+  }
+  udp->home = end->netns;
+  return setns(route->netns, CLONE_NEWNET) == 0 || fail_errno(error, "cannot enter the network");
+}
+
 bool udp_open(struct udp* udp, const struct run* run, int batch, struct error* error) {
   const struct end* end = run->end;
   *udp = (struct udp){.reader.read = read_udp,
                       .trial = run->trial,
                       .batch = batch,
                       .wait = run->trial->wait,
+                      .home = -1,
+                      .fd = -1,
                       .epoll_fd = -1};
+  if (trial_needs_lab(run->trial) && !end->lab) return fail(error, "needs --lab");
+  const struct route* route =
+      run->trial->network == kHost ? NULL : &end->routes[run->trial->network];
+  if (route && !enter_network(udp, end, route, error)) return false;
+  const struct sockaddr_in* local = route ? &route->local : &end->local;
+  const struct sockaddr_in* remote = route ? &route->remote : &end->remote;
   udp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  if (udp->fd < 0 || bind(udp->fd, (const struct sockaddr*)&end->local, sizeof end->local) != 0 ||
-      connect(udp->fd, (const struct sockaddr*)&end->remote, sizeof end->remote) != 0) {
+  if (udp->fd < 0 || bind(udp->fd, (const struct sockaddr*)local, sizeof *local) != 0 ||
+      connect(udp->fd, (const struct sockaddr*)remote, sizeof *remote) != 0) {
     return fail_errno(error, "cannot open the UDP socket");
   }
   if (!make_buffers(udp)) return fail(error, "out of memory");
@@ -79,6 +101,7 @@ void udp_close(struct udp* udp) {
   close_fd(&udp->epoll_fd);
   close_fd(&udp->fd);
   free(udp->buffers);
+  if (udp->home >= 0) setns(udp->home, CLONE_NEWNET);
 }
 
 int udp_send(struct udp* udp, int count, size_t size, int flags) {

@@ -9,6 +9,7 @@
 struct udp {
   struct reader reader;
   const struct trial* trial;
+  int home;  ///< The namespace to go back to, or -1.
   int fd;
   int epoll_fd;
   int batch;

@@ -1,37 +1,32 @@
 #include "session/lab.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
-#include <linux/ethtool.h>
+#include <fcntl.h>
 #include <net/if_arp.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/signals.h"
 #include "base/util.h"
 #include "host/netlink.h"
+#include "session/networks.h"
 #include "session/reflector.h"
+#include "session/wire.h"
 
 struct side {
   struct veth_end veth;
-  uint32_t address;
+  int number;
 };
 
-// 198.18.0.0/15 is set aside for benchmarks (RFC 2544).
-static const struct side kDriver = {{"driver0", {2, 0, 0, 0, 0, 1}}, 0xc6120001};
-static const struct side kReflector = {{"reflector0", {2, 0, 0, 0, 0, 2}}, 0xc6120002};
+static const struct side kDriver = {{"driver0", {2, 0, 0, 0, 0, 1}}, 1};
+static const struct side kReflector = {{"reflector0", {2, 0, 0, 0, 0, 2}}, 2};
 
-static struct sockaddr_in address_of(const struct side* side) {
-  return (struct sockaddr_in){
-      .sin_family = AF_INET, .sin_port = htons(9000), .sin_addr.s_addr = htonl(side->address)};
-}
+static struct route far_routes[kNetworks];
 
-static bool enter_namespace(struct error* error) {
+static bool enter_namespace(struct end* end, struct error* error) {
   if (unshare(CLONE_NEWNET | CLONE_NEWNS) != 0) {
     return fail_errno(error, "--lab needs root, to make network namespaces");
   }
@@ -40,17 +35,18 @@ static bool enter_namespace(struct error* error) {
       mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) != 0) {
     return fail_errno(error, "cannot mount the lab's own /sys");
   }
-  // Keeps IPv6's start-up packets out of the counts. The setting is this namespace's own.
-  write_text("1", "/proc/sys/net/ipv6/conf/default/disable_ipv6");
-  return true;
+  wire_silence_ipv6();
+  end->lab = true;
+  end->netns = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+  return end->netns >= 0 || fail_errno(error, "cannot open the lab's namespace");
 }
 
 static bool configure(struct end* end, const struct side* self, const struct side* other,
                       struct error* error) {
   struct device* device = &end->device;
-  if (!device_open(device, self->veth.name, error)) return false;
-  end->local = address_of(self);
-  end->remote = address_of(other);
+  if (!device_open(device, self->veth.name, error) || !wire_use_napi(device, error)) return false;
+  end->local = wire_address(18, self->number);
+  end->remote = wire_address(18, other->number);
 
   struct ifreq address = {0};
   memcpy(&address.ifr_addr, &end->local, sizeof end->local);
@@ -58,10 +54,7 @@ static bool configure(struct end* end, const struct side* self, const struct sid
   memcpy(&neighbour.arp_pa, &end->remote, sizeof end->remote);
   memcpy(neighbour.arp_ha.sa_data, other->veth.mac, kMacSize);
   memcpy(neighbour.arp_dev, device->name, sizeof device->name);
-  // veth uses NAPI only with GRO on at the receiver and TSO off at the sender.
-  const bool ok = device_ethtool(device, &(struct ethtool_value){ETHTOOL_SGRO, 1}) &&
-                  device_ethtool(device, &(struct ethtool_value){ETHTOOL_STSO, 0}) &&
-                  device_ioctl(device, SIOCSIFADDR, &address) &&
+  const bool ok = device_ioctl(device, SIOCSIFADDR, &address) &&
                   device_ioctl(device, SIOCSIFFLAGS, &(struct ifreq){.ifr_flags = IFF_UP}) &&
                   ioctl(device->fd, SIOCSARP, &neighbour) == 0;
   if (!ok) return fail_errno(error, "cannot configure the veth pair");
@@ -69,12 +62,11 @@ static bool configure(struct end* end, const struct side* self, const struct sid
 }
 
 static int be_reflector(struct end* end, int fd) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   signals_install();  // A child does not inherit the heartbeat.
   struct control* control = &end->control;
   control_init(control, fd, "the driver", INT64_MAX);
   struct error error;
-  if (enter_namespace(&error) && control_send(control, &error, "apart") &&
+  if (enter_namespace(end, &error) && control_send(control, &error, "apart") &&
       control_expect(control, "paired", &error) && configure(end, &kReflector, &kDriver, &error) &&
       control_send(control, &error, "up")) {
     return !reflector_serve(end, &error);
@@ -84,17 +76,22 @@ static int be_reflector(struct end* end, int fd) {
   return 1;
 }
 
-bool lab_open(struct end* end, pid_t* reflector, struct error* error) {
+bool lab_open(struct end* end, const struct plan* plan, pid_t* reflector, struct error* error) {
   *reflector = -1;
-  if (!enter_namespace(error)) return false;
+  end->cgroups = open("/sys/fs/cgroup", O_PATH | O_CLOEXEC);
+  if (!enter_namespace(end, error) ||
+      !networks_make(plan, end->netns, end->routes, far_routes, error)) {
+    return false;
+  }
   int pair[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
     return fail_errno(error, "cannot make a socket pair");
   }
-  *reflector = fork();
+  *reflector = start_child();
   if (*reflector == 0) {
     close_fd(&pair[0]);
     end->cpu = -1;
+    memcpy(end->routes, far_routes, sizeof far_routes);
     _exit(be_reflector(end, pair[1]));
   }
   close_fd(&pair[1]);
@@ -108,8 +105,9 @@ bool lab_open(struct end* end, pid_t* reflector, struct error* error) {
 }
 
 void lab_close(struct end* end, pid_t reflector) {
+  // The reflector ends when it is hung up on, and may first have a cgroup to remove.
   close_fd(&end->control.fd);
-  if (reflector <= 0) return;
-  kill(reflector, SIGKILL);  // It holds nothing that outlives it.
-  while (waitpid(reflector, NULL, 0) < 0 && errno == EINTR) continue;
+  if (reflector > 0) await_child(reflector);
+  end_child(&end->routes[kTun].relay);
+  end_child(&far_routes[kTun].relay);
 }

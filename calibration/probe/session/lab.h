@@ -7,9 +7,10 @@
 #include <sys/types.h>
 
 #include "run/run.h"
+#include "session/plan.h"
 
 /// Moves this process into the lab and sets up `end` as the driver's. Call lab_close() either way.
-bool lab_open(struct end* end, pid_t* reflector, struct error* error);
+bool lab_open(struct end* end, const struct plan* plan, pid_t* reflector, struct error* error);
 
-/// Ends the reflector, and waits until it has gone.
+/// Ends the reflector and the relays, and waits until they have gone.
 void lab_close(struct end* end, pid_t reflector);

@@ -9,6 +9,7 @@
 // Within a probe one thing varies, so that the cost which depends on it stands out.
 static const char* const kBuiltIn[] = {
     "syscall kind=syscall",
+    "machine kind=machine duration_ms=200",
 
     // A full socket is drained: the cost of a call, of a packet and of a byte, with no waiting.
     "drain kind=hold count=128 so_rcvbuf=212992",
@@ -75,6 +76,18 @@ static const char* const kBuiltIn[] = {
     "ring_size send_batch=32 batch=32 rx_ring=256",
     "ring_size send_batch=32 batch=32 rx_ring=4096",
 
+#define HOP(network)                                                              \
+  "hop kind=echo same_core=1 network=" network, "hop kind=echo network=" network, \
+      "hop network=" network
+    HOP("conntrack"),
+    HOP("macvlan"),
+    HOP("bridge"),
+    HOP("nat"),
+    HOP("vxlan"),
+    // The sender and its relay take turns of some milliseconds.
+    HOP("tun") " warmup_ms=20 duration_ms=80",
+#undef HOP
+
     // Watching costs time, so these are kept apart from the rest.
     "stages kind=echo wait=spin stamps=1",
     "stages kind=echo stamps=1",
@@ -122,6 +135,14 @@ bool plan_load(struct plan* plan, const char* path, struct error* error) {
     if (!add(plan, kBuiltIn[i], error)) return false;
   }
   return true;
+}
+
+void plan_leave_out_lab(struct plan* plan) {
+  int kept = 0;
+  for (int i = 0; i < plan->count; i++) {
+    if (!trial_needs_lab(&plan->trials[i])) plan->trials[kept++] = plan->trials[i];
+  }
+  plan->count = kept;
 }
 
 void plan_shorten(struct plan* plan) {

@@ -19,5 +19,8 @@ bool plan_load(struct plan* plan, const char* path, struct error* error);
 /// `path` names the file in messages.
 bool plan_read(struct plan* plan, FILE* file, const char* path, struct error* error);
 
+/// Leaves the trials that two hosts can run.
+void plan_leave_out_lab(struct plan* plan);
+
 /// Halves each measured time.
 void plan_shorten(struct plan* plan);

@@ -105,9 +105,10 @@ static bool measure(struct reflector* self, struct receiver* receiver, struct er
   signals_watch(control->fd, false);
   json_end_object(&json);
 
-  // RPS and busy polling move the work, so they say nothing about the interrupt.
+  // RPS, busy polling and a relay move the work, so they say nothing about the interrupt.
   const struct trial* trial = receiver->run->trial;
-  if (!trial->rps && !trial->busy_poll_us && receiver_incoming_cpu(receiver) >= 0) {
+  if (!trial->rps && !trial->busy_poll_us && trial->network == kHost &&
+      receiver_incoming_cpu(receiver) >= 0) {
     self->irq_cpu = receiver_incoming_cpu(receiver);
   }
   const bool ok =
@@ -136,6 +137,34 @@ bool reflector_parse_request(char* request, struct run* run, struct trial* trial
   return trial_parse(trial, request, error);
 }
 
+static bool serve_run(struct reflector* self, const struct run* run, struct error* error) {
+  struct error reason;
+  struct receiver receiver;
+  const bool ok = receiver_open(&receiver, run, &reason)
+                      ? measure(self, &receiver, error)
+                      : control_send(&self->end->control, error, "skip %s", reason.text);
+  receiver_close(&receiver);
+  return ok;
+}
+
+/// A child serves the run, so that this process never changes its cgroup.
+static bool serve_under_quota(struct reflector* self, struct run run, struct error* error) {
+  struct control* control = &self->end->control;
+  struct cgroup cgroup;
+  struct error reason;
+  if (!cgroup_make(&cgroup, self->end->cgroups, &reason)) return control_send(control, error, "skip %s", reason.text);
+  run.cgroup = &cgroup;
+  const pid_t child = start_child();
+  if (child == 0) {
+    signals_install();
+    _exit(cgroup_join(&cgroup, &reason) ? !serve_run(self, &run, error)
+                                        : !control_send(control, error, "skip %s", reason.text));
+  }
+  const bool ok = child > 0 && await_child(child);
+  cgroup_remove(&cgroup);
+  return ok || fail(error, "the run under a quota failed");
+}
+
 static bool serve_trial(struct reflector* self, char* request, struct error* error) {
   struct trial trial = {0};
   struct run run = {.end = self->end};
@@ -146,12 +175,9 @@ static bool serve_trial(struct reflector* self, char* request, struct error* err
   if (!prepare_host(self, &trial, &reason)) {
     return control_send(control, error, "skip %s", reason.text);
   }
-  struct receiver receiver;
-  const bool ok = receiver_open(&receiver, &run, &reason)
-                      ? measure(self, &receiver, error)
-                      : control_send(control, error, "skip %s", reason.text);
-  receiver_close(&receiver);
-  return ok;
+  run.irq_cpu = self->irq_cpu;
+  return trial.quota_us && self->end->lab ? serve_under_quota(self, run, error)
+                                          : serve_run(self, &run, error);
 }
 
 static bool serve_path(struct reflector* self, char* request, struct error* error) {

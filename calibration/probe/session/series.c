@@ -101,7 +101,7 @@ static void judge(struct series* series, const struct trial* trial, const struct
     series->rejected = "too few undisturbed runs";
   } else if (!agree(&latencies) || !agree(&rates)) {
     series->rejected = "its runs disagree";
-  } else if (trial->kind != kSyscall && samples_quantile(&rates, 0.5) == 0) {
+  } else if (trial_has_traffic(trial) && samples_quantile(&rates, 0.5) == 0) {
     series->rejected = "nothing arrived";
   }
 }

@@ -30,7 +30,6 @@ void check_kind(const AppConfig& app, const Config& config) {
 
 void settle_network(AppConfig& app, HostConfig& host, Warnings& warnings) {
   if (app.network == Network::host || app.kind == AppKind::compute) return;
-  if (host.on_veth()) app.refuse("network", "a container's path needs a NIC other than veth");
   if ((app.socket != SocketKind::udp && app.socket != SocketKind::tcp) ||
       app.kind == AppKind::forward) {
     app.refuse("network", "only a UDP or TCP app that forwards nothing can be in a container");
@@ -77,14 +76,11 @@ void size_frames(TrafficConfig& traffic, const Config& config) {
 /// it.
 void settle_conntrack(HostConfig& host, const Config& config, Warnings& warnings) {
   KernelConfig& kernel = host.kernel;
-  const auto nat = std::ranges::find_if(host.apps, [](const AppConfig& app) {
+  const bool bridged = std::ranges::any_of(host.apps, [](const AppConfig& app) {
     return app.network == Network::bridge && app.kind != AppKind::compute;
   });
-  if (kernel.conntrack_is_auto) kernel.conntrack = nat != host.apps.end();
-  if (!kernel.conntrack) {
-    if (nat != host.apps.end()) kernel.refuse("conntrack", "the NAT of a bridge needs it");
-    return;
-  }
+  if (kernel.conntrack_is_auto) kernel.conntrack = bridged;
+  if (!kernel.conntrack) return;
   double opened_per_s = 0;
   double lasting = 0;
   for (const TrafficConfig& traffic : config.traffic) {

@@ -80,6 +80,7 @@ void share_the_host(HostConfig& mirror, const HostConfig& host) {
   kernel.gro_flush_timeout = kernel.irq_suspend_timeout = 0s;
   kernel.rps_cpus.clear();
   kernel.rfs = false;
+  kernel.conntrack_is_auto = true;
 }
 
 void place_peer(AppConfig& app, const AppConfig& opposite, HostConfig& mirror,
@@ -87,6 +88,9 @@ void place_peer(AppConfig& app, const AppConfig& opposite, HostConfig& mirror,
   const auto own = [&](std::string_view key) { return peer_sets(app, opposite, key); };
   if (!own("threads")) app.threads = kAutoCount;
   if (!own("cpus") && !own("threads")) app.cpus = {0};
+  if (!own("relay_cpus")) app.relay_cpus = {0};
+  const bool tunnelled = app.network == Network::vxlan || app.network == Network::tun;
+  if (!own("network") && !tunnelled) app.network = Network::host;
   if (!own("nice")) app.nice = 0;
   if (!own("priority")) app.priority = 0;
   if (!own("socket") && !app.is_tcp()) app.socket = SocketKind::udp;

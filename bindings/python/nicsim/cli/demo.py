@@ -47,12 +47,14 @@ def demo(
     say(f"wrote {profile}")
 
     scenario = Scenario.load(testbed, profile)
-    # The sweep reaches slower settings than the measured ones, which need longer for their samples.
-    duration = f"{2000 * (scenario.quantity('duration').number or 0):g}ms"
-    longer = scenario.with_({"duration": duration})
+    # The sweep reaches slower settings than the measured ones, which need longer runs.
+    times = {
+        key: f"{2000 * (scenario.quantity(key).number or 0):g}ms" for key in ("warmup", "duration")
+    }
+    longer = scenario.with_(times)
+    options = " ".join(f"--set {key}={time}" for key, time in times.items())
     page.heading(
-        f"2. nicsim sweep {testbed} --profile {_word(profile)} --set duration={duration} "
-        f"-o {_word(swept)}"
+        f"2. nicsim sweep {testbed} --profile {_word(profile)} {options} -o {_word(swept)}"
     )
     page.gap()
     carry_out(longer, plan_grid(longer, longer.sweep_axes), Method(jobs=jobs), swept, page)
@@ -74,7 +76,6 @@ def _word(path: Path) -> str:
 
 
 def _check_testbed(name: str) -> None:
-
     tables = catalog.tables().keys()
     ready = [
         each for each in catalog.scenarios() if {f"{each}/fit.csv", f"{each}/check.csv"} <= tables
@@ -87,7 +88,6 @@ def _check_testbed(name: str) -> None:
 
 
 def _prepare(directory: Path, *names: str) -> list[Path]:
-
     try:
         directory.mkdir(parents=True, exist_ok=True)
     except OSError as error:

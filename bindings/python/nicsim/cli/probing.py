@@ -106,8 +106,6 @@ def prove(
 
 
 def _print_proof(page: Page, proof: "Proof", veth: bool) -> None:
-    from nicsim_calibration.traces.proof import LATENCY, RATE
-
     page.heading("Predicted, then measured" + (" on a veth pair: not hardware" if veth else ""))
     rows, previous = [], None
     for each in proof.checks:
@@ -122,11 +120,16 @@ def _print_proof(page: Page, proof: "Proof", veth: bool) -> None:
 
     page.heading("Error, |predicted / measured - 1|")
     summary = [
-        [figure, number(len(errors)), percent(statistics.median(errors)), percent(max(errors))]
-        for figure in (LATENCY, RATE)
-        if (errors := proof.errors_pct(figure))
+        [
+            subject,
+            figure,
+            number(len(errors)),
+            *map(percent, (statistics.median(errors), max(errors))),
+        ]
+        for subject, figure in proof.groups
+        if (errors := proof.errors_pct(figure, subject))
     ]
-    page.table(["figure", "configurations", "median", "worst"], summary, "<>>>")
+    page.table(["of", "figure", "configurations", "median", "worst"], summary, "<<>>>")
     if proof.capacity_miss is not None:
         page.text(f"Socket capacity is out by at most {counted(proof.capacity_miss, 'datagram')}.")
     if not proof.failures:

@@ -17,7 +17,6 @@ HOST, QUOTA, NEIGHBOUR, MACHINE = "host", "quota", "neighbour", "tick and backgr
 
 # A prediction runs this many times as long as a run, since a measurement is the median of many.
 _LONGER = 8
-_SPINNER = '[cpu]\ncores = 1\n[app]\nkind = "compute"\n'
 
 Pairs = dict[str, tuple[float | None, float | None]]
 
@@ -49,10 +48,11 @@ def most_error_pct(subject: str, figure: str) -> float:
 def predict(trial: Trial, profile: PathOrName) -> Result:
     """Simulates the trial."""
     length = {"duration": f"{_LONGER * trial.duration_ms}ms"}
-    if trial.kind == "machine":
-        return run(Scenario.parse(_SPINNER, "the proof").with_profile(profile).with_(length))
-    text = rows.SCENARIO + (rows.NEIGHBOUR if trial.neighbour else "")
+    spins = trial.neighbour or trial.kind == "machine"
+    text = rows.SCENARIO + (rows.NEIGHBOUR if spins else "")
     scenario = Scenario.parse(text, "the proof").with_profile(profile)
+    if trial.kind == "machine":
+        return run(scenario.with_(length | {"traffic.count": 1}))
     settings = rows.settings(trial, scenario) | ({} if trial.kind == "hold" else length)
     return run(scenario.with_(settings, trial.configuration()))
 
@@ -72,7 +72,7 @@ def _pairs(series: Series, result: Result) -> tuple[str, Pairs]:
     if trial.kind == "hold":
         return HOST, {CAPACITY: (result["packets.delivered"], series.median("reflector.received"))}
     if trial.kind == "machine":
-        return MACHINE, {TAKEN: (100 - result["cpus.0.user_pct"], taken_pct(series))}
+        return MACHINE, {TAKEN: (100 - result["cpus.1.user_pct"], taken_pct(series))}
     tail: Pairs = {TAIL: (result["latency_us.p99"], rows.latency_us(series, "p99"))}
     if trial.neighbour:
         return NEIGHBOUR, tail

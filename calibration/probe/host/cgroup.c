@@ -32,7 +32,8 @@ bool cgroup_make(struct cgroup* cgroup, int root, struct error* error) {
 }
 
 void cgroup_remove(const struct cgroup* cgroup) {
-  if (rmdir(cgroup->path) != 0) say("could not remove the cgroup %s", strrchr(cgroup->path, '/') + 1);
+  if (rmdir(cgroup->path) != 0)
+    say("could not remove the cgroup %s", strrchr(cgroup->path, '/') + 1);
 }
 
 bool cgroup_join(const struct cgroup* cgroup, struct error* error) {

@@ -112,7 +112,7 @@ static bool check(const struct trial* trial, struct error* error) {
   if (trial->network != kHost && (trial->socket != kUdp || trial->payload > 1400 || tunes)) {
     return fail(error, "a network takes plain UDP, with a payload of at most 1400");
   }
-  if ((trial->neighbour || trial->floating || trial->quota_us) && trial->kind > kEcho) {
+  if (trial_is_scheduled(trial) && trial->kind > kEcho) {
     return fail(error, "neighbour, floating and quota_us need kind=sink or kind=echo");
   }
   if (trial->quota_us > 0 && (trial->quota_us < 1000 || trial->neighbour)) {
@@ -171,13 +171,17 @@ bool trial_needs_xdp(const struct trial* trial) {
 
 bool trial_has_traffic(const struct trial* trial) { return trial->kind < kSyscall; }
 
+bool trial_is_scheduled(const struct trial* trial) {
+  return trial->neighbour || trial->floating || trial->quota_us;
+}
+
 bool trial_needs_lab(const struct trial* trial) {
-  return trial->network != kHost || trial->neighbour || trial->floating || trial->quota_us;
+  return trial->network != kHost || trial_is_scheduled(trial);
 }
 
 bool trial_shares_cpu(const struct trial* trial) {
-  return trial->same_core || trial->network == kTun || trial->neighbour || trial->floating ||
-         trial->quota_us || trial->kind == kMachine;
+  return trial->same_core || trial->network == kTun || trial_is_scheduled(trial) ||
+         trial->kind == kMachine;
 }
 
 // A new delay can reset the link too: ixgbe_set_coalesce() does when it crosses 10 us.

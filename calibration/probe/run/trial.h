@@ -66,6 +66,8 @@ void trial_write(const struct trial* trial, struct json* json);
 
 bool trial_needs_xdp(const struct trial* trial);
 bool trial_has_traffic(const struct trial* trial);
+/// Whether it asks how the reader gets its CPU, and not what a packet costs.
+bool trial_is_scheduled(const struct trial* trial);
 /// Whether it makes devices, processes or cgroups, which no driver may ask of another host.
 bool trial_needs_lab(const struct trial* trial);
 /// Whether waiting for a CPU is part of what it measures.

@@ -152,7 +152,8 @@ static bool serve_under_quota(struct reflector* self, struct run run, struct err
   struct control* control = &self->end->control;
   struct cgroup cgroup;
   struct error reason;
-  if (!cgroup_make(&cgroup, self->end->cgroups, &reason)) return control_send(control, error, "skip %s", reason.text);
+  if (!cgroup_make(&cgroup, self->end->cgroups, &reason))
+    return control_send(control, error, "skip %s", reason.text);
   run.cgroup = &cgroup;
   const pid_t child = start_child();
   if (child == 0) {

@@ -24,6 +24,10 @@ static bool is_clean(const struct sample* sample, struct state state) {
          was_steady(&sample->reflector.noise, state.reflector_ns);
 }
 
+static bool had_own_cpus(const struct sample* sample) {
+  return max64(sample->driver.noise.taken_pct, sample->reflector.noise.taken_pct) <= kMostTakenPct;
+}
+
 /// Where the band starts that holds the most of these sorted times.
 static int64_t commonest(const struct samples* times) {
   int64_t best = 0;
@@ -82,15 +86,18 @@ static bool agree(struct samples* values) {
 
 static void judge(struct series* series, const struct trial* trial, const struct verdict* verdict,
                   int wanted) {
+  // Slices and quotas are times, whatever the machine's speed. A median that lies between those who
+  // wait for a turn and those who do not is a matter of chance.
+  const bool scheduled = trial_is_scheduled(trial);
   int64_t storage[2][kMaxRounds];
   struct samples latencies = {.values = storage[0], .capacity = kMaxRounds};
   struct samples rates = {.values = storage[1], .capacity = kMaxRounds};
   for (struct sample* s = series->samples; s < series->samples + series->count; s++) {
     // Noise cannot change how many datagrams fit in a socket that overflowed.
     const bool exact = trial->kind == kHold && s->reflector.packets < s->driver.packets;
-    s->clean = exact || is_clean(s, verdict->state);
+    s->clean = exact || (scheduled ? had_own_cpus(s) : is_clean(s, verdict->state));
     if (!s->clean) continue;
-    samples_add(&latencies, s->driver.p50_ns + s->reflector.p50_ns);
+    samples_add(&latencies, scheduled ? 0 : s->driver.p50_ns + s->reflector.p50_ns);
     samples_add(&rates, trial->kind == kHold ? s->reflector.packets : s->rate);
   }
   series->clean = (int)rates.count;

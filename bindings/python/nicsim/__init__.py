@@ -35,6 +35,7 @@ __all__ = [
     "bundled_text",
     "calibrate",
     "capacity",
+    "diagnose",
     "export_simgrid",
     "import_files",
     "parameters",
@@ -47,6 +48,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from nicsim.diagnosing import diagnose
     from nicsim.importing import import_files
     from nicsim.reporting import report
     from nicsim.running.simgrid import export_simgrid
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
 else:
     # These need pandas and SciPy, which take longer to import than a short run takes.
     _LAZY = {
+        "diagnose": "nicsim.diagnosing",
         "export_simgrid": "nicsim.running.simgrid",
         "import_files": "nicsim.importing",
         "report": "nicsim.reporting",

@@ -15,6 +15,8 @@ _COMMANDS = {
     "capacity": ("capacity", "capacity"),
     "size": ("sizing", "size"),
     "tune": ("tuning", "tune"),
+    "snapshot": ("diagnosing", "snapshot"),
+    "diagnose": ("diagnosing", "diagnose"),
     "import": ("importing", "import_files"),
     "calibrate": ("fitting", "calibrate"),
     "validate": ("fitting", "validate"),

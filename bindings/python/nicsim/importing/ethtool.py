@@ -282,10 +282,6 @@ def _is_rings(fields: Mapping[str, Any]) -> bool:
     )
 
 
-def _read_counters(_: Section) -> Reading:
-    raise UnreadableError("holds the counters of ethtool -S, which are not read")
-
-
 def _is_per_queue(above: Section) -> bool:
     return bool(above.lines) and above.lines[0].startswith("Queue:")
 
@@ -338,5 +334,4 @@ LAYOUTS = [
     Layout(
         _read_hash_fields, opens=r"(UDP|TCP) over IPV4 flows use these", body="IP |L[234] |VLAN"
     ),
-    Layout(_read_counters, opens="NIC statistics:"),
 ]

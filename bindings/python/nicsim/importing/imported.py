@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nicsim._core import InputError
-from nicsim.core.drivers import driver_named
+from nicsim.core.drivers import Driver, driver_named
 from nicsim.core.scenario import PathOrName, Scenario
 from nicsim.files.output import check_destination, replacing
 from nicsim.importing import host as hosts
@@ -18,7 +18,7 @@ from nicsim.importing.interrupts import find_queues
 from nicsim.importing.reading import Reading, Settings
 from nicsim.importing.runs import Run
 from nicsim.importing.scenario_file import accepted, to_toml
-from nicsim.importing.transcript import read_file
+from nicsim.importing.transcript import Transcript, read_file
 from nicsim.tables.writer import csv_cell
 
 
@@ -110,9 +110,13 @@ def import_files(
     if not names:
         raise InputError("import: give at least one file")
     chosen = None if driver is None else driver_named(driver)
+    return joined([read_file(name) for name in dict.fromkeys(names)], interface, chosen)
+
+
+def joined(transcripts: list[Transcript], interface: str | None, chosen: Driver | None) -> Imported:
+    """What some files say of one host."""
     readings, notes = [], []
-    for name in dict.fromkeys(names):
-        transcript = read_file(name)
+    for transcript in transcripts:
         readings += transcript.readings
         notes += [note + "; skipped" * (not transcript.readings) for note in transcript.notes]
     if not readings:
@@ -135,6 +139,10 @@ def import_files(
     tools = {key: each.tool for each in readings if each.measured for key in each.settings}
     tools |= {key: tools.get("app.so_rcvbuf", "") for key in shared if key not in tools}
     notes += _gaps(runs)
+    if any(each.counters and each.counters.counts for each in transcripts):
+        notes.append(
+            "counters give no settings; `nicsim diagnose` explains them, and builds a load"
+        )
     if not (host.settings or runs or notes):
         notes.append("the output holds no setting that the model has a key for")
     return Imported(

@@ -23,10 +23,11 @@ _MARKUP = re.compile(
     re.IGNORECASE,
 )
 _ORIGIN = re.compile(
-    r"(?:/proc/interrupts|[\w./-]+\.(?:txt|log|out)):|(?!iperf)[a-z-]+\d[a-z\d.-]*: "
+    r"(?:/proc/interrupts|[\w./-]+\.(?:txt|log|out)):|(?!iperf)[a-z-]+\d[a-z\d.-]*: (?!flags=| *\d+(?: +\d+){15})"
 )
 _ENTITY = re.compile(r"&(?:[a-z]{2,4}|#\d{2,4});")
 _NUMBERED = re.compile(r"\s*(\d{1,7})(?:([:-])|[.)]?(?: *[|\u2502])?(?=\s|$))(.*)")
+_NUMBERS = re.compile(r"\s*(\d+([.,]\d\d)?(\s|$)|[0-9A-F]{8,32}:[0-9A-F]{4} |$)")
 _LONE_MATCH = re.compile(r"\s*(?:\d+: |\[|[A-Za-z/][\w/.-]{2})")
 
 
@@ -66,7 +67,7 @@ def _without_numbers(lines: list[str]) -> list[str]:
     for block in blocks:
         first, *others = block.values()
         # In /proc/interrupts and other tables, the rising number is followed by more numbers.
-        worded = any(not re.match(r"\s*(\d+(\s|$)|$)", each[3]) for each in block.values())
+        worded = any(not _NUMBERS.match(each[3]) for each in block.values())
         if worded and (others or (first[2] == ":" and _LONE_MATCH.match(first[3]))):
             for index, match in block.items():
                 lines[index] = match[3]

@@ -26,9 +26,15 @@ _PER_LINE = 16
 
 
 def to_toml(
-    settings: Settings, tools: Mapping[str, str] | None = None, directory: Path | None = None
+    settings: Settings,
+    tools: Mapping[str, str] | None = None,
+    directory: Path | None = None,
+    opening: str = _OPENING,
 ) -> str:
     """Each key is followed by the tool that gave it. File names may name a host, so none is."""
+    document = tomlkit.document()
+    document.update({key: value for key, value in settings.items() if "." not in key})
+    settings = {key: value for key, value in settings.items() if "." in key}
     order = {parameter.key: index for index, parameter in enumerate(parameters())}
     ranked = sorted(settings, key=lambda key: order[re.sub(r"\..*\.", ".", key)])
     kinds = list(dict.fromkeys(key.partition(".")[0] for key in ranked))
@@ -46,11 +52,10 @@ def to_toml(
         tables[name][leaf] = item
         if tools and key in tools:
             item.comment(tools[key])
-    document = tomlkit.document()
     for kind in kinds:
         named = [table for name, table in tables.items() if name.startswith(f"{kind}.")]
         document[kind] = AoT(named) if named else tables[kind]
-    return _OPENING + tomlkit.dumps(document)
+    return opening + tomlkit.dumps(document)
 
 
 def _wrapped(values: list[int]) -> Array:

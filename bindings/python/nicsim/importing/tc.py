@@ -1,7 +1,7 @@
 """`tc qdisc show` and `tc class show`, as text or JSON."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from nicsim.importing.reading import Layout, Reading, Section, Settings, known, whole
@@ -45,6 +45,8 @@ _COUNTERS = {
     "backlog_bytes": r"backlog (\S+) \d+p",
     "backlog_packets": r"backlog \S+ (\d+)p",
     "flows_plimit": r"flows_plimit (\d+)",
+    "bytes": r"^(\d+) bytes",
+    "drop_overlimit": r"drop_overlimit (\d+)",
 }
 _JSON_COUNTERS = {"drops": "dropped", "backlog": "backlog_bytes", "qlen": "backlog_packets"}
 # Rates become bits a second, sizes bytes and times microseconds.
@@ -165,7 +167,7 @@ def _device(
 
 
 def _qdiscs(nodes: list[_Node]) -> Reading:
-    reading = Reading("tc qdisc", {"devices": {}})
+    reading = Reading("tc qdisc", {"devices": {}, "qdiscs": [asdict(node) for node in nodes]})
     children: dict[tuple[str, str], list[_Node]] = {}
     for node in nodes:
         if node.parent:

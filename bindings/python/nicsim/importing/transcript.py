@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -23,6 +23,8 @@ from nicsim.importing import (
     tc,
     topology,
 )
+from nicsim.importing.counters import Scan, scan
+from nicsim.importing.counters.readings import readings_of
 from nicsim.importing.paste import unmarked
 from nicsim.importing.reading import FailedError, Layout, Reading, Section, UnreadableError
 
@@ -85,7 +87,7 @@ _ERRORS = {
 
 _UNKNOWN = (
     "is not recognised as output of ethtool, sysctl, tc, /proc/interrupts, lscpu, netperf, "
-    "sockperf, iperf, pktgen, xdpsock or MoonGen"
+    "sockperf, iperf, pktgen, xdpsock or MoonGen, or as counters"
 )
 _Read = Callable[[Section], Reading | list[Reading]]
 
@@ -96,6 +98,7 @@ class Transcript:
 
     readings: list[Reading] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    counters: Scan | None = None
 
 
 @dataclass
@@ -114,6 +117,8 @@ def read_file(path: str) -> Transcript:
         lines = _lines(path)
     except UnreadableError as error:
         return Transcript(notes=[str(error)])
+    found.counters = scan(lines, path)
+    lines = _without_counters(lines, found.counters)
     failures, unclear, changes = [], [], []
     ran = changed = False
     pieces, strays = _pieces(lines, path)
@@ -147,6 +152,7 @@ def read_file(path: str) -> Transcript:
                 strays += section.numbers
         except _DAMAGE:
             unclear.append(f"{source}: this output is cut short or damaged")
+    found.readings += [replace(each, file=path) for each in readings_of(found.counters.counts)]
     require_count(len(found.readings), MAX_OUTPUTS, "outputs", path)
     if not found.readings:
         if failures:
@@ -156,6 +162,15 @@ def read_file(path: str) -> Transcript:
     if strays:
         found.notes.append(f"{path}:{_spans(sorted(strays))}: not recognised, and skipped")
     return found
+
+
+def _without_counters(lines: list[str], counters: Scan) -> list[str]:
+    """A command that no other reader knows becomes a bare prompt, which ends the output above."""
+    left = ["" if number in counters.taken else line for number, line in enumerate(lines, start=1)]
+    for number in counters.commands if counters.counts else ():
+        if not _PROMPT.fullmatch(" ".join(left[number - 1].split())):
+            left[number - 1] = "$"
+    return left
 
 
 def _spans(numbers: list[int]) -> str:

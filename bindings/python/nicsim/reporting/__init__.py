@@ -7,7 +7,7 @@ from pathlib import Path
 from nicsim._core import InputError
 from nicsim.core.arguments import texts
 from nicsim.files.output import check_destination, replacing
-from nicsim.reporting import fits, runs, sweeps, tunings
+from nicsim.reporting import diagnoses, fits, runs, sweeps, tunings
 from nicsim.reporting.page import Section, render
 from nicsim.reporting.sheet import Sheet
 from nicsim.reporting.sources import Document, Kind, Reportable, read
@@ -23,8 +23,8 @@ def report(
 ) -> None:
     """Writes a page with the charts that the results allow. Equal results give equal bytes.
 
-    A result is what `run`, `capacity`, `tune`, `calibrate`, `validate` or `sweep` returned, a file
-    that its command wrote, or a table of measurements. `names` has a label for each.
+    A result is what `run`, `capacity`, `tune`, `calibrate`, `validate`, `diagnose` or `sweep`
+    returned, a file that its command wrote, or a table of measurements. `names` has a label for each.
     """
     if not results:
         raise InputError("a report needs at least one result")
@@ -53,6 +53,8 @@ def _sections(sources: Sequence[Document | Sheet]) -> list[Section]:
             sections.append(sweeps.section(source, [] if source.measured else measured))
         elif source.kind is Kind.TUNING:
             sections.append(tunings.section(source))
+        elif source.kind is Kind.DIAGNOSIS:
+            sections.append(diagnoses.section(source))
         elif source.kind is Kind.VALIDATION:
             sections.append(fits.section(source))
         elif source is compared[0]:

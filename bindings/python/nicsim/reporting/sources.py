@@ -13,6 +13,7 @@ from typing import Any, Protocol, TypeAlias
 import pandas as pd
 
 from nicsim._core import InputError
+from nicsim.diagnosing.finding import PREDICTED
 from nicsim.files import formats
 from nicsim.files.inputs import decode, require_size
 from nicsim.reporting.sheet import Sheet, from_bytes, from_frame
@@ -34,6 +35,7 @@ class Kind(Enum):
     RUN = "run"
     VALIDATION = "validate"
     TUNING = "tune"
+    DIAGNOSIS = "diagnose"
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ _COMPARISON |= {"error_pct": _NUMBER}
 _TRIAL: dict[str, object] = {"rate_pps": _NUMBER, "failure": str}
 _TRIAL |= dict.fromkeys(("delivered_pps", "loss_pct", "latency_us.p99"), _MAYBE)
 _SEARCH = {"rate_pps": _NUMBER, "limits": [str], "limited_by": str, "trials": [_TRIAL]}
+_RANGES = {key: {"low": _NUMBER, "high": _NUMBER} for key in PREDICTED}
+_FINDING = {
+    **dict.fromkeys(("cause", "severity", "summary"), str),
+    **dict.fromkeys(("lost", "loss_pct"), _MAYBE),
+    **{key: [str] for key in ("evidence", "will_not_help")},
+    "fixes": [{"what": str, "commands": [str], "undo": [str], "predicted?": _RANGES}],
+}
 _FORMS: dict[Kind, dict[str, Any]] = {
     Kind.RUN: {
         **_TALLY,
@@ -92,8 +101,18 @@ _FORMS: dict[Kind, dict[str, Any]] = {
         "now?": dict,
         "steps": [{"key": str, "do": str, "undo": str, "shell": bool}],
     },
+    Kind.DIAGNOSIS: {
+        "findings": [_FINDING],
+        **{key: [str] for key in ("missing", "explanations", "notes")},
+        "after?": {"summary": str},
+    },
 }
-_TELLTALES = {"bottleneck": Kind.RUN, "worst": Kind.VALIDATION, "tradeoffs": Kind.TUNING}
+_TELLTALES = {
+    "missing": Kind.DIAGNOSIS,
+    "bottleneck": Kind.RUN,
+    "worst": Kind.VALIDATION,
+    "tradeoffs": Kind.TUNING,
+}
 
 
 def read(result: Reportable, name: str) -> Document | Sheet:
@@ -145,8 +164,8 @@ def _document(content: object, source: str, name: str) -> Document:
                 )
                 return Document(name, kind, content)
     raise InputError(
-        f"{source}: is not a result; give the --json output of run, capacity, tune, calibrate or "
-        "validate, a sweep's table, or a table of measurements"
+        f"{source}: is not a result; give the --json output of run, capacity, tune, calibrate, "
+        "validate or diagnose, a sweep's table, or a table of measurements"
     )
 
 

@@ -1,0 +1,37 @@
+"""Chooses the twin for a finding."""
+
+from collections.abc import Callable
+
+from nicsim.diagnosing.evidence import Evidence
+from nicsim.diagnosing.finding import Drops, Finding
+from nicsim.diagnosing.twin import connections, receiving, sending
+from nicsim.diagnosing.twin.hosts import host_settings
+from nicsim.diagnosing.twin.stories import Case, Run
+
+_BY_PLACE: dict[str, Callable[[Case, Evidence, Drops, Run | None], None]] = {
+    "socket": receiving.at_socket,
+    "nic": receiving.at_input,
+    "backlog": receiving.at_input,
+    "qdisc": sending.at_qdisc,
+    "tun": sending.at_tun,
+    "accept": connections.at_accept_queue,
+    "conntrack": connections.at_conntrack,
+}
+
+
+def case_of(host: Evidence, finding: Finding, run: Run | None) -> Case | None:
+    """None without a rate, or for a cause that the model lacks. Without `run`, no CPU is matched."""
+    drops = finding.drops
+    if finding.cause == "tcp_window":
+        return connections.of_window(host, finding)
+    if not drops or not (drops.lost.per_s and drops.lost.seconds):
+        return None
+    if drops.place == "path":
+        return connections.of_path(host, drops)
+    if drops.place not in _BY_PLACE or not (drops.passed and drops.passed.per_s):
+        return None
+    base = host_settings(host, drops.nic or host.busiest_nic)
+    rate = drops.passed.per_s + drops.lost.per_s
+    case = Case(base, rate, drops.lost.per_s, max(drops.lost.seconds, 1))
+    _BY_PLACE[drops.place](case, host, drops, run)
+    return case

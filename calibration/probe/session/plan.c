@@ -76,16 +76,16 @@ static const char* const kBuiltIn[] = {
     "ring_size send_batch=32 batch=32 rx_ring=256",
     "ring_size send_batch=32 batch=32 rx_ring=4096",
 
+// A flood is long, since a sender and its relay take turns of some milliseconds.
 #define HOP(network)                                                              \
   "hop kind=echo same_core=1 network=" network, "hop kind=echo network=" network, \
-      "hop network=" network
+      "hop warmup_ms=20 duration_ms=80 network=" network
     HOP("conntrack"),
     HOP("macvlan"),
     HOP("bridge"),
     HOP("nat"),
     HOP("vxlan"),
-    // The sender and its relay take turns of some milliseconds.
-    HOP("tun") " warmup_ms=20 duration_ms=80",
+    HOP("tun"),
 #undef HOP
 
     // Watching costs time, so these are kept apart from the rest.

@@ -16,6 +16,7 @@ from nicsim.importing.imported import Imported, joined
 from nicsim.importing.reading import Reading
 from nicsim.importing.transcript import Transcript, read_file
 
+_WORDS = ("driver", "hash", "rss_key", "moderation", "congestion_control")
 _QDISC_TOTALS = ("packets", "bytes", "dropped", "flows_plimit", "drop_overlimit")
 
 
@@ -81,6 +82,11 @@ class Evidence:
 
     def setting(self, key: str, nic: Nic | None = None) -> Any:
         """None if the files do not show it."""
+        value = self._setting(key, nic)
+        # JSON can spell a number as any text, which must not reach a command.
+        return None if isinstance(value, str) and not key.endswith(_WORDS) else value
+
+    def _setting(self, key: str, nic: Nic | None) -> Any:
         settings = self.imported.settings
         if nic and key.startswith("nic."):
             own = f"nic.{re.sub(r'[^a-z0-9_]', '_', nic.name.lower())}.{key[4:]}"
@@ -89,10 +95,19 @@ class Evidence:
                 return settings.get(own)
         return settings.get(key)
 
-    def shown(self, tool: str, name: str, nic: Nic) -> Any:
-        """A value in a tool's own terms."""
+    def most(self, what: str, nic: Nic) -> int | None:
+        """The largest `ring` or number of `queues` that ethtool allows."""
+        for each in self.imported.readings:
+            limits = {"ring": each.values.get("rx_max")}
+            limits["queues"] = each.values["max"]["combined"] if each.tool == "ethtool -l" else None
+            if each.interface in (None, nic.name) and isinstance(limit := limits[what], int):
+                return limit
+        return None
+
+    def bus(self, nic: Nic) -> str | None:
+        """Its PCI address."""
         own = (each for each in self.imported.readings if each.interface in (None, nic.name))
-        return next((each.values.get(name) for each in own if each.tool == tool), None)
+        return next((each.values["bus_info"] for each in own if each.tool == "ethtool -i"), None)
 
     def snmp(self, *names: str) -> Figure | None:
         """The sum of these, as for IPv4 and IPv6."""

@@ -23,6 +23,8 @@ class Figure:
     seconds: float | None = None
     total: float | None = None
     """Since boot, if that is known."""
+    quiet_s: float | None = None
+    """At most, the longest time for which it stood still. None unless it was read often."""
 
     @property
     def per_s(self) -> float | None:
@@ -147,7 +149,7 @@ class Counters:
             return Figure(name, tool, total or 0, total=total)
         grown = sum(self._growth(before, after) for before, after in pairwise(totals))
         seconds = seconds or (self._seconds and self._seconds * (len(totals) - 1))
-        return Figure(name, tool, grown, True, seconds, total)
+        return Figure(name, tool, grown, True, seconds, total, _quiet_s(totals))
 
     def _growth(self, before: Count, after: Count) -> float:
         if after.value >= before.value:
@@ -162,5 +164,17 @@ class Counters:
         return after.value
 
 
-def _rank(figure: Figure) -> tuple[bool, bool]:
-    return figure.fresh, figure.seconds is not None
+def _quiet_s(totals: list[Count]) -> float | None:
+    """It may have stopped just after one reading, and gone on just before another."""
+    times = [each.time_s for each in totals if each.time_s is not None]
+    if len(times) < max(len(totals), 5):
+        return None
+    moves = [at for at, (one, other) in enumerate(pairwise(totals)) if one.value != other.value]
+    return max(
+        times[min(end + 1, len(times) - 1)] - times[start]
+        for start, end in pairwise([0, *moves, len(times)])
+    )
+
+
+def _rank(figure: Figure) -> tuple[bool, bool, bool]:
+    return figure.fresh, figure.seconds is not None, figure.quiet_s is not None

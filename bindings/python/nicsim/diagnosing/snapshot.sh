@@ -22,6 +22,7 @@ files() { show "grep . FILES" grep -sH . "$@"; }
 
 links() { ip -s -s link | grep -Ev '^ +(link/|alias|altname|vf )'; }
 rss() { ethtool -x "$IF" | sed '/RSS hash key/,/:.*:/d'; }
+hashing() { ethtool -n "$IF" rx-flow-hash udp4 | grep -vx None; }
 release() { uname -r | sed 's/[^0-9.].*//'; }
 
 # Keeps the ports, the first process's number and the figures.
@@ -70,7 +71,7 @@ settings() {
   run ethtool "$IF"
   for option in -i -c -g -l -k -a; do run ethtool "$option" "$IF"; done
   show "ethtool -x $IF" rss
-  run ethtool -n "$IF" rx-flow-hash udp4
+  show "ethtool -n $IF rx-flow-hash udp4" hashing
   cd /proc/sys/net 2>/dev/null && files "$PWD"/core/?mem_default "$PWD"/core/?mem_max \
     "$PWD"/core/netdev_budget* "$PWD"/core/netdev_max_backlog "$PWD"/core/somaxconn \
     "$PWD"/core/rps_sock_flow_entries "$PWD"/ipv4/tcp_?mem "$PWD"/ipv4/tcp_congestion_control \
@@ -96,6 +97,19 @@ counters() {
   run cat /proc/softirqs
 }
 
+# Fifty glances show whether drops come all the time, or seldom and many at once.
+watch_drops() {
+  pause=$(awk -v seconds="$seconds" 'BEGIN { print seconds / 50 }')
+  for glance in 0 1 2 3 4; do for glance in 0 1 2 3 4 5 6 7 8 9; do
+    sleep "$pause" 2>/dev/null || { sleep "$seconds"; return; }
+    echo '$ cat /proc/uptime /proc/net/snmp /proc/net/netstat /proc/net/dev | grep DROPS'
+    awk 'NR == 1 { print } $2 ~ /^[A-Z]/ { split($0, names); next }
+      { for (i = 2; i <= NF; i++) if ($1 names[i] ~ /^(Udp:RcvbufErrors|TcpExt:ListenOverflows)$/)
+          print $1, names[i] "\n" $1, $i }' /proc/uptime /proc/net/snmp /proc/net/netstat
+    grep "^ *$IF:" /proc/net/dev
+  done; done
+}
+
 [ -n "$IF" ] || IF=$(tr : ' ' </proc/net/dev | awk '
   NR > 2 { n = $1 == "lo" ? 0 : 1 + $3 + $11; if (n >= most) { most = n; name = $1 } }
   END { print name }')
@@ -106,6 +120,6 @@ pids=$(processes)
 {
   settings
   counters
-  sleep "$seconds"
+  watch_drops
   counters
 } | sed 's/\(enx\|wlx\)[0-9a-f]\{12\}/\1MAC/g'

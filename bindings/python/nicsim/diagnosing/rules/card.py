@@ -119,7 +119,7 @@ _AWAKE = [
 def larger_rings(host: Evidence, nic: Nic) -> list[Fix]:
     """The largest comes first, since a ring costs little and a change resets the link."""
     now = host.setting("nic.rx_ring", nic)
-    most = host.shown("ethtool -g", "rx_max", nic)
+    most = host.most("ring", nic)
     if not most and nic.driver:
         most = driver_named(nic.driver)["rings.rx_max"]
     size = int(min(most or 4096, 8192))
@@ -138,7 +138,7 @@ def _sooner_polls(host: Evidence, nic: Nic) -> Iterator[Fix]:
     ):
         template = f"echo {{}} > /sys/class/net/{name}/napi_defer_hard_irqs"
         yield Fix(
-            f"Stop deferring interrupts, which leaves the ring alone for {timeout / 1000:g} us.",
+            f"Stop deferring interrupts, which leaves the ring alone for {timeout / 1000:,.0f} us.",
             **shell.changing(template, 0, int(deferrals), ""),
             changes={"kernel.napi_defer_hard_irqs": 0},
         )

@@ -85,7 +85,9 @@ def _busy(host: Evidence, full: list[int]) -> list[str]:
 
 
 def _spare(host: Evidence) -> list[int]:
-    return [cpu for cpu in range(host.cores or 0) if host.cpus.get(cpu, {}).get("idle", 100) > 50]
+    if not host.cpus:
+        return [*range(1, host.cores or 0)]
+    return [cpu for cpu, modes in sorted(host.cpus.items()) if modes["idle"] > 50]
 
 
 def _cpu(host: Evidence, nic: Nic | None, full: list[int]) -> Finding | None:
@@ -122,8 +124,7 @@ _CHEAPER = [
 
 def _more_queues(host: Evidence, nic: Nic | None) -> list[Fix]:
     now = host.setting("nic.queues", nic)
-    limits = (nic and host.shown("ethtool -l", "max", nic)) or {}
-    most = int(min(host.cores or 0, limits.get("combined") or 64))
+    most = int(min(host.cores or 0, (nic and host.most("queues", nic)) or 64))
     if not now or now >= most or (nic and nic.driver == "veth"):
         return []
     template = f"ethtool -L {shell.device(nic)} combined {{}}"
@@ -186,7 +187,7 @@ def _interrupts(host: Evidence, nic: Nic) -> dict[int, int]:
     """Each receive queue's interrupt."""
     rows = [row for each in host.imported.readings for row in each.values.get("queue_irqs", ())]
     rows = [row for row in rows if not re.search(r"-tx-\d|output\.", row["name"])]
-    bus = host.shown("ethtool -i", "bus_info", nic)
+    bus = host.bus(nic)
     own = [
         row for row in rows if any(mark and mark in row["name"] for mark in (f"{nic.name}-", bus))
     ]

@@ -12,8 +12,8 @@ from nicsim.importing.reading import DEFAULT_BUFFER
 
 _EARLIER_QUEUES = "A larger ring, netdev_max_backlog or netdev_budget: the packets get past those."
 _SIZES = (2**20, 2**22, 2**24, 2**26)
-_TINY = 2**14
-_FULL_TIME = 0.93
+TINY = 2**14
+FULL_TIME = 0.93
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _overflow(host: Evidence, drops: Drops) -> Finding:
             will_not_help=[*quota.WILL_NOT_HELP, _EARLIER_QUEUES],
         )
     overloaded, seen = _overload(host, drops, buffer)
-    if overloaded and (buffer.size or DEFAULT_BUFFER) > _TINY:
+    if overloaded and (buffer.size or DEFAULT_BUFFER) > TINY:
         return Finding.of(
             "reader_overload",
             drops,
@@ -91,7 +91,7 @@ def _overflow(host: Evidence, drops: Drops) -> Finding:
     overridden = (
         "A larger net.core.rmem_default, or rmem_max alone: the program's request overrides them."
     )
-    undecided = overloaded is None and (buffer.size or DEFAULT_BUFFER) > _TINY
+    undecided = overloaded is None and (buffer.size or DEFAULT_BUFFER) > TINY
     return Finding.of(
         "socket_buffer",
         drops,
@@ -114,7 +114,7 @@ def _overload(host: Evidence, drops: Drops, buffer: Buffer) -> tuple[bool | None
     if threads := host.threads(drops.owners):
         ran, waited = max(threads, key=sum)
         text = f"Its busiest thread ran {ran:.0%} of the time, and waited {waited:.0%} for a CPU."
-        return ran + waited >= _FULL_TIME, [text]
+        return ran + waited >= FULL_TIME, [text]
     busy = {
         cpu: modes.get("user", 0) + modes.get("system", 0)
         for cpu, modes in host.cpus.items()

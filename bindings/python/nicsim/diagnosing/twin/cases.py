@@ -19,6 +19,18 @@ _BY_PLACE: dict[str, Callable[[Case, Evidence, Drops, Run | None], None]] = {
 }
 
 
+def _quiet_s(drops: Drops) -> float | None:
+    """A snapshot glances at /proc/net/dev, and not at the card, whose drops that may include."""
+    alike = drops.nic and drops.nic.link.get("rx_dropped_or_missed")
+    if (
+        drops.place == "nic"
+        and alike
+        and abs((alike.over(drops.lost) or 0) / drops.lost.amount - 1) < 0.1
+    ):
+        return alike.quiet_s
+    return drops.lost.quiet_s
+
+
 def case_of(host: Evidence, finding: Finding, run: Run | None) -> Case | None:
     """None without a rate, or for a cause that the model lacks. Without `run`, no CPU is matched."""
     drops = finding.drops
@@ -32,6 +44,9 @@ def case_of(host: Evidence, finding: Finding, run: Run | None) -> Case | None:
         return None
     base = host_settings(host, drops.nic or host.busiest_nic)
     rate = drops.passed.per_s + drops.lost.per_s
-    case = Case(base, rate, drops.lost.per_s, max(drops.lost.seconds, 1))
+    rarest_s = max(drops.lost.seconds, 1)
+    if quiet_s := _quiet_s(drops):
+        rarest_s = min(rarest_s, quiet_s * rate / drops.passed.per_s)
+    case = Case(base, rate, drops.lost.per_s, rarest_s)
     _BY_PLACE[drops.place](case, host, drops, run)
     return case

@@ -21,7 +21,8 @@ def host_settings(host: Evidence, nic: Nic | None) -> Settings:
     }
     for key in host.imported.settings:
         if key.startswith("nic."):
-            found[own := f"nic.{key.rpartition('.')[2]}"] = host.setting(own, nic)
+            own = f"nic.{key.rpartition('.')[2]}"
+            found[own] = host.setting(own, nic)
     found["nic.driver"] = nic and nic.driver
     found["cpu.cores"] = max(host.cores or 4, 2)
     if nic and (nic.driver == "veth" or nic.name == "lo" or card.veth_peer(host, nic)):

@@ -50,7 +50,9 @@ def at_socket(case: Case, host: Evidence, drops: Drops, run: Run | None) -> None
                 read / (each_s if threads else count / read),
             )
         )
-    if not limited:
+    if (buffer.size or DEFAULT_BUFFER) <= udp.TINY:
+        case.rarest_s = min(case.rarest_s, 0.02)  # Every host has hitches that overflow so little.
+    if not limited and not (threads and sum(max(threads, key=sum)) >= udp.FULL_TIME):
         # A burst that the NIC's ring can take, since none was lost there.
         peak = max(4 * case.rate, 500_000)
         speed = min(case.base["link.speed"], round(wire_mbps(payload, peak)))

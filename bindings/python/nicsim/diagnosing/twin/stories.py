@@ -18,7 +18,7 @@ _MOST_TRIALS = 12
 _USUAL_PACKETS = 60_000
 _MOST_PACKETS = 600_000
 _FEWEST_LOST_AT_ONCE = 20
-_PERIODS_S = (0.02, 0.2, 2.0)
+_PERIODS_S = (0.02, 0.2, 2.0, math.inf)
 
 Run = Callable[[Settings], Result]
 Gauge = Callable[[Result, Settings], float]
@@ -56,7 +56,8 @@ class Case:
     """Messages a second, lost ones included."""
     target: float
     """What the gauge must show."""
-    window_s: float
+    rarest_s: float
+    """The events that lose them come at least this often."""
     places: tuple[str, ...] = ()
     """Where the model must drop them."""
     stories: list[Story] = field(default_factory=list)
@@ -94,7 +95,7 @@ def _periods(case: Case) -> Iterator[tuple[float, float]]:
     """How often an event may happen, and how often it is simulated."""
     lost = max(case.target, 1e-9)
     periods = {max(each, _FEWEST_LOST_AT_ONCE / lost) for each in _PERIODS_S}
-    for period in sorted({min(each, case.window_s) for each in periods}):
+    for period in sorted({min(each, case.rarest_s) for each in periods}):
         # The host must have time to catch up between two events.
         simulated = min(period, max(_USUAL_PACKETS, 6 * lost * period) / case.rate)
         if simulated * case.rate <= _MOST_PACKETS / 2:

@@ -6,7 +6,7 @@ from nicsim.importing.counters.count import WHOLE, Count, Cursor, Key, Kind, int
 
 _GROUPS = r"Ip|Icmp|IcmpMsg|Tcp|Udp|UdpLite|TcpExt|IpExt|MPTcpExt|Ip6|Icmp6|Udp6|UdpLite6|Sctp"
 _NSTAT = re.compile(rf"((?:{_GROUPS})[A-Z]\w{{1,60}}) ({WHOLE})( \d+[.,]\d)?")
-_ROW = re.compile(rf"({_GROUPS}): (\w+(?: -?\w+)+)")
+_ROW = re.compile(rf"({_GROUPS}): (\w+(?: -?\w+)*)")
 _LABELLED = re.compile(rf"([A-Za-z]\w{{3,60}}): ({WHOLE})")
 _SENTENCE = re.compile(rf"({WHOLE}) ([A-Za-z][\w /-]+?)\.?")
 _LEVELS = ("TcpCurrEstab", "TcpMaxConn")

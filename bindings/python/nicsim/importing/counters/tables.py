@@ -38,7 +38,7 @@ _SNMP = {
 }
 _KNOWN = {"%idle", *_LINK, *_SOFTNET, *_SNMP}
 _MPSTAT = "CPU %usr %nice %sys %iowait %irq %soft %steal %guest %gnice %idle"
-_TOP = re.compile(r"%?Cpu(\d{1,4}|\(s\)) ?:((?: ?[\d.,]+%? ?[a-z]{2},?)+)")
+_TOP = re.compile(r"%?Cpu(\d{1,4}|\(s\)) ?:((?: ?[\d.,]+%? ?[a-z]{2},?+)++)")
 _TOP_MODES = {
     "us": "user",
     "sy": "system",

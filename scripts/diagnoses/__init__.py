@@ -1,0 +1,1 @@
+"""Faulty hosts, simulated and real, on which `nicsim diagnose` is scored."""

@@ -17,9 +17,8 @@ def try_stage(stage: Stage, directory: Path, seconds: int) -> tuple[bool, bool |
     before, after = (directory / f"{name}{ending}.txt" for ending in ("", "-fixed"))
     before.write_bytes(snapshot_of(stage, seconds))
     found = [each for each in nicsim.diagnose(before).findings if each.severity != "harmless"]
-    print(
-        f"{stage.name}: {', '.join(f'{each.cause} ({each.severity})' for each in found) or 'nothing'}"
-    )
+    causes = ", ".join(f"{each.cause} ({each.severity})" for each in found)
+    print(f"{stage.name}: {causes or 'nothing'}")
     if stage.cause is None:
         return not any(each.severity == "loss" for each in found), None
     if not found or not found[0].fixes:

@@ -38,7 +38,7 @@ class _Reading:
     uptime_s: float
 
     def __getitem__(self, key: str) -> int:
-        return round(self.result[key if "." in key else f"counters.{key}"] * self.age)
+        return round(float(self.result[key if "." in key else f"counters.{key}"]) * self.age)
 
     @property
     def sends(self) -> bool:
@@ -75,25 +75,37 @@ def _settings(host: Settings) -> Iterator[str]:
     yield f"$ ethtool -i eth0\ndriver: {driver['ethtool.drivers'][0]}\nbus-info: 0000:01:00.0"
     yield "$ ethtool -c eth0\nCoalesce parameters for eth0:\nAdaptive RX: off  TX: off"
     yield f"rx-usecs: {host['nic.rx_usecs']}"
-    sizes = "$ ethtool {} eth0\n{} parameters for eth0:\nPre-set maximums:\n{}:\t{}\nCurrent hardware settings:\n{}:\t{}"
+    sizes = (
+        "$ ethtool {} eth0\n{} parameters for eth0:\nPre-set maximums:\n{}:\t{}\n"
+        "Current hardware settings:\n{}:\t{}"
+    )
     yield sizes.format("-g", "Ring", "RX", driver["rings.rx_max"], "RX", host["nic.rx_ring"])
     yield sizes.format(
         "-l", "Channel", "Combined", host["cpu.cores"], "Combined", host["nic.queues"]
     )
     if table := host.get("nic.rss_table"):
-        yield f"$ ethtool -x eth0\nRX flow hash indirection table for eth0 with {host['nic.queues']} RX ring(s):"
+        yield (
+            "$ ethtool -x eth0\n"
+            f"RX flow hash indirection table for eth0 with {host['nic.queues']} RX ring(s):"
+        )
         yield from (
             f"{at:5}: " + " ".join(f"{q:5}" for q in table[at : at + 8])
             for at in range(0, len(table), 8)
         )
-    yield "$ ethtool -n eth0 rx-flow-hash udp4\nUDP over IPV4 flows use these fields for computing Hash flow key:\nIP SA\nIP DA"
+    yield (
+        "$ ethtool -n eth0 rx-flow-hash udp4\n"
+        "UDP over IPV4 flows use these fields for computing Hash flow key:\nIP SA\nIP DA"
+    )
     yield "L4 bytes 0 & 1 [TCP/UDP src port]" * (host["nic.udp_hash"] != "sd")
     yield "$ sysctl -a"
     for name in ("rmem_default", "rmem_max", "netdev_max_backlog", "somaxconn", "nf_conntrack_max"):
         if value := host.get(f"kernel.{name}"):
             yield f"net.{'netfilter' if name.startswith('nf_') else 'core'}.{name} = {value}"
     mask = sum(1 << cpu for cpu in host.get("kernel.rps_cpus", ()))
-    yield f"$ grep . /sys/class/net/eth0/queues/*/rps_cpus\n/sys/class/net/eth0/queues/rx-0/rps_cpus:{mask:x}"
+    yield (
+        "$ grep . /sys/class/net/eth0/queues/*/rps_cpus\n"
+        f"/sys/class/net/eth0/queues/rx-0/rps_cpus:{mask:x}"
+    )
 
 
 def _card(now: _Reading) -> Iterator[str]:
@@ -114,7 +126,7 @@ def _card(now: _Reading) -> Iterator[str]:
 
 
 def _links(now: _Reading) -> Iterator[tuple[str, str, int, list[int]]]:
-    """Name, flags, txqueuelen; then bytes, packets, dropped and missed in, and the first three out."""
+    """Name, flags, txqueuelen; bytes, packets, dropped and missed in; the first three out."""
     size = min(now.settings["traffic.payload"], 1448) + 42
     received, sent = now["rx_packets"], now["tx_packets"]
     missed = now["rx_no_dma_resources"] + now["rx_missed_errors"]
@@ -132,7 +144,10 @@ def _links(now: _Reading) -> Iterator[tuple[str, str, int, list[int]]]:
 def _ip(now: _Reading) -> Iterator[str]:
     yield "$ ip -s link"
     for name, flags, length, counts in _links(now):
-        yield f"2: {name}: <{flags}> mtu 1500 qdisc mq state UP mode DEFAULT group default qlen {length}"
+        yield (
+            f"2: {name}: "
+            f"<{flags}> mtu 1500 qdisc mq state UP mode DEFAULT group default qlen {length}"
+        )
         yield "    RX:  bytes packets errors dropped  missed   mcast\n    {} {} 0 {} {} 0".format(
             *counts[:4]
         )
@@ -144,7 +159,10 @@ def _ip(now: _Reading) -> Iterator[str]:
 def _ifconfig(now: _Reading) -> Iterator[str]:
     yield "$ ifconfig"
     for name, flags, length, (size, packets, dropped, missed, *out) in _links(now):
-        yield f"{name}: flags=4163<{flags}>  mtu 1500\n        ether 02:00:00:00:00:01  txqueuelen {length}  (Ethernet)"
+        yield (
+            f"{name}: flags=4163<{flags}>  mtu 1500\n"
+            f"        ether 02:00:00:00:00:01  txqueuelen {length}  (Ethernet)"
+        )
         yield f"        RX packets {packets}  bytes {size} (1.0 GiB)"
         yield f"        RX errors 0  dropped {dropped + missed}  overruns 0  frame 0"
         yield f"        TX packets {out[1]}  bytes {out[0]} (1.0 GiB)"
@@ -158,7 +176,10 @@ def _proc_dev(now: _Reading) -> Iterator[str]:
     )
     yield "$ cat /proc/net/dev"
     for name, _, _, (size, packets, dropped, missed, *out) in _links(now):
-        yield f"  {name}: {size} {packets} 0 {dropped + missed} 0 0 0 0 {out[0]} {out[1]} 0 {out[2]} 0 0 0 0"
+        yield (
+            f"  {name}: "
+            f"{size} {packets} 0 {dropped + missed} 0 0 0 0 {out[0]} {out[1]} 0 {out[2]} 0 0 0 0"
+        )
 
 
 def _snmp(now: _Reading) -> dict[str, int]:
@@ -225,7 +246,10 @@ def _qdisc(now: _Reading) -> Iterator[str]:
         f"$ tc -s qdisc show dev eth0\nqdisc {kind} 8001: root refcnt 2 {options}"
         + " flow_limit 100p" * (kind == "fq")
     )
-    yield f" Sent {now['tx_packets'] * 1242} bytes {now['tx_packets']} pkt (dropped {dropped}, overlimits 0 requeues 0)"
+    yield (
+        f" Sent {now['tx_packets'] * 1242} bytes {now['tx_packets']} pkt (dropped {dropped}, "
+        "overlimits 0 requeues 0)"
+    )
     yield f"  gc 0 highprio 0 throttled 0 flows_plimit {dropped}" * (kind == "fq")
 
 
@@ -235,7 +259,10 @@ def _sockets(now: _Reading) -> Iterator[str]:
         yield f"$ ss -lnt\nLISTEN 0 {host.get('app.backlog', 4096)} *:80 *:*"
     elif not now.sends:
         size = 2 * host.get("app.so_rcvbuf", 0) or host["kernel.rmem_default"]
-        yield f"$ ss -uanm\nUNCONN 0 0 *:9000 *:*\n\t skmem:(r0,rb{size},t0,tb212992,f0,w0,o0,bl0,d{now['UdpRcvbufErrors'] % 2**32})"
+        yield (
+            "$ ss -uanm\nUNCONN 0 0 *:9000 *:*\n"
+            f"\t skmem:(r0,rb{size},t0,tb212992,f0,w0,o0,bl0,d{now['UdpRcvbufErrors'] % 2**32})"
+        )
     threads = host.get("app.threads", 1)
     ran_ns = round(now.result["app_cpu_pct"] / threads * 1e7 * now.uptime_s)
     yield "$ grep . /proc/700/task/*/schedstat"
@@ -248,7 +275,10 @@ def _sockets(now: _Reading) -> Iterator[str]:
 def _conntrack(now: _Reading) -> Iterator[str]:
     if most := now.settings.get("kernel.nf_conntrack_max"):
         yield f"$ conntrack -C\n{most}\n$ conntrack -S"
-        yield f"cpu=0   \tfound=0 invalid=0 insert=0 insert_failed=0 drop={now['conntrack_drop']} early_drop=0"
+        yield (
+            "cpu=0   \tfound=0 invalid=0 insert=0 insert_failed=0 "
+            f"drop={now['conntrack_drop']} early_drop=0"
+        )
 
 
 def _interrupts(now: _Reading) -> Iterator[str]:
@@ -278,7 +308,10 @@ def _proc_stat(now: _Reading) -> Iterator[str]:
 
 def _mpstat(now: _Reading) -> Iterator[str]:
     yield "$ mpstat -P ALL 10 1"
-    yield "02:10:01 PM  CPU    %usr   %nice    %sys %iowait    %irq   %soft  %steal  %guest  %gnice   %idle"
+    yield (
+        "02:10:01 PM  CPU    %usr   %nice    %sys %iowait    %irq   %soft  %steal  %guest  "
+        "%gnice   %idle"
+    )
     for cpu in range(now.settings["cpu.cores"]):
         user, nice, system, idle, *rest = _modes(now, cpu)
         yield f"02:10:11 PM {cpu:4}" + "".join(

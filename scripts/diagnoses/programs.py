@@ -1,4 +1,4 @@
-"""The programs of staged faults: `python programs.py NAME SECONDS KEY=NUMBER...`. Each ends by itself."""
+"""The programs of staged faults: `python programs.py NAME SECONDS KEY=NUMBER...`."""
 
 import fcntl
 import hashlib

@@ -58,8 +58,14 @@ class Stage:
 _STEADY = ("send", {"rate": 10_000.0, "burst": 10.0})
 _AMPLE = ("read", {"rcvbuf": 2.0**23})
 _NAPI = "ethtool -K near tso off; ethtool -K far gro on; cd /sys/class/net/far"
-_LOSS = "add table lab; add chain lab in { type filter hook prerouting priority 0; }; add rule lab in numgen random mod 100 < 2 drop"
-_TUN = "ip tuntap add tun0 mode tun; ip address add 198.19.0.1/24 dev tun0; ip link set tun0 up txqueuelen 100"
+_LOSS = (
+    "add table lab; add chain lab in { type filter hook prerouting priority 0; }; "
+    "add rule lab in numgen random mod 100 < 2 drop"
+)
+_TUN = (
+    "ip tuntap add tun0 mode tun; ip address add 198.19.0.1/24 dev tun0; "
+    "ip link set tun0 up txqueuelen 100"
+)
 
 STAGES = (
     Stage("a small socket buffer", "socket_buffer", ("read", {"rcvbuf": 4096}), _STEADY),
@@ -188,7 +194,8 @@ def snapshot_of(stage: Stage, seconds: int) -> bytes:
         ends = {"near": near, "far": far}
         _shell(
             near,
-            f"ip link add near address {NEAR_MAC} up type veth peer name far address {FAR_MAC} netns {far}",
+            f"ip link add near address {NEAR_MAC} up type veth peer name far address "
+            f"{FAR_MAC} netns {far}",
         )
         _shell(far, f"ip address add {FAR}/24 dev far && ip link set far up")
         if not stage.one_namespace:

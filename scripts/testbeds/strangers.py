@@ -99,10 +99,10 @@ class Strangers:
         spreads = np.array([_reach(each) for each in comparisons])
         unexplained = np.sqrt(np.maximum(logs**2 - spreads**2, 0))
 
-        def most(sizes: object) -> float:
+        def most(sizes: Sequence[float]) -> float:
             return float(np.percentile(sizes, _HELD, weights=weights, method="inverted_cdf"))
 
-        return round(100 * math.expm1(most(unexplained)), 1), round(
+        return round(100 * math.expm1(most(list(unexplained))), 1), round(
             most([abs(each.error_pct) for each in comparisons])
         )
 

@@ -14,6 +14,7 @@ import typer
 import nicsim
 from nicsim import InputError, Scenario, formats, keys
 from nicsim.cli.commands import build_app
+from nicsim.diagnosing import Diagnosis
 from nicsim.importing import Imported
 from nicsim.tables import read_table
 from nicsim.tuning import Capacity, Tuning
@@ -171,6 +172,7 @@ NOT_PUBLIC = {"Scenario.calibrated", "Scenario.snapshot", "Scenario.with_calibra
 DOCUMENTED = {
     Calibration: "parameters save scenario to_dict",
     Capacity: "rate_pps result to_dict trials",
+    Diagnosis: "save scenario to_dict",
     Imported: "notes readings save scenario table to_dict",
     Tuning: "changes findings scenario steps to_dict tradeoffs",
     Validation: "figures to_dict",

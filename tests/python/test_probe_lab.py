@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from probe_rig import Kits, finish, needs_namespaces, records, until
 
+from nicsim_calibration.traces.trial import NETWORKS
+
 pytestmark = needs_namespaces
 
 # A count, and a time far longer than it takes, make each run the same however slow the machine.
@@ -88,6 +90,38 @@ def test_stages_are_stamped_and_what_is_missing_says_why(lab):
     assert "NIC" in stages["port_to_port"]["skipped"]
     [skip] = records("trace", "skip")
     assert (skip["trial"], "rx_ring" in skip["reason"]) == (1, True)
+
+
+def test_every_network_carries_every_round_trip_and_leaves_nothing(lab):
+    before = host_state()
+    plan = "".join(f"hop {COUNTED} kind=echo network={network}\n" for network in NETWORKS)
+    finish(lab(plan, "--repeats", "1"))
+    runs = first_runs()
+    # A kernel may lack a device, and the skip then says so.
+    assert len(runs) + len(records("trace", "skip")) == len(NETWORKS)
+    assert NETWORKS.index("bridge") in runs
+    for index, run in runs.items():
+        assert run["driver"]["measured"] == run["reflector"]["replies"] == 100, NETWORKS[index]
+    assert host_state() == before
+
+
+def test_a_quota_throttles_the_reader_and_its_cgroup_is_removed(lab):
+    limits = "quota_us=2000 period_us=20000"
+    kit = lab(f"quota kind=echo work_ns=500000 duration_ms=300 {limits}\n", "--repeats", "1")
+    finish(kit)
+    if skips := records("trace", "skip"):
+        pytest.skip(skips[0]["reason"])
+    seen = first_runs()[0]["reflector"]
+    assert 0 < seen["nr_throttled"] <= seen["nr_periods"]
+    assert list(Path("/sys/fs/cgroup").glob("**/nicsim-probe-*")) == []
+
+
+def test_the_machine_probe_times_a_migration_and_lists_its_waits(lab):
+    finish(lab("machine kind=machine duration_ms=100\n", "--repeats", "1"))
+    seen = first_runs()[0]["reflector"]
+    assert seen["spun_ns"] >= 100_000_000
+    assert sum(seen["background_ns"]) < seen["spun_ns"]
+    assert 0 <= seen["migration_ns"]["p10"] <= seen["migration_ns"]["p99"] > 0
 
 
 def test_a_busy_machine_is_rejected(lab):

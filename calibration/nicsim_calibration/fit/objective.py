@@ -52,7 +52,7 @@ class Objective:
         self.rows: list[int] = []
         """For each residual, the number of its configuration."""
         self.figures: list[str] = []
-        weights = []
+        weights: list[float] = []
         runs: dict[tuple[int, str], _Run] = {}
         for index, workload in enumerate(workloads):
             scenario = workload.scenario.with_calibrated(None)

@@ -75,7 +75,8 @@ def afterwards(
     text = f"The fix {verdict}: the loss went from {number(was_pct)}% to {number(loss_pct)}%"
     held = predicted.loss_pct[0] <= loss_pct <= predicted.loss_pct[1] if predicted else None
     if predicted:
-        text += f", {'as' if held else 'and not as'} predicted ({' to '.join(map(number, predicted.loss_pct))}%)"
+        span = " to ".join(map(number, predicted.loss_pct))
+        text += f", {'as' if held else 'and not as'} predicted ({span}%)"
     text += "."
     if predicted and not outcome:
         text += " The files show no changed setting, so that prediction is the first fix's."

@@ -108,7 +108,7 @@ def simulated(
             found = replace(
                 found, findings=[first, *found.findings[1:]], notes=found.notes + notes, _twin=built
             )
-        after = later and afterwards(found._host, first, found._twin, later, run)
+        after = afterwards(found._host, first, found._twin, later, run) if later else None
     return replace(found, after=after)
 
 
@@ -123,8 +123,8 @@ def diagnose(
 ) -> Diagnosis:
     """Explains the counters in some files, which are a snapshot or pasted output of one host.
 
-    With two readings it builds a twin, and predicts each fix. `seconds` is the time between readings
-    that show no clock. `after` is a snapshot from after a fix.
+    With two readings it builds a twin, and predicts each fix. `seconds` is the time between
+    readings that show no clock. `after` is a snapshot from after a fix.
     """
     found = read(paths, interface, seconds)
     later = None if after is None else Evidence([after], interface, seconds)

@@ -68,7 +68,7 @@ class Evidence:
     ) -> None:
         if interface is not None and not re.fullmatch(INTERFACE, interface):
             raise InputError(f"--interface: '{interface[:40]}' is not the name of an interface")
-        self.files = list(dict.fromkeys(map(os.fspath, paths)))
+        self.files = list(dict.fromkeys(os.fspath(each) for each in paths))
         transcripts = [read_file(name) for name in self.files]
         self.imported: Imported = joined(transcripts, None, None)
         counts = [count for each in transcripts for count in _counts(each)]
@@ -163,7 +163,7 @@ class Evidence:
         return [each for each in self.counters.owners("socket") if each.startswith(kind + " ")]
 
     def threads(self, sockets: Sequence[str]) -> list[tuple[float, float]]:
-        """Of the processes that hold these: each busy thread's share of time running, and waiting."""
+        """For each busy thread of their processes, its shares of time running and waiting."""
         pids = {self.counters.level("socket", each, "pid") for each in sockets}
         found = []
         for owner in self.counters.owners("thread"):

@@ -23,7 +23,8 @@ _MARKUP = re.compile(
     re.IGNORECASE,
 )
 _ORIGIN = re.compile(
-    r"(?:/proc/interrupts|[\w./-]+\.(?:txt|log|out)):|(?!iperf)[a-z-]+\d[a-z\d.-]*: (?!flags=| *\d+(?: +\d+){15})"
+    r"(?:/proc/interrupts|[\w./-]+\.(?:txt|log|out)):|(?!iperf)[a-z-]+\d[a-z\d.-]*: "
+    r"(?!flags=| *\d+(?: +\d+){15})"
 )
 _ENTITY = re.compile(r"&(?:[a-z]{2,4}|#\d{2,4});")
 _NUMBERED = re.compile(r"\s*(\d{1,7})(?:([:-])|[.)]?(?: *[|\u2502])?(?=\s|$))(.*)")

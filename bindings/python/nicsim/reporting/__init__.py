@@ -24,7 +24,7 @@ def report(
     """Writes a page with the charts that the results allow. Equal results give equal bytes.
 
     A result is what `run`, `capacity`, `tune`, `calibrate`, `validate`, `diagnose` or `sweep`
-    returned, a file that its command wrote, or a table of measurements. `names` has a label for each.
+    returned, a file that its command wrote, or a table of measurements. `names` labels each.
     """
     if not results:
         raise InputError("a report needs at least one result")

@@ -31,7 +31,10 @@ def section(document: Document) -> Section:
         if each["loss_pct"] is not None
     ]
     if explanations:
-        text = "The counts are measured. The predictions come from a simulated twin, with assumed costs."
+        text = (
+            "The counts are measured. The predictions come from a simulated twin, "
+            "with assumed costs."
+        )
         found.notices.append(Notice("assumed", text))
     found.warn(content["notes"])
     rows = [

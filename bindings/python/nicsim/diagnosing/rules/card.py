@@ -92,7 +92,8 @@ def _fifo(host: Evidence, nic: Nic, drops: Drops) -> Finding:
     return Finding.of(
         "nic_fifo",
         drops,
-        f"The card's own buffer{shell.on(nic)} overflows: PCIe is too slow, or a full ring holds it up.",
+        f"The card's own buffer{shell.on(nic)} overflows: PCIe is too slow, "
+        "or a full ring holds it up.",
         fixes=[
             *larger_rings(host, nic),
             Fix(
@@ -212,7 +213,8 @@ def _allowances(nic: Nic) -> Iterator[Finding]:
     yield Finding.of(
         "cloud_allowance",
         drops,
-        f"The cloud {'queues or drops' if queues else 'drops'} packets over this instance's allowance.",
+        f"The cloud {'queues or drops' if queues else 'drops'} packets over this "
+        "instance's allowance.",
         *(each.text for each in others),
         severity="risk" if queues and not sure else drops.severity,
         fixes=[fix],

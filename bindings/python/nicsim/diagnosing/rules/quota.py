@@ -45,7 +45,8 @@ class Throttling:
         return ladder(
             [
                 Fix(
-                    f"Raise the CPU limit to {quota / self.period_us:g} CPUs. CGROUP is its directory.",
+                    f"Raise the CPU limit to {quota / self.period_us:g} CPUs. "
+                    "CGROUP is its directory.",
                     **shell.changing(f"echo {file}", quota, self.quota_us, ""),
                     changes={"app.cpu_quota": quota},
                 )

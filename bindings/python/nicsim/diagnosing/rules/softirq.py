@@ -52,18 +52,18 @@ def explained(host: Evidence, found: list[Finding]) -> list[Finding]:
         nic = worst.drops.nic
     pressed = bool(full or (worst and worst.severity == "loss"))
     causes = [_affinity(host, nic, full), _skew(host, nic, pressed)] if nic else []
-    first, *others = [*filter(None, [*causes, _cpu(host, nic, full)])] or [None]
-    if not first:
+    if not (seen := [each for each in (*causes, _cpu(host, nic, full)) if each]):
         return found
+    first, *others = seen
     drops = worst.drops if worst else None
     if not (worst and drops and full and drops.lost.fresh):
-        return [*found, first, *filter(None, others)]
+        return [*found, *seen]
     evidence = [
         *worst.evidence,
         *first.evidence,
         *_busy(host, full) * (first.cause != "softirq_cpu"),
     ]
-    fixes = [*first.fixes, *(fix for each in others if each for fix in each.fixes), *worst.fixes]
+    fixes = [*first.fixes, *(fix for each in others for fix in each.fixes), *worst.fixes]
     first = replace(
         first,
         severity=worst.severity,
@@ -73,7 +73,7 @@ def explained(host: Evidence, found: list[Finding]) -> list[Finding]:
     )
     where = ["These are the drops of the finding above, and are not counted again."]
     place = replace(worst, severity="risk", drops=None, evidence=where, fixes=(), weight=1)
-    return [*(place if each is worst else each for each in found), first, *filter(None, others)]
+    return [*(place if each is worst else each for each in found), first, *others]
 
 
 def _busy(host: Evidence, full: list[int]) -> list[str]:
@@ -226,9 +226,11 @@ def _skew(host: Evidence, nic: Nic, pressed: bool) -> Finding | None:
     return Finding(
         "rss_skew",
         "risk",
-        f"One queue{shell.on(nic)} gets most of the packets: a large flow, or many that hash alike.",
+        f"One queue{shell.on(nic)} gets most of the packets: a large flow, "
+        "or many that hash alike.",
         [
-            f"Queue {shares.index(max(shares))} of {len(shares)} got {max(shares):.0%} of the packets."
+            f"Queue {shares.index(max(shares))} of {len(shares)} got {max(shares):.0%} "
+            "of the packets."
         ],
         [*fixes, *_rps(host, nic), Fix("Have the sender use more source ports, or more tunnels.")],
         ["More queues, or moving interrupts: one flow always reaches one queue."],

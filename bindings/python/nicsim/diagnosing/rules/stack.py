@@ -1,6 +1,7 @@
 """What the kernel drops between the driver and the sockets."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from nicsim.diagnosing import shell
 from nicsim.diagnosing.evidence import Evidence, Nic
@@ -74,7 +75,8 @@ def _unexplained(host: Evidence, nic: Nic) -> Iterator[Finding]:
         yield Finding.of(
             "unhandled_protocol",
             drops,
-            f"The dropped count{shell.on(nic)} is of frames that nothing here listens for, such as a "
+            f"The dropped count{shell.on(nic)} is of frames that nothing here listens for, "
+            "such as a "
             "switch's broadcasts or another VLAN's.",
             "They come no faster than a switch's chatter."
             if slow
@@ -119,7 +121,7 @@ def _conntrack(host: Evidence) -> Iterator[Finding]:
             Fix(
                 f"Let the table hold {size:,} connections.",
                 **shell.sysctls(
-                    ("net.netfilter.nf_conntrack_max", size, most and int(most) or None)
+                    ("net.netfilter.nf_conntrack_max", size, (most and int(most)) or None)
                 ),
                 changes={"kernel.nf_conntrack_max": size},
             )
@@ -127,7 +129,7 @@ def _conntrack(host: Evidence) -> Iterator[Finding]:
             if size < 2**31
         ]
     )
-    rest = {
+    rest: dict[str, Any] = {
         "fixes": [*fixes, Fix("Reuse connections, or exempt the busy port with a notrack rule.")],
         "will_not_help": ["A larger backlog in listen(), or somaxconn: the SYNs never reach it."],
         "missing": ["conntrack -S"] * (not lost)

@@ -1,6 +1,7 @@
 """TCP: a full accept queue, a small window, loss on the path, and a lack of memory."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from nicsim.diagnosing import shell
 from nicsim.diagnosing.evidence import Evidence
@@ -47,7 +48,8 @@ def _accept_queue(host: Evidence) -> Iterator[Finding]:
     cap = host.setting("kernel.somaxconn")
     evidence = (
         [
-            f"The listener on port {name.split()[1]} has a backlog of {backlog:,}, and {queued:,.0f} waiting."
+            f"The listener on port {name.split()[1]} has a backlog of {backlog:,}, "
+            f"and {queued:,.0f} waiting."
         ]
         if name and backlog
         else []
@@ -74,7 +76,7 @@ def _accept_queue(host: Evidence) -> Iterator[Finding]:
     ]
     if (throttling := quota.throttling(host, [name] if name else [])) and throttling.share >= 0.1:
         evidence += throttling.evidence
-    rest = {
+    rest: dict[str, Any] = {
         "fixes": fixes,
         "will_not_help": ["A larger net.core.somaxconn alone: the program asks for less."]
         * (not capped)
@@ -113,7 +115,10 @@ def _windows(host: Evidence) -> Iterator[Finding]:
         rtt_ms = host.counters.level("socket", name, "rtt_ms")
         receiver = key == "tcp_rmem"
         start = 131072 if receiver else 16384
-        what = f"{'On the receiver, let' if receiver else 'Let'} the buffer grow to {shell.size(_WINDOW)}. "
+        what = (
+            f"{'On the receiver, let' if receiver else 'Let'} the buffer grow to "
+            f"{shell.size(_WINDOW)}. "
+        )
         what += (
             f"A program that sets {'SO_RCVBUF' if receiver else 'SO_SNDBUF'} must stop doing so."
         )
@@ -123,7 +128,8 @@ def _windows(host: Evidence) -> Iterator[Finding]:
             "risk",
             f"A TCP sender loses nothing by it, but waits for {whose}.",
             [
-                f"The connection from port {name.split()[1]} was held back for {share:.0%} of its busy time (ss)."
+                f"The connection from port {name.split()[1]} was held back for {share:.0%} of its "
+                "busy time (ss)."
             ]
             + [f"Its round trip takes {rtt_ms:g} ms."] * bool(rtt_ms),
             [Fix(what, **commands, changes={f"kernel.{key}": _WINDOW})]
@@ -219,7 +225,8 @@ def _receivers(host: Evidence) -> Iterator[Finding]:
             closed.evidence,
             [
                 Fix(
-                    "Find the connections with a full Recv-Q in ss -tnp, and speed up their program."
+                    "Find the connections with a full Recv-Q in ss -tnp, "
+                    "and speed up their program."
                 )
             ],
             ["A larger tcp_rmem, unless the program only pauses: the buffer fills too."],

@@ -64,8 +64,10 @@ def _qdiscs(host: Evidence, nic: Nic) -> Iterator[Finding]:
             drops,
             f"fq{shell.on(nic)} drops packets of a flow that already has its flow_limit queued.",
             by_flow.text + ", in the queues that are shown",
-            fixes=_raised(host, nic, fqs, "flow_limit")
-            + [Fix("Pace the sender, or have it send smaller bursts.")],
+            fixes=[
+                *_raised(host, nic, fqs, "flow_limit"),
+                Fix("Pace the sender, or have it send smaller bursts."),
+            ],
             will_not_help=[
                 "A larger limit or txqueuelen: the qdisc as a whole is not full.",
                 _RECEIVE_SIDE,
@@ -79,7 +81,8 @@ def _qdiscs(host: Evidence, nic: Nic) -> Iterator[Finding]:
         yield Finding.of(
             "qdisc_limit",
             drops,
-            f"{kind}{shell.on(nic)} drops on purpose, to slow senders down and keep its queue short.",
+            f"{kind}{shell.on(nic)} drops on purpose, "
+            "to slow senders down and keep its queue short.",
             severity="risk" if (drops.share or 0) > 0.01 else "harmless",
             will_not_help=["A larger limit or txqueuelen: the queue is not full."],
         )
@@ -88,7 +91,8 @@ def _qdiscs(host: Evidence, nic: Nic) -> Iterator[Finding]:
     yield Finding.of(
         "qdisc_limit",
         drops,
-        f"{kind}{shell.on(nic)} is full: packets come faster than the link or the shaper sends them.",
+        f"{kind}{shell.on(nic)} is full: "
+        "packets come faster than the link or the shaper sends them.",
         fixes=[
             *_raised(host, nic, last, "limit"),
             *_faster_shaper(host, nic, queues, drops),
@@ -158,7 +162,10 @@ def _faster_shaper(host: Evidence, nic: Nic, queues: Sequence[str], drops: Drops
     for owner in queues:
         if tbf := tbf_of(host, owner):
             factor = 1.25 / max(1 - (drops.share or 0.4), 0.01)
-            what = f"Raise the shaper's rate to {tbf['rate'] * factor / 1e6:.3g} Mbit/s, if it may go faster."
+            what = (
+                f"Raise the shaper's rate to {tbf['rate'] * factor / 1e6:.3g} Mbit/s, "
+                "if it may go faster."
+            )
             yield _tbf(nic, owner, tbf, what, rate=int(tbf["rate"] * factor))
         elif " htb " in owner:
             yield Fix(
@@ -196,7 +203,8 @@ def _device(host: Evidence, nic: Nic) -> Iterator[Finding]:
         yield Finding.of(
             "tx_queue",
             drops,
-            f"The queue{shell.on(nic)} overflows while the VPN or the guest behind it is not reading.",
+            f"The queue{shell.on(nic)} overflows while the VPN or the guest behind it "
+            "is not reading.",
             *([f"It holds {length:,} packets."] if length else []),
             fixes=[
                 *_longer_queues(host, nic, "app.txqueuelen"),

@@ -144,7 +144,10 @@ def _larger(host: Evidence, buffer: Buffer) -> list[Fix]:
     now = buffer.size or default or DEFAULT_BUFFER
     rungs = []
     if buffer.asked_for and 4 * now <= (default or DEFAULT_BUFFER):
-        what = f"Remove SO_RCVBUF from the program, which gives it {shell.size(default or DEFAULT_BUFFER)}."
+        what = (
+            "Remove SO_RCVBUF from the program, "
+            f"which gives it {shell.size(default or DEFAULT_BUFFER)}."
+        )
         rungs.append(Fix(what, changes={"app.so_rcvbuf": 0}))
     for size in [each for each in _SIZES if each >= 4 * now] or [min(4 * now, 2**30)]:
         # Linux doubles a request, after capping it at rmem_max.
@@ -176,7 +179,8 @@ def _faster(host: Evidence, drops: Drops) -> list[Fix]:
     fixes = ladder(
         [
             Fix(
-                f"Read with {count} threads. With many senders, give each a socket by SO_REUSEPORT.",
+                f"Read with {count} threads. With many senders, "
+                "give each a socket by SO_REUSEPORT.",
                 changes={"app.threads": count},
             )
             for count in dict.fromkeys(counts)

@@ -32,7 +32,7 @@ def _quiet_s(drops: Drops) -> float | None:
 
 
 def case_of(host: Evidence, finding: Finding, run: Run | None) -> Case | None:
-    """None without a rate, or for a cause that the model lacks. Without `run`, no CPU is matched."""
+    """None without a rate, or for a cause that the model lacks. `run` is for matching CPU time."""
     drops = finding.drops
     if finding.cause == "tcp_window":
         return connections.of_window(host, finding)

@@ -84,7 +84,7 @@ def _transfer(host: Evidence, name: str | None) -> tuple[Case, float] | None:
 
 
 def of_window(host: Evidence, finding: Finding) -> Case | None:
-    """No counter shows how much more the path would carry, so it may be little or the link's all."""
+    """No counter shows how much more the path would carry: a little, or all that the link can."""
     (key,) = finding.fixes[0].changes
     counter = "rwnd_limited_ms" if key.endswith("rmem") else "sndbuf_limited_ms"
     if not (found := _transfer(host, tcp.busiest_connection(host, counter))):

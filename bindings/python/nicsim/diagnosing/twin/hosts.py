@@ -39,7 +39,12 @@ def payload_of(nic: Nic | None, side: str) -> int:
 
 
 def add_stream(case: Case, payload: int, flows: int, **more: object) -> None:
-    own = {"pattern": "poisson", "rate": case.rate, "payload": payload, "flows": flows} | more
+    own = {
+        "pattern": "poisson",
+        "rate": float(f"{case.rate:.5g}"),
+        "payload": payload,
+        "flows": flows,
+    } | more
     case.base |= {f"traffic.steady.{key}": value for key, value in own.items()}
     if "link.speed" not in case.base:
         fast = wire_mbps(payload, case.rate) > 8000

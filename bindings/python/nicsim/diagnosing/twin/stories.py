@@ -175,7 +175,8 @@ def bursts(case: Case, extra: Settings | None = None) -> Iterator[Story]:
 
 def fit(case: Case, story: Story, run: Run) -> Explanation | None:
     """None if no value gives the counter, with the drops in the right place."""
-    (low, high), tried = story.bounds, []
+    low, high = story.bounds
+    tried: list[tuple[float, Explanation]] = []
     value = min(max(story.guess, low), high)
     bracketed = False
     while len(tried) < _MOST_TRIALS:

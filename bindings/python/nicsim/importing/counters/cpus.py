@@ -1,4 +1,4 @@
-"""Counters of CPUs, threads and cgroups: softnet_stat, softirqs, /proc/stat, schedstat, cpu.stat."""
+"""Of CPUs, threads and cgroups: softnet_stat, softirqs, /proc/stat, schedstat, cpu.stat."""
 
 import re
 

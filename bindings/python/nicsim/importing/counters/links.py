@@ -37,7 +37,7 @@ def _heading(line: str, cursor: Cursor) -> bool:
         cursor.seen["unsafe"] += not safe
         cursor.state = {"link": found["name"] if safe else f"?{cursor.seen['unsafe']}"}
         flags = set((found["flags"] or "").split(","))
-        _mark(cursor, **{flag: 1 for flag in flags & {"MASTER", "SLAVE", "POINTOPOINT"}})
+        _mark(cursor, **dict.fromkeys(flags & {"MASTER", "SLAVE", "POINTOPOINT"}, 1))
         if re.fullmatch(INTERFACE, found["peer"] or ""):
             _mark(cursor, **{f"@{found['peer']}": 1})
     elif "link" not in cursor.state:

@@ -25,7 +25,8 @@ _TOOLS = (
 )
 _COMMAND = re.compile(
     r"(?:\S{0,80}(?: \S{0,80})?[$%>\u276f] ?|\S{1,80}(?: \S{0,80})?# ?|[#+] )?"
-    rf"((?:sudo )?(?:(?:ip netns|kubectl|docker) exec (?:\S+ ){{1,6}}?)?(?:\S*/)?(?:{_TOOLS})(?: .*|$))"
+    rf"((?:sudo )?(?:(?:ip netns|kubectl|docker) exec (?:\S+ ){{1,6}}?)?"
+    rf"(?:\S*/)?(?:{_TOOLS})(?: .*|$))"
 )
 _OTHER_PROMPT = re.compile(r"(?:\$|\[[^\]]*@[^\]]*\][$#]|[\w.-]+@[\w.-]+:\S*[$#])(?: (.*)|$)")
 _UPTIME = re.compile(r"(\d{1,10}\.\d\d) \d+\.\d\d")

@@ -162,6 +162,28 @@ Doubt outlasted_by_timeouts(const Measurement& m) {
          "each; lengthen duration";
 }
 
+/// Each end's poll runs out while the other wakes, so both sleep again. Awake, neither would.
+Doubt asleep_in_turn(const Measurement& m) {
+  const auto closed = [](const TrafficConfig& t) { return t.pattern == Pattern::closed_loop; };
+  if (m.config.peer.model != PeerModel::mirror || m.config.mirror.apps.empty() ||
+      m.config.host.apps.empty() || !std::ranges::all_of(m.config.traffic, closed)) {
+    return {};
+  }
+  const double poll_us =
+      to_us(std::min(m.config.host.apps.front().busy_poll, m.config.mirror.apps.front().busy_poll));
+  double waking_us = 0;
+  for (const Stage stage : {Stage::moderation, Stage::irq, Stage::wakeup}) {
+    waking_us += m.total.mean_us(static_cast<std::size_t>(stage));
+  }
+  const double trip_us = m.total.mean_latency_us();
+  if (poll_us == 0 || trip_us < 2 * poll_us || trip_us - (2 * waking_us) > poll_us) return {};
+  return (format(
+              "each end's busy poll runs out while the other wakes; two ends that are both awake "
+              "may stay so, and be much faster; set busy_poll above %.0f us to be sure of that") %
+          trip_us)
+      .str();
+}
+
 Doubt unsteadiness(const Measurement& m) {
   for (std::size_t i = 0; i < m.streams.size(); ++i) {
     if (!goes_on(m.config.traffic[i], m.streams[i])) return {};
@@ -200,6 +222,7 @@ std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth)
     }
     if (!few) add(unsteadiness(m));
   }
+  if (m.total.latency.count() > 0) add(asleep_in_turn(m));
   add(luck_of_the_hash(m));
   return doubts;
 }

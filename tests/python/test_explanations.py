@@ -136,6 +136,16 @@ def test_flows_that_get_no_message_by_chance_are_not():
     assert not said(run({"traffic.pattern": "poisson", "traffic.flows": 20_000}))
 
 
+def test_busy_pollers_that_keep_each_other_asleep_get_a_warning():
+    slow, fast = (
+        run({"app.busy_poll": poll, "nic.rx_usecs": 100}, "busypoll-ixgbe")
+        for poll in ("50us", "250us")
+    )
+    assert "busy poll runs out" in said(slow)
+    assert "busy poll runs out" not in said(fast)
+    assert fast["transactions_per_s"] > 10 * slow["transactions_per_s"]
+
+
 def test_with_few_flows_the_rss_key_decides():
     flood = {"cpu.cores": 4, "nic.queues": 2, "traffic.action": "filter_drop", "duration": "10ms"}
     flood |= {"traffic.rate": "8Mpps", "traffic.flows": 2}

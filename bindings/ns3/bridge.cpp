@@ -8,6 +8,8 @@
 #include <ns3/loopback-net-device.h>
 #include <ns3/queue-disc.h>
 
+#include <iostream>
+
 namespace ns3::nicsim_detail {
 namespace {
 
@@ -100,6 +102,10 @@ void Bridge::start() {
     host_.emplace(owner_.GetScenario(), ports, static_cast<Outside&>(*this));
   } catch (const nicsim::InputError& error) {
     throw nicsim::InputError(where + ": " + error.what());
+  }
+  // Few programs ask for the result, which has these too.
+  for (const std::string& warning : host_->warnings()) {
+    std::clog << "nicsim: " << where << ": warning: " << warning << '\n';
   }
   wake_ = Create<Wake>(*this);
   take_devices();

@@ -54,6 +54,7 @@ class Bridge final : nicsim::EmbeddedHost::Outside {
   void bind(SocketEnd& end, bool open);
   void deliver(SocketEnd& end, const Ptr<Packet>& data, const Address& from);
   void write(SocketEnd& end, const Ptr<Packet>& data);
+  [[nodiscard]] bool more_merged() const { return in_protocol_ && host_->more_merged(); }
   /// The datagrams that IP sends meanwhile are this socket's. Null: nobody's.
   void set_sender(SocketEnd* end) { sender_ = end; }
   [[nodiscard]] std::uint32_t max_datagrams() const { return owner_.max_datagrams_; }

@@ -20,7 +20,6 @@ class ModelledTcpSocket final : public TcpSocketBase, SocketEnd {
         TypeId("ns3::NicsimTcpSocket").SetParent<TcpSocketBase>().SetGroupName("Nicsim");
     return type;
   }
-  [[nodiscard]] TypeId GetInstanceTypeId() const override { return GetTypeId(); }
 
   explicit ModelledTcpSocket(Bridge& bridge) : bridge_(bridge) {}
 
@@ -78,7 +77,7 @@ class ModelledTcpSocket final : public TcpSocketBase, SocketEnd {
   void on_sent(const Ptr<Packet>& data) override {
     unwritten_ -= data->GetSize();
     TcpSocketBase::Send(data, 0);
-    if (m_sendPendingDataEvent.IsRunning()) push();
+    if (!m_sendPendingDataEvent.IsExpired()) push();
     if (unwritten_ > 0) return;
     if (shutdown_wanted_) ShutdownSend();
     if (close_wanted_) Close();
@@ -99,7 +98,11 @@ class ModelledTcpSocket final : public TcpSocketBase, SocketEnd {
   void ReceivedData(Ptr<Packet> packet, const TcpHeader& header) override {
     if (!std::exchange(m_closeNotified, true)) holds_close_ = true;
     const bool shut = std::exchange(m_shutdownRecv, true);
+    // __tcp_ack_snd_check runs once for all that GRO merged.
+    const std::uint32_t every = m_delAckMaxCount;
+    if (bridge_.more_merged()) m_delAckMaxCount = UINT32_MAX;
     TcpSocketBase::ReceivedData(packet, header);
+    m_delAckMaxCount = every;
     m_shutdownRecv = shut;
     drain();
     release_close();

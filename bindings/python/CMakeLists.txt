@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS
   native/arrays.cpp native/convert.cpp native/curve.cpp native/module.cpp native/policies.cpp
-  native/text.cpp)
+  native/simulation.cpp native/text.cpp)
 target_link_libraries(_core PRIVATE nicsim_internal)
 target_compile_definitions(_core PRIVATE NICSIM_VERSION="${PROJECT_VERSION}")
 

@@ -29,7 +29,7 @@ constexpr std::size_t kMostSamples = 1500;
 constexpr double kMergeWithin = 0.005;
 constexpr double kMergeLinkWithin = 0.05;
 
-struct Sample {
+struct Timing {
   int size = 0;
   double one_way_s = 0;
   double on_link_s = 0;
@@ -47,9 +47,9 @@ std::set<int> first_sizes(int mss) {
   return sizes;
 }
 
-class Sampler {
+class Timer {
  public:
-  Sampler(const Scenario& scenario, const CurveOptions& options)
+  Timer(const Scenario& scenario, const CurveOptions& options)
       : options_(options),
         ping_pong_(scenario, [this] { report(); }),
         stream_bytes_per_s_(ping_pong_.stream_bytes_per_s()) {}
@@ -93,35 +93,35 @@ class Sampler {
     const NicConfig& nic = ping_pong_.nic();
     double on_link_s = to_seconds(nic.speed.time_for(message_wire_bytes(size, true, nic.mtu)));
     on_link_s = std::max(on_link_s, size / stream_bytes_per_s_);
-    std::erase_if(samples_, [&](const Sample& old) { return old.size == size; });
-    samples_.insert(std::ranges::upper_bound(samples_, size, {}, &Sample::size),
+    std::erase_if(samples_, [&](const Timing& old) { return old.size == size; });
+    samples_.insert(std::ranges::upper_bound(samples_, size, {}, &Timing::size),
                     {size, *one_way_s, std::min(on_link_s, *one_way_s), patiently});
   }
 
-  [[nodiscard]] MessageCurve::Piece piece_through(const Sample& sample) const {
+  [[nodiscard]] MessageCurve::Piece piece_through(const Timing& sample) const {
     return {.latency_s = sample.one_way_s - sample.on_link_s,
             .bytes_per_s = (sample.size + options_.envelope_bytes) / sample.on_link_s};
   }
 
-  [[nodiscard]] double on_link_s(const Sample& from, int size) const {
+  [[nodiscard]] double on_link_s(const Timing& from, int size) const {
     return (size + options_.envelope_bytes) / piece_through(from).bytes_per_s;
   }
 
   /// By what share the piece through `from` misses `other`.
-  [[nodiscard]] double miss(const Sample& from, const Sample& other) const {
+  [[nodiscard]] double miss(const Timing& from, const Timing& other) const {
     const double seconds = piece_through(from).latency_s + on_link_s(from, other.size);
     return std::abs((seconds / other.one_way_s) - 1);
   }
 
   /// Adds the sizes that the gap before sample `i` needs, and whether to time them patiently.
   void plan(std::size_t i, std::map<int, bool>& wanted) const {
-    const Sample& low = samples_[i - 1];
-    const Sample& high = samples_[i];
+    const Timing& low = samples_[i - 1];
+    const Timing& high = samples_[i];
     const double error = std::max(miss(low, high), miss(high, low));
     const double width = high.size - low.size - 1;
     const int middle = (low.size + high.size) / 2;
     if (error > kStepAbove && !(low.patient && high.patient)) {
-      for (const Sample* end : {&low, &high}) {
+      for (const Timing* end : {&low, &high}) {
         if (!end->patient) wanted[end->size] = true;
       }
     } else if (error > kStepAbove) {
@@ -157,10 +157,10 @@ class Sampler {
   }
 
   [[nodiscard]] std::vector<MessageCurve::Piece> pieces() const {
-    const Sample* first = samples_.data();
+    const Timing* first = samples_.data();
     std::vector<MessageCurve::Piece> found{piece_through(*first)};
     for (std::size_t i = 1; i < samples_.size(); ++i) {
-      const Sample& next = samples_[i];
+      const Timing& next = samples_[i];
       const double link_miss = std::abs((on_link_s(*first, next.size) / next.on_link_s) - 1);
       if (miss(*first, next) <= kMergeWithin && link_miss <= kMergeLinkWithin) continue;
       first = &next;
@@ -171,7 +171,7 @@ class Sampler {
   }
 
   const CurveOptions& options_;
-  std::vector<Sample> samples_;  ///< In order of size.
+  std::vector<Timing> samples_;  ///< In order of size.
   std::set<int> lost_;
   std::size_t tried_ = 0;
   PingPong ping_pong_;
@@ -190,7 +190,7 @@ MessageCurve measure_curve(const Scenario& scenario, const CurveOptions& options
   if (options.envelope_bytes < 0 || options.envelope_bytes > kLargest) {
     throw InputError("measure_curve: envelope_bytes must be from 0 to 4 MiB");
   }
-  return Sampler(scenario, options).measure();
+  return Timer(scenario, options).measure();
 }
 
 }  // namespace nicsim

@@ -1,7 +1,6 @@
-# Defines nicsim::libsimgrid if SimGrid is installed, with the hook for network factors that 3.32
-# has. Debian ships no CMake package for it.
-find_path(SIMGRID_INCLUDE_DIR simgrid/kernel/resource/NetworkModelIntf.hpp)
-find_library(SIMGRID_LIBRARY simgrid)
+# Defines nicsim::libsimgrid if SimGrid is installed. Debian ships no CMake package for it.
+find_path(SIMGRID_INCLUDE_DIR simgrid/s4u/NetZone.hpp)
+find_library(SIMGRID_LIBRARY simgrid HINTS ${SIMGRID_INCLUDE_DIR}/../lib)
 if(SIMGRID_INCLUDE_DIR AND SIMGRID_LIBRARY AND NOT TARGET nicsim::libsimgrid)
   add_library(nicsim::libsimgrid UNKNOWN IMPORTED)
   set_target_properties(nicsim::libsimgrid PROPERTIES

@@ -32,6 +32,7 @@ constexpr std::array kOverrides{
     Override{"path.loss", "0", "SimGrid has no drops"},
     Override{"traffic.count", "0", nullptr},
     Override{"traffic.start", "0s", nullptr},
+    Override{"traffic.stop", "auto", nullptr},
     Override{"traffic.payload", "1", nullptr},
     Override{"peer.model", "mirror", nullptr},
 };

@@ -38,6 +38,7 @@ add_library(nicsim_probe_parts STATIC
   run/stamps.c
   run/trial.c
   run/udp.c
+  run/uring.c
   session/driver.c
   session/lab.c
   session/meet.c

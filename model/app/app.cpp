@@ -1,6 +1,7 @@
 #include "app/app.hpp"
 
 #include "socket/multicast.hpp"
+#include "socket/polled_ports.hpp"
 #include "socket/tcp/sock.hpp"
 #include "socket/udp_socket.hpp"
 #include "socket/xsk_socket.hpp"
@@ -10,7 +11,8 @@ namespace nicsim {
 App::App(Netns& netns, int index, const OnSent& on_sent)
     : netns_(netns), machine_(netns.machine), config_(netns.config.apps[index]), index_(index) {
   // A source reads nothing, and needs only something to wait on.
-  if (config_.socket == SocketKind::udp || (config_.kind == AppKind::source && !config_.is_tcp())) {
+  if (config_.socket == SocketKind::udp || (config_.kind == AppKind::source && !config_.is_tcp() &&
+                                            config_.socket != SocketKind::dpdk)) {
     open_udp_sockets();
   } else if (config_.is_packet()) {
     open_packet_sockets();
@@ -21,8 +23,30 @@ App::App(Netns& netns, int index, const OnSent& on_sent)
     const Caller caller{netns, config_, index, i};
     Thread& thread = *threads_.emplace_back(make_thread(caller));
     if (config_.is_tcp()) open_tcp_sockets(thread);
-    workers_.push_back(
-        std::make_unique<Worker>(caller, thread, *sockets_[i % sockets_.size()], on_sent));
+    if (config_.socket == SocketKind::dpdk)
+      sockets_.push_back(std::make_unique<PolledPorts>(caller));
+    workers_.push_back(make_worker(caller, thread, on_sent));
+  }
+}
+
+std::unique_ptr<Worker> App::make_worker(const Caller& caller, Thread& thread,
+                                         const OnSent& on_sent) {
+  Socket& socket = socket_of(caller.thread_index);
+  if (config_.io != Io::io_uring_sqpoll)
+    return std::make_unique<Worker>(caller, thread, socket, on_sent);
+  SqPoll& ring =
+      *rings_.emplace_back(std::make_unique<SqPoll>(caller, socket, make_sender(caller)));
+  auto worker = std::make_unique<Worker>(caller, thread, ring, on_sent);
+  worker->send_with(ring.submitter());
+  return worker;
+}
+
+void App::reconfigure() {
+  for (const auto& socket : sockets_) socket->reconfigure();
+  for (const auto& ring : rings_) ring->reconfigure();
+  for (int i = 0; i < threads(); ++i) {
+    configure_thread(*threads_[i], config_, i);
+    worker(i).reconfigure();
   }
 }
 
@@ -83,8 +107,8 @@ Worker& App::adopt(Flow& flow, Hop& hop, const TcpOptions* tcp) {
                    : static_cast<std::int16_t>(hashed ? reuseport_choice(flow, threads())
                                                       : flows_++ % threads());
   Worker& owner = worker(hop.thread);
-  if (config_.is_tcp()) dynamic_cast<TcpSockets&>(owner.socket()).connect(flow, hop, *tcp);
-  if (config_.is_tcp() || config_.socket == SocketKind::udp) hop.socket = &owner.socket();
+  if (config_.is_tcp()) dynamic_cast<TcpSockets&>(socket_of(hop.thread)).connect(flow, hop, *tcp);
+  if (config_.is_ip()) hop.socket = &socket_of(hop.thread);
   if (group_) hop.socket = group_.get();
   return owner;
 }

@@ -56,6 +56,14 @@ void IdealPeer::adopt(Flow& flow, const TcpOptions* tcp) {
   (flow.to_backend ? backends_ : connections_)[flow.stream].emplace_back(*this, flow, *tcp);
 }
 
+void IdealPeer::reconfigure() {
+  for (auto* streams : {&connections_, &backends_}) {
+    for (std::deque<Connection>& stream : *streams) {
+      for (Connection& each : stream) each.endpoint.reconfigure();
+    }
+  }
+}
+
 void IdealPeer::send(Message* message) {
   const TrafficConfig& traffic = config_.traffic[message->flow->stream];
   if (traffic.tcp) {

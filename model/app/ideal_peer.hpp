@@ -18,6 +18,8 @@ class IdealPeer {
   /// `tcp` is null for a flow of datagrams.
   void adopt(Flow& flow, const TcpOptions* tcp);
   void send(Message* message);
+  /// The options of its connections have changed.
+  void reconfigure();
   [[nodiscard]] TcpEndpoint& endpoint(const Flow& flow) { return connection(flow).endpoint; }
   [[nodiscard]] const Counters& counters() const { return counters_; }
 

@@ -22,6 +22,7 @@ Task<> Work::spend(Thread& thread, Duration left) {
   while (left > 0s) {
     Cpu& cpu = thread.cpu();
     const Duration slice = std::min(left, std::max(cpu.clock_holds_until() - cpu.now(), {1ns}));
+    cpu.spending.work += slice;
     co_await cpu.spend_exactly(CpuMode::user, slice);
     if (slice == left) co_return;
     const double before = price_.mean_ps;

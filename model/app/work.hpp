@@ -11,6 +11,11 @@ class Work {
   Work(const Cost& cost, double cv, Random& random, Frequency clock)
       : cost_(cost), cv_(cv), random_(random), clock_(clock), price_(cost, clock) {}
 
+  /// The cost has changed.
+  void reconfigure(double cv) {
+    cv_ = cv;
+    price_ = {cost_, clock_};
+  }
   [[nodiscard]] bool any() const { return price_.mean_ps > 0; }
   /// Unlike the kernel's short steps, this follows the clock if that changes meanwhile.
   Task<> run(Thread& thread, int messages) { return spend(thread, draw(thread.cpu(), messages)); }

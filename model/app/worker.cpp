@@ -1,14 +1,11 @@
 #include "app/worker.hpp"
 
+#include "socket/polled_ports.hpp"
+#include "socket/uring.hpp"
 #include "wire/schedule.hpp"
 
 namespace nicsim {
 namespace {
-
-std::unique_ptr<Sender> make_sender(const Caller& caller) {
-  if (caller.app.is_tcp()) return make_tcp_sender(caller);
-  return caller.app.socket == SocketKind::udp ? make_udp_sender(caller) : make_raw_sender(caller);
-}
 
 std::int64_t payload_of(const PacketQueue& packets) {
   std::int64_t bytes = 0;
@@ -29,14 +26,28 @@ PacketQueue take_unanswered(PacketQueue& packets) {
 
 }  // namespace
 
+std::unique_ptr<Sender> make_sender(const Caller& caller) {
+  if (caller.app.is_tcp()) return make_tcp_sender(caller);
+  return caller.app.socket == SocketKind::udp ? make_udp_sender(caller) : make_raw_sender(caller);
+}
+
+void configure_thread(Thread& thread, const AppConfig& app, int index) {
+  Machine& machine = thread.cpu().machine();
+  thread.set_priority(app.priority, app.nice);
+  if (app.allowed.empty()) {
+    thread.move_to(machine.cpu(app.cpus[index]));
+  } else {
+    thread.allow(app.allowed);
+  }
+  if (app.cpu_quota > 0s && app.priority == 0) thread.join(machine.cgroup_of(app));
+}
+
 std::unique_ptr<Thread> make_thread(const Caller& caller) {
   const AppConfig& app = caller.app;
   Machine& machine = caller.netns.machine;
   auto thread = std::make_unique<Thread>(machine.cpu(app.cpus[caller.thread_index]), app.priority,
                                          app.name + '/' + std::to_string(caller.thread_index));
-  thread->set_nice(app.nice);
-  if (!app.allowed.empty()) thread->allow(app.allowed);
-  if (app.cpu_quota > 0s && app.priority == 0) thread->join(machine.cgroup_of(app));
+  configure_thread(*thread, app, caller.thread_index);
   return thread;
 }
 
@@ -44,24 +55,39 @@ Worker::Worker(const Caller& caller, Thread& thread, Socket& socket, OnSent on_s
     : machine_(caller.netns.machine),
       app_(caller.app),
       socket_(socket),
+      ports_(dynamic_cast<PolledPorts*>(&socket)),
       thread_(thread),
-      sender_(make_sender(caller)),
+      sender_(ports_ != nullptr ? ports_->sender() : make_sender(caller)),
       on_sent_(std::move(on_sent)),
       random_(caller.netns.random("app." + app_.name + "." + std::to_string(caller.thread_index))),
-      busy_poll_{.budget = app_.busy_poll_budget,
-                 .prefer = app_.prefer_busy_poll,
-                 .done = [this] { return has_work(); },
-                 .pokes = &socket.readers.spinners},
+      busy_poll_{.done = [this] { return has_work(); }, .pokes = &socket.readers.spinners},
       work_(app_.work, app_.work_cv, random_, thread.cpu().clock()),
       work_after_(app_.work_after, app_.work_cv, random_, thread.cpu().clock()),
       work_on_waking_(app_.work_on_waking, app_.work_cv, random_, thread.cpu().clock()),
       work_per_byte_(app_.work_per_byte, 0, random_, thread.cpu().clock()),
       work_per_connection_(app_.work_per_connection, 0, random_, thread.cpu().clock()),
-      works_on_stream_(work_per_byte_.any() || work_per_connection_.any()),
-      works_(app_.kind == AppKind::sink && work_.any()),
-      next_stall_(app_.stall.length > 0s ? Time{app_.stall.every} : kNever),
+      reads_plainly_(socket.mapped() || (app_.io == Io::syscall && !app_.exact_reads)),
       task_(app_.kind == AppKind::compute ? compute(thread) : run(thread)) {
+  reconfigure();
   thread_.wake_at(Time{});
+}
+
+void Worker::reconfigure() {
+  busy_poll_.budget = app_.busy_poll_budget;
+  busy_poll_.prefer = app_.prefer_busy_poll;
+  if (app_.wait != Wait::spin || !app_.busy_polls()) {
+    busy_poll_.deadline = std::min(busy_poll_.deadline, machine_.now() + app_.busy_poll);
+  }
+  polls_ = app_.wait == Wait::spin || app_.busy_polls() || app_.is_xsk();
+  for (Work* work : {&work_, &work_after_, &work_on_waking_}) work->reconfigure(app_.work_cv);
+  for (Work* work : {&work_per_byte_, &work_per_connection_}) work->reconfigure(0);
+  works_on_stream_ = work_per_byte_.any() || work_per_connection_.any();
+  works_ = app_.kind == AppKind::sink && work_.any();
+  const auto& [length, every] = app_.stall;
+  const Time next = machine_.now() + every - (machine_.now().time_since_epoch() % every);
+  next_stall_ = length > 0s ? std::min(next_stall_, next) : kNever;
+  sender_->reconfigure();
+  socket_.readers.spinners.poke();
 }
 
 // app.stall gives it a duty cycle.
@@ -70,8 +96,9 @@ Task<> Worker::compute(Thread& thread) {
   for (;;) {
     co_await stall(thread.cpu());
     // Short turns, so that a thread that has had to wait does not work through its next pause.
-    const Duration turn = std::min<Duration>(next_stall_ - machine_.now(), 100us);
-    co_await thread.cpu().occupy(CpuMode::user, std::max<Duration>(turn, 1ns));
+    const Duration turn = std::clamp<Duration>(next_stall_ - machine_.now(), 1ns, 100us);
+    thread.cpu().spending.work += turn;
+    co_await thread.cpu().occupy(CpuMode::user, turn);
   }
 }
 
@@ -83,7 +110,6 @@ Task<> Worker::work_on_stream(Thread& thread, std::int64_t bytes) {
 Task<> Worker::run(Thread& thread) {
   co_await thread.first_run();
   const bool responds = app_.replies() || app_.kind == AppKind::forward;
-  const bool polls = app_.wait == Wait::spin || app_.busy_polls() || app_.is_xsk();
   const CpuMode read_mode = socket_.mapped() ? CpuMode::user : CpuMode::kernel;
   for (bool cold = false;;) {
     if (!outbox_.empty()) {
@@ -93,10 +119,10 @@ Task<> Worker::run(Thread& thread) {
     }
     bool in_call = false;  // A read that waits pays for its system call first.
     if (socket_.ready() == 0 || (app_.wait == Wait::epoll && events_ == 0)) {
-      if (polls) {
+      if (polls_) {
         co_await poll_for_work(thread);
       } else {
-        co_await thread.cpu().spend(Step::syscall);
+        co_await thread.cpu().spend(enter_wait(thread.cpu()));
       }
       while (!has_work()) {
         co_await socket_.readers.sleep(thread);
@@ -132,18 +158,42 @@ Task<> Worker::run(Thread& thread) {
 
 Duration Worker::read(Cpu& cpu, PacketQueue& packets, bool in_call) {
   if (events_ > 0) --events_;
-  Duration time = socket_.read(cpu, app_.batch, packets);
-  if (!socket_.mapped() && !in_call) time += cpu.draw(Step::syscall);
+  Duration time{};
+  if (reads_plainly_) [[likely]] {
+    time = socket_.read(cpu, app_.batch, packets);
+    if (!socket_.mapped() && !in_call) time += cpu.draw(Step::syscall);
+  } else {
+    time = read_otherwise(cpu, packets, in_call);
+  }
   for (const Packet* packet = packets.front(); packet != nullptr; packet = packet->next) {
     machine_.stamp(*packet, Stage::socket, Lap{Stage::wakeup, woke_at_});
   }
   return time;
 }
 
+Duration Worker::read_otherwise(Cpu& cpu, PacketQueue& packets, bool in_call) {
+  const bool entered = std::exchange(submitted_, false) || in_call;
+  const Duration call = entered ? 0s : cpu.draw(Step::syscall);
+  if (app_.io != Io::syscall)
+    return call + receive_by_uring(cpu, app_, socket_, app_.batch, packets);
+  const Duration time = socket_.read(cpu, 1, packets);
+  return call + time + further_reads(cpu, app_, packets, 1);
+}
+
+Duration Worker::enter_wait(Cpu& cpu) {
+  if (app_.io != Io::io_uring) [[likely]]
+    return cpu.draw(Step::syscall);
+  const Duration call = std::exchange(submitted_, false) ? 0s : cpu.draw(Step::syscall);
+  return app_.multishot || app_.kind == AppKind::source ? call : call + cpu.draw(Step::uring_poll);
+}
+
 Task<> Worker::poll_for_work(Thread& thread) {
+  while (ports_ != nullptr && !has_work()) co_await ports_->spin(thread);
   const bool spins = app_.wait == Wait::spin;
   const bool kicks = socket_.needs_wakeup() && !app_.busy_polls();
-  if (!spins || kicks || app_.busy_polls()) co_await thread.cpu().spend(Step::syscall);
+  if (!spins || kicks || (app_.busy_polls() && app_.io != Io::io_uring_sqpoll)) {
+    co_await thread.cpu().spend(enter_wait(thread.cpu()));
+  }
   if (kicks) socket_.napi()->driver.xsk_wakeup();
 
   if (Napi* napi = socket_.napi(); napi != nullptr && app_.busy_polls() && !has_work()) {
@@ -157,7 +207,7 @@ Task<> Worker::poll_for_work(Thread& thread) {
 
   // Each turn of a spin on an ordinary socket is a system call that fails.
   const Step call = socket_.mapped() ? Step::none : Step::syscall;
-  while (spins && !has_work()) {
+  while (app_.wait == Wait::spin && !has_work()) {
     Cpu& cpu = thread.cpu();
     co_await socket_.readers.spinners.spin(cpu, cpu.mean(Step::spin) + cpu.mean(call));
   }
@@ -182,6 +232,7 @@ Task<> Worker::send_due(Thread& thread) {
   if (works_on_stream_) co_await work_on_stream(thread, payload_of(packets));
   machine_.stamp(packets, Stage::work);
   co_await sender_->send(thread, packets);
+  submitted_ = app_.io == Io::io_uring;
   if (works_on_stream_) co_await work_on_stream(thread, 0);
 }
 
@@ -189,7 +240,7 @@ Task<> Worker::send_due(Thread& thread) {
 int Worker::finish(PacketQueue& packets) {
   int messages = 0;
   while (Packet* packet = packets.pop()) {
-    messages += packet->tcp ? packet->message_count() : 1;
+    messages += packet->tcp ? packet->message_count() : packet->segments;
     machine_.ledger.deliver(*packet, machine_.now());
     machine_.ledger.free(packet);
   }
@@ -226,6 +277,7 @@ Task<> Worker::relay_to_partners(Thread& thread, PacketQueue& packets) {
   co_await work_on_stream(thread, payload_of(out));
   machine_.stamp(out, Stage::work);
   co_await sender_->send(thread, out);
+  submitted_ = app_.io == Io::io_uring;
   co_await work_after_.run(thread, replies);
 }
 
@@ -242,7 +294,7 @@ Task<> Worker::respond(Thread& thread, PacketQueue& packets) {
   Ledger& ledger = machine_.ledger;
   PacketQueue out;
   while (Packet* packet = packets.pop()) {
-    if (socket_.mapped() && packet->messages != nullptr) {
+    if (!app_.is_ip() && packet->messages != nullptr) {
       out.push(packet);
       turn_round(*packet);
       continue;
@@ -261,6 +313,7 @@ Task<> Worker::respond(Thread& thread, PacketQueue& packets) {
   if (works_on_stream_) co_await work_on_stream(thread, payload_of(out));
   machine_.stamp(out, Stage::work);
   co_await sender_->send(thread, out);
+  submitted_ = app_.io == Io::io_uring;
   if (work_after_.any() && app_.kind == AppKind::echo) co_await work_after_.run(thread, messages);
 }
 

@@ -10,11 +10,17 @@
 
 namespace nicsim {
 
+class PolledPorts;
+
 /// SO_REUSEPORT has a hash of its own, so its choice is unrelated to RSS's and RPS's.
 inline std::size_t reuseport_choice(const Flow& flow, std::size_t sockets) {
   return scale_hash(static_cast<std::uint32_t>(mix(flow.hash) >> 32U), sockets);
 }
 
+std::unique_ptr<Sender> make_sender(const Caller& caller);
+
+/// Gives a thread its app's priority, CPUs and quota.
+void configure_thread(Thread& thread, const AppConfig& app, int index);
 /// The thread that this caller runs on, which begins on its place in app.cpus.
 std::unique_ptr<Thread> make_thread(const Caller& caller);
 
@@ -30,6 +36,9 @@ class Worker {
   [[nodiscard]] Thread& thread() const { return thread_; }
   /// Before it has run: replaces the send call of its kind of socket.
   void send_with(std::unique_ptr<Sender> sender) { sender_ = std::move(sender); }
+
+  /// The app's settings have changed.
+  void reconfigure();
 
   /// A message is due to be sent.
   void post(Message* message) {
@@ -47,6 +56,9 @@ class Worker {
   Task<> poll_for_work(Thread& thread);
   Duration report_events(Cpu& cpu);
   [[gnu::flatten]] Duration read(Cpu& cpu, PacketQueue& packets, bool in_call);
+  /// What it pays to begin a wait.
+  Duration enter_wait(Cpu& cpu);
+  [[gnu::noinline]] Duration read_otherwise(Cpu& cpu, PacketQueue& packets, bool in_call);
   Task<> respond(Thread& thread, PacketQueue& packets);
   [[gnu::flatten]] int finish(PacketQueue& packets);
   void turn_round(Packet& packet);
@@ -57,6 +69,7 @@ class Worker {
   Machine& machine_;
   const AppConfig& app_;
   Socket& socket_;
+  PolledPorts* ports_;  ///< The same, with DPDK.
   Thread& thread_;
   std::unique_ptr<Sender> sender_;
   OnSent on_sent_;
@@ -69,10 +82,13 @@ class Worker {
   Work work_on_waking_;
   Work work_per_byte_;
   Work work_per_connection_;
-  bool works_on_stream_;
-  bool works_;  ///< On what it reads and does not answer.
+  bool reads_plainly_;      ///< With one call, or from a ring that takes none.
+  bool submitted_ = false;  ///< Its last io_uring_enter goes on to wait or to read.
+  bool polls_ = false;
+  bool works_on_stream_ = false;
+  bool works_ = false;  ///< On what it reads and does not answer.
   Time woke_at_{};
-  Time next_stall_;
+  Time next_stall_ = kNever;
   Task<> task_;
 };
 

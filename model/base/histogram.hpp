@@ -22,10 +22,10 @@ class Histogram {
   };
 
   void add(Duration sample) {
-    ++bins_[bin_of(static_cast<std::uint64_t>(sample.count()))];
+    if (sample < min_ || sample > max_) [[unlikely]]
+      widen(sample, sample);
+    ++bins_[bin_of(sample) - first_];
     ++count_;
-    min_ = std::min(min_, sample);
-    max_ = std::max(max_, sample);
   }
 
   void merge(const Histogram& other);
@@ -44,12 +44,16 @@ class Histogram {
  private:
   static constexpr unsigned kBits = 7;
 
-  static std::size_t bin_of(std::uint64_t value) {
+  static std::size_t bin_of(Duration sample) {
+    const auto value = static_cast<std::uint64_t>(sample.count());
     const unsigned shift = 63U - static_cast<unsigned>(std::countl_zero((value >> kBits) | 1U));
     return (std::size_t{shift} << kBits) + (value >> shift);
   }
 
-  std::vector<std::int64_t> bins_ = std::vector<std::int64_t>(bin_of(INT64_MAX) + 1);
+  [[gnu::noinline]] void widen(Duration least, Duration most);
+
+  std::vector<std::int64_t> bins_;  ///< The octaves in use, so that a short interval's is small.
+  std::size_t first_ = 0;
   std::int64_t count_ = 0;
   Duration min_ = Duration::max();
   Duration max_{};

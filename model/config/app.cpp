@@ -53,6 +53,36 @@ void declare_socket_options(Schema& s, AppConfig& c) {
        "Connections that may wait to be accepted, capped at somaxconn. Auto: that cap.", "listen"});
 }
 
+void declare_calls(Schema& s, AppConfig& c) {
+  s.choice(c.io, {"syscall", "io_uring", "io_uring_sqpoll"},
+           {"io", "syscall",
+            "How it reads and writes UDP or TCP. io_uring makes one call for a batch of requests. "
+            "With sqpoll a kernel thread does the work, and the app makes no call.",
+            "io_uring_setup"});
+  s.flag(c.multishot,
+         {"multishot", "false", "One request goes on receiving.", "IORING_RECV_MULTISHOT"});
+  s.flag(c.registered_buffers,
+         {"registered_buffers", "false", "Zero-copy sends need not pin their pages.",
+          "IORING_RECVSEND_FIXED_BUF"});
+  s.list(c.sqpoll_cpus, limits::kCpu,
+         {"sqpoll_cpus", kAuto,
+          "The CPU of each thread's kernel thread; a short list repeats. Auto: they float.",
+          "sq_thread_cpu"});
+  s.duration(
+      c.sq_thread_idle, 1ms, {1ms, 24h},
+      {"sq_thread_idle", "1s", "How long that thread spins before it sleeps.", "sq_thread_idle"});
+  s.flag(c.exact_reads, {"exact_reads", "false",
+                         "Each read from TCP takes one message, and not all that came with it."});
+  s.flag(
+      c.udp_segment,
+      {"udp_segment", "false",
+       "UDP GSO: a batch's equal datagrams for one flow go down the stack as one packet. The NIC "
+       "cuts it if it has nic.tso.",
+       "UDP_SEGMENT"});
+  s.flag(c.udp_gro, {"udp_gro", "false",
+                     "GRO merges a flow's datagrams, and one read takes them all.", "UDP_GRO"});
+}
+
 void declare_rings(Schema& s, AppConfig& c) {
   s.bytes(c.buffer_size, {128, 1LL << 32},
           {"buffer_size", kAuto, "An AF_PACKET ring. Auto: 2 MiB, or 16 blocks for V3.",
@@ -73,7 +103,8 @@ void declare_rings(Schema& s, AppConfig& c) {
   s.flag(c.qdisc_bypass, {"qdisc_bypass", "false", "A packet socket sends straight to the driver.",
                           "PACKET_QDISC_BYPASS"});
   s.count(c.ring_size, {2, 1 << 20},
-          {"ring_size", "2048", "AF_XDP's RX, TX and COMPLETION rings, and V4's descriptor ring.",
+          {"ring_size", "2048",
+           "AF_XDP's RX, TX and COMPLETION rings, V4's descriptor ring, and SQPOLL's queues.",
            "XDP_RX_RING"});
   s.count(c.umem_frames, {16, 1 << 22},
           {"umem_frames", "4096",
@@ -91,7 +122,7 @@ void declare_threads(Schema& s, AppConfig& c) {
   s.list(c.cpus, limits::kCpu,
          {"cpus", kAuto,
           "A pinned thread on each, or with threads the CPUs that those may use. Auto: one on the "
-          "last core, or with threads all that are not isolated.",
+          "last core, with dpdk one for each queue, or with threads all that are not isolated.",
           "taskset"});
   s.count(c.threads, {1, 4096},
           {"threads", kAuto, "So many threads, which the scheduler moves. Auto: they are pinned."});
@@ -138,10 +169,10 @@ void declare(Schema& s, AppConfig& c) {
             "replies; or only uses its CPUs."});
   s.choice(c.socket,
            {"udp", "tcp", "packet_v2", "packet_v3", "packet_v4", "xdp_copy", "xdp_zerocopy",
-            "io_uring_zcrx", "pktgen"},
+            "io_uring_zcrx", "pktgen", "dpdk"},
            {"socket", "udp",
             "A packet socket that no stream is addressed to still gets its copies, as tcpdump "
-            "does."});
+            "does. dpdk takes the ports away from the kernel, and polls them itself."});
   declare_threads(s, c);
   s.text(c.nic, {"nic", kAuto,
                  "The NIC that a packet or XDP socket is bound to. Auto: that of "
@@ -167,7 +198,9 @@ void declare(Schema& s, AppConfig& c) {
              {"backend_delay", "0us", "How long a proxy's backend takes over a request."});
   s.number(c.backend_delay_cv, {0, 10},
            {"backend_delay_cv", "0", "Makes that log-normal, with this deviation over its mean."});
-  s.count(c.batch, {1, 65536}, {"batch", "1", "The most messages a call.", "recvmmsg, sendmmsg"});
+  s.count(c.batch, {1, 65536},
+          {"batch", "1", "The most messages a call.",
+           "recvmmsg, sendmmsg, io_uring_enter, rte_eth_rx_burst"});
   s.count(c.max_events, {1, 65536},
           {"max_events", "64", "The most sockets that one wait reports.", "epoll_wait"});
   s.sizes(c.reply, {0, 1 << 30},
@@ -178,6 +211,7 @@ void declare(Schema& s, AppConfig& c) {
              {"stall_every", "100ms", "From time zero to the first stall, and between starts."});
   declare_network(s, c);
   declare_socket_options(s, c);
+  declare_calls(s, c);
   declare_rings(s, c);
 }
 

@@ -20,8 +20,10 @@ enum class SocketKind {
   xdp_copy,
   xdp_zerocopy,
   io_uring_zcrx,
-  pktgen
+  pktgen,
+  dpdk
 };
+enum class Io { syscall, io_uring, io_uring_sqpoll };
 enum class Wait { block, epoll, spin };
 enum class Fanout { none, hash, lb, cpu, qm, rnd, rollover };
 
@@ -72,6 +74,16 @@ struct AppConfig : Section {
   bool tcp_nodelay = true;
   BitRate max_pacing_rate;  ///< Zero for none.
   int backlog = kAutoCount;
+  bool udp_segment = false;
+  bool udp_gro = false;
+
+  // Calls
+  Io io{};
+  bool multishot = false;
+  bool registered_buffers = false;
+  std::vector<int> sqpoll_cpus;
+  Duration sq_thread_idle{};
+  bool exact_reads = false;
 
   // Mapped rings
   std::int64_t buffer_size = kAutoCount;
@@ -98,6 +110,7 @@ struct AppConfig : Section {
   [[nodiscard]] bool is_tcp() const {
     return socket == SocketKind::tcp || socket == SocketKind::io_uring_zcrx;
   }
+  [[nodiscard]] bool is_ip() const { return is_tcp() || socket == SocketKind::udp; }
   [[nodiscard]] bool is_packet() const {
     return socket == SocketKind::packet_v2 || socket == SocketKind::packet_v3 ||
            socket == SocketKind::packet_v4;
@@ -107,7 +120,8 @@ struct AppConfig : Section {
   }
   /// Thread i reads queue i.
   [[nodiscard]] bool binds_queues() const {
-    return is_xsk() || socket == SocketKind::io_uring_zcrx || (is_packet() && bind_queue);
+    return is_xsk() || socket == SocketKind::io_uring_zcrx || socket == SocketKind::dpdk ||
+           (is_packet() && bind_queue);
   }
   /// A frame starts 66 bytes into its slot, and slots are aligned to 16.
   [[nodiscard]] int v2_slot_size() const { return (66 + snaplen + 15) / 16 * 16; }

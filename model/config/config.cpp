@@ -4,6 +4,10 @@
 
 namespace nicsim {
 
+void Config::require_unsteered() const {
+  if (steered) run.refuse("event", "events and controllers work only where nicsim keeps the clock");
+}
+
 void declare(Schema& s, RunConfig& c) {
   s.duration(c.duration, 1s, {1ns, 24h},
              {"duration", "100ms", "The measured time, after the warm-up."});

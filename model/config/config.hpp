@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/app.hpp"
+#include "config/control.hpp"
 #include "config/costs.hpp"
 #include "config/cpu.hpp"
 #include "config/kernel.hpp"
@@ -38,14 +39,19 @@ struct HostConfig {
 };
 
 struct Config {
+  /// For an adapter, which has no scenario to change. Throws InputError.
+  void require_unsteered() const;
+
   RunConfig run;
   LinkConfig link;
   PathConfig path;
   PeerConfig peer;
+  ControlConfig control;
   std::vector<TrafficConfig> traffic;
   HostConfig host;
   HostConfig mirror;  ///< Used if peer.model is mirror.
   std::vector<std::string> warnings;
+  bool steered = false;   ///< It has events or a controller, or has been changed in the run.
   bool embedded = false;  ///< Another simulator supplies the traffic and opens the IP sockets.
   /// Called now and then in long work that passes no simulated time. It may throw, to stop that.
   std::function<void()> check_in = [] {};

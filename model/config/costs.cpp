@@ -1,5 +1,6 @@
 #include "config/costs.hpp"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -94,6 +95,18 @@ constexpr auto kCosts = std::to_array<Entry>({
     {Step::spin, "spin", "One empty turn of a spin or busy-poll loop."},
     {Step::ring_user, "ring_user", "User time for a packet in a mapped ring, read or written."},
     {Step::zcrx, "zcrx", "Handing one io_uring buffer to the app and taking it back."},
+    {Step::uring_sqe, "uring_sqe",
+     "Writing an io_uring request, and submitting it. Auto: 0.2 times tcp_rx.", 0.2},
+    {Step::uring_cqe, "uring_cqe", "Posting a completion, and reaping it. Auto: 0.1 times tcp_rx.",
+     0.1},
+    {Step::uring_poll, "uring_poll",
+     "Leaving a request to wait on an empty socket, and taking it up again. Auto: 0.3 times "
+     "tcp_rx.",
+     0.3},
+    {Step::uring_pin, "uring_pin",
+     "Charging the user for a zero-copy send's pages, unless they are registered. Auto: 0.3 times "
+     "tcp_rx.",
+     0.3},
     {Step::send, "send", "Socket and route lookup for each message."},
     {Step::route, "route",
      "The lookup that a connected UDP socket saves, of send and of udp_rx. Auto: 0.1 times tcp_rx.",
@@ -115,6 +128,12 @@ constexpr auto kCosts = std::to_array<Entry>({
     {Step::driver_tx, "driver_tx", "Mapping a packet and writing its descriptors."},
     {Step::doorbell, "doorbell", "The tail write that tells the NIC."},
     {Step::tx_clean, "tx_clean", "Unmapping a packet that has left."},
+    {Step::pmd_poll, "pmd_poll",
+     "A poll-mode driver's call to receive or to send a burst. Auto: 0.03 times tcp_rx.", 0.03},
+    {Step::pmd_rx, "pmd_rx",
+     "Each frame that it receives, with its buffer. Auto: 0.04 times tcp_rx.", 0.04},
+    {Step::pmd_tx, "pmd_tx", "Each frame that it sends and cleans up. Auto: 0.03 times tcp_rx.",
+     0.03},
     {Step::conntrack, "conntrack", "Finding a packet's connection. Auto: 0.2 times tcp_rx.", 0.2},
     {Step::conntrack_new, "conntrack_new",
      "Extra for making an entry, and for freeing it. Auto: 0.35 times tcp_rx.", 0.35},
@@ -130,6 +149,8 @@ constexpr auto kCosts = std::to_array<Entry>({
 static_assert(kCosts.size() + 1 == kSteps);
 
 }  // namespace
+
+std::string_view name_of(Step step) { return std::ranges::find(kCosts, step, &Entry::step)->key; }
 
 void declare(Schema& s, CostConfig& c) {
   s.number(c.scale, {0, 1000},

@@ -74,6 +74,10 @@ enum class Step : std::uint8_t {
   spin,
   ring_user,
   zcrx,
+  uring_sqe,
+  uring_cqe,
+  uring_poll,
+  uring_pin,
 
   // Transmit
   send,
@@ -92,6 +96,11 @@ enum class Step : std::uint8_t {
   driver_tx,
   doorbell,
   tx_clean,
+
+  // Polling from user space
+  pmd_poll,
+  pmd_rx,
+  pmd_tx,
 
   // Containers
   conntrack,
@@ -114,5 +123,7 @@ struct CostConfig : Section {
 };
 
 void declare(Schema& schema, CostConfig& costs);
+/// Its key in [costs].
+std::string_view name_of(Step step);
 
 }  // namespace nicsim

@@ -131,6 +131,10 @@ void declare_hardware(Schema& s, NicConfig& c) {
              {"irq_latency", "0ns", "From the NIC's decision to interrupt until the CPU sees it."});
   s.duration(c.writeback_latency, 1ns, limits::kShort,
              {"writeback_latency", "0ns", "From a frame's last bit out until its completion."});
+  s.duration(c.reset_time, 1ms, {1us, 100s},
+             {"reset_time", "1s",
+              "How long the link is down after a change, during a run, that resets it.",
+              "dmesg: from Link is Down to Link is Up"});
   s.bytes(c.rx_fifo, {0, 1 << 28},
           {"rx_fifo", "512KiB", "The NIC's own buffer, where frames wait for PCIe or for a ring."});
   s.flag(c.flow_control,

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "config/drivers.hpp"
@@ -83,6 +84,7 @@ struct NicConfig : Section {
   Duration tx_latency{};
   Duration irq_latency{};
   Duration writeback_latency{};
+  Duration reset_time{};
   std::int64_t rx_fifo = 0;
   bool drop_en = true;
   bool flow_control = false;
@@ -110,10 +112,23 @@ struct NicConfig : Section {
   int rx_refill_after = 0;    ///< A poll that ends with so many used gives them back. 0: never.
   int rx_buffer = 2048;       ///< The bytes of a frame that one buffer takes.
   int sized_up_to = 0;        ///< Frames up to this length are not charged for a whole buffer.
+  int polled_by = -1;         ///< The app that has taken it from the kernel, if any.
   bool xdp = false;           ///< A program is attached.
 
   [[nodiscard]] bool has_hypervisor() const {
     return pps_allowance.per_second > 0 || bw_allowance.bits_per_s > 0 || vhost_time > 0s;
+  }
+  [[nodiscard]] bool writes_back_singly() const {
+    return !adaptive_rx && rx_usecs < driver.rings.single_writeback_under;
+  }
+  /// Whether the driver must take the link down to get here (ixgbe_set_ringparam,
+  /// ixgbe_set_coalesce).
+  [[nodiscard]] bool resets_from(const NicConfig& before) const {
+    const auto set_up = [](const NicConfig& nic) {
+      return std::tuple(nic.rx_ring, nic.tx_ring, nic.queues, nic.lro, nic.flow_control,
+                        nic.writes_back_singly());
+    };
+    return set_up(*this) != set_up(before);
   }
   [[nodiscard]] bool has_native_xdp() const { return xdp && xdp_mode == XdpMode::native; }
   [[nodiscard]] int rx_buffers_for(int length) const {

@@ -19,6 +19,8 @@ void declare_arrivals(Schema& s, TrafficConfig& c) {
           {"payload", kAuto,
            "The message, in place of frame. A large one becomes IP fragments or TCP segments."});
   s.count(c.burst, {1, 100'000'000}, {"burst", "32", "Messages in a burst, sent at line rate."});
+  s.number(c.burst_cv, {0, 10},
+           {"burst_cv", "0", "Makes that log-normal, with this deviation over its mean."});
   s.count(c.outstanding, {1, 65536},
           {"outstanding", kAuto,
            "Undelivered messages that a flow may have. Auto: 1 in a closed loop; otherwise "
@@ -26,11 +28,26 @@ void declare_arrivals(Schema& s, TrafficConfig& c) {
   s.duration(c.retry, 1ms, {1us, 100s},
              {"retry", "200ms", "How long a lost datagram counts as outstanding."});
   s.count(c.count, {0, 1LL << 62}, {"count", "0", "Stop after so many messages. 0: never."});
-  s.duration(c.start, 1s, limits::kLong,
-             {"start", "0s", "When the stream begins, counted from the start of the warm-up."});
   s.path(c.capture, {"file", kAuto, "The pcap or pcapng file to replay.", "tcpreplay"});
   s.number(c.speedup, {1e-6, 1e9},
            {"speedup", "1", "Replay this many times faster.", "tcpreplay --multiplier"});
+}
+
+void declare_times(Schema& s, TrafficConfig& c) {
+  s.duration(c.start, 1s, limits::kLong,
+             {"start", "0s", "When the stream begins, counted from the start of the warm-up."});
+  s.duration(c.stop, 1s, limits::kLong,
+             {"stop", kAuto, "No message is due from then on. Counted like start. Auto: never."});
+  s.duration(c.ramp, 1s, limits::kLong,
+             {"ramp", "0s",
+              "The rate takes this long to reach each new value, in a straight line: from zero at "
+              "the start, and from the old rate after a change."});
+  s.duration(c.on_time, 1s, {1us, 24h},
+             {"on_time", "10ms", "With off_time, the stream sends at its rate for so long."});
+  s.duration(c.off_time, 1s, limits::kLong,
+             {"off_time", "0s", "Then it is silent for so long, and begins again."});
+  s.number(c.on_off_cv, {0, 10},
+           {"on_off_cv", "0", "Makes both log-normal, with this deviation over its mean."});
 }
 
 void declare_route(Schema& s, TrafficConfig& c) {
@@ -83,7 +100,11 @@ double line_share(const TrafficConfig& traffic, const NicConfig& nic) {
 
 void declare(Schema& s, TrafficConfig& c) {
   declare_arrivals(s, c);
+  declare_times(s, c);
   s.count(c.flows, {1, 1'000'000}, {"flows", "1", "Flows differ in the peer's address and port."});
+  s.number(c.zipf, {0, 10},
+           {"zipf", "0",
+            "Flow i, from 1, gets messages in proportion to 1 / i to this power. 0: all alike."});
   s.count(
       c.requests_per_connection, {0, limits::kMaxInt},
       {"requests_per_connection", "0",

@@ -28,16 +28,23 @@ struct TrafficConfig : Section {
   SizeMix frame;
   SizeMix payload;
   int burst = 1;
+  double burst_cv = 0;
   int outstanding = kAutoCount;
   Duration retry{};
   std::int64_t count = 0;
   Duration start{};
+  Duration stop = kNever - Time{};
+  Duration ramp{};
+  Duration on_time{};
+  Duration off_time{};
+  double on_off_cv = 0;
   std::string capture;
   double speedup = 1;
   std::shared_ptr<const Arrivals> arrivals;  ///< For Pattern::array.
   SizeMix array_payloads;                    ///< The least and the most of those, if they have any.
 
   int flows = 1;
+  double zipf = 0;
   int requests_per_connection = 0;
   int sources = kAutoCount;
   int destinations = 1;

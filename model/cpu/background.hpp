@@ -37,7 +37,10 @@ class CpuStall final : Irq {
  private:
   void on_timer();
   Duration enter(Cpu& /*cpu*/) override { return 0s; }
-  Task<> linger(Cpu& cpu) override { co_await cpu.occupy(CpuMode::hardirq, config_.length); }
+  Task<> linger(Cpu& cpu) override {
+    cpu.spending.stall += config_.length;
+    co_await cpu.occupy(CpuMode::hardirq, config_.length);
+  }
   [[nodiscard]] std::string name() const override { return "stall"; }
 
   Cpu& cpu_;

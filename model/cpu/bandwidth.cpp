@@ -23,6 +23,15 @@ Bandwidth::Bandwidth(Machine& machine, Duration quota, Duration period)
       slack_timer_(machine.engine, EventClass::signal, this,
                    Timer::Calls<&Bandwidth::distribute>{}) {}
 
+void Bandwidth::change(Duration quota, Duration period) {
+  if (quota == 0s) quota = period * (std::ssize(cpus_) + 1);
+  if (quota == quota_ && period == period_) return;
+  pool_ = quota_ = quota;
+  period_ = period;
+  for (Share& share : cpus_) share.remaining = {};
+  distribute();
+}
+
 void Bandwidth::start_period() {
   const Time now = machine_.now();
   if (!period_timer_.armed()) period_timer_.set(now + period_ - (now.time_since_epoch() % period_));

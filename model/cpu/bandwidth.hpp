@@ -15,6 +15,9 @@ class Bandwidth {
  public:
   Bandwidth(Machine& machine, Duration quota, Duration period);
 
+  /// tg_set_cfs_bandwidth. A quota of zero is no limit.
+  void change(Duration quota, Duration period);
+
   [[nodiscard]] bool throttled(int cpu) const { return cpus_[cpu].throttled_at != kNever; }
   /// account_cfs_rq_runtime. The group may be throttled on that CPU afterwards.
   void charge(int cpu, Duration ran);

@@ -29,17 +29,34 @@ ClockDomain::ClockDomain(Machine& machine, std::vector<Cpu*> cpus)
   }
   uncore_watts_ = config_.watts.uncore * static_cast<double>(cpus_.size()) / in_package;
 
-  if (const Duration period = Cpufreq::period(machine.config); period > 0s) {
-    sample_.emplace(machine.engine, EventClass::signal, this,
-                    Timer::Calls<&ClockDomain::on_sample>{});
-    sample_->set(Time{period});
-  }
+  start_sampling();
   if (config_.clock_ramp > 0s) {
     ramp_end_.emplace(machine.engine, EventClass::signal, this,
                       Timer::Calls<&ClockDomain::on_ramp_end>{});
   }
   for (Cpu* cpu : cpus_) cpu->join(*this);
   set_clock(asked_);
+}
+
+Duration ClockDomain::busy(std::size_t cpu) const {
+  return machine_.now().time_since_epoch() - cpus_[cpu]->times()[CpuMode::idle];
+}
+
+void ClockDomain::start_sampling() {
+  const Duration period = Cpufreq::period(machine_.config);
+  if (period > 0s && !sample_) {
+    sample_.emplace(machine_.engine, EventClass::signal, this,
+                    Timer::Calls<&ClockDomain::on_sample>{});
+  }
+  if (sample_) sample_->set(period > 0s ? machine_.now() + period : kNever);
+  for (std::size_t i = 0; i < cpus_.size(); ++i) governors_[i].start(busy(i));
+}
+
+void ClockDomain::reconfigure() {
+  settle();
+  start_sampling();
+  asked_ = Cpufreq::first(config_);
+  if (course_ == 0) set_clock(asked_);
 }
 
 Time ClockDomain::holds_until() const {
@@ -121,8 +138,7 @@ void ClockDomain::on_sample() {
   settle();
   const Frequency before = std::exchange(asked_, {});
   for (std::size_t i = 0; i < cpus_.size(); ++i) {
-    const Duration busy = machine_.now().time_since_epoch() - cpus_[i]->times()[CpuMode::idle];
-    asked_.hz = std::max(asked_.hz, governors_[i].update(busy, before).hz);
+    asked_.hz = std::max(asked_.hz, governors_[i].update(busy(i), before).hz);
   }
   if (course_ == 0) set_clock(asked_);
   sample_->set(machine_.now() + Cpufreq::period(machine_.config));

@@ -32,6 +32,9 @@ class ClockDomain {
   /// With SMT, each CPU stands beside its sibling.
   ClockDomain(Machine& machine, std::vector<Cpu*> cpus);
 
+  /// The governor or its limits have changed.
+  void reconfigure();
+
   [[nodiscard]] Totals totals() const;
   /// The clock stays as it is until then, while any of the CPUs is awake.
   [[nodiscard]] Time holds_until() const;
@@ -51,6 +54,8 @@ class ClockDomain {
   /// Enters the time so far in the totals, before the clock or the voltage's course changes.
   void settle();
   void set_clock(Frequency clock);
+  [[nodiscard]] Duration busy(std::size_t cpu) const;
+  void start_sampling();
   void on_sample();
   void on_ramp_end();
 

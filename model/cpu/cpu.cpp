@@ -71,7 +71,8 @@ void Cpu::set_clock(Frequency clock) {
   fetch_times_.assign(config.cores + 1, 0s);
   for (int writer = 0; writer < config.cores; ++writer) {
     if (writer == id_ || &machine_.cpu(writer) == sibling_) continue;
-    fetch_times_[writer + 1] = varies ? Price::kVaries : sample_fetch(writer);
+    const Duration far = machine_.cpu(writer).llc_ == llc_ ? 0s : mean(Step::remote_node);
+    fetch_times_[writer + 1] = varies ? Price::kVaries : mean(Step::remote_core) + far;
   }
 }
 
@@ -180,12 +181,17 @@ void Cpu::leave_idle() {
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
   notify<&MachineObserver::leave_idle>(observer, *this, state);
   timer_.arm(std::max(engine_.now(), entered_at_) + config.cstates[state].exit);
-  const Duration cold = draw(Step::cold_cache);
+  const Duration cold = draw((*prices_)[Step::cold_cache]);
   if (idle_for <= config.warm_for) return;
   const double coldness =
       static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_;
-  overhead_.remaining = coldness >= 1 ? cold : scaled(cold, coldness);
+  overhead_.remaining = enter(Step::cold_cache, coldness >= 1 ? cold : scaled(cold, coldness));
   times_[CpuMode::kernel] += overhead_.remaining;
+}
+
+void Cpu::change_idle_states() {
+  if (idle_) raise_irq(reschedule_ipi_);
+  governor_.allow_states(machine_.config);
 }
 
 void Cpu::raise_irq(Irq& irq) {

@@ -36,6 +36,21 @@ enum class Softirq : std::uint8_t { net_tx = 1, net_rx = 2 };
 
 using CpuTimes = EnumArray<CpuMode, Duration, kCpuModeNames.size()>;
 
+/// What a CPU has been asked to do, before noise and a busy sibling stretch it.
+struct Spending {
+  EnumArray<Step, Duration, kSteps> steps{};
+  Duration work{};       ///< The apps' own.
+  Duration lock_wait{};  ///< While another CPU held it.
+  Duration stall{};
+
+  void add(const Spending& other, int sign = 1) {
+    for (std::size_t step = 0; step < kSteps; ++step) steps[step] += sign * other.steps[step];
+    work += sign * other.work;
+    lock_wait += sign * other.lock_wait;
+    stall += sign * other.stall;
+  }
+};
+
 inline Duration in_threads(const CpuTimes& times) {
   return times[CpuMode::kernel] + times[CpuMode::user] + times[CpuMode::polling];
 }
@@ -54,6 +69,8 @@ class Cpu {
   /// So that a Task can take a CPU first.
   operator FramePool&() const { return machine_.frames; }
   [[nodiscard]] Time now() const { return engine_.now(); }
+  /// It is idle, and has not begun to wake.
+  [[nodiscard]] bool stays_idle() const { return idle_ && !timer_.armed(); }
   [[nodiscard]] std::int16_t id() const { return id_; }
   [[nodiscard]] int node() const { return node_; }
   /// Its last-level cache.
@@ -87,16 +104,26 @@ class Cpu {
   [[gnu::always_inline]] Duration draw(const Price& price) {
     return price.fixed >= 0s ? price.fixed : sample(price);
   }
-  [[gnu::always_inline]] Duration draw(Step step) { return draw((*prices_)[step]); }
-  [[nodiscard]] Duration mean(Step step) const { return (*prices_)[step].mean; }
-  [[nodiscard]] Duration time_for(Step step, std::int64_t count) const {
-    return (*prices_)[step].times(count);
+  /// This and the next three enter the time in `spending`, so the caller must spend or refund it.
+  [[gnu::always_inline]] Duration draw(Step step) { return enter(step, draw((*prices_)[step])); }
+  Duration draw(Step step, double share) {
+    return enter(step, scaled(draw((*prices_)[step]), share));
+  }
+  Duration time_for(Step step, std::int64_t count) {
+    return enter(step, (*prices_)[step].times(count));
   }
   /// The extra time to touch what CPU `writer` wrote last.
   [[gnu::always_inline]] Duration fetch_from(int writer) {
     const Duration time = fetch_times_[writer + 1L];
-    return likely(time >= 0s) ? time : sample_fetch(writer);
+    return likely(time >= 0s) ? enter(Step::remote_core, time) : sample_fetch(writer);
   }
+  /// Returns that time.
+  Duration refund(Step step, Duration time) { return -enter(step, -time); }
+  [[nodiscard]] Duration mean(Step step) const { return (*prices_)[step].mean; }
+  /// For a cost that may not come about: a draw that is entered only by charge().
+  [[gnu::always_inline]] Duration quote(Step step) { return draw((*prices_)[step]); }
+  [[gnu::always_inline]] Duration charge(Step step, Duration time) { return enter(step, time); }
+  Spending spending;
 
   /// Work with the profile's noise.
   [[gnu::always_inline]] Pause spend(CpuMode mode, Duration time) {
@@ -105,7 +132,7 @@ class Cpu {
   [[gnu::always_inline]] Pause spend(Duration time) { return spend(running_->usual_mode, time); }
   [[gnu::always_inline]] Pause spend(Step step) {
     const Price& price = (*prices_)[step];
-    return spend(likely(price.fixed > 0s) ? price.fixed : draw(price));
+    return spend(enter(step, likely(price.fixed > 0s) ? price.fixed : draw(price)));
   }
 
   /// Work without noise.
@@ -162,6 +189,9 @@ class Cpu {
   [[nodiscard]] bool available() const {
     return run_queue_.runnable().empty() && wakeups_pending_ == 0;
   }
+  [[nodiscard]] bool holds(const Thread& thread) const {
+    return std::ranges::count(run_queue_.runnable(), &thread) > 0;
+  }
   /// Takes a thread that is not running off the run queue, with what is left of its cost.
   void give_up(Thread& thread);
   /// The reverse, for a thread whose CPU this is.
@@ -170,6 +200,8 @@ class Cpu {
   // For hardware, timers and other CPUs.
 
   void on_tick();
+  /// Its idle states have changed, so it is woken to choose again (wake_up_all_idle_cpus).
+  void change_idle_states();
 
   [[gnu::flatten]] void raise_irq(Irq& irq);
   /// Ends a spin after its present turn.
@@ -190,6 +222,11 @@ class Cpu {
     Duration enter(Cpu& cpu) override;
     [[nodiscard]] std::string name() const override { return "reschedule IPI"; }
   };
+
+  [[gnu::always_inline]] Duration enter(Step step, Duration time) {
+    spending.steps[step] += time;
+    return time;
+  }
 
   [[nodiscard, gnu::always_inline]] Duration beside_sibling(Duration time) const {
     if (sibling_ == nullptr || sibling_->idle_) [[likely]]

@@ -15,6 +15,11 @@ class Cpufreq {
   /// Between calls of update(). Zero if the governor keeps to one clock.
   static Duration period(const HostConfig& host);
 
+  /// The governor takes over, on a CPU that has been busy for so long.
+  void start(Duration busy) {
+    busy_ = busy;
+    util_ = -1;
+  }
   /// Takes the CPU's busy time since time zero, and the clock that it had since the last call.
   Frequency update(Duration busy, Frequency clock);
 

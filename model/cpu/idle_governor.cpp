@@ -28,9 +28,14 @@ bool steady(std::int64_t count, std::int64_t sum, std::int64_t squares) {
 }  // namespace
 
 IdleGovernor::IdleGovernor(const HostConfig& host, int cpu)
-    : poll_limit_(host.kernel.jiffy() / 16),
-      most_floor_ns_(2 * kLeastFactor * to_seconds(host.cpu.next_timer) * 1e9),
+    : most_floor_ns_(2 * kLeastFactor * to_seconds(host.cpu.next_timer) * 1e9),
       timer_phase_(static_cast<std::uint32_t>(cpu) * kGoldenStep) {
+  allow_states(host);
+}
+
+void IdleGovernor::allow_states(const HostConfig& host) {
+  poll_limit_ = host.kernel.jiffy() / 16;
+  state_ = shallowest_ = CState::c0;
   std::int64_t from = INT64_MAX;
   for (int state = kCStates - 1; state > 0; --state) {
     const Duration residency = host.cpu.cstates[state].residency;

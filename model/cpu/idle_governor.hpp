@@ -14,6 +14,9 @@ class IdleGovernor {
  public:
   IdleGovernor(const HostConfig& host, int cpu);
 
+  /// Takes cpu.max_cstate, while the CPU is awake.
+  void allow_states(const HostConfig& host);
+
   /// An idle period begins.
   void select();
   /// The state that the CPU is in after so much of that period.
@@ -39,7 +42,7 @@ class IdleGovernor {
   std::array<std::int64_t, kCStates> from_ns_{};
   CState shallowest_{};  ///< Of those that halt, or C0 without any.
   CState state_{};
-  Duration poll_limit_;
+  Duration poll_limit_{};
   double most_floor_ns_;
   std::uint32_t timer_phase_ = 0;
   bool has_woken_ = false;

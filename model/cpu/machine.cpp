@@ -34,13 +34,28 @@ Machine::Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds
 }
 
 void Machine::on_tick() {
-  if (std::ranges::any_of(cpus_, [](const auto& each) { return !each->idle(); })) keep_ticking();
+  if (std::ranges::any_of(cpus_, [](const auto& each) { return !each->stays_idle(); }))
+    keep_ticking();
   for (const auto& each : cpus_) each->on_tick();
   if (balancer) balancer->on_tick();
   if (background_) background_->on_tick();
 }
 
 Machine::~Machine() = default;
+
+void Machine::reconfigure(const HostConfig& before) {
+  kernel = config.kernel;
+  if (config.cpu.max_cstate != before.cpu.max_cstate) {
+    for (const auto& each : cpus_) each->change_idle_states();
+  }
+  const auto clocks = [](const CpuConfig& cpu) {
+    return std::tuple(cpu.governor, cpu.clock.hz, cpu.min_clock.hz);
+  };
+  if (clocks(config.cpu) != clocks(before.cpu)) {
+    for (ClockDomain& domain : domains_) domain.reconfigure();
+  }
+  for (const auto& [app, group] : cgroups_) group->change(app->cpu_quota, app->cpu_period);
+}
 
 Bandwidth& Machine::cgroup_of(const AppConfig& app) {
   std::unique_ptr<Bandwidth>& group = cgroups_[&app];

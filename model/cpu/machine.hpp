@@ -33,7 +33,7 @@ class Machine {
   Engine& engine;
   Ledger& ledger;
   const HostConfig& config;
-  const KernelConfig kernel;  ///< A copy, which is a pointer closer.
+  KernelConfig kernel;  ///< A copy, which is a pointer closer.
   const Seeds random;
   FramePool frames;
   Counters counters{};
@@ -61,6 +61,9 @@ class Machine {
     if (!tick_.armed()) [[unlikely]]
       tick_.set(tick(jiffies() + 1));
   }
+
+  /// `config` has changed.
+  void reconfigure(const HostConfig& before);
 
   /// Made on first use, for an app with a quota.
   Bandwidth& cgroup_of(const AppConfig& app);

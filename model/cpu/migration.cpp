@@ -26,6 +26,11 @@ void Cpu::take_in(Thread& thread) {
 
 void Cpu::send_off_threads() {
   for (const auto& [thread, to] : std::exchange(leaving_, {})) {
+    // It may have slept, been throttled or been pulled away since.
+    if (!holds(*thread)) {
+      thread->move_to(*to);
+      continue;
+    }
     give_up(*thread);
     thread->set_cpu(*to);
     to->take_in(*thread);
@@ -41,8 +46,7 @@ void Cpu::look_for_work() {
 // A thread's caches are as cold again behind another last-level cache.
 Duration Cpu::migrate(Thread& thread) {
   ++machine_.counters[Counter::nr_migrations];
-  const Duration time = draw(Step::migration);
-  return std::exchange(thread.ran_on_, this)->llc_ == llc_ ? time : 2 * time;
+  return draw(Step::migration, std::exchange(thread.ran_on_, this)->llc_ == llc_ ? 1 : 2);
 }
 
 void Cpu::leave_group(const Thread& thread) {

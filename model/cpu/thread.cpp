@@ -18,8 +18,17 @@ Thread::Thread(Cpu& cpu, int priority, std::string name)
       name_(std::move(name)) {}
 
 // Each level weighs a quarter more than the next, to within 2% of sched_prio_to_weight.
-void Thread::set_nice(int nice) {
-  weight_ = static_cast<int>(std::lround(kUsualWeight * std::pow(1.25, -nice)));
+void Thread::set_priority(int priority, int nice) {
+  const auto weight = static_cast<int>(std::lround(kUsualWeight * std::pow(1.25, -nice)));
+  if (priority == priority_ && weight == weight_) return;
+  RunQueue& queue = cpu_->run_queue_;
+  if (!asleep_) queue.charge_current(cpu_->now());
+  weight_ = weight;
+  if (std::exchange(priority_, priority) > 0 && !parked_)
+    deadline_ = vruntime_ = queue.min_vruntime();
+  if (!cpu_->holds(*this)) return;
+  cpu_->need_resched_ = true;
+  cpu_->raise_irq(cpu_->reschedule_ipi_);
 }
 
 void Thread::allow(const std::vector<int>& cpus) {
@@ -27,6 +36,8 @@ void Thread::allow(const std::vector<int>& cpus) {
   allowed_.assign(machine.config.cpu.cores, false);
   for (const int cpu : cpus) allowed_[cpu] = true;
   if (!machine.balancer) machine.balancer = std::make_unique<Balancer>(machine);
+  const auto load = [&](int id) { return machine.cpu(id).run_queue_.runnable().size(); };
+  move_to(allowed_[cpu_->id()] ? *cpu_ : machine.cpu(std::ranges::min(cpus, {}, load)));
 }
 
 bool Thread::throttled() const { return group_ != nullptr && group_->throttled(cpu_->id()); }
@@ -83,7 +94,11 @@ void Thread::on_wake_timer() {
 void Thread::move_to(Cpu& cpu) {
   std::erase_if(cpu_->leaving_, [this](const auto& entry) { return entry.first == this; });
   if (&cpu == cpu_) return;
-  if (asleep_) {
+  if (parked_) {
+    cpu_ = &cpu;
+    return;
+  }
+  if (!cpu_->holds(*this)) {
     set_cpu(cpu);
     return;
   }

@@ -33,9 +33,9 @@ class Thread : public Context {
   /// A priority above zero is SCHED_FIFO.
   Thread(Cpu& cpu, int priority, std::string name);
 
-  // These three are for before it has run.
-  void set_nice(int nice);
-  /// The scheduler may move it among these CPUs. Otherwise it is pinned.
+  /// A thread that is runnable is placed among the others anew.
+  void set_priority(int priority, int nice);
+  /// The scheduler may move it among these CPUs, and it leaves any other. Otherwise it is pinned.
   void allow(const std::vector<int>& cpus);
   void join(Bandwidth& group) { group_ = &group; }
 
@@ -65,8 +65,7 @@ class Thread : public Context {
   /// A wake-up that no CPU pays for. Nothing else wakes it before then.
   void wake_at(Time when);
   /// A sleeping thread will wake there. Any other leaves, with what is left of its cost, as soon
-  /// as it can be preempted; software on its present CPU may not ask for that. It is for pinned
-  /// threads without a quota.
+  /// as it can be preempted; software on its present CPU may not ask for that.
   void move_to(Cpu& cpu);
 
   Thread* next = nullptr;  ///< In the queue on which it sleeps.

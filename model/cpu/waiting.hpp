@@ -86,13 +86,14 @@ class SpinLock {
   }
 
  private:
-  [[gnu::noinline]] void queue_up(const Cpu& cpu, Time now, Duration handover) {
+  [[gnu::noinline]] void queue_up(Cpu& cpu, Time now, Duration handover) {
     ++cpu.machine().counters[Counter::lock_contentions];
     std::erase_if(waiting_until_, [&](Time until) { return until <= now; });
     waiting_until_.push_back(free_at_);
     // A node's cache serves its own waiters, so the line crosses between nodes only once.
     const Duration each_waiter = std::min(handover, cpu.mean(Step::remote_core));
     free_at_ += handover + (each_waiter * std::ssize(waiting_until_));
+    cpu.spending.lock_wait += free_at_ - now - handover;
   }
 
   Time free_at_{};

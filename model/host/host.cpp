@@ -11,6 +11,12 @@ Host::Host(Engine& engine, Ledger& ledger, const Node::Plan& root, bool studied)
   for (const int id : cpu.stall_cpus) stalls_.emplace_back(machine.cpu(id), cpu.stall);
 }
 
+void Host::reconfigure(const HostConfig& before) {
+  machine.reconfigure(before);
+  for (int id = 0; id < machine.config.cpu.cores; ++id)
+    stack.softnet(machine.cpu(id)).reconfigure();
+}
+
 std::vector<Nic*> Host::nics() const {
   std::vector<Nic*> all;
   for (const Node& node : nodes_) {

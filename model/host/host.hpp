@@ -14,6 +14,8 @@ class Host {
   Machine machine;
   Stack stack;
 
+  /// The machine's settings have changed. Its namespaces are told apart.
+  void reconfigure(const HostConfig& before);
   Node& add_node(const Node::Plan& plan) { return nodes_.emplace_back(stack, plan); }
   [[nodiscard]] Node& root() { return nodes_.front(); }
   [[nodiscard]] const std::deque<Node>& nodes() const { return nodes_; }

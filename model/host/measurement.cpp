@@ -41,6 +41,9 @@ Usage Usage::since(const Usage& before) const {
     path.overflows -= earlier.overflows;
     path.random_losses -= earlier.random_losses;
   }
+  change.spending.add(before.spending, -1);
+  change.completions -= before.completions;
+  change.completion_us -= before.completion_us;
   change.apps -= before.apps;
   change.peer_apps -= before.peer_apps;
   return change;

@@ -5,7 +5,6 @@
 #include "cpu/cpu.hpp"
 #include "host/history.hpp"
 #include "host/survey.hpp"
-#include "nicsim/value.hpp"
 #include "packet/ledger.hpp"
 #include "wire/path.hpp"
 
@@ -34,6 +33,9 @@ struct Usage {
   std::array<std::int64_t, kCStates> idle_entries{};
   Duration apps{};
   Duration peer_apps{};
+  Spending spending;
+  std::int64_t completions = 0;
+  double completion_us = 0;
 
   [[nodiscard]] Usage since(const Usage& before) const;
 };
@@ -41,21 +43,12 @@ struct Usage {
 /// The share of its time from which a resource counts as having none to spare.
 inline constexpr double kSaturated = 0.95;
 
-struct Measurement {
-  const Config& config;
-  const Survey& survey;
+/// The measured time of a run, or the interval of a sample.
+struct Interval {
   Duration span{};
   Usage usage;
   Counters counters{};
-  Counters peer_counters{};    ///< Unless it shares the host's CPUs.
-  std::int64_t in_flight = 0;  ///< Records alive, counted apart from the tallies.
-  std::int64_t unsent = 0;     ///< Due, but too far back in their sender's queue to have a record.
-  Value tx_completion_us;
-  std::uint64_t fingerprint = 0;
-  std::span<const Moment> moments;
   std::vector<Tally> streams;
-  /// By stream, the flows that delivered nothing in the measured time.
-  std::vector<std::vector<int>> silent_flows;
   Tally total;
 
   /// Of the measured time.
@@ -69,6 +62,18 @@ struct Measurement {
   [[nodiscard]] double per_s(std::int64_t count) const {
     return span > 0s ? static_cast<double>(count) * 1e12 / static_cast<double>(span.count()) : 0;
   }
+};
+
+struct Measurement : Interval {
+  const Config& config;
+  const Survey& survey;
+  Counters peer_counters{};    ///< Unless it shares the host's CPUs.
+  std::int64_t in_flight = 0;  ///< Records alive, counted apart from the tallies.
+  std::int64_t unsent = 0;     ///< Due, but too far back in their sender's queue to have a record.
+  std::uint64_t fingerprint = 0;
+  std::span<const Moment> moments;
+  /// By stream, the flows that delivered nothing in the measured time.
+  std::vector<std::vector<int>> silent_flows;
 };
 
 }  // namespace nicsim

@@ -1,6 +1,7 @@
 #include "host/node.hpp"
 
 #include "kernel/nic_driver.hpp"
+#include "kernel/poll_mode_driver.hpp"
 #include "kernel/veth.hpp"
 #include "nic/rss.hpp"
 
@@ -26,6 +27,8 @@ Node::Node(Stack& stack, const Plan& plan) : netns(stack, plan.config, plan.seed
             .get();
     netns.add_device(config, [nic](NetDevice& device, int index) -> std::unique_ptr<QueueDriver> {
       if (nic == nullptr) return std::make_unique<Veth>(device, index);
+      if (device.config.polled_by >= 0)
+        return std::make_unique<PollModeDriver>(device, index, *nic);
       return std::make_unique<NicDriver>(device, index, *nic);
     });
   }
@@ -40,8 +43,16 @@ Node::Node(Stack& stack, const Plan& plan) : netns(stack, plan.config, plan.seed
   }
 }
 
-int Node::queue_for(const Flow& flow, const Hop& hop, const Route& route, const Thread* reader,
-                    bool fragment) const {
+void Node::reconfigure(const HostConfig& before, bool of_qdisc) {
+  for (int i = 0; i < std::ssize(nics_); ++i) {
+    if (nics_[i]) nics_[i]->rx.reconfigure(before.nics[i]);
+    netns.device(i).reconfigure(before, of_qdisc);
+  }
+  for (App& app : apps_) app.reconfigure();
+}
+
+int Node::queue_by_rule(const Flow& flow, const Hop& hop, const Route& route,
+                        const Thread* reader) const {
   // Without RSS, a packet arrives on the queue that its sender picked.
   if (nic(route.device) == nullptr) return hop.device->pick_tx_queue(0, flow);
   if (route.queue != kAutoCount) return route.queue;
@@ -51,9 +62,13 @@ int Node::queue_for(const Flow& flow, const Hop& hop, const Route& route, const 
     return netns.config.apps[route.app].binds_queues() ? hop.thread
                                                        : queue_near(config, reader->cpu().id());
   }
-  const Tuple tuple = flow.encapsulation > 0 ? outer_tuple(flow) : flow.tuple;
-  return rss_queue(config, route.reversed ? tuple.reversed() : tuple,
-                   fragment && flow.encapsulation == 0);
+  return config.queues == 1 ? 0 : kAutoCount;
+}
+
+void Node::steer_again(Flow& flow, Route route) const {
+  Hop& hop = netns.hop_of(flow);
+  route.established = false;
+  steer(flow, hop, route, route.app < 0 ? nullptr : &apps_[route.app].worker(hop.thread).thread());
 }
 
 void Node::adopt(Flow& flow, const Route& route) {
@@ -75,12 +90,23 @@ void Node::steer(const Flow& flow, Hop& hop, const Route& route, const Thread* r
   hop.app = static_cast<std::int16_t>(route.app);
   hop.action = route.action;
   hop.answered = route.answered;
-  hop.queue = static_cast<std::int16_t>(queue_for(flow, hop, route, reader, false));
-  hop.fragment_queue = static_cast<std::int16_t>(queue_for(flow, hop, route, reader, true));
+  hop.queue = hop.fragment_queue =
+      static_cast<std::int16_t>(queue_by_rule(flow, hop, route, reader));
+  hop.bucket = 0;
+  if (hop.queue == kAutoCount) {
+    const NicConfig& nic = hop.device->config;
+    const Tuple sent = flow.encapsulation > 0 ? outer_tuple(flow) : flow.tuple;
+    const Tuple tuple = route.reversed ? sent.reversed() : sent;
+    const std::size_t bucket = rss_bucket(nic, tuple, false);
+    hop.bucket = static_cast<std::uint16_t>(bucket + 1);
+    hop.queue = static_cast<std::int16_t>(nic.rss_table[bucket]);
+    hop.fragment_queue = static_cast<std::int16_t>(rss_queue(nic, tuple, flow.encapsulation == 0));
+  }
   if (hop.socket != nullptr && route.established)
     hop.socket->note_napi(hop.device->queue(hop.queue).napi);
 
   const KernelConfig& kernel = netns.config.kernel;
+  hop.steer_cpu = -1;
   if (kernel.rfs && reader != nullptr && (route.tcp || netns.config.apps[route.app].connected)) {
     hop.steer_cpu = reader->cpu().id();
   } else if (const std::vector<int>& cpus = kernel.rps_cpus; !cpus.empty()) {
@@ -92,6 +118,7 @@ Duration Node::time_in_apps() const {
   Duration time{};
   for (const App& app : apps_) {
     for (int i = 0; i < app.threads(); ++i) time += app.worker(i).thread().cpu_time();
+    for (const auto& ring : app.rings()) time += ring->thread().cpu_time();
   }
   return time;
 }

@@ -52,6 +52,11 @@ class Node {
   /// CPU time of the apps' threads so far.
   [[nodiscard]] Duration time_in_apps() const;
 
+  /// Its settings have changed, and with `of_qdisc` also the qdisc's.
+  void reconfigure(const HostConfig& before, bool of_qdisc);
+  /// Works out a known flow's queue and CPU again.
+  void steer_again(Flow& flow, Route route) const;
+
   /// Works out a new flow's thread, socket, queue and CPU.
   void adopt(Flow& flow, const Route& route);
   /// All but the first two of those, for a hop whose thread is known or that has none.
@@ -60,8 +65,9 @@ class Node {
   void send(Message* message);
 
  private:
-  [[nodiscard]] int queue_for(const Flow& flow, const Hop& hop, const Route& route,
-                              const Thread* reader, bool fragment) const;
+  /// kAutoCount if RSS decides.
+  [[nodiscard]] int queue_by_rule(const Flow& flow, const Hop& hop, const Route& route,
+                                  const Thread* reader) const;
 
   std::vector<std::unique_ptr<Nic>> nics_;
   std::vector<std::unique_ptr<Container>> containers_;

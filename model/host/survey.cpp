@@ -19,12 +19,10 @@ void survey_cpu(CpuSurvey& survey, const Cpu& cpu, const Stack& stack) {
 }
 
 void survey_device(DeviceSurvey& survey, const NetDevice& device, const Nic* nic, Time now) {
-  survey.queues.resize(device.config.queues);
   int to_send = 0;
   bool shaped = false;
   for (int i = 0; i < device.config.queues; ++i) {
     const QueueDriver& queue = device.queue(i);
-    survey.queues[i].napi = &queue.napi;
     survey.queues[i].ring.add(queue.queued());
     survey.queues[i].tx_stopped.add(queue.tx.stopped());
     shaped = shaped || (queue.tx.qdisc != nullptr && queue.tx.qdisc->throttled());
@@ -57,6 +55,15 @@ void survey_worker(WorkerSurvey& survey, const Worker& worker, const Relay* rela
 
 }  // namespace
 
+void NodeSurvey::fit(const Node& node) {
+  for (int i = 0; i < std::ssize(devices); ++i) {
+    const NetDevice& device = node.netns.device(i);
+    devices[i].queues.resize(device.config.queues);
+    for (int q = 0; q < device.config.queues; ++q)
+      devices[i].queues[q].napi = &device.queue(q).napi;
+  }
+}
+
 void NodeSurvey::add(const Node& node, bool own_cpus) {
   const Netns& netns = node.netns;
   if (own_cpus) cpus.resize(netns.machine.config.cpu.cores);
@@ -64,6 +71,7 @@ void NodeSurvey::add(const Node& node, bool own_cpus) {
     survey_cpu(cpus[id], netns.machine.cpu(id), netns.stack);
   }
   devices.resize(netns.devices().size());
+  fit(node);
   for (int i = 0; i < std::ssize(devices); ++i) {
     survey_device(devices[i], netns.device(i), node.nic(i), netns.machine.now());
   }

@@ -84,6 +84,8 @@ struct NodeSurvey {
   std::vector<WorkerSurvey> workers;
 
   void add(const Node& node, bool own_cpus);
+  /// Its devices may have more queues, or fewer.
+  void fit(const Node& node);
 };
 
 /// How often each limit held up some connection of a stream, at one end.

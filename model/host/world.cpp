@@ -8,7 +8,6 @@ namespace {
 
 constexpr int kFlowsPerCheckIn = 1024;
 constexpr int kFlowsSurveyed = 32;
-constexpr int kMessagesPerCheckIn = 65536;
 
 std::deque<Link> make_links(Ledger& ledger, const Config& config) {
   std::deque<Link> links;
@@ -29,7 +28,7 @@ void add_commonest(TcpSurvey& survey, const TcpVotes& votes) {
 }  // namespace
 
 World::World(Config settled, Mode mode, OpenRecording open)
-    : config(std::move(settled)),
+    : settings_(std::move(settled)),
       engine(mode),
       ledger(config.traffic, Time{config.run.warmup}),
       open_(std::move(open)),
@@ -87,29 +86,31 @@ void World::adopt(Flow& flow) {
   flow.mtu_cut = static_cast<std::int16_t>(traffic.mtu_cut);
   const AppConfig* app = traffic.app_index < 0 ? nullptr : &config.host.apps[traffic.app_index];
   flow.opaque = app != nullptr && app->network == Network::tun;
-  Route route{.device = traffic.nic_index,
-              .out = traffic.out_nic_index,
-              .app = traffic.app_index,
-              .queue = traffic.queue,
-              .action = traffic.action,
-              .tcp = traffic.tcp,
-              .answered = traffic.replied,
-              .established = traffic.pattern != Pattern::pcap,
-              .tcp_options = &tcp_[flow.stream].host};
-  root.adopt(flow, route);
+  root.adopt(flow, route_of(flow, false));
   if (ideal_peer_) {
     ideal_peer_->adopt(flow, traffic.tcp ? &tcp_[flow.stream].peer : nullptr);
-    if (app != nullptr && app->kind == AppKind::proxy) add_backend(flow, route);
+    if (app != nullptr && app->kind == AppKind::proxy) add_backend(flow);
     return;
   }
-  route.out = route.device;
-  route.queue = kAutoCount;
-  route.reversed = true;
-  route.tcp_options = &tcp_[flow.stream].peer;
-  peer_->adopt(flow, route);
+  peer_->adopt(flow, route_of(flow, true));
 }
 
-void World::add_backend(Flow& client, Route route) {
+Route World::route_of(const Flow& flow, bool at_peer) const {
+  const TrafficConfig& traffic = config.traffic[flow.stream];
+  const TcpEnds& tcp = (flow.to_backend ? backend_tcp_ : tcp_)[flow.stream];
+  return {.device = traffic.nic_index,
+          .out = at_peer ? traffic.nic_index : traffic.out_nic_index,
+          .app = traffic.app_index,
+          .queue = at_peer ? kAutoCount : traffic.queue,
+          .action = traffic.action,
+          .tcp = traffic.tcp,
+          .answered = traffic.replied,
+          .reversed = at_peer,
+          .established = traffic.pattern != Pattern::pcap,
+          .tcp_options = at_peer ? &tcp.peer : &tcp.host};
+}
+
+void World::add_backend(Flow& client) {
   Flow& flow = backends_.emplace_back(client);
   flow.first_hop = {};
   flow.hash = static_cast<std::uint32_t>(mix(client.hash));
@@ -117,9 +118,15 @@ void World::add_backend(Flow& client, Route route) {
   flow.to_backend = true;
   flow.partner = &client;
   client.partner = &flow;
-  route.tcp_options = &backend_tcp_[flow.stream].host;
-  host_.root().adopt(flow, route);
+  host_.root().adopt(flow, route_of(flow, false));
   ideal_peer_->adopt(flow, &backend_tcp_[flow.stream].peer);
+}
+
+void World::set_tcp_options(int stream) {
+  if (!config.traffic[stream].tcp) return;
+  TcpEnds& backend = backend_tcp_[stream] = tcp_[stream] = tcp_ends(config, config.traffic[stream]);
+  backend.host.requests_per_connection = backend.peer.requests_per_connection = 0;
+  std::swap(backend.host.connects, backend.peer.connects);
 }
 
 Recording World::recording_of(const TrafficConfig& traffic) const {
@@ -129,10 +136,9 @@ Recording World::recording_of(const TrafficConfig& traffic) const {
 void World::add_stream(int index) {
   config.check_in();
   const TrafficConfig& traffic = config.traffic[index];
-  tcp_.push_back(traffic.tcp ? tcp_ends(config, traffic) : TcpEnds{});
-  TcpEnds& backend = backend_tcp_.emplace_back(tcp_.back());
-  backend.host.requests_per_connection = backend.peer.requests_per_connection = 0;
-  std::swap(backend.host.connects, backend.peer.connects);
+  tcp_.emplace_back();
+  backend_tcp_.emplace_back();
+  set_tcp_options(index);
   Stream& stream = streams_.emplace_back(config, index, recording_of(traffic), [this](Flow& flow) {
     if (flow.index % kFlowsPerCheckIn == kFlowsPerCheckIn - 1) config.check_in();
     adopt(flow);
@@ -212,74 +218,6 @@ Moment World::moment() const {
                                                stream.schedule, moment.at - late));
   }
   return moment;
-}
-
-Usage World::usage() const {
-  Usage usage{.interrupts = host_.machine.counters[Counter::interrupts]};
-  for (int id = 0; id < config.host.cpu.cores; ++id) {
-    usage.cpus.push_back(host_.machine.cpu(id).times());
-    usage.unhalted_s += to_seconds(host_.machine.cpu(id).residency().unhalted);
-  }
-  usage.clocks = host_.machine.clock_totals();
-  std::copy_n(&host_.machine.counters[Counter::c0_usage], kCStates, usage.idle_entries.begin());
-  for (int i = 0; i < std::ssize(links_); ++i) {
-    Usage::Port& port = usage.ports.emplace_back();
-    if (const Nic* nic = host_.nodes().front().nic(i)) {
-      port = {nic->rx.wire_bytes_seen(),    nic->tx.wire_bytes_sent(),
-              nic->rx.pcie_drops(),         nic->rx.frames_written(),
-              nic->tx.frames_sent(),        nic->rx.ddio().lines_written(),
-              nic->rx.ddio().lines_missed()};
-    }
-  }
-  for (int id = 0; mirror_ && id < config.mirror.cpu.cores; ++id) {
-    usage.peer_cpus.push_back(mirror_->machine.cpu(id).times());
-  }
-  for (std::size_t i = 0; i < paths_.size(); ++i)
-    usage.paths.at(i) = paths_[i].totals(engine.now());
-  usage.apps = host_.nodes().front().time_in_apps();
-  if (peer_ != nullptr) usage.peer_apps = peer_->time_in_apps();
-  return usage;
-}
-
-// Counts the messages that are due but have not been made, by going through the schedule again.
-void World::add_unsent(Tally& tally, const Stream& stream) const {
-  for (Schedule again(config, stream.traffic, recording_of(stream.traffic));
-       again.next().at <= engine.now(); again.advance()) {
-    if (again.taken() % kMessagesPerCheckIn == 0) config.check_in();
-    if (again.taken() < stream.schedule.taken()) continue;
-    ++tally.whole.offered;
-    tally.measured.offered += static_cast<int>(ledger.measures(again.next().at));
-  }
-}
-
-Measurement World::measure() const {
-  const Usage now = usage();
-  Measurement m{.config = config,
-                .survey = survey_,
-                .span = std::max(engine.now() - Time{config.run.warmup}, Duration{}),
-                .usage = now.since(after_warmup_.value_or(now)),
-                .counters = host_.machine.counters,
-                .peer_counters = mirror_       ? mirror_->machine.counters
-                                 : ideal_peer_ ? ideal_peer_->counters()
-                                               : Counters{},
-                .in_flight = ledger.messages_alive(),
-                .tx_completion_us = host_.stack.mean_completion_us(),
-                .fingerprint = ledger.fingerprint(),
-                .moments = history_.moments()};
-  for (const Stream& stream : streams_) {
-    Tally& tally = m.streams.emplace_back(ledger.tally(stream.index));
-    const Dispatcher* sender = dispatchers_[stream.index].get();
-    if (sender != nullptr && sender->behind() && !sender->counts_from_call()) {
-      add_unsent(tally, stream);
-    }
-    m.unsent += tally.whole.offered - ledger.tally(stream.index).whole.offered;
-    m.total.merge(tally);
-    std::vector<int>& silent = m.silent_flows.emplace_back();
-    for (const Flow& flow : stream.flows()) {
-      if (!flow.delivered) silent.push_back(flow.index);
-    }
-  }
-  return m;
 }
 
 }  // namespace nicsim

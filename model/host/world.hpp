@@ -4,7 +4,7 @@
 
 #include "app/ideal_peer.hpp"
 #include "host/host.hpp"
-#include "host/measurement.hpp"
+#include "host/reading.hpp"
 #include "wire/dispatcher.hpp"
 
 namespace nicsim {
@@ -14,14 +14,19 @@ using OpenRecording = std::function<Recording(const TrafficConfig&)>;
 
 /// The host, its peer, the links between them and the traffic on those.
 class World {
+  Config settings_;
+
  public:
   World(Config settled, Mode mode, OpenRecording open);
 
-  const Config config;
+  const Config& config = settings_;
   Engine engine;
   Ledger ledger;
 
   void advance_to(Time time);
+  /// Between two advances. check_change() must have passed it.
+  void reconfigure(Config next, const Effects& effects);
+  [[nodiscard]] Reading read() const;
   [[nodiscard]] Dispatcher& dispatcher(int stream) const { return *dispatchers_[stream]; }
   [[nodiscard]] Host& host() { return host_; }
   [[nodiscard]] Link& link(int nic) { return links_[nic]; }
@@ -39,13 +44,18 @@ class World {
   void add_path();
   [[nodiscard]] Node::Plan plan(const HostConfig& settings, bool peer);
   void adopt(Flow& flow);
-  void add_backend(Flow& client, Route route);
+  void add_backend(Flow& client);
+  [[nodiscard]] Route route_of(const Flow& flow, bool at_peer) const;
+  void set_tcp_options(int stream);
+  void steer_again();
+  void reschedule(Stream& stream);
   void run_until(Time time);
   void take_survey();
   [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
   [[nodiscard]] Usage usage() const;
   [[nodiscard]] Moment moment() const;
-  void add_unsent(Tally& tally, const Stream& stream) const;
+  /// Messages that are due, but too far back in their sender's queue to have a record.
+  [[nodiscard]] std::int64_t unsent(const Stream& stream, bool measured) const;
 
   OpenRecording open_;
   OnSent on_sent_;
@@ -62,6 +72,12 @@ class World {
   std::optional<IdealPeer> ideal_peer_;
   std::deque<Stream> streams_;
   std::vector<std::unique_ptr<Dispatcher>> dispatchers_;  ///< Null where the wire does the work.
+  /// A schedule that is gone through again, to count what is due.
+  struct Recount {
+    Schedule schedule;
+    std::int64_t in_warmup = 0;
+  };
+  mutable std::map<int, Recount> recounts_;  ///< By stream, once its sender has fallen behind.
   std::optional<Usage> after_warmup_;
   History history_{config};
   Survey survey_;

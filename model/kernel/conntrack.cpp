@@ -19,7 +19,8 @@ Task<bool> Conntrack::track(Cpu& cpu, Packet* packet, Hop& hop) {
   if (hop.tracked && static_cast<std::int16_t>(packet->connection - hop.connection) <= 0) {
     co_return true;
   }
-  if (std::exchange(hop.tracked, false)) {
+  if (hop.tracked) {
+    hop.tracked = false;
     --open_;
     closed_.push_back(machine_.now() + kernel_.nf_conntrack_time_wait);
   }

@@ -1,10 +1,21 @@
 #include "kernel/gro.hpp"
 
+#include "kernel/socket.hpp"
 #include "packet/framing.hpp"
 
 namespace nicsim {
 
-void Gro::receive_tcp(Packet* packet) {
+// udp_gro_receive
+void Gro::receive_datagram(Packet* packet) {
+  const Socket* socket = packet->hop().socket;
+  if (packet->tcp || packet->fragment || socket == nullptr || !socket->takes_merged_datagrams()) {
+    emit(packet);
+  } else {
+    hold_or_merge(packet);
+  }
+}
+
+void Gro::hold_or_merge(Packet* packet) {
   std::vector<Held>& bucket = buckets_[packet->flow->hash % kBuckets];
   const auto release = [&](std::vector<Held>::iterator entry) {
     emit(entry->packet);
@@ -16,12 +27,13 @@ void Gro::receive_tcp(Packet* packet) {
       std::ranges::find(bucket, packet->flow, [](const Held& held) { return held.packet->flow; });
   if (same_flow != bucket.end()) {
     Packet& head = *same_flow->packet;
-    const bool merged = can_merge(head, *packet, max_size_);
+    const bool merged =
+        packet->tcp ? can_merge(head, *packet, max_size_) : can_merge_udp(head, *packet, max_size_);
     if (merged) {
       ++machine_.counters[Counter::gro_merged];
       merge(machine_.ledger, head, packet);
     }
-    if (!merged || head.push) release(same_flow);
+    if (!merged || head.push || (!head.tcp && head.segments >= kUdpGroCountMax)) release(same_flow);
     if (merged) return;
   }
   if (packet->push || packet->payload == 0 || packet->cwr) {

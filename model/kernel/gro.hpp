@@ -1,5 +1,5 @@
-// Generic receive offload (net/core/gro.c, Linux 6.12): merges the TCP segments of one flow, and
-// gathers all output into batches. Omits UDP GRO.
+// Generic receive offload (net/core/gro.c, Linux 6.12): merges the TCP segments of one flow, or its
+// datagrams if the socket asks for that, and gathers all output into batches.
 #pragma once
 
 #include <array>
@@ -11,16 +11,25 @@ namespace nicsim {
 
 class Gro {
  public:
-  /// Its output waits for so many segments.
-  Gro(Machine& machine, bool merges, int max_size, int batch)
-      : machine_(machine), merges_(merges), max_size_(max_size), batch_(batch) {}
+  explicit Gro(Machine& machine) : machine_(machine) {}
+
+  /// Its output waits for `batch` segments.
+  void configure(bool merges, bool udp_too, int max_size, int batch) {
+    merges_ = merges;
+    merges_udp_ = merges && udp_too;
+    max_size_ = max_size;
+    batch_ = batch;
+  }
+  [[nodiscard]] bool merges() const { return merges_; }
 
   /// What is ready for the stack.
   PacketQueue output;
 
   void receive(Packet* packet) {
     if (packet->tcp && merges_ && !packet->flow->opaque) {
-      receive_tcp(packet);
+      hold_or_merge(packet);
+    } else if (merges_udp_) [[unlikely]] {
+      receive_datagram(packet);
     } else {
       emit(packet);
     }
@@ -45,6 +54,7 @@ class Gro {
   }
 
  private:
+  static constexpr int kUdpGroCountMax = 64;
   static constexpr std::size_t kBuckets = 8;
   static constexpr std::size_t kFlowsPerBucket = 8;
 
@@ -57,13 +67,15 @@ class Gro {
     segments_ += packet->segments;
     output.push(packet);
   }
-  [[gnu::flatten]] void receive_tcp(Packet* packet);
+  [[gnu::flatten]] void hold_or_merge(Packet* packet);
+  [[gnu::noinline]] void receive_datagram(Packet* packet);
   void flush_held(bool only_from_earlier_ticks);
 
   Machine& machine_;
-  bool merges_;
-  int max_size_;
-  int batch_;
+  bool merges_ = false;
+  bool merges_udp_ = false;
+  int max_size_ = 0;
+  int batch_ = 1;
   int segments_ = 0;
   int held_ = 0;
   std::array<std::vector<Held>, kBuckets> buckets_;  ///< Oldest first.

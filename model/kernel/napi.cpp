@@ -10,29 +10,44 @@ Napi::Napi(QueueDriver& driver, const NetDevice& device, int index)
       machine_(stack_.machine),
       kernel_(device.netns.config.kernel),
       nic_(device.config),
-      gro_(machine_, nic_.gro && kernel_.napi != NapiMode::off, nic_.gro_max_size - 1,
-           kernel_.batches_gro_output() && kernel_.napi != NapiMode::off ? kernel_.gro_normal_batch
-                                                                         : 1),
-      receive_step_(nic_.gro ? Step::gro : Step::none),
-      pass_up_(kernel_.rps_cpus.empty() && !kernel_.rfs ? &Stack::receive : &Stack::steer),
+      gro_(machine_),
+      index_(index),
       watchdog_(TimedIrq::hrtimer(machine_, [this](Cpu& cpu) { return on_watchdog(cpu); })) {
-  if (kernel_.napi == NapiMode::softirq || nic_.is_virtual) return;
-  if (kernel_.napi == NapiMode::off) {
+  reconfigure();
+}
+
+void Napi::reconfigure() {
+  const bool off = kernel_.napi == NapiMode::off;
+  gro_.configure(
+      nic_.gro && !off, std::ranges::any_of(driver.device.netns.config.apps, &AppConfig::udp_gro),
+      nic_.gro_max_size - 1, kernel_.batches_gro_output() && !off ? kernel_.gro_normal_batch : 1);
+  receive_step_ = nic_.gro ? Step::gro : Step::none;
+  pass_up_ = kernel_.rps_cpus.empty() && !kernel_.rfs ? &Stack::receive : &Stack::steer;
+  if (nic_.is_virtual || nic_.polled_by >= 0) return;
+  if (off) {
     receive_step_ = Step::backlog;
     pass_up_ = &Stack::netif_rx;
     return;
   }
-  const auto& cpus = kernel_.napi_cpus;
-  Thread& thread =
-      thread_.emplace(machine_.cpu(cpus.empty() ? nic_.irq_cpus[index] : cpus[index % cpus.size()]),
-                      kernel_.napi_priority, "napi/" + nic_.name + '-' + std::to_string(index));
-  if (kernel_.napi == NapiMode::threaded) {
-    task_ = run_thread(thread);
-  } else {
-    scheduled_ = in_busy_poll_ = true;
-    task_ = run_busy_thread(thread);
-    thread.wake_at(Time{});
+  threaded_ = kernel_.napi != NapiMode::softirq && index_ < nic_.queues;
+  thread_spins_ = threaded_ && kernel_.napi == NapiMode::threaded_busy_poll;
+  if (threaded_) place_thread();
+  if (thread_owns_) thread_->cpu().poke();
+  if (thread_spins_ && !scheduled_) {
+    scheduled_ = thread_owns_ = true;
+    if (thread_->asleep()) thread_->wake_at(machine_.now());
   }
+}
+
+void Napi::place_thread() {
+  const auto& cpus = kernel_.napi_cpus;
+  Cpu& cpu = machine_.cpu(cpus.empty() ? nic_.irq_cpus[index_] : cpus[index_ % cpus.size()]);
+  if (!thread_) {
+    const std::string name = "napi/" + nic_.name + '-' + std::to_string(index_);
+    task_ = run_thread(thread_.emplace(cpu, kernel_.napi_priority, name));
+  }
+  thread_->set_priority(kernel_.napi_priority, 0);
+  thread_->move_to(cpu);
 }
 
 std::string Napi::name() const { return nic_.name + '-' + std::to_string(driver.index); }
@@ -54,7 +69,7 @@ Duration Napi::try_schedule(Cpu& cpu, Time triggered) {
 }
 
 Duration Napi::schedule(Cpu& cpu) {
-  if (thread_) {
+  if (threaded_) {
     thread_owns_ = true;
     return thread_->wake(cpu);
   }
@@ -110,7 +125,7 @@ Napi::Completion Napi::plan_completion(int work) {
 // The rest of it. Work that is left over needs the timer, or another poll at once.
 Duration Napi::complete(Cpu& cpu, Completion completion, bool work_left) {
   release();
-  if (std::exchange(missed_, false) || (work_left && !completion.deferred)) {
+  if (std::exchange(missed_, false) || (work_left && !completion.deferred) || thread_spins_) {
     scheduled_ = true;
     return schedule(cpu);
   }
@@ -162,7 +177,7 @@ Task<> Napi::busy_poll_stop(Cpu& cpu, const BusyPoll& request) {
       request.prefer && kernel_.napi_defer_hard_irqs > 0 && kernel_.gro_flush_timeout > 0s;
   if (deferred) defer_count_ = kernel_.napi_defer_hard_irqs;
   const Outcome outcome = co_await poll(cpu, request.budget);
-  if (outcome.again && deferred) {
+  if (outcome.again && deferred && !thread_spins_) {
     release();
     co_await cpu.spend(start_timer(cpu, kernel_.gro_flush_timeout));
   } else if (outcome.again) {
@@ -189,17 +204,8 @@ Task<> Napi::run_thread(Thread& thread) {
   for (;;) {
     while (!thread_owns_) co_await thread.cpu().sleep();
     Cpu& cpu = thread.cpu();
-    cpu.local_bh_disable();
-    co_await poll_once(cpu);
-    co_await cpu.local_bh_enable();
-  }
-}
-
-Task<> Napi::run_busy_thread(Thread& thread) {
-  co_await thread.first_run();
-  for (;;) {
-    Cpu& cpu = thread.cpu();
-    if (has_work()) {
+    in_busy_poll_ = thread_spins_;
+    if (!thread_spins_ || has_work()) {
       cpu.local_bh_disable();
       co_await poll_once(cpu);
       co_await cpu.local_bh_enable();

@@ -34,6 +34,8 @@ class Napi final : Pollable {
   Time first_polled_at{};
 
   [[nodiscard]] std::string name() const;
+  /// The settings of its device or of the kernel have changed.
+  void reconfigure();
 
   // For threads.
 
@@ -87,7 +89,7 @@ class Napi final : Pollable {
   bool has_work();
   void watch(Cpu& cpu, bool spinning);
   Task<> run_thread(Thread& thread);
-  Task<> run_busy_thread(Thread& thread);
+  void place_thread();
 
   Stack& stack_;
   Machine& machine_;
@@ -95,8 +97,11 @@ class Napi final : Pollable {
   const NicConfig& nic_;
   Gro gro_;
   // A driver from before NAPI calls netif_rx for each packet, in place of GRO.
-  Step receive_step_;
-  Task<> (Stack::*pass_up_)(Cpu&, PacketQueue&);
+  Step receive_step_{};
+  Task<> (Stack::*pass_up_)(Cpu&, PacketQueue&) = nullptr;
+  int index_;
+  bool threaded_ = false;
+  bool thread_spins_ = false;
 
   bool scheduled_ = false;
   bool missed_ = false;  ///< Someone wanted a poll while it was owned.

@@ -21,26 +21,52 @@ int queue_near(const NicConfig& nic, int cpu) {
                                      : static_cast<int>(found - nic.irq_cpus.begin());
 }
 
-NetDevice::NetDevice(Netns& netns, const NicConfig& config, const MakeQueue& make_queue)
+NetDevice::NetDevice(Netns& netns, const NicConfig& config, MakeQueue make_queue)
     : netns(netns),
       config(config),
       machine_(netns.machine),
+      make_queue_(std::move(make_queue)),
       generic_xdp_(config.xdp && config.xdp_mode == XdpMode::generic),
       has_hooks_(generic_xdp_ || (netns.conntrack && !config.is_virtual)) {
+  add_queues();
+}
+
+bool NetDevice::shares_qdisc() const {
+  return !netns.config.qdisc.mq && std::max(config.queues, queues_made()) > 1;
+}
+
+void NetDevice::add_queues() {
   const HostConfig& host = netns.config;
-  const bool one_each = host.qdisc.mq || config.queues == 1;
-  for (int i = 0; i < config.queues; ++i) {
-    TxQueue& queue = queues_.emplace_back(make_queue(*this, i))->tx;
-    if (host.qdisc.kind == QdiscKind::noqueue || config.is_virtual) continue;
-    if (one_each || i == 0) {
+  shared_qdisc_ = shares_qdisc();
+  for (int i = 0; i < std::max(config.queues, queues_made()); ++i) {
+    if (i == queues_made()) queues_.push_back(make_queue_(*this, i));
+    TxQueue& tx = queue(i).tx;
+    if (host.qdisc.kind == QdiscKind::noqueue || config.is_virtual || tx.qdisc != nullptr) continue;
+    if (!shared_qdisc_ || i == 0) {
       qdiscs_.push_back(std::make_unique<QdiscRunner>(*this, qdisc_for(netns, config, i),
-                                                      one_each ? &queue : nullptr));
+                                                      shared_qdisc_ ? nullptr : &tx));
     }
-    queue.qdisc = qdiscs_.back().get();
+    tx.qdisc = qdiscs_.back().get();
   }
+  xps_.clear();
   for (int cpu = 0; cpu < host.cpu.cores; ++cpu) {
     xps_.push_back(static_cast<std::int16_t>(queue_near(config, cpu)));
   }
+}
+
+void NetDevice::reconfigure(const HostConfig& before, bool of_qdisc) {
+  if (netns.config.qdisc.kind != before.qdisc.kind || shares_qdisc() != shared_qdisc_) {
+    for (const auto& each : queues_) each->tx.qdisc = nullptr;
+    for (auto& each : std::exchange(qdiscs_, {})) retired_.emplace_back(std::move(each))->retire();
+  }
+  for (int i = 0; of_qdisc && i < std::ssize(qdiscs_); ++i) {
+    qdiscs_[i]->change_to(qdisc_for(netns, config, i));
+  }
+  for (const auto& each : queues_) {
+    each->reconfigure();
+    each->napi.reconfigure();
+  }
+  add_queues();
 }
 
 void NetDevice::add_tap(Tap& tap) {
@@ -49,7 +75,7 @@ void NetDevice::add_tap(Tap& tap) {
 }
 
 std::int16_t NetDevice::pick_tx_queue(int cpu, const Flow& flow) const {
-  return config.xps ? xps_[cpu] : static_cast<std::int16_t>(scale_hash(flow.hash, queues_.size()));
+  return config.xps ? xps_[cpu] : static_cast<std::int16_t>(scale_hash(flow.hash, config.queues));
 }
 
 std::int16_t NetDevice::pick_forward_queue(int cpu, int rx_queue) const {

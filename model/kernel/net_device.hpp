@@ -17,14 +17,19 @@ class NetDevice {
  public:
   using MakeQueue = std::function<std::unique_ptr<QueueDriver>(NetDevice&, int index)>;
 
-  NetDevice(Netns& netns, const NicConfig& config, const MakeQueue& make_queue);
+  NetDevice(Netns& netns, const NicConfig& config, MakeQueue make_queue);
 
   Netns& netns;
   const NicConfig& config;
 
   [[nodiscard]] QueueDriver& queue(int index) const { return *queues_[index]; }
+  /// With any that config.queues has left out since.
+  [[nodiscard]] int queues_made() const { return static_cast<int>(queues_.size()); }
   /// None, one, or one for each queue.
   [[nodiscard]] const auto& qdiscs() const { return qdiscs_; }
+
+  /// The settings have changed, and with `of_qdisc` also the qdisc's. Any new queues are made.
+  void reconfigure(const HostConfig& before, bool of_qdisc);
 
   void add_tap(Tap& tap);
   [[nodiscard]] bool has_taps() const { return !taps_.empty(); }
@@ -47,18 +52,23 @@ class NetDevice {
   Task<> hard_start_xmit(Cpu& cpu, QueueDriver& queue, PacketQueue& packets);
 
  private:
+  [[nodiscard]] bool shares_qdisc() const;
+  void add_queues();
   Task<> xmit_without_queue(Cpu& cpu, Packet* packet);
   Task<> tap_and_xmit(Cpu& cpu, QueueDriver& queue, PacketQueue& packets);
   /// Gives every tap its copy. A packet's messages go with the copy for their app.
   Task<> visit_taps(Cpu& cpu, Packet& packet, bool received);
 
   Machine& machine_;
+  MakeQueue make_queue_;
+  bool shared_qdisc_ = false;
   bool generic_xdp_;
   bool has_hooks_;
   std::vector<Tap*> taps_;
   std::vector<std::unique_ptr<QueueDriver>> queues_;
   std::vector<std::unique_ptr<QdiscRunner>> qdiscs_;
-  std::vector<std::int16_t> xps_;  ///< By CPU.
+  std::vector<std::unique_ptr<QdiscRunner>> retired_;  ///< A CPU may still be inside one.
+  std::vector<std::int16_t> xps_;                      ///< By CPU.
 };
 
 /// The queue that interrupts this CPU, or failing that one that the CPU has to itself if it can.

@@ -35,16 +35,20 @@ NicDriver::NicDriver(NetDevice& device, int index, Nic& nic)
       stack_(device.netns.stack),
       nic_(nic),
       queue_(nic.rx.queue(index)),
-      stop_below_(descriptors_needed(config_)),
-      refill_at_(config_.rx_refill > 0 ? config_.rx_refill : INT_MAX),
-      refill_after_(config_.rx_refill_after > 0 ? config_.rx_refill_after : INT_MAX),
-      waits_for_merges_(config_.lro && polls_follow_interrupts(device.netns.config)),
-      may_hold_back_(waits_for_merges_ || config_.driver.rings.masked_writeback > 1),
-      looks_each_time_(!queue_.hands_over_at_once() || config_.ddio_cache > 0),
       maps_before_refill_(config_.driver.refill.maps_first) {
   lingers = device.netns.config.kernel.napi == NapiMode::off;
   nic.rx.device = &device;
   queue_.attach(*this, spinners);
+  reconfigure();
+}
+
+void NicDriver::reconfigure() {
+  stop_below_ = descriptors_needed(config_);
+  refill_at_ = config_.rx_refill > 0 ? config_.rx_refill : INT_MAX;
+  refill_after_ = config_.rx_refill_after > 0 ? config_.rx_refill_after : INT_MAX;
+  waits_for_merges_ = config_.lro && polls_follow_interrupts(device.netns.config);
+  may_hold_back_ = waits_for_merges_ || config_.driver.rings.masked_writeback > 1;
+  looks_each_time_ = !queue_.hands_over_at_once() || config_.ddio_cache > 0;
 }
 
 Duration NicDriver::handle(Cpu& cpu) {
@@ -106,7 +110,7 @@ Task<int> NicDriver::merge_train(Cpu& cpu, int budget) {
   const auto [room, head] = napi.gro().room_for(train);
   const int most = std::min({room, budget, int{train.followers}});
   int taken = 0;
-  for (; taken < most && ring.used < refill_at_; ++taken) {
+  for (; taken < most && ring.used < refill_at_ && napi.gro().merges(); ++taken) {
     --ring.followers;
     Duration time = read_packet(cpu, train);
     time += alloc_skb(cpu, train, config_.recycle);
@@ -127,7 +131,7 @@ Duration NicDriver::read_packet(Cpu& cpu, const Packet& frame) {
     return time;
   if (const double evicted = nic_.rx.ddio().eviction(frame); evicted > 0) {
     ++machine_.counters[Counter::ddio_misses];
-    time += scaled(cpu.draw(Step::ddio_miss), evicted);
+    time += cpu.draw(Step::ddio_miss, evicted);
   }
   return time;
 }
@@ -143,7 +147,7 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
   if (has_tx_work()) again = co_await clean_tx(cpu);
 
   int work = 0;
-  Duration cold = cpu.draw(Step::cold_stack);
+  Duration cold = cpu.quote(Step::cold_stack);
   starved = false;
   socket_full = false;
   while (work < budget) {
@@ -163,7 +167,8 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
       }
       if (!passed) continue;
     }
-    time += alloc_skb(cpu, *packet, config_.recycle) + std::exchange(cold, 0s);
+    time += alloc_skb(cpu, *packet, config_.recycle) +
+            cpu.charge(Step::cold_stack, std::exchange(cold, 0s));
     co_await cpu.spend(time + napi.receive_time(cpu));
     if (napi.receive(packet)) co_await napi.pass_up(cpu);
     if (queue_.rx.followers > 0 && !native_xdp_ && queue_.rx.done.front()->followers > 0)

@@ -17,6 +17,7 @@ class NicDriver final : public QueueDriver, Irq {
   bool has_work() override;
   [[nodiscard]] int queued() const override { return queue_.rx.frames(); }
 
+  void reconfigure() override;
   void on_spinners() override { queue_.sync(); }
   bool xdp_xmit(Packet* frame) override;
   void xdp_flush() override { nic_.tx.doorbell(queue_.xdp_tx); }
@@ -52,12 +53,12 @@ class NicDriver final : public QueueDriver, Irq {
   Stack& stack_;
   Nic& nic_;
   NicQueue& queue_;
-  int stop_below_;
-  int refill_at_;     ///< So many used descriptors are given back within a poll.
-  int refill_after_;  ///< The same at its end.
-  bool waits_for_merges_;
-  bool may_hold_back_;    ///< A finished frame may not be there for the poll yet.
-  bool looks_each_time_;  ///< A later arrival may change a frame that is in the ring.
+  int stop_below_ = 0;
+  int refill_at_ = 0;     ///< So many used descriptors are given back within a poll.
+  int refill_after_ = 0;  ///< The same at its end.
+  bool waits_for_merges_ = false;
+  bool may_hold_back_ = false;    ///< A finished frame may not be there for the poll yet.
+  bool looks_each_time_ = false;  ///< A later arrival may change a frame that is in the ring.
   bool maps_before_refill_;
   SpinLock tx_lock_;
 };

@@ -31,6 +31,26 @@ QdiscRunner::QdiscRunner(NetDevice& device, std::unique_ptr<Qdisc> qdisc, TxQueu
 
 void QdiscRunner::schedule(Cpu& cpu) { stack_.softnet(cpu).defer(*this); }
 
+void QdiscRunner::drain(PacketQueue& packets) {
+  for (Time time = machine_.now(); time != kNever && !qdisc_->empty(); time = qdisc_->watchdog()) {
+    while (Packet* packet = qdisc_->dequeue(time, dropped_)) packets.push(packet);
+  }
+}
+
+void QdiscRunner::change_to(std::unique_ptr<Qdisc> qdisc) {
+  PacketQueue packets;
+  drain(packets);
+  qdisc_ = std::move(qdisc);
+  can_bypass_ = device_.netns.config.qdisc.bypass && qdisc_->can_bypass();
+  while (Packet* packet = packets.pop()) qdisc_->enqueue(packet, machine_.now(), dropped_);
+  if (queued_ > 0) watchdog_.start(machine_.cpu(0), machine_.now());
+}
+
+void QdiscRunner::retire() {
+  retired_ = true;
+  if (queued_ > 0) watchdog_.start(machine_.cpu(0), machine_.now());
+}
+
 // A lockless qdisc still shares a cache line, but CPUs do its work side by side.
 Duration QdiscRunner::locked(Cpu& cpu, Duration time) {
   return lockless_ ? lock_.hold(cpu, 0s) + time : lock_.hold(cpu, time);
@@ -115,6 +135,12 @@ void QdiscRunner::take_for_any_queue(PacketQueue& packets) {
 
 // dequeue_skb
 Duration QdiscRunner::dequeue(Cpu& cpu, PacketQueue& packets) {
+  if (retired_) [[unlikely]] {
+    drain(dropped_);
+    dropped_.splice(requeued_);
+    if (stray_ != nullptr) dropped_.push(std::exchange(stray_, nullptr));
+    return 0s;
+  }
   if (!requeued_.empty()) {
     if (!device_.queue(requeued_.front()->queue).tx.stopped()) packets.splice(requeued_);
     return 0s;

@@ -17,6 +17,11 @@ class QdiscRunner final : Deferred {
   /// `only_queue` is null if it feeds several.
   QdiscRunner(NetDevice& device, std::unique_ptr<Qdisc> qdisc, TxQueue* only_queue);
 
+  /// tc qdisc change: this one takes over the packets.
+  void change_to(std::unique_ptr<Qdisc> qdisc);
+  /// Another has taken its place, so it drops all that it has or still gets.
+  void retire();
+
   Task<> submit(Cpu& cpu, Packet* packet);
   /// __netif_schedule
   void schedule(Cpu& cpu);
@@ -29,6 +34,7 @@ class QdiscRunner final : Deferred {
   Task<> run_deferred(Cpu& cpu) override;
   Task<> run(Cpu& cpu);
   void enqueue(Packet* packet);
+  void drain(PacketQueue& packets);
   Duration dequeue(Cpu& cpu, PacketQueue& packets);
   void take_for_one_queue(PacketQueue& packets);
   void take_for_any_queue(PacketQueue& packets);
@@ -47,6 +53,7 @@ class QdiscRunner final : Deferred {
   bool can_bypass_;
   bool lockless_;
   bool running_ = false;
+  bool retired_ = false;
   int queued_ = 0;
   SpinLock lock_;
   PacketQueue requeued_;     ///< Dequeued, but their queue had stopped.

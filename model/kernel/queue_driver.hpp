@@ -37,6 +37,9 @@ class QueueDriver {
   /// Packets that wait for a poll.
   [[nodiscard]] virtual int queued() const = 0;
 
+  /// The settings of its device or of the kernel have changed.
+  virtual void reconfigure() {}
+
   // The rest is for drivers that have hardware. The rules in config/settle keep others from it.
 
   /// A busy poller has come or gone.

@@ -23,6 +23,7 @@ class Socket {
   virtual Duration enqueue(Cpu& cpu, Packet* packet) = 0;
   /// XDP's flush, for a socket that shows nothing before it. Returns the time of any wake-up.
   virtual Duration publish(Cpu& /*cpu*/) { return 0s; }
+  [[nodiscard]] virtual bool takes_merged_datagrams() const { return false; }
   void note_napi(Napi& napi) {
     if (napi_ == nullptr || follows_napi_) napi_ = &napi;
   }
@@ -37,6 +38,9 @@ class Socket {
   virtual void release(int /*packets*/) {}
   /// Whether the driver is waiting for a system call.
   [[nodiscard]] virtual bool needs_wakeup() const { return false; }
+
+  /// Its options have been set again.
+  virtual void reconfigure() {}
 
   /// The connections that the app has accepted or opened since it last asked.
   int take_opened() { return std::exchange(opened_, 0); }
@@ -69,7 +73,7 @@ class Socket {
   Duration cache_penalty(Cpu& cpu, int waiting) const {
     const int room = machine_.config.cpu.cache_packets;
     if (waiting <= room) return 0s;
-    return scaled(cpu.draw(Step::cache_miss), 1 - (static_cast<double>(room) / waiting));
+    return cpu.draw(Step::cache_miss, 1 - (static_cast<double>(room) / waiting));
   }
 
   Machine& machine_;

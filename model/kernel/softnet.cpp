@@ -19,7 +19,6 @@ Softnet::Softnet(Stack& stack, Cpu& cpu)
     : stack_(stack),
       machine_(cpu.machine()),
       cpu_(cpu),
-      budget_jiffies_(machine_.to_jiffies(machine_.kernel.netdev_budget_usecs)),
       rps_ipi_(machine_, Step::ipi, Counter::received_rps,
                [this](Cpu& /*cpu*/) {
                  schedule(*this);
@@ -32,7 +31,14 @@ Softnet::Softnet(Stack& stack, Cpu& cpu)
                                      return Duration{};
                                    })),
       softirq_(run_softirqs(cpu)) {
-  if (std::ranges::count(machine_.kernel.flow_limit_cpus, cpu.id()) > 0) {
+  reconfigure();
+}
+
+void Softnet::reconfigure() {
+  budget_jiffies_ = machine_.to_jiffies(machine_.kernel.netdev_budget_usecs);
+  if (std::ranges::count(machine_.kernel.flow_limit_cpus, cpu_.id()) == 0) {
+    flow_limit_.reset();
+  } else if (!flow_limit_) {
     flow_limit_ = std::make_unique<FlowLimit>();
   }
 }

@@ -46,6 +46,8 @@ class Softnet final : Pollable {
 
   // These three run on this CPU, in an interrupt or with bottom halves off.
   void schedule(Pollable& napi);
+  /// The kernel's settings have changed.
+  void reconfigure();
   void defer(Deferred& work);
   /// enqueue_to_backlog, for any CPU's. Returns this CPU's time.
   Duration enqueue_to(Softnet& target, Packet* packet);
@@ -75,7 +77,7 @@ class Softnet final : Pollable {
   Stack& stack_;
   Machine& machine_;
   Cpu& cpu_;
-  std::int64_t budget_jiffies_;
+  std::int64_t budget_jiffies_ = 0;
   Fifo<Pollable> poll_list_;
   bool in_net_rx_action_ = false;
   struct {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "kernel/netns.hpp"
-#include "nicsim/value.hpp"
 
 namespace nicsim {
 
@@ -45,13 +44,11 @@ class Stack {
 
   /// From a packet's last bit until the driver has cleaned it.
   void note_completion(Duration delay) {
-    if (!machine.ledger.measures(machine.now())) return;
-    ++completions_;
-    completion_us_ += to_us(delay);
+    ++completions;
+    completion_us += to_us(delay);
   }
-  [[nodiscard]] Value mean_completion_us() const {
-    return completions_ == 0 ? Value{} : Value{completion_us_ / static_cast<double>(completions_)};
-  }
+  std::int64_t completions = 0;
+  double completion_us = 0;
 
  private:
   Duration enqueue_to_backlog(Cpu& cpu, Packet* packet);
@@ -61,8 +58,6 @@ class Stack {
   Task<> dispose(Cpu& cpu, Packet* packet);
 
   std::vector<std::unique_ptr<Softnet>> softnets_;
-  std::int64_t completions_ = 0;
-  double completion_us_ = 0;
 };
 
 }  // namespace nicsim

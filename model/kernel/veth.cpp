@@ -65,7 +65,7 @@ Duration Veth::take_over(Cpu& cpu, Packet& packet) const {
 // veth_poll
 Task<Pollable::Outcome> Veth::poll(Cpu& cpu, int budget) {
   int work = 0;
-  Duration cold = cpu.draw(Step::cold_stack);
+  Duration cold = cpu.quote(Step::cold_stack);
   while (work < budget) {
     if (consumed_ >= config_.rx_refill) {
       consumed_ = 0;
@@ -82,7 +82,8 @@ Task<Pollable::Outcome> Veth::poll(Cpu& cpu, int budget) {
       co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet, verdict));
       if (!xdp.run(cpu, packet, verdict)) continue;
     }
-    co_await cpu.spend(time + std::exchange(cold, 0s) + napi.receive_time(cpu));
+    co_await cpu.spend(time + cpu.charge(Step::cold_stack, std::exchange(cold, 0s)) +
+                       napi.receive_time(cpu));
     if (napi.receive(packet)) co_await napi.pass_up(cpu);
   }
   if (native_xdp_ && xdp.needs_flush()) co_await xdp.flush(cpu);

@@ -37,7 +37,7 @@ class Ddio {
 inline Duration ddio_resend_time(Cpu& cpu, const Packet& frame) {
   if (frame.ddio_miss == 0) [[likely]]
     return 0s;
-  return scaled(cpu.draw(Step::ddio_miss_tx), frame.ddio_miss);
+  return cpu.draw(Step::ddio_miss_tx, frame.ddio_miss);
 }
 
 }  // namespace nicsim

@@ -17,8 +17,19 @@ Hypervisor::Hypervisor(Machine& machine, const NicConfig& config)
       config_(config),
       packets_{config.pps_allowance.per_second, Counter::pps_allowance_exceeded},
       bits_in_{config.bw_allowance.bits_per_s, Counter::bw_in_allowance_exceeded},
-      bits_out_{config.bw_allowance.bits_per_s, Counter::bw_out_allowance_exceeded},
-      threads_(config.vhost_time > 0s ? config.queues : 0) {}
+      bits_out_{config.bw_allowance.bits_per_s, Counter::bw_out_allowance_exceeded} {}
+
+// ethtool -L may add queues during a run.
+Hypervisor::Vhost* Hypervisor::thread_of(int queue) {
+  if (config_.vhost_time == 0s) return nullptr;
+  if (queue >= std::ssize(threads_)) threads_.resize(queue + 1);
+  return &threads_[queue];
+}
+
+bool Hypervisor::needs_kick(int queue) {
+  const Vhost* thread = thread_of(queue);
+  return thread == nullptr || thread->free_at < machine_.now();
+}
 
 Time Hypervisor::Allowance::allows(Time now) const {
   return std::max(now, full_at - kAllowedBurst);
@@ -50,9 +61,9 @@ Time Hypervisor::receive(Packet* frame, int queue, Time now) {
     return kNever;
   }
   const Time allowed = shape(bits_in_, now, 1, frame->length);
-  if (threads_.empty()) return allowed;
+  if (thread_of(queue) == nullptr) return allowed;
 
-  Vhost& thread = threads_[queue];
+  Vhost& thread = *thread_of(queue);
   while (!thread.waiting.empty() && thread.waiting.front() <= allowed) thread.waiting.pop_front();
   if (thread.waiting.size() >= kTapQueue) {
     machine_.drop(frame, Place::vhost, Counter::tap_tx_dropped, now);
@@ -67,8 +78,8 @@ Time Hypervisor::receive(Packet* frame, int queue, Time now) {
 
 // The guest's ring holds what has to wait, so nothing is dropped on the way out.
 Time Hypervisor::transmit(const Packet& packet, int queue, Time now) {
-  const Time copied =
-      threads_.empty() ? now : copy(threads_[queue % threads_.size()], now, packet.length, true);
+  Vhost* thread = thread_of(queue % config_.queues);
+  const Time copied = thread == nullptr ? now : copy(*thread, now, packet.length, true);
   return std::max(copied, shape(bits_out_, now, packet.segments, packet.bytes_sent()));
 }
 

@@ -18,9 +18,7 @@ class Hypervisor {
   /// When a packet that the guest has announced may start to leave.
   Time transmit(const Packet& packet, int queue, Time now);
   /// virtqueue_kick_prepare: a vhost thread that is at work has asked for no notice.
-  [[nodiscard]] bool needs_kick(int queue) const {
-    return threads_.empty() || threads_[queue].free_at < machine_.now();
-  }
+  [[nodiscard]] bool needs_kick(int queue);
 
  private:
   /// A token bucket, as the time at which it would be full again.
@@ -38,6 +36,7 @@ class Hypervisor {
     std::deque<Time> waiting;  ///< When each packet in the host's tap device will have left it.
   };
 
+  Vhost* thread_of(int queue);
   Time shape(Allowance& bits, Time now, int frames, int bytes);
   Time copy(Vhost& thread, Time ready, int bytes, bool ends_packet) const;
 

@@ -41,7 +41,7 @@ void Moderator::trigger(Time now) {
 }
 
 void Moderator::fire() {
-  fired_at_ = fire_at_;
+  if (fire_at_ != kNever) fired_at_ = fire_at_;
   fire_at_ = kNever;
   masked_ = true;
   triggered_ = false;

@@ -38,6 +38,12 @@ class Moderator {
   /// Takes effect at the next unmask().
   void set(const CoalescingPair& setting);
 
+  /// The same at once, also for what is pending.
+  void change(const CoalescingPair& setting, Time now) {
+    set(setting);
+    if (!masked_ && fire_at_ > now) decide(now);
+  }
+
   /// The throttle's last interrupt was at this time, before the run.
   void resume_from(Time fired_at) { fired_at_ = fired_at; }
 

@@ -40,7 +40,7 @@ Moderator::Cause cause_in(const PacketQueue& done) {
 
 NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& receiver, int index)
     : index(index),
-      irq_cpu(machine.cpu(config.irq_cpus[index])),
+      irq_cpu(&machine.cpu(config.irq_cpus[index])),
       rx{.capacity = config.rx_capacity, .empty = config.rx_capacity},
       tx{.queue = this, .free = config.tx_ring - 1},
       xdp_tx(tx),
@@ -53,8 +53,7 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
       writeback_(config.driver.rings.masked_writeback),
       hands_over_at_once_(!lro_ && !writeback_.delays()),
       timer_(machine.engine, EventClass::hardware, this, Timer::Calls<&NicQueue::on_timer>{}),
-      writes_back_singly_(!config.adaptive_rx &&
-                          config.rx_usecs < config.driver.rings.single_writeback_under),
+      writes_back_singly_(config.writes_back_singly()),
       first_descriptors_(machine.engine, [](NicQueue& self) { self.on_tx_done(); }) {
   moderator_.set(setting());
   if (writeback_.delays()) {
@@ -67,6 +66,24 @@ NicQueue::NicQueue(Machine& machine, const NicConfig& config, NicReceiver& recei
     Random random = machine.random(config.prefix + "phase." + std::to_string(index));
     moderator_.resume_from(Time{-scaled(period, config.phase_spread * random.uniform())});
   }
+}
+
+void NicQueue::reconfigure(const NicConfig& before) {
+  if (index < config_.queues) irq_cpu = &machine_.cpu(config_.irq_cpus[index]);
+  const auto rule = [](const NicConfig& nic) {
+    return std::tuple(nic.adaptive_rx, nic.adaptive_tx, nic.adaptive_mode);
+  };
+  if (rule(config_) != rule(before)) adaptive_ = make_adaptive(machine_, config_, index);
+  moderator_.change(setting(), machine_.now());
+  lro_ = config_.lro;
+  hands_over_at_once_ = !lro_ && !writeback_.delays();
+  writes_back_singly_ = config_.writes_back_singly();
+  for (TxRing* ring : {&tx, &xdp_tx}) ring->free += config_.tx_ring - before.tx_ring;
+  if (rx.capacity != config_.rx_capacity) {
+    rx.resize(config_.rx_capacity);
+    receiver_.refill(rx, rx.refillable());
+  }
+  sync();
 }
 
 void NicQueue::attach(Irq& handler, const Spinners& spinners) {
@@ -160,7 +177,7 @@ void NicQueue::sync() {
       at += config_.irq_lag;
     }
   }
-  timer_.set(at);
+  timer_.set(std::max(at, machine_.now()));  // A shorter delay may have been set meanwhile.
   if (writeback_timer_) [[unlikely]] {
     writeback_timer_->set(spinners_->empty() ? kNever : writeback_.due(machine_.now()));
   }
@@ -179,13 +196,14 @@ void NicQueue::on_timer() {
     return;
   interrupted_at_ = machine_.now();
   ++machine_.counters[Counter::interrupts];
+  ++totals.interrupts;
   moderator_.fire();
   if (writeback_timer_) [[unlikely]] {
     writeback_.flush(interrupted_at_);
     on_writeback();
   }
   listen(!spinners_->empty());
-  irq_cpu.raise_irq(*handler_);
+  irq_cpu->raise_irq(*handler_);
 }
 
 }  // namespace nicsim

@@ -19,12 +19,24 @@ class NicQueue {
   NicQueue(Machine& machine, const NicConfig& config, NicReceiver& receiver, int index);
 
   const int index;
-  Cpu& irq_cpu;
+  Cpu* irq_cpu;
   RxRing rx;
   TxRing tx;
   TxRing xdp_tx;  ///< XDP and AF_XDP zero copy have their own, so that they need no lock.
   Traffic rx_cleaned;
   Traffic tx_cleaned;
+
+  struct Totals {
+    std::int64_t frames = 0;  ///< Written to the ring.
+    std::int64_t dropped = 0;
+    std::int64_t interrupts = 0;
+  };
+  Totals totals;
+
+  /// What its next interrupt will wait for.
+  [[nodiscard]] CoalescingPair setting() const;
+  /// The NIC's settings have changed.
+  void reconfigure(const NicConfig& before);
 
   // For the driver.
 
@@ -46,6 +58,11 @@ class NicQueue {
   /// on purpose cause no further interrupt.
   [[gnu::flatten]] void enable_irq(bool left = false);
   void trigger_irq();
+  /// For good, and before any frame has come.
+  void mask_irq() {
+    moderator_.fire();
+    sync();
+  }
 
   // For the rest of the NIC.
 
@@ -74,7 +91,6 @@ class NicQueue {
  private:
   [[gnu::noinline]] void merge_or_hold(Packet* frame);
   bool merge_with_last(Packet* frame);
-  [[nodiscard]] CoalescingPair setting() const;
   [[gnu::noinline]] void adapt();
   [[gnu::noinline]] void write_back_first_descriptor();
   void on_completion();

@@ -10,11 +10,9 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable&
       pcie_(pcie),
       hypervisor_(hypervisor),
       ddio_(config),
-      partner_buffer_(config.flow_control ? cable.partner_buffer : 0),
+      partner_buffer_(cable.partner_buffer),
       timer_(machine.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}) {
-  for (int i = 0; i < config.queues; ++i) {
-    queues_.push_back(std::make_unique<NicQueue>(machine, config, *this, i));
-  }
+  add_queues();
   wire_.set_far_latency(config.rx_latency);
   wire_.on_change([this] { rearm(); });
   if (hypervisor == nullptr) return;
@@ -24,6 +22,24 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable&
     place(&frame, machine_.now());
     rearm();
   });
+}
+
+void NicReceiver::add_queues() {
+  for (auto i = static_cast<int>(queues_.size()); i < config_.queues; ++i) {
+    queues_.push_back(std::make_unique<NicQueue>(machine_, config_, *this, i));
+  }
+  buckets_.resize(std::max(buckets_.size(), config_.rss_table.size() + 1));
+}
+
+void NicReceiver::reconfigure(const NicConfig& before) {
+  if (config_.resets_from(before)) {
+    link_up_at_ = machine_.now() + config_.reset_time;
+    ++machine_.counters[Counter::carrier_down_count];
+  }
+  for (const auto& each : queues_) each->reconfigure(before);
+  add_queues();
+  if (!fifo_.empty() && dma_done_ == kNever) start_dma(machine_.now());
+  rearm();
 }
 
 Time NicReceiver::next_arrival() const {
@@ -78,9 +94,14 @@ void NicReceiver::advance() {
 }
 
 void NicReceiver::arrive(Packet* frame, Time now) {
+  if (link_is_down(now)) [[unlikely]] {
+    machine_.drop(frame, Place::link, Counter::partner_discards, now);
+    return;
+  }
   wire_bytes_ += wire_bytes(frame->length);
   frame->enter(device);
   const Hop& hop = frame->hop();
+  ++buckets_[hop.bucket];
   frame->queue = frame->fragment ? hop.fragment_queue : hop.queue;
   frame->descriptors = static_cast<std::int16_t>(config_.rx_descriptors_for(frame->length));
   frame->truesize = config_.truesize_for(frame->length);
@@ -90,6 +111,11 @@ void NicReceiver::arrive(Packet* frame, Time now) {
   } else {
     hold(frame, now);
   }
+}
+
+void NicReceiver::drop(Packet* frame, Counter counter, Time now) {
+  ++queue(frame->queue).totals.dropped;
+  machine_.drop(frame, Place::nic, counter, now);
 }
 
 void NicReceiver::hold(Packet* frame, Time now) {
@@ -106,7 +132,7 @@ void NicReceiver::place(Packet* frame, Time now) {
     ring.empty -= frame->descriptors;
     write_back(frame, now);
   } else if (direct && config_.drop_en) {
-    machine_.drop(frame, Place::nic, Counter::rx_no_dma_resources, now);
+    drop(frame, Counter::rx_no_dma_resources, now);
   } else {
     buffer(frame, now);
   }
@@ -120,7 +146,7 @@ void NicReceiver::arrive_from_train(Time first) {
   const Duration spacing = train.stride * full_frame_time();
   int followers = 0;
   if (fifo_.empty() && !pcie_.limits() && config_.ddio_cache == 0 && hypervisor_ == nullptr &&
-      target.hands_over_at_once()) {
+      target.hands_over_at_once() && !link_is_down(first)) {
     const std::int64_t room = std::max((target.rx.empty / descriptors) - 1, 0);
     followers = static_cast<int>(
         std::min<std::int64_t>({train.followers, (machine_.now() - first) / spacing, room}));
@@ -137,17 +163,19 @@ void NicReceiver::arrive_from_train(Time first) {
   target.rx.empty -= followers * descriptors;
   wire_bytes_ += std::int64_t{followers} * wire_bytes(frame->length);
   machine_.counters[Counter::rx_packets] += followers;
-  frames_written_ += followers;
+  target.totals.frames += followers;
+  buckets_[frame->hop().bucket] += followers;
   target.on_followers(*frame, spacing);
 }
 
 void NicReceiver::buffer(Packet* frame, Time now) {
-  if (!fifo_.empty() && fifo_bytes_ + frame->length > config_.rx_fifo + partner_buffer_) {
+  const std::int64_t room = config_.rx_fifo + (config_.flow_control ? partner_buffer_ : 0);
+  if (!fifo_.empty() && fifo_bytes_ + frame->length > room) {
     pcie_drops_ += static_cast<int>(dma_done_ != kNever);
     if (config_.flow_control) {
       machine_.drop(frame, Place::link, Counter::partner_discards, now);
     } else {
-      machine_.drop(frame, Place::nic, Counter::rx_missed_errors, now);
+      drop(frame, Counter::rx_missed_errors, now);
     }
     return;
   }
@@ -177,7 +205,7 @@ void NicReceiver::start_dma(Time now) {
       return;
     }
     if (!config_.drop_en) return;
-    machine_.drop(unbuffer(), Place::nic, Counter::rx_no_dma_resources, now);
+    drop(unbuffer(), Counter::rx_no_dma_resources, now);
   }
 }
 
@@ -189,11 +217,17 @@ void NicReceiver::finish_dma() {
 
 void NicReceiver::write_back(Packet* frame, Time now) {
   ++machine_.counters[Counter::rx_packets];
-  ++frames_written_;
+  ++queue(frame->queue).totals.frames;
   if (config_.ddio_cache > 0) [[unlikely]]
     ddio_.write(*frame, queue(frame->queue).rx);
   frame->stamp(machine_.own(Stage::nic), now);
   queue(frame->queue).on_rx_done(frame, now);
+}
+
+std::int64_t NicReceiver::frames_written() const {
+  std::int64_t frames = 0;
+  for (const auto& each : queues_) frames += each->totals.frames;
+  return frames;
 }
 
 void NicReceiver::refill(RxRing& ring, int descriptors) {

@@ -27,6 +27,12 @@ class NicReceiver {
 
   [[nodiscard]] NicQueue& queue(int index) const { return *queues_[index]; }
 
+  /// The NIC's settings have changed. Any new queues are made.
+  void reconfigure(const NicConfig& before);
+  [[nodiscard]] bool link_is_down(Time now) const { return now < link_up_at_; }
+  /// Frames so far for each entry of the RSS table, after those for which RSS did not decide.
+  [[nodiscard]] const std::vector<std::int64_t>& buckets() const { return buckets_; }
+
   void catch_up() {
     if (next_step_ <= machine_.now()) advance();
   }
@@ -46,13 +52,15 @@ class NicReceiver {
 
   [[nodiscard]] const Ddio& ddio() const { return ddio_; }
   [[nodiscard]] std::int64_t wire_bytes_seen() const { return wire_bytes_; }
-  [[nodiscard]] std::int64_t frames_written() const { return frames_written_; }
+  [[nodiscard]] std::int64_t frames_written() const;
   /// Frames dropped from a buffer that was waiting for PCIe, and not for a ring.
   [[nodiscard]] std::int64_t pcie_drops() const { return pcie_drops_; }
 
  private:
   [[gnu::flatten, gnu::noinline]] void advance();
   void arrive(Packet* frame, Time now);
+  [[gnu::noinline]] void drop(Packet* frame, Counter counter, Time now);
+  void add_queues();
   [[gnu::noinline]] void hold(Packet* frame, Time now);
   void place(Packet* frame, Time now);
   [[gnu::noinline, gnu::flatten]] void arrive_from_train(Time first);
@@ -76,7 +84,9 @@ class NicReceiver {
   std::optional<Alarms<Packet>> held_;  ///< By that.
   int held_so_far_ = 0;
   Ddio ddio_;
-  std::int64_t partner_buffer_;
+  std::int64_t partner_buffer_;  ///< Counts only with flow control.
+  Time link_up_at_{};
+  std::vector<std::int64_t> buckets_;
   Timer timer_;
   int listeners_ = 0;
   bool advancing_ = false;
@@ -88,7 +98,6 @@ class NicReceiver {
   Time dma_done_ = kNever;  ///< Of the FIFO's head; kNever while that waits for a descriptor.
   bool paused_ = false;
   std::int64_t wire_bytes_ = 0;
-  std::int64_t frames_written_ = 0;
   std::int64_t pcie_drops_ = 0;
 };
 

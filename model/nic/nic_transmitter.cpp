@@ -67,6 +67,7 @@ bool NicTransmitter::start_train() {
   if (active_.empty() || active_.front()->ready.front()->segments < 3) return false;
   if (machine_.engine.plain() || pcie_.limits() || outside_ || hypervisor_ != nullptr) return false;
   const Time now = machine_.now();
+  if (receiver_.link_is_down(now)) return false;
   // A packet's last frame is written back, and one in which a message ends may be waited for.
   std::int64_t turns = INT16_MAX;
   for (const TxRing* ring = active_.front(); ring != nullptr; ring = ring->next) {
@@ -166,10 +167,15 @@ void NicTransmitter::finish_frame(TxRing& ring) {
 
 void NicTransmitter::emit(Packet& frame) {
   const Time now = machine_.now();
-  if (!machine_.ledger.depart(frame, now) || outside_) return;
+  const bool lost = receiver_.link_is_down(now);
+  if (!lost && (!machine_.ledger.depart(frame, now) || outside_)) return;
   Packet* copy = machine_.ledger.clone(frame);
   copy->messages = std::exchange(frame.messages, nullptr);
-  wire_.carry(copy, now);
+  if (lost) [[unlikely]] {
+    machine_.drop(copy, Place::link, Counter::tx_carrier_errors);
+  } else {
+    wire_.carry(copy, now);
+  }
 }
 
 void NicTransmitter::write_back() {

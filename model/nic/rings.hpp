@@ -33,6 +33,12 @@ struct RxRing {
     used = capacity - empty;
   }
 
+  /// What it holds stays. New descriptors wait for a refill.
+  void resize(int descriptors) {
+    used += descriptors - std::exchange(capacity, descriptors);
+    if (used < 0) empty += std::exchange(used, 0);
+  }
+
   /// Descriptors that the driver could give back now.
   [[nodiscard]] int refillable() const {
     if (buffers == nullptr) return used;

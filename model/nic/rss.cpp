@@ -15,12 +15,15 @@ std::uint32_t toeplitz(std::span<const std::uint8_t> key, std::span<const std::u
   return hash;
 }
 
-int rss_queue(const NicConfig& nic, const Tuple& tuple, bool fragment) {
-  if (nic.queues == 1) return 0;
+std::size_t rss_bucket(const NicConfig& nic, const Tuple& tuple, bool fragment) {
   const HashFields fields = tuple.tcp ? nic.tcp_hash : nic.udp_hash;
   const bool ports = fields == HashFields::addresses_and_ports && !fragment;
   const auto hash = toeplitz(nic.rss_key_bytes, ports ? tuple.with_ports() : tuple.addresses());
-  return nic.rss_table[hash % nic.rss_table.size()];
+  return hash % nic.rss_table.size();
+}
+
+int rss_queue(const NicConfig& nic, const Tuple& tuple, bool fragment) {
+  return nic.queues == 1 ? 0 : nic.rss_table[rss_bucket(nic, tuple, fragment)];
 }
 
 }  // namespace nicsim

@@ -12,5 +12,7 @@ std::uint32_t toeplitz(std::span<const std::uint8_t> key, std::span<const std::u
 
 /// The queue of a packet with this tuple. A fragment is hashed on its addresses alone.
 int rss_queue(const NicConfig& nic, const Tuple& tuple, bool fragment);
+/// The entry of the indirection table from which that comes.
+std::size_t rss_bucket(const NicConfig& nic, const Tuple& tuple, bool fragment);
 
 }  // namespace nicsim

@@ -56,9 +56,10 @@ struct Hop {
   std::int16_t app = -1;
   std::int16_t thread = 0;
   std::uint16_t connection = 0;  ///< That has an entry, if it is tracked.
-  bool tracked = false;
+  std::uint16_t bucket = 0;      ///< One more than its entry of the RSS table, if that decides.
   Action action{};
-  bool answered = false;  ///< By the app, if that is an echo.
+  bool tracked : 1 = false;
+  bool answered : 1 = false;  ///< By the app, if that is an echo.
 };
 
 /// Where the latency of a flow's messages starts and ends. Only the ledger reads it.

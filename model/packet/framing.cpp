@@ -1,11 +1,50 @@
 #include "packet/framing.hpp"
 
 namespace nicsim {
+namespace {
+
+constexpr int kUdpMaxSegments = 128;
+
+bool continues_datagrams(const Packet& packet, const Packet& next) {
+  return !packet.push && next.payload > 0 && next.payload <= packet.payload / packet.segments;
+}
+
+[[gnu::noinline]] Packet* split_datagram(Ledger& ledger, Packet& packet) {
+  Packet* first = ledger.clone(packet);
+  Message* message = first->messages = packet.messages;
+  packet.messages = std::exchange(message->next, nullptr);
+  packet.payload -= message->payload;
+  packet.length -= message->payload;
+  --packet.segments;
+  first->payload = message->payload;
+  first->length -= packet.payload;
+  first->segments = 1;
+  return first;
+}
+
+}  // namespace
+
+void gather_segments(Ledger& ledger, Packet& datagram, int mtu, PacketQueue& later) {
+  bool open = datagram.payload <= max_datagram_for(mtu - datagram.flow->mtu_cut);
+  for (int left = later.size(); left > 0; --left) {
+    Packet* next = later.pop();
+    if (next->flow == datagram.flow) {
+      open = open && continues_datagrams(datagram, *next) && datagram.segments < kUdpMaxSegments &&
+             datagram.payload + next->payload <= kMaxDatagram;
+    }
+    if (open && next->flow == datagram.flow) {
+      merge(ledger, datagram, next);
+    } else {
+      later.push(next);
+    }
+  }
+  datagram.push = false;
+}
 
 void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames) {
   const int encapsulation = datagram->flow->encapsulation;
   mtu -= datagram->flow->mtu_cut;
-  if (datagram->length - encapsulation > mtu + kEthernetHeader) {
+  if (datagram->length - encapsulation > mtu + kEthernetHeader && datagram->segments == 1) {
     fragment_by(ledger, datagram, kIpHeaders + encapsulation, fragment_bytes(mtu), frames);
   } else {
     frames.push(datagram);
@@ -27,6 +66,8 @@ void fragment_by(Ledger& ledger, Packet* datagram, int headers, int each, Packet
 }
 
 Packet* split_segment(Ledger& ledger, Packet& packet, int mss) {
+  if (!packet.tcp) [[unlikely]]
+    return split_datagram(ledger, packet);
   if (packet.flow->segments_are_messages) mss = packet.messages->payload;
   Packet* first = ledger.clone(packet);
   first->payload = mss;
@@ -75,6 +116,10 @@ bool can_merge(const Packet& packet, const Packet& next, int max_size) {
          packet.length + next.payload <= max_size && packet.tsval == next.tsval &&
          packet.tsecr == next.tsecr && packet.ecn == next.ecn && packet.ece == next.ece &&
          !next.cwr;
+}
+
+bool can_merge_udp(const Packet& packet, const Packet& next, int max_size) {
+  return continues_datagrams(packet, next) && packet.length + next.payload <= max_size;
 }
 
 void add_messages(Packet& packet, Message* list) {

@@ -10,7 +10,10 @@ void fragment(Ledger& ledger, Packet* datagram, int mtu, PacketQueue& frames);
 /// The same, into fragments that hold `each` bytes after their `headers`.
 void fragment_by(Ledger& ledger, Packet* datagram, int headers, int each, PacketQueue& frames);
 
-/// Takes the first segment off a TCP packet that has several, with the messages that end in it.
+/// UDP_SEGMENT: the datagram takes in those of `later` that can be cut from one packet with it.
+void gather_segments(Ledger& ledger, Packet& datagram, int mtu, PacketQueue& later);
+
+/// Takes the first segment off a packet that has several, with the messages that end in it.
 Packet* split_segment(Ledger& ledger, Packet& packet, int mss);
 
 /// The same for so many segments in which no message ends, as a train.
@@ -20,6 +23,8 @@ Packet* pop_frames(Ledger& ledger, PacketQueue& queue, int frames, Duration fram
 
 /// Whether `next` continues `packet`, as GRO and LRO require.
 bool can_merge(const Packet& packet, const Packet& next, int max_size = kMaxMerged);
+/// The same for datagrams (udp_gro_receive_segment).
+bool can_merge_udp(const Packet& packet, const Packet& next, int max_size);
 /// Sorts a list of messages, which is in order itself, in among the packet's own.
 void add_messages(Packet& packet, Message* list);
 /// Adds so many frames like `next`, which are as large as those before them.

@@ -33,6 +33,7 @@ void Tally::merge(const Tally& other) {
     lost_segments[i] += other.lost_segments[i];
     measured_lost_segments[i] += other.measured_lost_segments[i];
   }
+  in_flight += other.in_flight;
   transactions += other.transactions;
   payload_bytes += other.payload_bytes;
   repeated_segments += other.repeated_segments;
@@ -61,6 +62,7 @@ void Ledger::drop(Packet* packet, Place place, Time now) {
   if (packet->tcp && packet->keeper != nullptr) {
     Tally& tally = accounts_[packet->flow->stream].tally;
     tally.lost_segments[place] += packet->segments;
+    if (!recent_.empty()) recent_[packet->flow->stream].lost_segments[place] += packet->segments;
     if (measures(now)) tally.measured_lost_segments[place] += packet->segments;
     while (Message* message = packet->messages) {
       packet->messages = message->next;
@@ -110,9 +112,13 @@ void Ledger::settle(Message* message, Time now) {
     ++tally.whole.delivered;
     if (message->has_left()) [[unlikely]]
       when = message->left_at;
-    if (measures(now)) [[likely]]
-      record(account, *message, when);
+    if (measures(now)) [[likely]] {
+      message->flow->delivered = true;
+      record(tally, *message, when, account.transmits);
+    }
   }
+  if (!recent_.empty()) [[unlikely]]
+    note_recent(*message, when, lost);
   const std::uint64_t which = (static_cast<std::uint64_t>(message->sequence) << 20U) + fate;
   fingerprint_ += mix((which * kGoldenRatio) + when.time_since_epoch().count());
   if (observer_) [[unlikely]]
@@ -122,17 +128,25 @@ void Ledger::settle(Message* message, Time now) {
   messages_.give_back(message);
 }
 
-void Ledger::record(Account& account, const Message& message, Time end) {
-  Tally& tally = account.tally;
+void Ledger::note_recent(const Message& message, Time end, bool lost) {
+  Tally& tally = recent_[message.flow->stream];
+  if (lost) {
+    ++tally.measured.dropped;
+    ++tally.drops[message.lost_in];
+  } else {
+    record(tally, message, end, transmits(*message.flow));
+  }
+}
+
+void Ledger::record(Tally& tally, const Message& message, Time end, bool transmits) {
   ++tally.measured.delivered;
-  message.flow->delivered = true;
   tally.transactions += static_cast<int>(message.reply);
   tally.payload_bytes += message.payload;
   const Duration latency = end - message.origin;
   tally.latency.add(latency);
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kReceiveStages; ++i) tally.recent_stages[i] += message.stages[i];
-  if (account.transmits) {
+  if (transmits) {
 #pragma GCC unroll 16
     for (auto i = kReceiveStages; i < kStages; ++i) tally.recent_stages[i] += message.stages[i];
   }

@@ -38,6 +38,10 @@ struct Tally {
   std::array<double, kStages> spilled_us{};
   double spilled_total_us = 0;
 
+  // Filled in for a report.
+  std::int64_t in_flight = 0;
+  double growth_pct = 0;
+
   [[gnu::cold, gnu::noinline]] void spill();
   void merge(const Tally& other);
   [[nodiscard]] double mean_latency_us() const;
@@ -142,6 +146,14 @@ class Ledger {
   void free(Packet* packet) { packets_.give_back(packet); }
   void count_repeats(const Flow& flow, int segments, Time now) {
     if (measures(now)) accounts_[flow.stream].tally.repeated_segments += segments;
+    if (!recent_.empty()) recent_[flow.stream].repeated_segments += segments;
+  }
+
+  /// From now on it also keeps a tally of each stream that begins anew whenever it is taken.
+  void keep_recent() { recent_.resize(accounts_.size()); }
+  /// All of it counts as measured, and nothing as offered.
+  std::vector<Tally> take_recent() {
+    return std::exchange(recent_, std::vector<Tally>(accounts_.size()));
   }
 
   /// Hears of each message of a stream as its latency ends.
@@ -173,10 +185,12 @@ class Ledger {
 
   [[gnu::flatten]] void settle(Message* message, Time now);
   [[gnu::noinline]] void note_departure(const Packet& frame, Time now);
-  static void record(Account& account, const Message& message, Time end);
+  [[gnu::noinline, gnu::flatten]] void note_recent(const Message& message, Time end, bool lost);
+  static void record(Tally& tally, const Message& message, Time end, bool transmits);
 
   Time warmup_end_;
   std::vector<Account> accounts_;
+  std::vector<Tally> recent_;
   Pool<Message> messages_;
   Pool<Packet> packets_;
   Packet blank_;

@@ -172,7 +172,9 @@ struct Packet {
   }
 
   /// As qdiscs and BQL count it: every segment has its headers.
-  [[nodiscard]] int bytes_sent() const { return length + ((segments - 1) * kTcpHeaders); }
+  [[nodiscard]] int bytes_sent() const {
+    return length + ((segments - 1) * (tcp ? kTcpHeaders : kUdpHeaders));
+  }
 
   [[gnu::always_inline]] void stamp(std::same_as<Lap> auto... laps) const {
     if (more_fragments) [[unlikely]]

@@ -12,7 +12,10 @@ namespace {
 using boost::format;
 
 /// It offers the same load until the end, so the figures should be steady.
-bool goes_on(const TrafficConfig& traffic, const Tally& tally) {
+bool goes_on(const Measurement& m, std::size_t stream) {
+  const TrafficConfig& traffic = m.config.traffic[stream];
+  const Tally& tally = m.streams[stream];
+  if (traffic.stop < m.config.run.warmup + m.span) return false;
   return is_generated(traffic) && (traffic.count == 0 || tally.whole.offered < traffic.count);
 }
 
@@ -63,7 +66,7 @@ Doubt silence(const Measurement& m, std::size_t stream) {
   const Tally& tally = m.streams[stream];
   if (tally.measured.delivered == 0) {
     const bool stuck = tally.whole.delivered == 0 && tally.whole.offered > 0;
-    if (!stuck && !goes_on(traffic, tally)) return {};
+    if (!stuck && !goes_on(m, stream)) return {};
     return name_of(traffic) + " delivered nothing in the measured time" +
            why_silent(m, traffic, tally);
   }
@@ -73,7 +76,7 @@ Doubt silence(const Measurement& m, std::size_t stream) {
   const auto silent = static_cast<double>(flows.size());
   const double each = static_cast<double>(tally.measured.delivered) / traffic.flows;
   const double by_chance = traffic.flows * std::exp(-each);
-  if (!goes_on(traffic, tally) || silent <= by_chance) return {};
+  if (!goes_on(m, stream) || traffic.zipf > 0 || silent <= by_chance) return {};
   const double log_chance = (silent * (1 - each + std::log(traffic.flows / silent))) - by_chance;
   if (log_chance > std::log(1e-4)) return {};
   return (format("%d of %d flows of %s delivered nothing in the measured time (%s)%s") %
@@ -185,8 +188,11 @@ Doubt asleep_in_turn(const Measurement& m) {
 }
 
 Doubt unsteadiness(const Measurement& m) {
+  if (m.config.steered) return {};  // It is meant to change.
   for (std::size_t i = 0; i < m.streams.size(); ++i) {
-    if (!goes_on(m.config.traffic[i], m.streams[i])) return {};
+    const TrafficConfig& traffic = m.config.traffic[i];
+    if (!goes_on(m, i) || (traffic.ramp > 0s && traffic.start + traffic.ramp > m.config.run.warmup))
+      return {};
   }
   if (Doubt doubt = unseen_stall(m, m.config.host.cpu.stall, "cpu.stall")) return doubt;
   for (const AppConfig& app : m.config.host.apps) {
@@ -223,7 +229,7 @@ std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth)
     if (!few) add(unsteadiness(m));
   }
   if (m.total.latency.count() > 0) add(asleep_in_turn(m));
-  add(luck_of_the_hash(m));
+  if (!m.config.steered) add(luck_of_the_hash(m));
   return doubts;
 }
 

@@ -2,6 +2,7 @@
 // seed. With few flows, another key loads the CPUs otherwise. This deals the measured work out
 // again at random, as a fluid, and looks at how much of it the CPUs could then serve.
 #include <boost/format.hpp>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -39,7 +40,14 @@ struct Spread {
     delivered += static_cast<double>(tally.measured.delivered);
     closed_loop = closed_loop || traffic.pattern == Pattern::closed_loop;
     const auto kept = std::min<std::size_t>(hashes, (kManyFlows * cpus.size()) + 1);
-    flows.insert(flows.end(), kept, static_cast<double>(tally.measured.offered) / hashes);
+    // Where many flows share each hash, their popularity evens out.
+    const double zipf = hashes == traffic.flows ? traffic.zipf : 0;
+    const auto weight = [&](std::size_t i) { return std::pow(static_cast<double>(i + 1), -zipf); };
+    double sum = zipf > 0 ? 0 : hashes;
+    for (int i = 0; zipf > 0 && i < hashes; ++i) sum += weight(i);
+    for (std::size_t i = 0; i < kept; ++i) {
+      flows.push_back(static_cast<double>(tally.measured.offered) * weight(i) / sum);
+    }
   }
 };
 

@@ -7,7 +7,7 @@
 namespace nicsim {
 
 /// `more_warnings` go after the scenario's own.
-Result report(const Measurement& m, const std::vector<std::string>& more_warnings);
+Result report(Measurement m, const std::vector<std::string>& more_warnings);
 /// What limits the run, in a sentence.
 std::string bottleneck(const Measurement& m, const QueueGrowth& growth);
 

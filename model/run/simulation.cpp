@@ -9,33 +9,123 @@
 #include "report/trace/recorder.hpp"
 #include "report/trace/tracer.hpp"
 #include "run/capture/replays.hpp"
+#include "run/helm.hpp"
+#include "scenario/change.hpp"
 
 namespace nicsim {
 
+namespace {
+
+/// A quiet spell lengthens the slices, and the next may be as busy as the links and cores allow.
+Duration longest_slice(const Config& config) {
+  constexpr double kMostEvents = 1e6;
+  constexpr double kBitsPerSmallestFrame = 672;
+  constexpr double kEventsPerCoreSecond = 5e6;
+  double per_second = kEventsPerCoreSecond * config.host.cpu.cores;
+  for (const NicConfig& nic : config.host.nics) {
+    per_second += nic.speed.bits_per_s / kBitsPerSmallestFrame;
+  }
+  const std::chrono::duration<double> longest{kMostEvents / per_second};
+  return std::clamp<Duration>(std::chrono::duration_cast<Duration>(longest), 1us, 20ms);
+}
+
+/// A queue's limit costs nothing until it fills, so only a run shows that memory would run out.
+void limit_in_flight(const World& world) {
+  constexpr std::int64_t kMostInFlight = 4'000'000;
+  if (std::max(world.ledger.messages_alive(), world.ledger.packets_alive()) > kMostInFlight) {
+    throw InputError(world.config.run.file + ": more than the limit of " +
+                     std::to_string(kMostInFlight) +
+                     " messages or packets are in flight; lower the queues' limits, the link's "
+                     "delay or the rate");
+  }
+}
+
+}  // namespace
+
 class Simulation::Impl {
  public:
-  Impl(const Scenario& scenario, Mode mode) : world(replays.config_of(scenario), mode, opener()) {}
-  Impl(Config config, Mode mode, capture::Replays surveyed = {})
-      : replays(std::move(surveyed)), world(std::move(config), mode, opener()) {}
-
-  /// The model cannot be entered twice, and an exception leaves it half-way through a step.
-  void require_at_rest(const std::string& call) const {
-    if (!advancing) return;
-    throw InputError(call + ": not allowed from the output callback, or after it has thrown");
+  Impl(Scenario scenario, Mode mode, std::function<void()> check_in)
+      : world(config_of(scenario, std::move(check_in)), mode, opener()),
+        helm(std::in_place, world, std::move(scenario)),
+        check_at_(longest_) {}
+  Impl(Config config, Mode mode) : world(std::move(config), mode, opener()) {
+    world.config.require_unsteered();
   }
 
-  bool advancing = false;
+  /// The model cannot be entered twice, and an exception leaves it half-way through a step.
+  void require_at_rest(const char* call) const {
+    if (!advancing_) return;
+    throw InputError(std::string(call) +
+                     ": not allowed from the output callback or a policy, or after one has thrown");
+  }
+  Helm& require_helm(const char* call) {
+    require_at_rest(call);
+    if (!helm) throw InputError(std::string(call) + ": needs a simulation made from a scenario");
+    return *helm;
+  }
+
+  // Where the slices end changes no result, so they can follow the wall clock.
+  void advance_to(Time time, const std::function<void()>& progress) {
+    using Wall = std::chrono::steady_clock;
+    do {
+      if (!progress) {
+        step_to(time);
+        continue;
+      }
+      const Wall::time_point start = Wall::now();
+      const Time until = std::min(world.engine.now() + slice_, time);
+      step_to(until);
+      if (Wall::now() - start >= 4ms) {
+        slice_ = std::max<Duration>(slice_ / 2, 1us);
+      } else if (until < time) {
+        slice_ = std::min(slice_ * 2, longest_);
+      }
+      progress();
+    } while (world.engine.now() < time);
+  }
+
   capture::Replays replays;
   World world;
+  std::optional<Helm> helm;
+  std::optional<Tracer> tracer;
 
  private:
+  Config config_of(Scenario& scenario, std::function<void()> check_in) {
+    Config config = replays.config_of(scenario);
+    std::ranges::move(scenario::check_events(scenario, config),
+                      std::back_inserter(config.warnings));
+    if (check_in) config.check_in = std::move(check_in);
+    return config;
+  }
   OpenRecording opener() {
     return [this](const TrafficConfig& traffic) { return replays.open(world.config, traffic); };
   }
+
+  void step_to(Time time) {
+    advancing_ = true;
+    do {
+      const Time until = std::min({time, check_at_, helm ? helm->next() : kNever});
+      if (tracer) tracer->follow_to(until);
+      world.advance_to(until);
+      // At fixed times, so that whether a run is refused does not follow the slices.
+      if (until == check_at_) {
+        limit_in_flight(world);
+        check_at_ += longest_;
+      }
+      if (helm && helm->next() == until) helm->act();
+    } while (world.engine.now() < time);
+    advancing_ = false;
+  }
+
+  bool advancing_ = false;
+  Duration longest_ = longest_slice(world.config);
+  Duration slice_ = 1us;
+  Time check_at_ = kNever;
 };
 
 Simulation::Simulation(const Scenario& scenario, Mode mode)
-    : impl_(std::make_unique<Impl>(scenario, mode)) {}
+    : impl_(std::make_unique<Impl>(scenario, mode, nullptr)),
+      reader_(impl_->require_helm("Simulation").sampler.add_reader()) {}
 Simulation::Simulation(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Simulation::Simulation(Config config, Mode mode)
     : impl_(std::make_unique<Impl>(std::move(config), mode)) {}
@@ -50,16 +140,22 @@ Time Simulation::end() const {
   return Time{run.warmup + run.duration};
 }
 
-Time Simulation::next_deadline() const { return impl_->world.engine.next_deadline(); }
+Time Simulation::next_deadline() const {
+  return std::min(impl_->world.engine.next_deadline(), impl_->helm ? impl_->helm->next() : kNever);
+}
 
-void Simulation::advance_to(Time time) {
+void Simulation::advance_to(Time time, const std::function<void()>& progress) {
   impl_->require_at_rest("advance_to");
   if (time < now() || time > limits::kLatest) {
     throw InputError("advance_to: the time must lie between now() and 30 days");
   }
-  impl_->advancing = true;
-  impl_->world.advance_to(time);
-  impl_->advancing = false;
+  impl_->advance_to(time, progress);
+}
+
+Sample Simulation::sample() { return impl_->require_helm("sample").sampler.take(reader_); }
+
+void Simulation::set(const Settings& settings, const std::string& source) {
+  impl_->require_helm("set").set(settings, source);
 }
 
 void Simulation::inject(Time time, const Injection& message) {
@@ -96,72 +192,28 @@ void Simulation::on_output(std::function<void(const Fate&)> callback) {
 
 Result Simulation::result() const {
   impl_->require_at_rest("result");
-  const Measurement measurement = impl_->world.measure();
-  return report(measurement, impl_->replays.warnings(impl_->world.config, now()));
+  return report(impl_->world.measure(), impl_->replays.warnings(impl_->world.config, now()));
 }
-
-namespace {
-
-/// A quiet spell lengthens the slices, and the next may be as busy as the links and cores allow.
-Duration longest_slice(const Config& config) {
-  constexpr double kMostEvents = 1e6;
-  constexpr double kBitsPerSmallestFrame = 672;
-  constexpr double kEventsPerCoreSecond = 5e6;
-  double per_second = kEventsPerCoreSecond * config.host.cpu.cores;
-  for (const NicConfig& nic : config.host.nics) {
-    per_second += nic.speed.bits_per_s / kBitsPerSmallestFrame;
-  }
-  const std::chrono::duration<double> longest{kMostEvents / per_second};
-  return std::clamp<Duration>(std::chrono::duration_cast<Duration>(longest), 1us, 20ms);
-}
-
-/// A queue's limit costs nothing until it fills, so only a run shows that memory would run out.
-void limit_in_flight(const World& world) {
-  constexpr std::int64_t kMostInFlight = 4'000'000;
-  if (std::max(world.ledger.messages_alive(), world.ledger.packets_alive()) > kMostInFlight) {
-    throw InputError(world.config.run.file + ": more than the limit of " +
-                     std::to_string(kMostInFlight) +
-                     " messages or packets are in flight; lower the queues' limits, the link's "
-                     "delay or the rate");
-  }
-}
-
-}  // namespace
 
 Result run(const Scenario& scenario, const RunOptions& options) {
-  using Wall = std::chrono::steady_clock;
   double done = 0;
-  capture::Replays replays;
-  Config config = replays.config_of(scenario);
-  if (options.progress) config.check_in = [&] { options.progress(done); };
-  const Duration longest = longest_slice(config);
-  Simulation simulation(
-      std::make_unique<Simulation::Impl>(std::move(config), options.mode, std::move(replays)));
+  std::function<void()> check_in;
+  if (options.progress) check_in = [&] { options.progress(done); };
+  Simulation simulation(std::make_unique<Simulation::Impl>(scenario, options.mode, check_in));
+  Simulation::Impl& impl = *simulation.impl_;
   const Time end = simulation.end();
-  std::optional<Tracer> tracer;
-  if (options.trace.write) tracer.emplace(simulation.impl_->world, options.trace, end);
+  if (options.trace.write) impl.tracer.emplace(impl.world, options.trace, end);
+  if (options.series != nullptr) impl.require_helm("run").record(*options.series);
   std::optional<MessageRecorder> recorder;
-  if (options.records != nullptr) recorder.emplace(simulation.impl_->world);
-  const auto advance_to = [&](Time time) {
-    if (tracer) tracer->follow_to(time);
-    simulation.advance_to(time);
-  };
-  // Where the slices end changes no result, so they can follow the wall clock.
-  Duration slice = options.progress ? 1us : longest;
-  // The limit is checked at fixed times, so that whether a run is refused does not follow it.
-  for (Time check = Time{longest}; simulation.now() < end;) {
-    const Wall::time_point start = Wall::now();
-    advance_to(std::min({simulation.now() + slice, check, end}));
-    if (simulation.now() == check) {
-      limit_in_flight(simulation.impl_->world);
-      check += longest;
-    }
-    if (!options.progress) continue;
-    slice = std::clamp<Duration>(Wall::now() - start < 4ms ? slice * 2 : slice / 2, 1us, longest);
-    done = to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{});
-    options.progress(done);
+  if (options.records != nullptr) recorder.emplace(impl.world);
+  std::function<void()> progress;
+  if (options.progress) {
+    progress = [&] {
+      done = to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{});
+      options.progress(done);
+    };
   }
-  advance_to(end);
+  simulation.advance_to(end, progress);
   if (recorder) *options.records = std::move(*recorder).take();
   return simulation.result();
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "scenario/change.hpp"
 #include "scenario/layers/assign.hpp"
 #include "scenario/layers/document.hpp"
 #include "scenario/layers/driver_file.hpp"
@@ -129,7 +130,10 @@ Scenario::Impl Scenario::Impl::read(std::string_view bytes, const scenario::File
   }
   layers.check_names();
 
-  scenario::Plan plan{.source = file.name, .directory = directory, .fit = std::move(document.fit)};
+  scenario::Plan plan{.source = file.name,
+                      .directory = directory,
+                      .fit = std::move(document.fit),
+                      .events = std::move(document.events)};
   if (!directory.bundled) plan.directory.path = absolute_path(".", directory);
   for (auto& [key, values, source] : document.sweep) {
     plan.sweep.push_back({layers.with_known_name(key, source).text(), std::move(values)});
@@ -212,6 +216,19 @@ Scenario Scenario::with_policy(const std::string& name, MakeCongestionPolicy mak
   return Scenario(std::move(impl));
 }
 
+Scenario Scenario::with_policy(const std::string& name, MakeController make,
+                               const PolicyParameters& defaults) const {
+  Impl impl = *impl_;
+  impl.policies.add(name, std::move(make), defaults);
+  return Scenario(std::move(impl));
+}
+
+Scenario Scenario::with_table(const std::string& table, const std::string& name) const {
+  Impl impl = *impl_;
+  impl.layers.add_table(table, name);
+  return Scenario(std::move(impl));
+}
+
 Scenario Scenario::with_arrivals(Arrivals arrivals, const std::string& stream) const {
   const std::string key = scenario::dotted("traffic", stream) + ".pattern";
   Impl impl = *with(key, "array", "with_arrivals").impl_;
@@ -231,11 +248,16 @@ Config Scenario::config() const {
   Config config = assign(stack, source());
   impl_->policies.bind(config, stack);
   impl_->arrivals.bind(config);
+  config.steered = !events().empty() || config.control.policy.chosen();
   settle(config);
   return config;
 }
 
-std::vector<std::string> Scenario::check() const { return config().warnings; }
+std::vector<std::string> Scenario::check() const {
+  Config settled = config();
+  std::ranges::move(scenario::check_events(*this, settled), std::back_inserter(settled.warnings));
+  return settled.warnings;
+}
 
 std::string Scenario::canonical_key(std::string_view key) const {
   Key known = known_key(impl_->layers, key, "");
@@ -314,6 +336,7 @@ Spelled Scenario::settings() const {
 const std::string& Scenario::source() const { return impl_->plan->source; }
 const std::string& Scenario::profile_name() const { return impl_->layers.profile.name; }
 std::vector<Setting> Scenario::profile_settings() const { return impl_->layers.profile.settings(); }
+const std::vector<Event>& Scenario::events() const { return impl_->plan->events; }
 const std::vector<SweepAxis>& Scenario::sweep() const { return impl_->plan->sweep; }
 const std::vector<FitEntry>& Scenario::fit() const { return impl_->plan->fit; }
 

@@ -20,6 +20,7 @@ struct Plan {
   Directory directory;
   std::vector<SweepAxis> sweep;
   std::vector<FitEntry> fit;
+  std::vector<Event> events;
 };
 
 }  // namespace scenario

@@ -15,7 +15,7 @@ using scenario::Plan;
 using scenario::Roster;
 
 /// Rises whenever the lists below change shape.
-constexpr std::int64_t kLayout = 4;
+constexpr std::int64_t kLayout = 5;
 
 const ValueList& list(const Value& value) { return std::get<ValueList>(value); }
 const std::string& text(const Value& value) { return std::get<std::string>(value); }
@@ -91,8 +91,15 @@ ValueList pack_plan(const Plan& plan) {
   const auto fit = [&](const FitEntry& f) {
     return ValueList{f.key, pack_each(f.options, option)};
   };
-  return {plan.source, plan.directory.path, plan.directory.bundled, pack_each(plan.sweep, axis),
-          pack_each(plan.fit, fit)};
+  const auto event = [&](const Event& e) {
+    return ValueList{e.at.time_since_epoch().count(), pack_each(e.set, option), e.source};
+  };
+  return {plan.source,
+          plan.directory.path,
+          plan.directory.bundled,
+          pack_each(plan.sweep, axis),
+          pack_each(plan.fit, fit),
+          pack_each(plan.events, event)};
 }
 
 std::shared_ptr<const Plan> unpack_plan(const Value& packed) {
@@ -103,11 +110,16 @@ std::shared_ptr<const Plan> unpack_plan(const Value& packed) {
   const auto fit = [&](const Value& f) {
     return FitEntry{text(list(f).at(0)), unpack_each(list(f).at(1), option)};
   };
+  const auto event = [&](const Value& e) {
+    return Event{Time{Duration{std::get<std::int64_t>(list(e).at(0))}},
+                 unpack_each(list(e).at(1), option), text(list(e).at(2))};
+  };
   const ValueList& fields = list(packed);
   return std::make_shared<const Plan>(Plan{text(fields.at(0)),
                                            {text(fields.at(1)), std::get<bool>(fields.at(2))},
                                            unpack_each(fields.at(3), axis),
-                                           unpack_each(fields.at(4), fit)});
+                                           unpack_each(fields.at(4), fit),
+                                           unpack_each(fields.at(5), event)});
 }
 
 }  // namespace

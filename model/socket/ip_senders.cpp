@@ -5,6 +5,7 @@
 #include "socket/error_queue.hpp"
 #include "socket/sender.hpp"
 #include "socket/tcp/sock.hpp"
+#include "socket/uring.hpp"
 
 namespace nicsim {
 namespace {
@@ -16,10 +17,21 @@ constexpr int kPacketsUnderLock = 16;
 bool must_copy(const NetDevice& device) { return !device.config.sg || device.has_taps(); }
 
 /// Copies so many bytes, or with MSG_ZEROCOPY pins their pages.
-Duration take_from_user(const Cpu& cpu, const Caller& caller, const NetDevice& device, int bytes) {
+Duration take_from_user(Cpu& cpu, const Caller& caller, const NetDevice& device, int bytes) {
   if (!caller.app.msg_zerocopy) return cpu.time_for(Step::copy, bytes);
-  const Duration pinning = cpu.time_for(Step::zerocopy_pin, (bytes + kPage - 1) / kPage);
+  const bool registered = caller.app.registered_buffers && caller.app.io != Io::syscall;
+  const Duration pinning =
+      cpu.time_for(Step::zerocopy_pin, registered ? 0 : (bytes + kPage - 1) / kPage);
   return must_copy(device) ? pinning + cpu.time_for(Step::copy, bytes) : pinning;
+}
+
+/// io_uring tells of a zero-copy send's end in its own ring.
+bool uses_error_queue(const AppConfig& app) { return app.msg_zerocopy && app.io == Io::syscall; }
+
+/// io_send_zc_import
+Step accounting(const AppConfig& app) {
+  const bool pins = app.msg_zerocopy && app.io != Io::syscall && !app.registered_buffers;
+  return pins ? Step::uring_pin : Step::none;
 }
 
 class UdpSender final : public Sender, PacketOwner {
@@ -29,7 +41,9 @@ class UdpSender final : public Sender, PacketOwner {
 
   Task<> send(Thread& thread, PacketQueue& packets) override {
     machine_.stamp(packets, Stage::send_wait);
-    co_await thread.cpu().spend(Step::syscall);
+    if (caller_.app.udp_segment) [[unlikely]]
+      gather(packets);
+    co_await thread.cpu().spend(submit_time(thread.cpu(), caller_.app, packets.size()));
     machine_.stamp(packets, Stage::syscall);
     while (Packet* datagram = packets.pop()) {
       if (buffer_.full() && caller_.app.msg_dontwait) {
@@ -44,20 +58,36 @@ class UdpSender final : public Sender, PacketOwner {
     }
   }
 
+  void reconfigure() override {
+    buffer_.resize(effective_sndbuf(caller_.netns.config.kernel, caller_.app));
+  }
+
  private:
+  void gather(PacketQueue& packets) const {
+    for (PacketQueue rest = std::exchange(packets, {}); !rest.empty();) {
+      Packet* first = rest.pop();
+      gather_segments(machine_.ledger, *first, hop_of(*first).out->config.mtu, rest);
+      packets.push(first);
+    }
+  }
+
   Task<> send_one(Thread& thread, Packet* datagram) {
     NetDevice& device = *hop_of(*datagram).out;
-    const bool pins = caller_.app.msg_zerocopy;
+    const bool pins = uses_error_queue(caller_.app);
     if (pins) co_await errors_.open(thread, ++pinned_, must_copy(device));
     machine_.stamp(*datagram, Stage::send_wait);
     datagram->queue = device.pick_tx_queue(thread.cpu().id(), *datagram->flow);
     PacketQueue frames;
     fragment(machine_.ledger, datagram, device.config.mtu, frames);
     Duration time = thread.cpu().draw(Step::send);
-    if (caller_.app.connected) time -= std::min(time, thread.cpu().mean(Step::route));
+    if (caller_.app.msg_zerocopy) time += thread.cpu().draw(accounting(caller_.app));
+    if (caller_.app.connected) {
+      time -= thread.cpu().refund(Step::send, std::min(time, thread.cpu().mean(Step::route)));
+    }
     for (Packet* frame = frames.front(); frame != nullptr; frame = frame->next) {
-      buffer_.charge(*frame, allocated_truesize(std::max(
-                                 frame->length - kUdpHeaders - frame->flow->encapsulation, 0)));
+      const int bytes = std::max(frame->length - kUdpHeaders - frame->flow->encapsulation, 0);
+      // A packet of several is in pages, as TCP's are.
+      buffer_.charge(*frame, frame->segments > 1 ? tcp_truesize(bytes) : allocated_truesize(bytes));
       time += alloc_skb(thread.cpu(), *frame);
     }
     if (pins) datagram->owner = this;
@@ -65,7 +95,7 @@ class UdpSender final : public Sender, PacketOwner {
     machine_.stamp(*datagram, Stage::route);
     co_await thread.cpu().spend(take_from_user(thread.cpu(), caller_, device, datagram->payload));
     machine_.stamp(*datagram, Stage::copy);
-    co_await thread.cpu().spend(thread.cpu().draw(Step::udp_tx) * frames.size());
+    co_await thread.cpu().spend(thread.cpu().draw(Step::udp_tx, frames.size()));
     machine_.stamp(*datagram, Stage::headers);
     co_await thread.cpu().spend(output_hooks_time(thread.cpu(), caller_.netns));
     machine_.stamp(*datagram, Stage::netfilter);
@@ -98,7 +128,8 @@ class TcpWriter final : public Sender {
   using Sender::Sender;
 
   Task<> send(Thread& thread, PacketQueue& packets) override {
-    while (Packet* draft = packets.pop()) {
+    // io_uring submits them all with the first.
+    for (int unsubmitted = packets.size(); Packet* draft = packets.pop();) {
       Message& message = *draft->messages;
       const NetDevice& device = *hop_of(*draft).out;
       TcpSock& sock = TcpSock::at(hop_of(*draft));
@@ -107,11 +138,15 @@ class TcpWriter final : public Sender {
 
       stamp(message, Stage::send_wait);
       co_await thread.cpu().spend(sock.connect_time(thread.cpu()));
-      co_await thread.cpu().spend(Step::syscall);
+      if (caller_.app.io == Io::syscall || unsubmitted > 0) {
+        co_await thread.cpu().spend(
+            submit_time(thread.cpu(), caller_.app, std::exchange(unsubmitted, 0)));
+      }
       stamp(message, Stage::syscall);
       co_await thread.cpu().spend(Step::send);
+      if (caller_.app.msg_zerocopy) co_await thread.cpu().spend(accounting(caller_.app));
       stamp(message, Stage::route);
-      const bool pins = caller_.app.msg_zerocopy;
+      const bool pins = uses_error_queue(caller_.app);
       if (pins) co_await sock.pin(thread, message.payload, must_copy(device));
       const TcpOptions& options = endpoint.options();
       for (int left = message.payload, packets_made = 1; left > 0; ++packets_made) {

@@ -75,6 +75,10 @@ class SkbSender final : public RawSender {
     }
   }
 
+  void reconfigure() override {
+    buffer_.resize(effective_sndbuf(caller_.netns.config.kernel, caller_.app));
+  }
+
  private:
   static constexpr int kXskFramesPerCall = 32;
 

@@ -24,6 +24,8 @@ class Sender {
 
   /// Empties the list. On UDP and TCP each entry is a whole message, of any size.
   virtual Task<> send(Thread& thread, PacketQueue& packets) = 0;
+  /// The socket's options have been set again.
+  virtual void reconfigure() {}
 
  protected:
   [[nodiscard]] Hop& hop_of(const Packet& packet) const {
@@ -44,6 +46,7 @@ class SendBuffer final : public PacketOwner {
 
   [[nodiscard]] bool full() const { return used_ >= limit_; }
 
+  void resize(std::int64_t limit) { limit_ = limit; }
   void charge(Packet& packet, int truesize) {
     packet.owner = this;
     packet.truesize = truesize;

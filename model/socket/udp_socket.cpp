@@ -6,13 +6,17 @@ namespace nicsim {
 
 UdpSocket::UdpSocket(Machine& machine, const AppConfig& app)
     : Socket(machine, false),
-      rcvbuf_(effective_rcvbuf(machine.kernel, app)),
-      most_owed_(rcvbuf_ / 4),
+      app_(app),
       connected_(app.connected),
       lazy_(machine.kernel.udp_returns_memory_lazily()),
       counts_the_arrival_(machine.kernel.udp_counts_the_arrival()) {
-  follows_napi_ =
-      app.connected || app.wait == Wait::epoll;  // An unconnected socket keeps the first.
+  reconfigure();
+}
+
+void UdpSocket::reconfigure() {
+  rcvbuf_ = effective_rcvbuf(machine_.kernel, app_);
+  most_owed_ = rcvbuf_ / 4;
+  follows_napi_ = connected_ || app_.wait == Wait::epoll;  // An unconnected socket keeps the first.
 }
 
 bool UdpSocket::has_room(const Packet& packet) const {
@@ -22,7 +26,8 @@ bool UdpSocket::has_room(const Packet& packet) const {
 
 Duration UdpSocket::admit(Cpu& cpu, const Packet& packet) {
   Duration time = cpu.draw(Step::udp_rx);
-  if (connected_) time -= std::min(time, cpu.mean(Step::route));  // udp_v4_early_demux
+  // udp_v4_early_demux
+  if (connected_) time -= cpu.refund(Step::udp_rx, std::min(time, cpu.mean(Step::route)));
   return has_room(packet) ? time + receive_lock_.hold(cpu, cpu.draw(Step::lock)) : time;
 }
 

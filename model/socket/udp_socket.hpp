@@ -14,13 +14,16 @@ class UdpSocket final : public Socket {
   [[gnu::flatten]] Duration admit(Cpu& cpu, const Packet& packet) override;
   [[gnu::flatten]] Duration enqueue(Cpu& cpu, Packet* packet) override;
   [[gnu::flatten]] Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
+  [[nodiscard]] bool takes_merged_datagrams() const override { return app_.udp_gro; }
+  void reconfigure() override;
   [[nodiscard]] int queued() const override { return receive_queue_.size() + reader_queue_.size(); }
 
  private:
   [[nodiscard]] bool has_room(const Packet& packet) const;
 
-  std::int64_t rcvbuf_;
-  std::int64_t most_owed_;
+  const AppConfig& app_;
+  std::int64_t rcvbuf_ = 0;
+  std::int64_t most_owed_ = 0;
   bool connected_;
   bool lazy_;
   bool counts_the_arrival_;

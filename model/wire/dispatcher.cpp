@@ -38,6 +38,10 @@ void Dispatcher::on_timer() {
   if (!behind()) timer_.set(stream_.schedule.next().at);
 }
 
+void Dispatcher::reschedule() {
+  if (traffic_.has_rate() && !behind()) timer_.set(stream_.schedule.next().at);
+}
+
 void Dispatcher::on_sent(Message& message) {
   if (from_call_) message.origin = message.stamped = engine_.now();
   // Topping up in bulk saves an event for each message.
@@ -71,7 +75,7 @@ void Dispatcher::free_slot(Flow& flow) {
 }
 
 void Dispatcher::next_in_loop(Flow& flow) {
-  if (traffic_.count == 0 || offered_ < traffic_.count) {
+  if (engine_.now() < Time{traffic_.stop} && (traffic_.count == 0 || offered_ < traffic_.count)) {
     offer(flow, stream_.schedule.draw_payload(), engine_.now());
   }
 }

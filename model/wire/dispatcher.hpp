@@ -23,6 +23,9 @@ class Dispatcher {
   /// A message is due now that the schedule knows nothing of.
   void inject(int flow, int payload);
 
+  /// The schedule has changed.
+  void reschedule();
+
   /// Whether messages are due that have not been made, because too many are waiting to be sent.
   [[nodiscard]] bool behind() const { return stream_.schedule.next().at <= engine_.now(); }
 

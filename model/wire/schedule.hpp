@@ -5,11 +5,13 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <memory>
 #include <span>
 
 #include "base/random.hpp"
 #include "config/config.hpp"
 #include "packet/packet.hpp"
+#include "wire/rate_curve.hpp"
 
 namespace nicsim {
 
@@ -42,13 +44,18 @@ class Schedule {
   };
 
   Schedule(const Config& config, const TrafficConfig& traffic, Recording recording);
+  /// The same messages again, from the first.
+  Schedule(const Schedule& other, Recording recording);
+
+  /// The stream's settings are new from now on. Messages that are due already stay as they are.
+  void change(const NicConfig& nic, Time now);
 
   [[nodiscard]] const Due& next() const { return batch_[cursor_]; }
   /// The next message, and the few after it that have been drawn.
   [[nodiscard]] std::span<const Due> ahead() const { return std::span(batch_).subspan(cursor_); }
   /// The next message as a capture has it, or null. next() has a datagram of the same length.
   [[nodiscard]] const RecordedFrame* recorded() const { return recording_ ? &frame_ : nullptr; }
-  [[nodiscard]] std::int64_t taken() const { return made_ - std::ssize(ahead()); }
+  [[nodiscard]] std::int64_t taken() const { return state_.made - std::ssize(ahead()); }
   /// Returns whether it has drawn more.
   bool advance() {
     if (++cursor_ < batch_.size()) [[likely]]
@@ -57,25 +64,41 @@ class Schedule {
     return true;
   }
 
-  int draw_payload() { return draw_size(traffic_.payload, sizes_); }
+  /// For a closed loop.
+  int draw_payload() { return draw_size(traffic_.payload, state_.sizes); }
 
  private:
+  struct State {
+    Random gaps;
+    Random flows;
+    Random sizes;
+    RateCurve::Place place;
+    std::int64_t made = 0;
+    int turn = 0;
+    int burst = 0;  ///< The size of the present one.
+    int left_in_burst = 0;
+  };
+  class Popularity;
+
   [[gnu::flatten, gnu::noinline]] void draw_batch();
   Due draw(std::int64_t index);
+  /// Returns the size of the last.
+  [[gnu::noinline]] int begin_burst();
+  [[gnu::noinline]] int draw_popular_flow();
+  [[nodiscard]] Time recorded_time(Duration since_first) const;
   [[gnu::noinline]] Due read_recording();
   [[gnu::noinline]] Due read_array(std::size_t index, int flow);
 
   const TrafficConfig& traffic_;
   double gap_ps_;
-  Random gaps_;
-  Random flows_;
-  Random sizes_;
+  RateCurve curve_;
+  std::shared_ptr<const Popularity> popularity_;
+  State first_;
+  State before_batch_;
+  State state_;
   Recording recording_;
   RecordedFrame frame_;
   std::map<Tuple, int> recorded_flows_;
-  std::int64_t made_ = 0;
-  double elapsed_ps_ = 0;
-  int turn_ = 0;
   /// Drawing many at once is faster, and leaves time to fetch their flows from memory.
   std::array<Due, 32> batch_;
   std::size_t cursor_ = 0;

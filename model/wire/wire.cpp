@@ -17,6 +17,10 @@ void Wire::add_open_loop(Stream& stream) {
   open_loop_.push_back(&stream);
   if (stream.schedule.recorded() != nullptr) plain_payload_ = -1;
   earliest_ = &stream;
+  reschedule();
+}
+
+void Wire::reschedule() {
   find_earliest();
   changed();
 }

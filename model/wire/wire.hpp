@@ -41,6 +41,8 @@ class Wire {
   Wire(Ledger& ledger, const NicConfig& nic, Duration delay);
 
   void add_open_loop(Stream& stream);
+  /// The schedule of an open-loop stream has changed.
+  void reschedule();
   /// Something reacts to what becomes of this wire's frames, so none may be taken late.
   void forbid_lazy_arrivals() { lazy_ = false; }
   [[nodiscard]] bool allows_lazy_arrivals() const { return lazy_; }

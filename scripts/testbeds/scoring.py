@@ -99,8 +99,6 @@ def score(
         for name in dict.fromkeys([CHECK, *(each.table for each in testbed.scores)]):
             # A further table has other settings, which the fit rows cannot interpolate.
             rows = table_of(tables, name)
-            if testbed.variants_left_out:
-                rows = rows[~rows["variant"].isin(testbed.variants_left_out)]
             found = check(rows, fit_table=known if name == CHECK else None)
             comparisons += [replace(c, source=f"{name}:{c.source}") for c in found.comparisons]
         if kept:

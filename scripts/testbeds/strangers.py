@@ -29,7 +29,7 @@ class Strangers:
     def __init__(
         self, testbeds: Mapping[str, Testbed], measurements: Path, directory: Path, jobs: int | None
     ) -> None:
-        self.testbeds = [each for each in testbeds.values() if each.is_fitted]
+        self.testbeds = [each for each in testbeds.values() if each.teaches_generic]
         self._measurements = measurements
         self._directory = directory
         self._jobs = jobs

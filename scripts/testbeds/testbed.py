@@ -26,7 +26,6 @@ _TESTBED = {
     "on_top_of": str,
     "plot_against": str,
     "sample": int,
-    "variants_left_out": list,
     "score": list,
     "misses": dict,
 }
@@ -75,8 +74,6 @@ class Testbed:
     copyable: bool = False
     sample: int | None = None
     misses: dict[str, str] = field(default_factory=dict)
-    variants_left_out: list[str] = field(default_factory=list)
-    """Their rows need a mechanism that the model lacks."""
     machine: str = ""
     """The directory of a machine that is fitted to this testbed and others at once."""
     on_top_of: str = ""
@@ -107,21 +104,17 @@ class Testbed:
         """Otherwise its profile is written by hand."""
         return (self.home / FACTS).is_file()
 
+    @property
+    def teaches_generic(self) -> bool:
+        """A fit that starts from `generic` would only hand its values back."""
+        facts = self.home / FACTS
+        return self.is_fitted and tomllib.loads(facts.read_text("utf-8"))["base"] != "generic"
+
     def fit_tables(self, measurements: Path) -> list[Path]:
         """`fit.csv`, and any of the same rows' power or of further rows."""
         tables = self.tables(measurements)
         paths = [tables / name for name in FIT] if tables else []
-        return [self._runnable(path) for path in paths if path.is_file()]
-
-    def _runnable(self, table: Path) -> Path:
-        lines = table.read_text("utf-8").splitlines(keepends=True)
-        kept = [line for line in lines if line.split(",")[0] not in self.variants_left_out]
-        if kept == lines:
-            return table
-        copy = self.directory.parents[2] / "build" / f"{self.name}-{table.name}"
-        copy.parent.mkdir(exist_ok=True)
-        copy.write_text("".join(kept), "utf-8")
-        return copy
+        return [path for path in paths if path.is_file()]
 
     @property
     def recorded(self) -> Path:

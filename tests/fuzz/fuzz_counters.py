@@ -6,7 +6,7 @@ import re
 from nicsim import InputError, diagnose
 
 # All that the templates of commands hold, besides names and numbers.
-OWN_SYNTAX = re.compile(r'"\$\{\w+:\?\}"|=\$\(sysctl -n [\w.]+\)|; do |> "\$f"; done|"[\d ]+"| > ')
+OWN_SYNTAX = re.compile(r'"\$\{\w+:\?\}"|=\$\(sysctl -n [\w.]+\)|; do | > "\$f"; done|"[\d ]+"| > ')
 
 
 def check(data, scratch):

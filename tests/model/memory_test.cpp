@@ -44,10 +44,11 @@ TEST_CASE("A run ten times as long takes no more memory", "[memory]") {
   simulation.advance_to(Time{400ms});
   const std::int64_t long_run = heap_bytes() - before;
 
-  // A pool may meet a rare peak late. One pointer kept for each message would take far more.
+  // A pool may meet a rare peak late, and a histogram grows with the logarithm of its longest
+  // latency. One pointer kept for each message would take far more.
   CHECK(short_run > 0);
   CHECK(simulation.result().number("packets.offered") > 50'000);
-  CHECK(long_run - short_run < 64 * 1024);
+  CHECK(long_run - short_run < 128 * 1024);
 }
 
 TEST_CASE("TCP's memory follows its windows through losses and new connections", "[memory]") {

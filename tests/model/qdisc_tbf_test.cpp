@@ -62,8 +62,8 @@ TEST_CASE("tbf drops a packet larger than its burst, counting every segment's he
   QdiscBench bench(tbf(3028, 100000));
   CHECK(bench->largest_packet() == 3028);
   // 66 bytes of headers and two segments of 1448 go out as two frames of 1514.
-  bench.offer('a', 1, Packet{.length = 2963, .segments = 2});
-  bench.offer('a', 1, Packet{.length = 2962, .segments = 2});
+  bench.offer('a', 1, Packet{.length = 2963, .segments = 2, .tcp = true});
+  bench.offer('a', 1, Packet{.length = 2962, .segments = 2, .tcp = true});
   bench.offer('a', 1, 100);
   CHECK(bench.dropped() == Numbers{1});
   CHECK(bench.drain() == Numbers{2});

@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "base/random.hpp"
+#include <vector>
 
 namespace nicsim::test {
 namespace {
@@ -40,7 +40,7 @@ class Writer {
     maybe("work_cv", {"1"});
     for (int i = 0; i < nics_; ++i) write_nic(i);
     const int streams = 1 + below(3);
-    for (int i = 0; i < streams; ++i) write_app_and_stream(i);
+    for (int i = 0; i < streams; ++i) write_app_and_stream(i, streams == 1);
     if (!on_host("[[app]]\nname = 'hog'\nkind", {"compute"}, 0.1)) return;
     on_host("threads", {"1", "3"}, 0.5);
     on_host("nice", {"0", "10"}, 1);
@@ -242,6 +242,14 @@ class Writer {
     if (kind == "proxy") on_host("backend_delay", {"30us"}, 0.7);
     if (kind == "proxy") on_host("backend_delay_cv", {"1"}, 0.5);
     if (kind == "sink" && !tcp) on_host("multicast", {"true"}, 0.15);
+    if (on_host("io", {"io_uring", "io_uring_sqpoll"}, 0.25)) {
+      on_host("multishot", {"true"}, 0.5);
+      on_host("registered_buffers", {"true"}, 0.5);
+      set("sq_thread_idle", "1ms");
+    }
+    if (tcp) on_host("exact_reads", {"true"}, 0.2);
+    if (!tcp) on_host("udp_segment", {"true"}, 0.25);
+    if (!tcp) on_host("udp_gro", {"true"}, 0.25);
     if (veth_ || kind == "forward") return;
     if (!on_host("network", {"bridge", "vxlan", "macvlan", "tun"}, 0.4)) return;
     on_host("tunnel_mtu", {"1200"}, 0.3);
@@ -249,11 +257,11 @@ class Writer {
     on_host("relay_work", {"1us"}, 0.5);
   }
 
-  void write_app_and_stream(int index) {
+  void write_app_and_stream(int index, bool alone) {
     const std::string name = std::string("s").append(to_string(index));
-    const std::string socket =
-        pick({"udp", "udp", "udp", "tcp", "tcp", "tcp", "packet_v2", "packet_v3", "packet_v4",
-              "xdp_copy", "xdp_zerocopy", "io_uring_zcrx", "pktgen"});
+    std::string socket = pick({"udp", "udp", "udp", "tcp", "tcp", "tcp", "packet_v2", "packet_v3",
+                               "packet_v4", "xdp_copy", "xdp_zerocopy", "io_uring_zcrx", "pktgen"});
+    if (alone && socket != "tcp" && !veth_ && hosts_.uniform() < 0.2) socket = "dpdk";
     const bool tcp = socket == "tcp" || socket == "io_uring_zcrx";
     std::string kind = pick({"sink", "sink", "echo", "echo", "source", tcp ? "source" : "forward"});
     if (socket == "pktgen") kind = "source";
@@ -276,6 +284,10 @@ class Writer {
     set("count", pick({"100", "1000"}));
     set("flows", pick({"1", "3", "16"}));
     set("retry", "500us");
+    on_host("zipf", {"1.2"}, 0.15);
+    on_host("burst_cv", {"1"}, 0.3);
+    on_host("ramp", {"1ms"}, 0.1);
+    if (on_host("off_time", {"200us"}, 0.1)) set("on_time", "300us");
     if (tcp) maybe("requests_per_connection", {"1", "7"});
     maybe("outstanding", {"1", "8"});
     maybe("priority", {"6", "1"});
@@ -283,7 +295,7 @@ class Writer {
         tcp || socket == "udp" || (!mirror_ && (kind == "sink" || kind == "forward"));
     set("payload", pick({"18", "18", "[[1, 7], [500, 4], [1400, 1]]",
                          can_cut ? "[100, 5000]" : "900", tcp ? "[1448, 100000]" : "1400"}));
-    if (mirror_ || tcp || socket == "pktgen") return;
+    if (mirror_ || tcp || socket == "pktgen" || socket == "dpdk") return;
     maybe("action", {"xdp_pass", "xdp_drop", "xdp_tx", "xdp_redirect", "filter_drop", "ip_forward"},
           0.3);
   }
@@ -299,6 +311,44 @@ class Writer {
 };
 
 }  // namespace
+
+Settings random_change(Random& random, int cores) {
+  const std::string cpu = to_string(random.below(cores));
+  const std::vector<std::pair<std::string, std::vector<std::string>>> changes{
+      {"cpu.clock", {"1.5GHz", "3GHz"}},
+      {"cpu.max_cstate", {"C0", "C1", "C6"}},
+      {"cpu.governor", {"fixed", "schedutil"}},
+      {"nic.rx_usecs", {"0", "10", "60"}},
+      {"nic.adaptive_rx", {"true", "false"}},
+      {"nic.rx_ring", {"128", "256"}},
+      {"nic.queues", {"1", "2", "4"}},
+      {"nic.irq_cpus", {cpu}},
+      {"nic.gro", {"true", "false"}},
+      {"nic.tso", {"true", "false"}},
+      {"kernel.napi", {"softirq", "threaded", "threaded_busy_poll"}},
+      {"kernel.rps_cpus", {cpu, "[]"}},
+      {"kernel.rfs", {"true", "false"}},
+      {"kernel.netdev_budget", {"8", "300"}},
+      {"kernel.napi_defer_hard_irqs", {"0", "2"}},
+      {"kernel.gro_flush_timeout", {"0us", "30us"}},
+      {"qdisc.kind", {"pfifo", "fq_codel", "fq"}},
+      {"qdisc.limit", {"5000", "50000"}},
+      {"app.cpus", {cpu}},
+      {"app.wait", {"block", "epoll", "spin"}},
+      {"app.batch", {"1", "16"}},
+      {"app.work", {"0us", "2us"}},
+      {"app.nice", {"0", "5"}},
+      {"app.cpu_quota", {"0us", "1ms"}},
+      {"app.busy_poll", {"0us", "20us"}},
+      {"app.so_rcvbuf", {"5000", "200000"}},
+      {"traffic.rate", {"100kpps", "2Mpps"}},
+  };
+  const auto& [key, values] = changes[random.below(changes.size())];
+  Settings settings{{key, values[random.below(values.size())]}};
+  if (key.starts_with("nic.")) settings.emplace_back("nic.reset_time", "100us");
+  if (key == "app.cpu_quota") settings.emplace_back("app.cpu_period", "2500us");
+  return settings;
+}
 
 std::string random_scenario(int seed) { return Writer(seed).text; }
 

@@ -44,6 +44,7 @@ void check_conservation(const Outcome& run, int cores) {
         run["packets.delivered"] + run["packets.dropped"] + run["packets.in_flight"]);
   CHECK(run["packets.delivered"] + run["packets.dropped"] == run.fates.size());
   CHECK(sum_of(run.result, "drops.") == run["packets.dropped"]);
+  CHECK(sum_of(run.result, "cpu_by_cost_pct.") == Approx(run["cpu_busy_pct"]).margin(1e-6));
   if (run["delivered_pps"] > 0) {
     CHECK(sum_of(run.result, "stages_us.") == Approx(run["latency_us.mean"]).epsilon(1e-9));
   }
@@ -95,6 +96,26 @@ void shuffle(World& world) {
   }
 }
 
+std::string first_difference(const Result& one, const Result& other) {
+  const auto differs =
+      std::ranges::mismatch(one.figures, other.figures, {}, &Figure::value, &Figure::value).in1;
+  return differs == one.figures.end() ? "none" : differs->key;
+}
+
+/// Makes ten changes in the first 2 ms, and leaves out those that the scenario refuses.
+void steer(Simulation& simulation, const Scenario& scenario) {
+  const Config config = scenario.config();
+  Random random(config.run.seed, "steering");
+  for (int i = 0; i < 10; ++i) {
+    simulation.advance_to(simulation.now() + scaled(200us, random.uniform()));
+    try {
+      simulation.set(random_change(random, config.host.cpu.cores));
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+}
+
 }  // namespace
 
 TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plain mode") {
@@ -106,19 +127,41 @@ TEST_CASE("Packets and CPU time are conserved, and the fast mode equals the plai
     CHECK(std::ranges::equal(fast.fates, plain.fates, [](const Fate& a, const Fate& b) {
       return std::tie(a.sequence, a.end, a.dropped_at) == std::tie(b.sequence, b.end, b.dropped_at);
     }));
-    const auto differs = std::ranges::mismatch(fast.result.figures, plain.result.figures, {},
-                                               &Figure::value, &Figure::value)
-                             .in1;
-    CHECK((differs == fast.result.figures.end() ? "none" : differs->key) == "none");
+    CHECK(first_difference(fast.result, plain.result) == "none");
   });
 }
 
-TEST_CASE("Where a run is cut into slices changes nothing") {
+TEST_CASE("Stepping and sampling a run changes no figure, and the samples add up") {
   for_random_scenarios([](const Scenario& scenario) {
     Simulation sliced(scenario);
-    while (sliced.now() < sliced.end())
+    double delivered = 0;
+    for (int step = 1; sliced.now() < sliced.end(); ++step) {
       sliced.advance_to(std::min(sliced.now() + 7us, sliced.end()));
-    CHECK(sliced.result().at("fingerprint") == run(scenario).at("fingerprint"));
+      if (step % 5 == 0) delivered += sliced.sample().number("packets.delivered");
+    }
+    delivered += sliced.sample().number("packets.delivered");
+    const Result whole = run(scenario);
+    CHECK(first_difference(sliced.result(), whole) == "none");
+    CHECK(delivered == whole.number("packets.delivered"));
+  });
+}
+
+TEST_CASE("A run whose settings change conserves packets, agrees in both modes, and drains") {
+  for_random_scenarios([](const Scenario& scenario) {
+    const Scenario fair = scenario.with("app.priority", std::int64_t{0});
+    Simulation fast(fair, Mode::fast);
+    Simulation plain(fair, Mode::plain);
+    for (Simulation* each : {&fast, &plain}) {
+      steer(*each, fair);
+      each->advance_to(each->end());
+    }
+    const Result result = fast.result();
+    CHECK(first_difference(result, plain.result()) == "none");
+    CHECK(sum_of(result, "drops.") == result.number("packets.dropped"));
+    while (fast.now() < Time{3000s} && fast.result().number("packets.in_flight") > 0) {
+      fast.advance_to(fast.now() + (fast.now() - Time{}));
+    }
+    CHECK(fast.result().number("packets.in_flight") == 0);
   });
 }
 

@@ -146,7 +146,7 @@ TEST_CASE("a bad scenario gets one message with the place and the remedy", "[sce
       {"[[nic]]\n[[nic]]", ":1: nic", "needs a name"},
       {"[[nic]]\nname = 'a'\n[[nic]]\nname = 'A'", ":4: nic.A", "already given"},
       {"[[nic]]\nname = 'a.b'", ":2: nic.name", "a letter, then"},
-      {"[[traffic]]\nname = 'rate'", ":2: traffic.name", "is a key of [traffic]"},
+      {"[[traffic]]\nname = 'name'", ":2: traffic.name", "is a key of [traffic]"},
       {"variant = 'fats'\n[variants.fast]", ":1: variant", "Did you mean fast?"},
       {"variants.unused.cpu.cores = 0", ":1: variants.unused.cpu.cores", "out of range"},
       {"variants.a.variant = 'b'", ":1: variants.a.variant", "cannot choose"},

@@ -105,9 +105,10 @@ TEST_CASE("A quota caps work exactly", "[scheduler]") {
 }
 
 TEST_CASE("Threads share a quota that is shorter than a turn", "[scheduler]") {
-  const Outcome run = ideal("app.cpus=1,1,1 app.reuseport=true app.work=10us app.cpu_quota=1ms "
-                            "app.cpu_period=4ms kernel.hz=10000 traffic.flows=12 duration=200ms "
-                            "traffic.rate=1Mpps warmup=20ms");
+  const Outcome run = ideal(
+      "app.cpus=1,1,1 app.reuseport=true app.work=10us app.cpu_quota=1ms "
+      "app.cpu_period=4ms kernel.hz=10000 traffic.flows=12 duration=200ms "
+      "traffic.rate=1Mpps warmup=20ms");
   CHECK(run["delivered_pps"] == Approx(25e3).epsilon(0.02));
   CHECK_FALSE(run.says("delivered nothing"));
 }
@@ -170,6 +171,14 @@ TEST_CASE("irqbalance spreads queues over whole cores of the NIC's node", "[sche
   CHECK(placed("cpu.numa_nodes=2 nic.numa_node=1") == std::vector{4, 5, 6});
   CHECK(placed("cpu.smt=true cpu.smt_stride=1") == std::vector{0, 2, 4});
   CHECK(placed("cpu.llc_map=0,0,0,0,1,1,1,1 cpu.isolated=0") == std::vector{1, 4, 2});
+}
+
+TEST_CASE("A tick that falls while the only busy CPU wakes is not the last") {
+  // The quota's period begins 1 us before a tick, and the CPU takes 2 us to leave C1.
+  const Outcome run = ideal(
+      "duration=100ms kernel.hz=1000 cpu.max_cstate=C1 cpu.c1.exit=2us cpu.c1.residency=1ns "
+      "traffic.rate=1pps app.wait=spin app.cpu_quota=5ms app.cpu_period=9999us");
+  CHECK(run["app_cpu_pct"] == Approx(50).margin(2));
 }
 
 }  // namespace nicsim::test

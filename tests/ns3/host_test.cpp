@@ -32,6 +32,9 @@ struct Fresh {
   Fresh() {
     if (!kNanoseconds && Time::GetResolution() != Time::PS) Time::SetResolution(Time::PS);
     Config::SetDefault("ns3::TcpSocket::SegmentSize", UintegerValue(1448));
+    for (const char* buffer : {"ns3::TcpSocket::SndBufSize", "ns3::TcpSocket::RcvBufSize"}) {
+      Config::SetDefault(buffer, UintegerValue(131072));
+    }
   }
 };
 
@@ -182,6 +185,40 @@ TEST_CASE_METHOD(Fresh, "with the ideal profile, TCP's throughput is stock ns-3'
   const double modelled = tcp_bytes(path, true);
   CAPTURE(path.name, stock, modelled);
   CHECK(modelled == Approx(stock).epsilon(0.01));
+}
+
+TEST_CASE_METHOD(Fresh, "one bulk flow moves what it does standalone", "[throughput]") {
+  const double alone = nicsim::run(nicsim::Scenario::parse(R"(
+      duration = "8ms"
+      warmup = "8ms"
+      link.speed = "100Gbit/s"
+      peer.model = "mirror"
+      app = { kind = "source", socket = "tcp" }
+      traffic = { rate = "line", payload = "128KiB" })"))
+                           .number("delivered_gbps");
+  Config::SetDefault("ns3::TcpSocket::SndBufSize", UintegerValue(1 << 20));
+  Config::SetDefault("ns3::TcpSocket::RcvBufSize", UintegerValue(1 << 20));
+  const Chain chain({"100Gbps"});
+  chain.model("");
+  const auto sink = chain.add_sink(kTcp);
+  chain.add_bulk_send(0, 128 * 1024);
+  run_for(MilliSeconds(4));
+  const auto before = sink->GetTotalRx();
+  run_for(MilliSeconds(4));
+  const double gbps = static_cast<double>(sink->GetTotalRx() - before) * 8 / 4e6;
+  const double acks = figure(chain.far(), "streams.tx.packets.delivered");
+  CAPTURE(acks);
+  CHECK(acks < figure(chain.far(), "streams.rx.packets.delivered") / 8);
+  CHECK(gbps == Approx(alone).epsilon(0.15));
+}
+
+TEST_CASE_METHOD(Fresh, "a host says that its pause frames reach nobody") {
+  const Chain chain({"10Gbps"});
+  chain.model("nic.flow_control=true");
+  run_for(MilliSeconds(1));
+  const nicsim::Result result = chain.far()->GetObject<NicsimHost>()->GetResult();
+  CHECK_THAT(std::get<std::string>(std::get<nicsim::ValueList>(result.at("warnings")).at(0)),
+             Contains("pause frames do not leave"));
 }
 
 TEST_CASE_METHOD(

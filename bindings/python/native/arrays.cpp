@@ -37,6 +37,14 @@ void bind_arrivals(nb::class_<Scenario>& type) {
   });
 }
 
+nb::dict from_series(const Series& series) {
+  nb::dict columns;
+  for (Series::Column column : series.columns()) {
+    columns[from_text(column.key)] = to_array<double>(column.values);
+  }
+  return columns;
+}
+
 nb::dict from_records(Records records) {
   nb::dict stages;
   for (auto& [name, times] : records.stages)

@@ -3,7 +3,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 
-#include <chrono>
 #include <cstring>
 #include <exception>
 
@@ -13,72 +12,15 @@
 #include "convert.hpp"
 #include "curve.hpp"
 #include "nicsim/bundle.hpp"
-#include "nicsim/run.hpp"
 #include "nicsim/scenario.hpp"
 #include "policies.hpp"
+#include "simulation.hpp"
 #include "text.hpp"
 
 namespace nicsim::python {
 namespace {
 
 using namespace nb::literals;
-
-/// Taking the GIL back can wait for another thread's turn to end, so it is done sparingly.
-constexpr auto kProgressPeriod = std::chrono::milliseconds(50);
-
-/// From (write, start_ps, end_ps, max_events, on_cut). The tuple must outlive the run.
-TraceOptions to_trace(const nb::tuple& fields) {
-  const nb::handle write = fields[0];
-  const nb::handle on_cut = fields[4];
-  TraceOptions trace{.max_events = nb::cast<std::int64_t>(fields[3])};
-  if (!fields[1].is_none()) trace.start = Time{Duration{nb::cast<std::int64_t>(fields[1])}};
-  if (!fields[2].is_none()) trace.end = Time{Duration{nb::cast<std::int64_t>(fields[2])}};
-  trace.write = [write](std::string_view text) {
-    const nb::gil_scoped_acquire gil;
-    write(nb::bytes(text.data(), text.size()));
-  };
-  trace.on_cut = [on_cut](Time time) {
-    const nb::gil_scoped_acquire gil;
-    on_cut(to_us(time - Time{}));
-  };
-  return trace;
-}
-
-/// A run that calls Python for each packet keeps the GIL, since it would wait for it each time.
-nb::tuple run_scenario(const Scenario& scenario, bool plain, const nb::object& progress,
-                       bool keep_gil, const std::optional<nb::tuple>& trace, bool keep_records) {
-  using Clock = std::chrono::steady_clock;
-  auto due = Clock::now() + kProgressPeriod;
-  const auto report = [&](double done) {
-    if (Clock::now() < due) return;
-    if (keep_gil) {
-      const nb::gil_scoped_release for_other_threads;
-    }
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!progress.is_none()) progress(done);
-    due = Clock::now() + kProgressPeriod;
-  };
-
-  Records records;
-  const RunOptions options{.mode = plain ? Mode::plain : Mode::fast,
-                           .progress = report,
-                           .trace = trace ? to_trace(*trace) : TraceOptions{},
-                           .records = keep_records ? &records : nullptr};
-  Result result;
-  try {
-    std::optional<nb::gil_scoped_release> released;
-    if (!keep_gil) released.emplace();
-    result = run(scenario, options);
-  } catch (const Interruption& interruption) {
-    std::rethrow_exception(interruption.error);
-  }
-  if (!progress.is_none()) progress(1.0);
-
-  nb::dict figures;
-  for (const auto& [key, value] : result.figures) figures[from_text(key)] = from_value(value);
-  return nb::make_tuple(figures, keep_records ? from_records(std::move(records)) : nb::dict());
-}
 
 void bind_input_error(nb::module_& module) {
   const nb::object type = nb::steal(PyErr_NewExceptionWithDoc(
@@ -112,6 +54,10 @@ void bind_making(nb::class_<Scenario>& type) {
       .def_static(
           "restore",
           [](nb::handle snapshot) { return Scenario::restore(to_value(snapshot, "pickle")); })
+      .def("with_table",
+           [](const Scenario& self, const nb::str& table, const nb::str& name) {
+             return self.with_table(to_text(table), to_text(name));
+           })
       .def("with_extensions_of", &Scenario::with_extensions_of)
       .def("snapshot", [](const Scenario& self) { return from_value(self.snapshot()); })
       .def(
@@ -169,6 +115,14 @@ nb::dict settings_of(const Scenario& scenario) {
   return settings;
 }
 
+nb::list event_keys(const Scenario& scenario) {
+  nb::list keys;
+  for (const Event& event : scenario.events()) {
+    for (const auto& [key, value] : event.set) keys.append(from_text(key));
+  }
+  return keys;
+}
+
 nb::dict sweep_of(const Scenario& scenario) {
   nb::dict axes;
   for (const auto& [key, values] : scenario.sweep())
@@ -210,6 +164,7 @@ void bind_reading(nb::class_<Scenario>& type) {
            [](const Scenario& self) { return list_of(self.profile_chain(), from_profile_file); })
       .def("frame_overheads", frame_overheads)
       .def("settings", settings_of)
+      .def("event_keys", event_keys)
       .def("sweep", sweep_of)
       .def("fit", fit_of);
 }
@@ -224,8 +179,7 @@ void bind(nb::module_& module) {
   bind_text(module);
   bind_policies(scenario);
   bind_arrivals(scenario);
-  module.def("run", run_scenario, "scenario"_a, "plain"_a, "progress"_a.none(), "keep_gil"_a,
-             "trace"_a.none(), "keep_records"_a);
+  bind_simulation(module);
   module.def("parameters", [] { return list_of(parameters(), from_parameter); });
   module.def(
       "bundled_files",

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simulation.hpp"
+
 namespace nicsim::python {
 namespace {
 
@@ -127,6 +129,19 @@ class PythonCongestion final : public CongestionPolicy {
   nb::object pacing_rate_;
 };
 
+class PythonController final : public Controller {
+ public:
+  explicit PythonController(const nb::object& instance) : update_(instance.attr("update")) {}
+
+  Settings update(const Sample& sample) override {
+    const nb::object settings = call(update_, sample);
+    return settings.is_none() ? Settings{} : to_settings(nb::cast<nb::dict>(settings), "update");
+  }
+
+ private:
+  nb::object update_;
+};
+
 // The adapter is borrowed from the Python Scenario. Owning it here would hide a cycle, through the
 // globals of the policy's module, from the garbage collector.
 Scenario with_policy(const Scenario& self, const nb::str& name, const nb::str& kind,
@@ -142,6 +157,7 @@ Scenario with_policy(const Scenario& self, const nb::str& name, const nb::str& k
     };
     return self.with_policy(text, make, declared);
   };
+  if (to_text(kind) == "Controller") return with(std::type_identity<PythonController>{});
   if (to_text(kind) == "QdiscPolicy") return with(std::type_identity<PythonQdisc>{});
   if (to_text(kind) == "CongestionPolicy") return with(std::type_identity<PythonCongestion>{});
   return with(std::type_identity<PythonModeration>{});

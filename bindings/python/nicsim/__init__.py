@@ -7,6 +7,7 @@ from nicsim import _moved
 from nicsim._core import InputError, __version__, bundled_files, bundled_text
 from nicsim.core.policy import (
     CongestionPolicy,
+    Controller,
     ModerationPolicy,
     QdiscPolicy,
     QueueActivity,
@@ -15,9 +16,11 @@ from nicsim.core.policy import (
 )
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Parameter, Quantity, Scenario, Setting, Term, parameters
+from nicsim.core.simulation import Simulation
 
 __all__ = [
     "CongestionPolicy",
+    "Controller",
     "InputError",
     "ModerationPolicy",
     "Parameter",
@@ -28,6 +31,7 @@ __all__ = [
     "Result",
     "Scenario",
     "Setting",
+    "Simulation",
     "TcpFlow",
     "Term",
     "__version__",

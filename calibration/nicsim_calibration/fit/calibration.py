@@ -14,6 +14,7 @@ import numpy as np
 
 from nicsim._core import InputError
 from nicsim.core.calibrated import Error, parse_calibrated
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress
 from nicsim.core.scenario import PathOrName, Scenario, Setting, as_scenario
 from nicsim.files.output import check_destination, replacing
@@ -128,7 +129,7 @@ def calibrate(
     suggestion: bool = True,
     checkpoint: PathOrName | None = None,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
     others: Sequence[tuple[Scenario | PathOrName, TableLike | Sequence[TableLike]]] = (),
 ) -> Calibration:
     """Fits the keys in `fit`, else in the scenario's `[fit]`, else all that the rows feel.
@@ -141,6 +142,7 @@ def calibrate(
     `others` holds further scenarios that were measured on the same machine, each with its tables.
     They run under the first one's profile, and each has an app and a client of its own.
     """
+    progress = as_progress(progress, "calibrate")
     scenario = as_scenario(scenario)
     settings = read_settings(scenario, noise=noise, evaluations=evaluations, seed=seed)
     provenance = read_provenance(scenario)

@@ -134,8 +134,10 @@ def _prior(scenario: Scenario, targets: Sequence[Target], known: Mapping[str, Se
     for target in targets:
         if target.prior:
             centre = quantities.with_part(centre, target.part, target.prior)
+    if centre.kind == "cost" and not centre.terms:  # It is automatic, and _limits says so.
+        return setting._replace(key=key)
     value = quantities.written(centre)
-    if value == quantities.written(original):
+    if (original.kind != "cost" or original.terms) and value == quantities.written(original):
         return setting._replace(key=key, value=value)
     return Setting(key, value, "assumed", "")
 

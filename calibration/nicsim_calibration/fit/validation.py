@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nicsim.core.intervals import GROUP
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.files import catalog, formats
@@ -134,7 +135,7 @@ def validate(
     where: Mapping[str, object] | None = None,
     interval: bool = False,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> Validation:
     """Simulates each row of `table` that matches `where`, and compares `figures` or all it has.
 
@@ -142,6 +143,7 @@ def validate(
     a `check.csv`. Interpolating between them is the baseline that the model should beat.
     `interval` also scores the 90% intervals, and takes a run for each fit of the ensemble.
     """
+    progress = as_progress(progress, "validate")
     scenario = as_scenario(scenario)
     measurements = read_measurements(table, scenario, figures, where)
     if fit_table is None:

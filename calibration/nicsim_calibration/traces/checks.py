@@ -30,7 +30,7 @@ class Check:
     predicted: float
     measured: float
     subject: str = HOST
-    """The host's own path, a container's network, or something that the scheduler does."""
+    """The host's own path, a container's network, a way to batch, or the scheduler's doing."""
 
     @property
     def error_pct(self) -> float:
@@ -84,7 +84,7 @@ def _pairs(series: Series, result: Result) -> tuple[str, Pairs]:
         predicted = result["counters.nr_throttled"] / result["counters.nr_periods"]
         measured = series.ratio("reflector.nr_throttled", "reflector.nr_periods") or 0
         return QUOTA, rate | {THROTTLED: (100 * predicted, 100 * measured)} | tail
-    if trial.network != HOST and trial.kind == "sink":
-        return trial.network, rate
+    if trial.batching or (trial.network != HOST and trial.kind == "sink"):
+        return trial.batching or trial.network, rate
     latency: Pairs = {LATENCY: (result["latency_us.p50"], rows.latency_us(series, "p50"))}
     return trial.network, latency | rate

@@ -64,10 +64,11 @@ _GROUPS = {
     "xdp": "xdp xsk_rx",
     "zerocopy": "zerocopy_pin zerocopy_notify",
     "bridge": "bridge veth ip_forward",
+    "io_uring": "uring_sqe uring_cqe",
 }
 _SINGLE_COSTS = (
     "copy wakeup ipi_send ipi context_switch cold_cache timer timer_start epoll backlog noise "
-    "conntrack nat macvlan tunnel tun"
+    "conntrack nat macvlan tunnel tun gso"
 )
 _SINGLE = ("cpu.ipi_latency", "cpu.warm_for", "cpu.cold_after")
 # Beyond the values probed, these are extrapolation. A row's other keys are mere arithmetic to the
@@ -196,6 +197,12 @@ def _candidates(
     found |= {f"costs.{name}": {"within": 3} for name in _SINGLE_COSTS.split()}
     for group, names in _GROUPS.items():
         found |= {f"costs.{name}": {"tie": group} for name in names.split()}
+    # Offloads tell what is paid for each frame from what is paid for a whole packet.
+    if any(series.trial.udp_gro for series in trace.series):
+        found |= {
+            f"costs.{name}": {"tie": "frame"}
+            for name in ("driver_rx", "gro", "driver_tx", "skb_alloc")
+        }
     if trace.is_veth:
         return found
     found["costs.irq"] = {}

@@ -60,6 +60,23 @@ THROUGH_NETWORKS = tuple(
 )
 """For a profile whose trace measured that network."""
 
+_spinning = partial(Trial, "batches", wait="spin")
+
+BATCHED = (
+    *(
+        trial
+        for send_batch, payload in ((2, 1000), (8, 300), (16, 1200), (48, 600))
+        for sized in [partial(_spinning, send_batch=send_batch, payload=payload)]
+        for trial in (
+            sized(udp_segment=1, batch=64),
+            sized(udp_segment=1, udp_gro=1),
+            sized(io_uring=1),
+        )
+    ),
+    _spinning(io_uring=1, send_batch=16, batch=8, payload=500, work_ns=7000, warmup_ms=15),
+)
+"""For a profile whose trace measured that way to batch."""
+
 _quota = partial(Trial, "quota", warmup_ms=200, duration_ms=1000)
 _beside = partial(
     Trial, "neighbour", neighbour=1, pattern="poisson", rate=1500, work_ns=100_000, duration_ms=1000

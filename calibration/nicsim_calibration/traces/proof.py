@@ -25,7 +25,7 @@ from nicsim_calibration.traces.checks import (
     most_error_pct,
     predict,
 )
-from nicsim_calibration.traces.held_out import HELD_OUT, SCHEDULED, THROUGH_NETWORKS
+from nicsim_calibration.traces.held_out import BATCHED, HELD_OUT, SCHEDULED, THROUGH_NETWORKS
 from nicsim_calibration.traces.host import doubts
 from nicsim_calibration.traces.reader import Trace, lookup, read_trace
 from nicsim_calibration.traces.trial import Trial
@@ -188,6 +188,7 @@ def _trace_record(scenario: Scenario) -> tuple[list[int], list[str]]:
 def _held_out(used: Sequence[str], veth: bool) -> list[Trial]:
     words = {word for configuration in used for word in configuration.split()}
     trials = [*HELD_OUT, *(trial for trial in THROUGH_NETWORKS if trial.network in words)]
+    trials += [trial for trial in BATCHED if f"{trial.batching}=1" in words]
     trials = [trial for trial in trials if trial.configuration() not in used]
     return [*trials, *SCHEDULED] if veth and "machine" in words else trials
 

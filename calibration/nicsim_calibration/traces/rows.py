@@ -35,7 +35,7 @@ cpus = [1]
 """What SCENARIO needs besides, for a trial with a neighbour."""
 
 # Far more than one thread sends, so that the sender sets the pace.
-_FLOOD_PPS = 5_000_000
+_FLOOD_PPS, _OFFLOADED_FLOOD_PPS = 5_000_000, 20_000_000
 _HOLD_MS = 200
 _KITS_BLOCKS = {"app.block_size": "256KiB", "app.buffer_size": "8MiB"}
 _LOSSY = 0.01
@@ -111,7 +111,7 @@ def _traffic(trial: Trial) -> dict[str, Any]:
         if trial.pattern == "flood":
             return found | {"traffic.pattern": "closed_loop"}
     if trial.pattern == "flood":
-        return found | {"traffic.rate": _FLOOD_PPS}
+        return found | {"traffic.rate": _OFFLOADED_FLOOD_PPS if trial.udp_segment else _FLOOD_PPS}
     if trial.send_batch > 1:
         found |= {"traffic.pattern": "burst", "traffic.burst": trial.send_batch}
     return {"traffic.pattern": trial.pattern, "traffic.rate": trial.rate} | found
@@ -132,6 +132,10 @@ def _apps(trial: Trial) -> dict[str, Any]:
     }
     if trial.pattern != "flood":
         found["peer.app.wait"] = "block" if _sender_sleeps(trial) else "spin"
+    if trial.batching:
+        io = "io_uring" if trial.io_uring else "syscall"
+        found |= {"app.io": io, "app.udp_gro": bool(trial.udp_gro)}
+        found |= {"peer.app.io": io, "peer.app.udp_segment": bool(trial.udp_segment)}
     if trial.socket == "packet_v3":
         found |= {"app.block_timeout": trial.block_timeout_ms, **_KITS_BLOCKS}
     return found
@@ -194,6 +198,8 @@ def figures(series: Series, veth: bool) -> dict[str, float]:
     flood, lossy = trial.pattern == "flood", is_lossy(series)
     if flood or lossy:
         found["delivered_pps"] = delivered_pps(series)
+    if trial.batching:  # A socket's drops and its queue count merged packets, and not datagrams.
+        return {key: value for key, value in found.items() if value}
     if lossy:
         found["counters.UdpRcvbufErrors"] = series.median("reflector.counters.RcvbufErrors")
     # When a sender and a reader are evenly matched, the queue between them is a matter of chance.

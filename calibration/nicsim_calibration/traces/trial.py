@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, fields
 KEEP = -1
 """For a setting that stays as the host has it."""
 
-ADDED_LATER = ("network", "neighbour", "floating", "quota_us", "period_us")
+BATCHINGS = ("udp_gro", "udp_segment", "io_uring")
+ADDED_LATER = ("network", "neighbour", "floating", "quota_us", "period_us", *BATCHINGS)
 """Keys that a trace of release 0.1.0 lacks."""
 
 NETWORKS = ("conntrack", "macvlan", "bridge", "nat", "vxlan", "tun")
@@ -47,6 +48,14 @@ class Trial:
     floating: int = 0
     quota_us: int = 0
     period_us: int = 100_000
+    udp_segment: int = 0
+    udp_gro: int = 0
+    io_uring: int = 0
+
+    @property
+    def batching(self) -> str:
+        """The first of the offloads and of io_uring that it uses, if any."""
+        return next((name for name in BATCHINGS if getattr(self, name)), "")
 
     @property
     def is_scheduled(self) -> bool:

@@ -53,6 +53,9 @@ static const struct field kFields[] = {
     {FIELD(floating), 0, 0, 1, NULL},
     {FIELD(quota_us), 0, 0, 1000000, NULL},
     {FIELD(period_us), 100000, 1000, 1000000, NULL},
+    {FIELD(udp_segment), 0, 0, 1, NULL},
+    {FIELD(udp_gro), 0, 0, 1, NULL},
+    {FIELD(io_uring), 0, 0, 1, NULL},
 };
 #undef FIELD
 
@@ -94,7 +97,26 @@ static bool parse_word(struct trial* trial, char* word, struct error* error) {
   return fail(error, "unknown key '%s'", word);
 }
 
+static bool batches_otherwise(const struct trial* trial) {
+  return trial->udp_segment || trial->udp_gro || trial->io_uring;
+}
+
+static bool check_batches(const struct trial* trial, struct error* error) {
+  if (trial->kind != kSink || trial->socket != kUdp || trial->zerocopy || trial->payload > 1472) {
+    return fail(error, "udp_segment, udp_gro and io_uring need a plain UDP sink, within the MTU");
+  }
+  if (trial->io_uring && (trial->wait != kSpin || trial->udp_segment || trial->udp_gro)) {
+    return fail(error, "io_uring needs wait=spin, and takes neither udp_segment nor udp_gro");
+  }
+  if (trial->udp_gro && trial->batch > 1) return fail(error, "udp_gro takes no batch");
+  if (trial->udp_segment && trial->payload * trial->send_batch > 65000) {
+    return fail(error, "with udp_segment, a batch holds at most 65000 bytes");
+  }
+  return true;
+}
+
 static bool check(const struct trial* trial, struct error* error) {
+  if (batches_otherwise(trial) && !check_batches(trial, error)) return false;
   if ((trial->pattern == kFlood) != (trial->rate == 0)) {
     return fail(error, "rate goes with pattern=constant or pattern=poisson, and each needs it");
   }
@@ -176,7 +198,7 @@ bool trial_is_scheduled(const struct trial* trial) {
 }
 
 bool trial_needs_lab(const struct trial* trial) {
-  return trial->network != kHost || trial_is_scheduled(trial);
+  return trial->network != kHost || trial_is_scheduled(trial) || batches_otherwise(trial);
 }
 
 bool trial_shares_cpu(const struct trial* trial) {

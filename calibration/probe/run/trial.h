@@ -58,6 +58,9 @@ struct trial {
   int floating;   ///< The reader may also run on the CPU that receives.
   int quota_us;
   int period_us;
+  int udp_segment;  ///< Each batch is sent as one packet.
+  int udp_gro;
+  int io_uring;  ///< At both ends.
 };
 
 bool trial_parse(struct trial* trial, const char* line, struct error* error);
@@ -68,7 +71,7 @@ bool trial_needs_xdp(const struct trial* trial);
 bool trial_has_traffic(const struct trial* trial);
 /// Whether it asks how the reader gets its CPU, and not what a packet costs.
 bool trial_is_scheduled(const struct trial* trial);
-/// Whether it makes devices, processes or cgroups, which no driver may ask of another host.
+/// Whether it needs the lab's own devices, processes or cgroups.
 bool trial_needs_lab(const struct trial* trial);
 /// Whether waiting for a CPU is part of what it measures.
 bool trial_shares_cpu(const struct trial* trial);

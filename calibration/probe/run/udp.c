@@ -1,5 +1,6 @@
 #include "run/udp.h"
 
+#include <netinet/udp.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,13 @@
 #include "base/util.h"
 
 static int receive(struct udp* udp, int flags) {
+  if (udp->trial->io_uring) {
+    return uring_transfer(&udp->ring, IORING_OP_RECV, udp->fd, udp->vectors, udp->batch);
+  }
+  if (udp->trial->udp_gro) {  // The buffers lie end to end, so each gets one datagram.
+    const ssize_t size = recv(udp->fd, udp->buffers, udp->vectors[0].iov_len * kMaxBatch, flags);
+    return (int)(size / udp->trial->payload);
+  }
   if (udp->batch > 1) {
     return recvmmsg(udp->fd, udp->messages, (unsigned)udp->batch, flags | MSG_WAITFORONE, NULL);
   }
@@ -29,8 +37,9 @@ static int read_udp(struct reader* reader, struct datagram* heads, bool wait) {
 
 static bool make_buffers(struct udp* udp) {
   const size_t size = (size_t)udp->trial->payload;
-  udp->buffers = calloc((size_t)udp->batch, size);
-  for (int i = 0; udp->buffers && i < udp->batch; i++) {
+  const int count = udp->trial->udp_gro ? kMaxBatch : udp->batch;
+  udp->buffers = calloc((size_t)count, size);
+  for (int i = 0; udp->buffers && i < count; i++) {
     udp->vectors[i] = (struct iovec){udp->buffers + ((size_t)i * size), size};
     udp->messages[i].msg_hdr = (struct msghdr){.msg_iov = &udp->vectors[i], .msg_iovlen = 1};
   }
@@ -50,6 +59,13 @@ static bool set_options(struct udp* udp, struct error* error) {
   if (!set_option(udp->fd, SOL_SOCKET, SO_BUSY_POLL, trial->busy_poll_us) && trial->busy_poll_us) {
     return fail_errno(error, "SO_BUSY_POLL");
   }
+  if (trial->udp_segment && !set_option(udp->fd, SOL_UDP, UDP_SEGMENT, trial->payload)) {
+    return fail_errno(error, "UDP_SEGMENT");
+  }
+  if (trial->udp_gro && !set_option(udp->fd, SOL_UDP, UDP_GRO, 1)) {
+    return fail_errno(error, "UDP_GRO");
+  }
+  if (trial->io_uring && !uring_open(&udp->ring, error)) return false;
   if (trial->wait != kEpoll) return true;
   udp->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
   struct epoll_event event = {.events = EPOLLIN};
@@ -78,7 +94,8 @@ bool udp_open(struct udp* udp, const struct run* run, int batch, struct error* e
                       .wait = run->trial->wait,
                       .home = -1,
                       .fd = -1,
-                      .epoll_fd = -1};
+                      .epoll_fd = -1,
+                      .ring.fd = -1};
   if (trial_needs_lab(run->trial) && !end->lab) return fail(error, "needs --lab");
   const struct route* route =
       run->trial->network == kHost ? NULL : &end->routes[run->trial->network];
@@ -98,6 +115,7 @@ bool udp_open(struct udp* udp, const struct run* run, int batch, struct error* e
 
 void udp_close(struct udp* udp) {
   stamps_close(udp->stamps);
+  uring_close(&udp->ring);
   close_fd(&udp->epoll_fd);
   close_fd(&udp->fd);
   free(udp->buffers);
@@ -105,6 +123,12 @@ void udp_close(struct udp* udp) {
 }
 
 int udp_send(struct udp* udp, int count, size_t size, int flags) {
+  if (udp->trial->io_uring) {
+    return uring_transfer(&udp->ring, IORING_OP_SEND, udp->fd, udp->vectors, count);
+  }
+  if (udp->trial->udp_segment) {
+    return send(udp->fd, udp->buffers, size * (size_t)count, flags) < 0 ? 0 : count;
+  }
   if (count > 1) return (int)max64(0, sendmmsg(udp->fd, udp->messages, (unsigned)count, flags));
   if (udp->stamps) return stamps_send(udp->stamps, udp->buffers, size) >= 0;
   return send(udp->fd, udp->buffers, size, flags) >= 0;

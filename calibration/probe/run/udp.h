@@ -5,6 +5,7 @@
 
 #include "run/reader.h"
 #include "run/stamps.h"
+#include "run/uring.h"
 
 struct udp {
   struct reader reader;
@@ -16,6 +17,7 @@ struct udp {
   int wait;          ///< An enum trial_wait.
   size_t last_size;  ///< Of the last datagram read by itself, which stays in the first buffer.
   struct stamps* stamps;
+  struct uring ring;
   char* buffers;
   struct iovec vectors[kMaxBatch];
   struct mmsghdr messages[kMaxBatch];

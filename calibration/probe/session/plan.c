@@ -88,6 +88,16 @@ static const char* const kBuiltIn[] = {
     HOP("tun"),
 #undef HOP
 
+    // The sender sets the rate, but for the last two. A reader that spins needs no waking.
+    "gso wait=spin udp_segment=1 send_batch=4 batch=64",
+    "gso wait=spin udp_segment=1 send_batch=32 batch=64 payload=1400",
+    "gro wait=spin udp_segment=1 udp_gro=1 send_batch=4",
+    "gro wait=spin udp_segment=1 udp_gro=1 send_batch=32 payload=1400",
+    "io_uring wait=spin io_uring=1",
+    "io_uring wait=spin io_uring=1 send_batch=32 payload=1400",
+    "io_uring wait=spin io_uring=1 send_batch=32 work_ns=8000 warmup_ms=15",
+    "io_uring wait=spin io_uring=1 send_batch=32 work_ns=8000 warmup_ms=15 batch=32",
+
     // Watching costs time, so these are kept apart from the rest.
     "stages kind=echo wait=spin stamps=1",
     "stages kind=echo stamps=1",

@@ -158,7 +158,9 @@ void settle_apps(HostConfig& host) {
       app.prefer_busy_poll = false;
     }
     if (app.kind == AppKind::compute) app.socket = SocketKind::udp;
-    if (app.kind == AppKind::source || app.is_packet() || !app.binds_queues()) continue;
+    if (app.kind == AppKind::source || app.is_packet() || app.socket == SocketKind::dpdk ||
+        !app.binds_queues())
+      continue;
     if (const AppConfig* other = std::exchange(queue_owners[app.nic_index], &app)) {
       app.refuse("socket", "the queues of " + nic.name + " are already bound by " + other->name);
     }
@@ -181,6 +183,7 @@ void settle_host(HostConfig& host, const Config& config, Warnings& warnings) {
   balance_irqs(host);
   settle_guest(host, warnings);
   settle_apps(host);
+  settle_io(host, config.traffic, warnings);
   for (NicConfig& nic : host.nics) settle_nic(nic, host, config.run.seed, warnings);
   settle_tcp(host, config.link, warnings);
 }

@@ -78,7 +78,9 @@ class Advice {
     idle(!threaded, k, {"napi_cpus", "napi_priority"}, "kernel.napi is not threaded");
     idle(k.napi_defer_hard_irqs > 0 && (off || k.gro_flush_timeout == 0s), k,
          {"napi_defer_hard_irqs"}, "it needs NAPI and kernel.gro_flush_timeout");
-    idle(k.gro_flush_timeout > 0s && k.napi_defer_hard_irqs == 0 && !tcp, k, {"gro_flush_timeout"},
+    idle(k.gro_flush_timeout > 0s && k.napi_defer_hard_irqs == 0 && !tcp &&
+             !any_app(&AppConfig::udp_gro),
+         k, {"gro_flush_timeout"},
          "without kernel.napi_defer_hard_irqs it only holds TCP segments for GRO");
     idle(k.irq_suspend_timeout > 0s &&
              !any_app([](auto& app) { return app.wait == Wait::epoll && app.prefer_busy_poll; }),
@@ -97,6 +99,10 @@ class Advice {
   }
 
   void on_nic(const NicConfig& nic, int index) {
+    idle(nic.polled_by >= 0, nic,
+         {"rx_usecs", "rx_frames", "tx_usecs", "tx_frames", "adaptive_rx", "policy", "irq_cpus",
+          "gro", "lro"},
+         "an app polls it from user space");
     idle(nic.policy.chosen() && nic.adaptive_rx, nic, {"adaptive_rx"}, "a policy takes its place");
     const Driver& driver = nic.driver;
     const std::string locked =
@@ -145,6 +151,24 @@ class Advice {
          "it is for network = \"tun\"");
   }
 
+  void on_calls(const AppConfig& app) {
+    const bool uring = app.io != Io::syscall;
+    const bool udp = app.socket == SocketKind::udp;
+    const bool has_peer = config_.peer.model == PeerModel::mirror;
+    idle(!uring && app.multishot, app, {"multishot"}, "it is for io_uring");
+    idle(app.registered_buffers && !(uring && app.msg_zerocopy), app, {"registered_buffers"},
+         "it is for io_uring with msg_zerocopy");
+    idle(app.io != Io::io_uring_sqpoll, app, {"sqpoll_cpus", "sq_thread_idle"},
+         "it is for io_uring_sqpoll");
+    idle(app.exact_reads && !app.is_tcp(), app, {"exact_reads"}, "it is for TCP");
+    idle(app.udp_segment && !has_peer && (!udp || app.batch == 1 || app.kind == AppKind::sink), app,
+         {"udp_segment"}, "it needs an app that sends on UDP, with a batch above 1");
+    idle(app.udp_gro && (!udp || !host_.nics[app.nic_index].gro || app.network != Network::host ||
+                         app.multicast),
+         app, {"udp_gro"}, "it needs nic.gro, and a unicast UDP socket on the host's own network");
+    idle(app.socket == SocketKind::dpdk, app, {"wait", "busy_poll"}, "dpdk always polls");
+  }
+
   void on_app(const AppConfig& app, int index) {
     const KernelConfig& k = host_.kernel;
     int flows = 0;
@@ -153,6 +177,7 @@ class Advice {
         flows += stream.pattern == Pattern::pcap ? 1 << 20 : stream.flows;
     }
     on_threads(app);
+    on_calls(app);
     idle(app.kind == AppKind::compute, app, {"socket", "work", "network"}, "the app only computes");
     idle(flows == 0 && !app.is_packet() && app.kind != AppKind::compute, app,
          {"kind", "socket", "work"}, "no stream reaches this app");
@@ -161,7 +186,7 @@ class Advice {
       warn(app.prefix + (app.allowed.empty() ? "cpus has" : "threads gives") +
            " more threads than flows, and a flow belongs to one thread");
     }
-    const bool ip = app.is_tcp() || app.socket == SocketKind::udp;
+    const bool ip = app.is_ip();
     idle(!ip && app.so_rcvbuf > 0, app, {"so_rcvbuf"}, "a mapped ring has a size of its own");
     idle(!ip && app.reuseport, app, {"reuseport"}, "it is for UDP and TCP; see fanout");
     idle(app.msg_zerocopy && (!ip || app.kind == AppKind::sink), app, {"msg_zerocopy"},
@@ -184,8 +209,8 @@ class Advice {
     idle(app.socket != SocketKind::packet_v3, app, {"block_size", "block_timeout"},
          "it is for packet_v3");
     idle(ip && app.bind_queue, app, {"bind_queue"}, "it is for packet sockets");
-    idle(!app.is_xsk() && app.socket != SocketKind::packet_v4, app, {"ring_size"},
-         "it is for AF_XDP and packet_v4");
+    idle(!app.is_xsk() && app.socket != SocketKind::packet_v4 && app.io != Io::io_uring_sqpoll, app,
+         {"ring_size"}, "it is for AF_XDP, packet_v4 and io_uring_sqpoll");
     idle(!app.is_xsk() && app.socket != SocketKind::io_uring_zcrx, app, {"umem_frames"},
          "it is for AF_XDP and io_uring_zcrx");
     idle(app.socket != SocketKind::xdp_zerocopy, app, {"need_wakeup"}, "it is for xdp_zerocopy");
@@ -217,8 +242,13 @@ class Advice {
 
   void on_traffic(const TrafficConfig& traffic) {
     const bool pcap = traffic.pattern == Pattern::pcap;
-    idle(!traffic.has_rate(), traffic, {"rate"}, "this pattern has no rate");
-    idle(traffic.pattern != Pattern::burst, traffic, {"burst"}, "the pattern is not burst");
+    idle(!traffic.has_rate(), traffic, {"rate", "ramp", "off_time", "zipf"},
+         "this pattern has no rate");
+    idle(traffic.off_time == 0s, traffic, {"on_time", "on_off_cv"}, "off_time is 0");
+    if (traffic.stop <= traffic.start)
+      warn(traffic.prefix + "stop is not after start, so it sends nothing");
+    idle(traffic.pattern != Pattern::burst, traffic, {"burst", "burst_cv"},
+         "the pattern is not burst");
     idle(!traffic.tcp && traffic.requests_per_connection > 0, traffic, {"requests_per_connection"},
          "only TCP has connections");
     if (config_.path.exists && traffic.host_sends && !traffic.tcp) {

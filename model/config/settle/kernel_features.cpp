@@ -66,6 +66,13 @@ void check_app(const Features& features, AppConfig& app, Warnings& warnings) {
   features.need(app.socket == SocketKind::packet_v3, app, "socket", {3, 2});
   features.need(app.is_xsk(), app, "socket", {4, 18});
   features.need(app.socket == SocketKind::io_uring_zcrx, app, "socket", {6, 15});
+  const bool uring = app.io != Io::syscall;
+  features.need(uring, app, "io", {5, 6});
+  features.need(uring && app.multishot, app, "multishot", {6, 0});
+  features.need(uring && app.msg_zerocopy, app, "msg_zerocopy", {6, 0});
+  features.need(uring && app.busy_poll > 0s, app, "busy_poll", {6, 9});
+  features.need(app.udp_segment, app, "udp_segment", {4, 18});
+  features.need(app.udp_gro, app, "udp_gro", {5, 0});
   features.need(app.fanout != Fanout::none, app, "fanout", {3, 1});
   features.need(app.qdisc_bypass, app, "qdisc_bypass", {3, 14});
   features.drop_if_older(app.need_wakeup, app, "need_wakeup", {5, 4});

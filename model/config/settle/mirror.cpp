@@ -38,6 +38,8 @@ void mirror_app(AppConfig& app, const AppConfig& host, bool has_streams) {
   }
   if (!peer_sets(app, host, "cpu_quota")) app.cpu_quota = {};
   app.multicast = false;
+  if (!has_streams) app.io = Io::syscall;
+  if (!peer_sets(app, host, "exact_reads")) app.exact_reads = false;
   if (!peer_sets(app, host, "stall")) app.stall.length = {};
   if (!has_streams) app.wait = Wait::block;
   if (!peer_sets(app, host, "socket") || !has_streams) {

@@ -39,7 +39,11 @@ void place_threads(HostConfig& host) {
       app.relay_cpus = housekeeping(host.cpu);
     }
     if (app.threads == kAutoCount) {
-      if (app.cpus.empty()) app.cpus = {host.cpu.cores - 1};
+      if (!app.cpus.empty()) continue;
+      const int queues = app.socket == SocketKind::dpdk ? host.nics[app.nic_index].queues : 1;
+      for (int id = std::max(host.cpu.cores - queues, 0); id < host.cpu.cores; ++id) {
+        app.cpus.push_back(id);
+      }
       continue;
     }
     // A new thread goes to the idlest CPU. These start from the last, away from the interrupts.

@@ -8,6 +8,7 @@ namespace nicsim {
 namespace {
 
 constexpr double kMaxOverLineRate = 100;
+constexpr double kFewestWhileOn = 1e-3;
 
 template <class Table>
 int find_named(const std::vector<Table>& tables, std::string_view name) {
@@ -102,8 +103,6 @@ void check_payload(const Section& section, std::string_view key, const SizeMix& 
   }
 }
 
-bool sends_frames(const AppConfig& app) { return !app.is_tcp() && app.socket != SocketKind::udp; }
-
 void settle_sizes(TrafficConfig& traffic, const Config& config) {
   if (sized_by_frame(traffic)) {
     traffic.payload = traffic.frame;
@@ -116,8 +115,8 @@ void settle_sizes(TrafficConfig& traffic, const Config& config) {
     const AppConfig& app = config.host.apps[index];
     const bool mirror_sends = config.peer.model == PeerModel::mirror && !traffic.host_sends &&
                               index < std::ssize(config.mirror.apps);
-    if (((traffic.host_sends || traffic.replied) && sends_frames(app)) ||
-        (mirror_sends && sends_frames(config.mirror.apps[index]))) {
+    if (((traffic.host_sends || traffic.replied) && !app.is_ip()) ||
+        (mirror_sends && !config.mirror.apps[index].is_ip())) {
       traffic.max_payload = max_datagram_for(config.host.nics[traffic.nic_index].mtu);
     }
     if (traffic.replied) check_payload(app, "reply", app.reply, traffic);
@@ -138,6 +137,10 @@ void settle_pattern(TrafficConfig& traffic, const NicConfig& nic) {
     }
   } else if (traffic.has_rate() && line_share(traffic, nic) > kMaxOverLineRate) {
     traffic.refuse("rate", "this is over 100 times what the link can carry; check the unit");
+  }
+  if (traffic.has_rate() && traffic.off_time > 0s &&
+      messages_per_s(traffic, nic) * to_seconds(traffic.on_time) < kFewestWhileOn) {
+    traffic.refuse("on_time", "at this rate, under one such time in 1,000 would have a message");
   }
   if (traffic.queue >= nic.queues) {
     traffic.refuse("queue",

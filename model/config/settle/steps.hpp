@@ -19,6 +19,7 @@ void settle_mirror(Config& config);
 void settle_veth(Config& config);
 /// Containers and connection tracking, at both ends.
 void settle_networks(Config& config);
+void settle_io(HostConfig& host, const std::vector<TrafficConfig>& streams, Warnings& warnings);
 void place_threads(HostConfig& host);
 void balance_irqs(HostConfig& host);
 void settle_guest(HostConfig& host, Warnings& warnings);

@@ -94,6 +94,7 @@ void place_peer(AppConfig& app, const AppConfig& opposite, HostConfig& mirror,
   if (!own("nice")) app.nice = 0;
   if (!own("priority")) app.priority = 0;
   if (!own("socket") && !app.is_tcp()) app.socket = SocketKind::udp;
+  if (!own("io")) app.io = Io::syscall;
   if (!own("batch")) app.batch = 1;
   if (app.so_sndbuf <= 0 && !app.is_tcp())
     app.so_sndbuf = mirror.kernel.wmem_max = kAmpleSendBuffer;

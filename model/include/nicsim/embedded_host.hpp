@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "nicsim/run.hpp"
@@ -82,6 +83,8 @@ class EmbeddedHost {
   void advance_to(Time time);
   /// The figures from the end of the warm-up until now(), with the streams `rx` and `tx`.
   [[nodiscard]] Result result() const;
+  /// About settings that do not act here as they would in a run of the scenario alone.
+  [[nodiscard]] std::span<const std::string> warnings() const;
 
   /// Gives a UDP or TCP socket to the next thread of the scenario's app of that name, or its first.
   SocketId open(Protocol protocol, std::string_view app = {});
@@ -89,6 +92,8 @@ class EmbeddedHost {
   void bind(SocketId socket, std::uint16_t port, bool ipv6 = false);
   /// From on_protocol(): queues a datagram, or so many bytes of a stream, for the socket's thread.
   void deliver(SocketId socket, int bytes, Token data);
+  /// From on_protocol(): GRO merged further frames with this one. Linux acknowledges them at once.
+  [[nodiscard]] bool more_merged() const;
 
   // The rest make no callback and do not move the clock. `at` is not before now(). Arrivals come in
   // order of time, and so do sends and writes.

@@ -1,6 +1,6 @@
-// A moderation policy, a qdisc or a congestion controller of your own. Scenario::with_policy()
-// gives it a name, the keys nic.policy, qdisc.policy and kernel.tcp_policy select it, and
-// policy.NAME.PARAMETER sets its parameters.
+// A moderation policy, a qdisc, a congestion controller or a host's controller of your own.
+// Scenario::with_policy() gives it a name, the keys nic.policy, qdisc.policy, kernel.tcp_policy and
+// control.policy select it, and policy.NAME.PARAMETER sets its parameters.
 //
 // A std::exception from a policy, or an answer that cannot be right, ends the run with an
 // InputError that names the policy and the time.
@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "nicsim/sample.hpp"
 #include "nicsim/units.hpp"
 #include "nicsim/value.hpp"
 
@@ -135,9 +136,22 @@ class CongestionPolicy {
   virtual BitRate pacing_rate(const TcpFlow& /*flow*/) { return {}; }
 };
 
+/// Watches the host and changes its settings, as a daemon would. It uses none of the host's CPU.
+class Controller {
+ public:
+  Controller() = default;
+  Controller(const Controller&) = delete;
+  Controller& operator=(const Controller&) = delete;
+  virtual ~Controller() = default;
+
+  /// Called at the end of each control.period, with its figures. Returns what to set, if anything.
+  virtual Settings update(const Sample& sample) = 0;
+};
+
 // Parallel runs of one scenario call these at the same time.
 using MakeModerationPolicy = std::function<std::unique_ptr<ModerationPolicy>(const PolicySetup&)>;
 using MakeCongestionPolicy = std::function<std::unique_ptr<CongestionPolicy>(const PolicySetup&)>;
+using MakeController = std::function<std::unique_ptr<Controller>(const PolicySetup&)>;
 using MakeQdiscPolicy = std::function<std::unique_ptr<QdiscPolicy>(const PolicySetup&)>;
 
 }  // namespace nicsim

@@ -5,6 +5,7 @@
 #include "nicsim/error.hpp"
 #include "nicsim/records.hpp"
 #include "nicsim/result.hpp"
+#include "nicsim/series.hpp"
 #include "nicsim/trace.hpp"
 
 namespace nicsim {
@@ -19,9 +20,10 @@ struct RunOptions {
   Mode mode = Mode::fast;
   /// Called every few milliseconds of work with the share done. Throw from it to stop the run.
   std::function<void(double)> progress;
-  // Neither of these changes the result.
+  // None of these changes the result.
   TraceOptions trace;
   Records* records = nullptr;  ///< If not null, the run fills it.
+  Series* series = nullptr;    ///< The same, from time zero. Its last interval may be short.
 };
 
 /// Simulates the warm-up and the measured time. Throws InputError. Runs share no state, so any

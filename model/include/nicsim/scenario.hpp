@@ -10,6 +10,7 @@
 #include "nicsim/error.hpp"
 #include "nicsim/parameters.hpp"
 #include "nicsim/policy.hpp"
+#include "nicsim/units.hpp"
 #include "nicsim/value.hpp"
 
 namespace nicsim {
@@ -40,6 +41,13 @@ struct SweepAxis {
 struct FitEntry {
   std::string key;
   std::vector<std::pair<std::string, Value>> options;
+};
+
+/// One `[[event]]`.
+struct Event {
+  Time at{};
+  Settings set;
+  std::string source;
 };
 
 /// What to simulate: a profile, a scenario file and overrides, in layers.
@@ -73,6 +81,11 @@ class Scenario {
                                      const PolicyParameters& defaults = {}) const;
   [[nodiscard]] Scenario with_policy(const std::string& name, MakeQdiscPolicy make,
                                      const PolicyParameters& defaults = {}) const;
+  [[nodiscard]] Scenario with_policy(const std::string& name, MakeController make,
+                                     const PolicyParameters& defaults = {}) const;
+  /// Adds a named table to `traffic`, `app` or `nic`, with the profile's values. It takes the place
+  /// of a table that has no name and of which no key has been set.
+  [[nodiscard]] Scenario with_table(const std::string& table, const std::string& name) const;
   /// Gives a stream these messages, and sets its pattern to "array". No name means every stream.
   [[nodiscard]] Scenario with_arrivals(Arrivals arrivals, const std::string& stream = {}) const;
 
@@ -103,6 +116,8 @@ class Scenario {
   /// Every key with its value in effect, in one spelling. Where a table has several names, its own
   /// name is a key that lists them. For nicsim's own tools; not public.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> settings() const;
+  /// In the order of their times.
+  [[nodiscard]] const std::vector<Event>& events() const;
   [[nodiscard]] const std::vector<SweepAxis>& sweep() const;
   [[nodiscard]] const std::vector<FitEntry>& fit() const;
 

@@ -47,7 +47,14 @@ class Simulation {
   [[nodiscard]] Time next_deadline() const;
 
   /// Simulates everything up to and at `time`, which must not be before now().
-  void advance_to(Time time);
+  /// `progress` is called every few milliseconds of work. If it throws, the simulation has stopped
+  /// short of that time, and can go on.
+  void advance_to(Time time, const std::function<void()>& progress = {});
+  /// The figures since the last sample, or since time zero. Taking one changes no result.
+  [[nodiscard]] Sample sample();
+  /// Changes these now, all together, at the cost that a live host would pay. Throws InputError for
+  /// a key that cannot change, and then changes none.
+  void set(const Settings& settings, const std::string& source = "set");
   /// Advances to `time`, when the message falls due at its sender.
   void inject(Time time, const Injection& message);
 
@@ -66,6 +73,7 @@ class Simulation {
   explicit Simulation(std::unique_ptr<Impl> impl);
 
   std::unique_ptr<Impl> impl_;
+  std::size_t reader_ = 0;  ///< Of samples.
 };
 
 }  // namespace nicsim

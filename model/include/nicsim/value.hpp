@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -14,5 +15,8 @@ using ValueList = std::vector<Value>;
 struct Value : std::variant<std::monostate, bool, std::int64_t, double, std::string, ValueList> {
   using variant::variant;
 };
+
+/// Dotted keys and their values, in the order in which they apply.
+using Settings = std::vector<std::pair<std::string, Value>>;
 
 }  // namespace nicsim

@@ -123,7 +123,7 @@ void on_frames(const Findings& found, const NicConfig& nic, bool to_udp_socket, 
 
 }  // namespace
 
-Config Replays::config_of(Scenario scenario) {
+Config Replays::config_of(Scenario& scenario) {
   Config config = scenario.config();
   std::map<std::string, int> raised;
   for (const TrafficConfig& traffic : config.traffic) {

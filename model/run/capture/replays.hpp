@@ -10,8 +10,8 @@ namespace nicsim::capture {
 
 class Replays {
  public:
-  /// The scenario's, with each automatic MTU raised to what its captures need. Throws InputError.
-  Config config_of(Scenario scenario);
+  /// Raises each of its automatic MTUs to what its captures need. Throws InputError.
+  Config config_of(Scenario& scenario);
 
   /// A stream's frames from the start. Throws InputError.
   Recording open(const Config& config, const TrafficConfig& traffic);

@@ -46,6 +46,12 @@ void fit_app(AppConfig& app) {
     app.refuse("socket", "an embedded host has UDP and TCP sockets, and packet sockets that tap");
   }
   if (app.msg_zerocopy) app.refuse("msg_zerocopy", "an embedded host's sends are copied");
+  if (app.io != Io::syscall) app.refuse("io", "an embedded host's apps make system calls");
+  for (const auto& [key, set] : {std::pair{"udp_segment", app.udp_segment},
+                                 {"udp_gro", app.udp_gro},
+                                 {"exact_reads", app.exact_reads}}) {
+    if (set) app.refuse(key, "an embedded host's sockets are the outside's");
+  }
   app.socket = SocketKind::udp;
   if (app.kind != AppKind::source) app.kind = AppKind::sink;
 }
@@ -77,6 +83,11 @@ Config embed(Config config, std::span<const EmbeddedHost::Port> ports) {
   config.peer.model = PeerModel::ideal;
   config.link.delay = {};
   config.warnings.clear();  // They judge the settings by traffic that is not simulated.
+  if (std::ranges::any_of(config.host.nics, &NicConfig::flow_control)) {
+    config.warnings.emplace_back(
+        "nic.flow_control: pause frames do not leave an embedded host, so no switch or sender "
+        "stops; the host itself holds what its link partner would");
+  }
   return config;
 }
 
@@ -136,7 +147,9 @@ class EmbeddedHost::Impl {
 
 EmbeddedHost::EmbeddedHost(const Scenario& scenario, std::span<const Port> ports, Outside& outside,
                            Mode mode)
-    : impl_(std::make_unique<Impl>(scenario.config(), ports, outside, mode)) {}
+    : impl_(std::make_unique<Impl>(scenario.config(), ports, outside, mode)) {
+  impl_->world.config.require_unsteered();
+}
 EmbeddedHost::EmbeddedHost(EmbeddedHost&&) noexcept = default;
 EmbeddedHost& EmbeddedHost::operator=(EmbeddedHost&&) noexcept = default;
 EmbeddedHost::~EmbeddedHost() = default;
@@ -161,6 +174,8 @@ Result EmbeddedHost::result() const {
   Measurement measurement = impl_->world.measure();
   return report(measurement, {});
 }
+
+std::span<const std::string> EmbeddedHost::warnings() const { return impl_->world.config.warnings; }
 
 EmbeddedHost::SocketId EmbeddedHost::open(Protocol protocol, std::string_view app) {
   require(protocol != Protocol::other, "open: a socket is UDP or TCP");
@@ -187,6 +202,8 @@ void EmbeddedHost::deliver(SocketId socket, int bytes, Token data) {
           "deliver: a datagram has up to 65535 bytes, and a stream takes up to 1 GiB at once");
   impl_->stack.deliver(socket, bytes, data);
 }
+
+bool EmbeddedHost::more_merged() const { return impl_->stack.more_merged(); }
 
 void EmbeddedHost::arrive(Time at, const Frame& frame) {
   impl_->check(frame, false);

@@ -459,7 +459,7 @@ void OutsideStack::apply(const Input& input) {
   const int queue = connection.in.first_hop.queue;
   const Cpu& cpu = connection.share != nullptr
                        ? connection.share->thread.worker.thread().cpu()
-                       : node_.nic(connection.port)->rx.queue(queue).irq_cpu;
+                       : *node_.nic(connection.port)->rx.queue(queue).irq_cpu;
   stack_.softnet(cpu).defer_from_timer(connection);
 }
 

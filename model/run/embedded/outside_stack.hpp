@@ -39,6 +39,9 @@ class OutsideStack final : Protocols {
   [[nodiscard]] int sockets() const { return static_cast<int>(endpoints_.size()); }
   [[nodiscard]] bool is_tcp(int socket) const { return endpoints_[socket].tcp; }
   [[nodiscard]] bool in_protocol() const { return context_.received != nullptr; }
+  [[nodiscard]] bool more_merged() const {
+    return in_protocol() && context_.received->messages != nullptr;
+  }
   [[nodiscard]] Time next_callback() const;
 
  private:

@@ -133,6 +133,7 @@ Config assign(const Stack& stack, const std::string& file) {
   builder.build(config.link, "link");
   builder.build(config.path, "path");
   builder.build(config.peer, "peer");
+  builder.build(config.control, "control");
   builder.build(config.traffic, "traffic");
   builder.build(config.host);
   if (config.peer.model == PeerModel::mirror || config.host.on_veth()) {

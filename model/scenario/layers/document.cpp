@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "config/control.hpp"
 #include "scenario/syntax/decode.hpp"
 #include "scenario/syntax/toml.hpp"
 
@@ -16,6 +17,7 @@ using Shape = Node::Shape;
 
 constexpr std::size_t kMostNamedTables = 1024;
 constexpr std::size_t kMostVariants = 1024;
+constexpr std::size_t kMostEvents = 1024;
 
 /// A node under its dotted path.
 struct Leaf {
@@ -104,6 +106,8 @@ class Reader {
       read_sweep(node);
     } else if (name == "fit") {
       read_fit(node);
+    } else if (name == "event") {
+      read_events(node);
     } else {
       if (name == "profile" && role_ == Role::profile) {
         refuse(source(node), name, "belongs in a scenario. A profile names its `base`.");
@@ -230,6 +234,42 @@ class Reader {
       }
       document_.sweep.push_back({std::move(key), *values, source(*node)});
     }
+  }
+
+  void read_events(const Node& array) {
+    require(Role::scenario, array);
+    if (array.shape != Shape::array_of_tables && array.value != Value(ValueList{})) {
+      refuse(source(array), "event", "write [[event]] above each one.");
+    }
+    if (array.children.size() > kMostEvents) {
+      refuse(source(array), "event", "at most " + std::to_string(kMostEvents) + " are allowed.");
+    }
+    for (const Node& table : array.children) document_.events.push_back(read_event(table));
+    std::ranges::stable_sort(document_.events, {}, &Event::at);
+  }
+
+  [[nodiscard]] Event read_event(const Node& table) const {
+    const Node* at = table.find("at");
+    const Node* set = table.find("set");
+    if (at == nullptr || set == nullptr || set->shape != Shape::table ||
+        table.children.size() > 2) {
+      refuse(source(table), "event",
+             R"(takes just at and set, as in at = "20ms" and set = { "nic.rx_usecs" = 50 }.)");
+    }
+    Event event{.source = source(*set)};
+    try {
+      const Parsed time = read_value(*find_table("traffic")->find("start"), at->value);
+      event.at = Time{Duration{static_cast<std::int64_t>(std::get<Number>(time))}};
+    } catch (const InputError& error) {
+      refuse(source(*at), "event.at", error.what());
+    }
+    for (const auto& [path, node] : lines_of(*set, is_value)) {
+      const Entry entry =
+          make_entry(parse_key(path, source(*node)), node->value, source(*node), {});
+      Effects().add(entry.key.text(), entry.source);
+      event.set.emplace_back(entry.key.text(), entry.written);
+    }
+    return event;
   }
 
   void read_fit(const Node& table) {

@@ -29,6 +29,7 @@ struct Document {
   std::optional<Base> base;
   std::vector<Axis> sweep;
   std::vector<FitEntry> fit;
+  std::vector<Event> events;
 };
 
 /// Checks every key and value, chosen or not. Throws InputError.

@@ -21,6 +21,7 @@ constexpr auto kPolicyKinds = std::to_array<PolicyKind>({
     {"nic", "policy", "a moderation policy"},
     {"qdisc", "policy", "a qdisc"},
     {"kernel", "tcp_policy", "a congestion controller"},
+    {"control", "policy", "a controller"},
 });
 
 /// Key::name is "POLICY.PARAMETER".
@@ -172,6 +173,7 @@ void Policies::bind(Config& config, const Stack& stack) const {
     take(host->qdisc.policy, host->qdisc);
     take(host->kernel.tcp_policy, host->kernel);
   }
+  take(config.control.policy, config.control);
   for (const auto& [name, policy] : by_name_) {
     if (decided.at(policy.make.index())) continue;
     config.warnings.push_back("policy " + name + " is loaded but not used: set " +
@@ -184,7 +186,7 @@ void Policies::bind(Config& config, const Stack& stack) const {
     if (stack.policy_entry(entry->key.name) != entry) continue;
     config.warnings.push_back(
         "policy." + entry->key.name + " has no effect: " +
-        (loaded ? "none of nic.policy, qdisc.policy and kernel.tcp_policy names it"
+        (loaded ? "none of nic.policy, qdisc.policy, kernel.tcp_policy and control.policy names it"
                 : "no such policy is loaded"));
   }
 }

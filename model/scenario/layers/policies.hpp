@@ -12,7 +12,8 @@ namespace nicsim::scenario {
 
 class Policies {
  public:
-  using Make = std::variant<MakeModerationPolicy, MakeQdiscPolicy, MakeCongestionPolicy>;
+  using Make =
+      std::variant<MakeModerationPolicy, MakeQdiscPolicy, MakeCongestionPolicy, MakeController>;
 
   /// Replaces any of the same name. Throws InputError.
   void add(const std::string& name, Make make, const PolicyParameters& defaults);
@@ -24,7 +25,7 @@ class Policies {
   [[nodiscard]] Parsed read(const Entry& entry) const;
   [[nodiscard]] const Value& default_of(const Key& key, std::string_view source) const;
 
-  /// Gives each NIC, qdisc and kernel that names a policy its factory and parameters.
+  /// Gives each table that names a policy its factory and parameters.
   void bind(Config& config, const Stack& stack) const;
 
  private:

@@ -160,6 +160,42 @@ void Layers::check_names() const {
   }
 }
 
+void Layers::add_table(const std::string& kind, const std::string& name) {
+  const std::string source = "with_" + kind;
+  const Table* table = find_table(folded(kind));
+  if (table == nullptr || !table->has_names()) refuse("with_table", kind, "has no named tables.");
+  check_table_name(*table, name, source);
+  Roster roster{{.table = table}};
+  for (const Filled& filled : Stack(*this, chosen_variant()).fill(*table, false)) {
+    if (same_name(filled.name, name) && name != table->name) refuse(source, name, "is taken.");
+    const auto is_users = [](const Placed& each) {
+      return each.entry != nullptr && !each.by_profile;
+    };
+    if (filled.name != table->name || std::ranges::any_of(filled.by_rule, is_users)) {
+      roster.names.push_back(filled.name);
+    }
+  }
+  if (std::ranges::count(roster.names, name) > 0) refuse(source, name, "is taken.");
+  const auto narrowed = [&](Layer layer) {
+    for (const auto& entry : std::exchange(layer.entries, {})) {
+      if (entry->key.table != table || !entry->key.name.empty()) {
+        layer.entries.push_back(entry);
+        continue;
+      }
+      for (const std::string& earlier : roster.names) {
+        Entry own = *entry;
+        own.key.name = earlier;
+        layer.entries.push_back(std::make_shared<const Entry>(std::move(own)));
+      }
+    }
+    return layer;
+  };
+  scenario = std::make_shared<const Layer>(narrowed(*scenario));
+  overrides = narrowed(overrides);
+  roster.names.push_back(name);
+  overrides.rosters.push_back(std::move(roster));
+}
+
 Stack::Stack(const Layers& layers, const std::string& variant) {
   constexpr bool kByProfile = true;
   const std::string workload = std::string(kWorkloads) + layers.workload();
@@ -173,6 +209,7 @@ Stack::Stack(const Layers& layers, const std::string& variant) {
   }
   first_deliberate_rank_ = ranks_ + 1;
   if (!variant.empty()) push(*layers.scenario, variant, !kByProfile);
+  for (const Roster& roster : layers.overrides.rosters) rosters_.push_back({&roster, !kByProfile});
   for (const auto& entry : layers.overrides.entries) {
     if (entry->key.variant.empty() || same_name(entry->key.variant, variant)) {
       entries_.push_back({entry.get(), !kByProfile, ++ranks_});

@@ -34,6 +34,8 @@ struct Layers {
   [[nodiscard]] Key with_known_name(Key key, std::string_view source) const;
   /// The same check on every entry of the files.
   void check_names() const;
+  /// What has been set for all tables of that kind stays with the earlier ones. Throws InputError.
+  void add_table(const std::string& kind, const std::string& name);
 };
 
 /// An entry in force.

@@ -91,6 +91,7 @@ std::vector<Table> record_all() {
   all.push_back(record<TrafficConfig>("traffic", !kOfHost, one_unless_listed));
   all.push_back(record<PeerConfig>("peer"));
   all.push_back(record<CostConfig>("costs", kOfHost));
+  all.push_back(record<ControlConfig>("control"));
   all.push_back({.name = "policy", .any = Rule{}});
   return all;
 }

@@ -51,7 +51,8 @@ std::vector<std::string> tables_within(const Scope& scope) {
   for (const Table& table : tables().subspan(1)) {
     if (at_top || table.of_host) names.push_back(table.name);
   }
-  if (at_top && scope.variant.empty()) names.insert(names.end(), {"variants", "sweep", "fit"});
+  if (at_top && scope.variant.empty())
+    names.insert(names.end(), {"variants", "sweep", "fit", "event"});
   return names;
 }
 
@@ -176,9 +177,8 @@ Key parse_key(std::string_view text, std::string_view source) {
     key.name = folded(rest);
     key.rule = &*key.table->any;
   }
-  if (const auto [head, tail] = split(rest); key.rule == nullptr && key.table->has_names() &&
-                                             !head.empty() &&
-                                             !key.table->starts_key(folded(head))) {
+  if (const auto [head, tail] = split(rest);
+      key.rule == nullptr && key.table->has_names() && !head.empty()) {
     key.name = head;
     key.rule = key.table->find(folded(tail));
   }
@@ -214,7 +214,8 @@ void check_table_name(const Table& table, const std::string& name, std::string_v
            shown(name) + " is not valid. Allowed: a letter, then letters, digits, - and _, up to " +
                std::to_string(kLongestName) + " in all.");
   }
-  if (table.starts_key(folded(name)) || same_name(name, "name")) {
+  // Any other key may be a name, or a release with a new key would refuse some stored scenarios.
+  if (same_name(name, "name")) {
     refuse(source, key, shown(name) + " is a key of [" + table.name + "]. Choose another name.");
   }
 }

@@ -25,6 +25,12 @@ class TcpEndpoint final : MessageKeeper {
   /// Null if the connection is open for good.
   [[nodiscard]] Handshake* handshake() const { return handshake_.get(); }
 
+  /// Its options have changed.
+  void reconfigure() {
+    sender_.reconfigure();
+    receiver_.reconfigure();
+  }
+
   /// A client that waited for room in a later connection would never read this one's replies.
   bool has_room() { return (handshake_ && handshake_->writes_ahead()) || sender_.has_room(); }
   /// `ending` is the message that these bytes complete, if any.

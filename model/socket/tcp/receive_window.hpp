@@ -15,6 +15,14 @@ class ReceiveWindow {
   /// A new connection begins, of which so much counts as read.
   void restart(Time now, std::int64_t copied);
 
+  /// A size that SO_RCVBUF or tcp_rmem no longer allows gives way.
+  void reconfigure() {
+    const auto [least, most] = options_.rcvbuf;
+    const std::int64_t size = least == most ? most : std::min(rcvbuf_, most);
+    if (size != std::exchange(rcvbuf_, size)) clamp_ = payload_in(size);
+    ssthresh_ = std::min(ssthresh_, clamp_);
+  }
+
   /// What it would offer now, to a sender of such segments.
   [[nodiscard]] std::int64_t select(int mss) const;
   [[nodiscard]] std::int64_t clamp() const { return clamp_; }

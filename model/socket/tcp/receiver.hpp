@@ -18,6 +18,8 @@ struct TcpArrivals {
 
 class TcpReceiver {
  public:
+  void reconfigure() { window_.reconfigure(); }
+
   TcpReceiver(TcpContext& context, const TcpOptions& options);
 
   [[nodiscard]] std::int64_t rcv_nxt() const { return rcv_nxt_; }

@@ -32,6 +32,14 @@ void TcpSender::restart(Time now, Duration rtt) {
   expand_sndbuf();
 }
 
+void TcpSender::reconfigure() {
+  const auto [least, most] = options_.sndbuf;
+  sndbuf_ = least == most ? most : std::min(sndbuf_, most);
+  size_goal_ = options_.fixed() ? std::min(size_goal_, options_.size_goal) : options_.size_goal;
+  tcp_.paced = tcp_.paced || options_.fq_paces || options_.max_pacing_rate != kUnlimitedRate;
+  tcp_.pacing_rate = std::min(tcp_.pacing_rate, options_.max_pacing_rate);
+}
+
 // tcp_sndbuf_expand
 void TcpSender::expand_sndbuf() {
   const std::int64_t each = std::bit_ceil<unsigned>(options_.mss + kSegmentOverhead) + 256;

@@ -50,6 +50,8 @@ class TcpSender {
 
   /// A new connection begins at the present sequence number. `rtt` is its handshake's, or kNoRtt.
   void restart(Time now, Duration rtt);
+  /// Its options have changed.
+  void reconfigure();
 
   // From the app.
 

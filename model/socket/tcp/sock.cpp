@@ -90,6 +90,11 @@ TcpSockets::TcpSockets(const Netns& netns, const AppConfig& app, const Thread& t
       buffers_{.total = app.umem_frames},
       alarms_(machine_.engine, [](TcpSock& sock) { sock.on_alarm(); }) {}
 
+void TcpSockets::reconfigure() {
+  rfs_ = machine_.kernel.rfs;
+  for (TcpSock& sock : socks_) sock.endpoint_.reconfigure();
+}
+
 void TcpSockets::provide_buffers(QueueDriver& queue) {
   stocked_queue_ = &queue;
   queue.use_buffers(buffers_);

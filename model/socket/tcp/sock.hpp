@@ -87,6 +87,7 @@ class TcpSockets final : public StreamReader {
   Duration enqueue(Cpu& cpu, Packet* packet) override;
   Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
   void release(int packets) override;
+  void reconfigure() override;
   [[nodiscard]] int queued() const override { return waiting_; }
 
  private:

@@ -13,6 +13,7 @@ from nicsim.files.wording import counted, number, percent
 _BAR_WIDTH = 24
 _BUSY_FROM_PCT = 0.05
 _CORES_SHOWN = 16
+_COSTS_SHOWN = 6
 
 
 def print_summary(page: Page, result: Result) -> None:
@@ -32,6 +33,7 @@ def print_summary(page: Page, result: Result) -> None:
     _print_shares(page, "Mean time by stage, us", _group(flat, "stages_us"))
     _print_shares(page, "Drops by place, warm-up included", _group(flat, "drops"))
     _print_cores(page, nested["cpus"])
+    _print_costs(page, _group(flat, "cpu_by_cost_pct"), len(nested["cpus"]))
     _print_counters(page, _group(flat, "counters"))
 
 
@@ -84,6 +86,14 @@ def _print_shares(page: Page, heading: str, parts: Mapping[str, float]) -> None:
         for name, part in parts.items()
     ]
     page.table([], rows, "<>><")
+
+
+def _print_costs(page: Page, costs: Mapping[str, float], cores: int) -> None:
+    ranked = sorted(costs, key=lambda name: -costs[name])
+    parts = {name: costs[name] * cores for name in ranked[:_COSTS_SHOWN]}
+    if rest := ranked[_COSTS_SHOWN:]:
+        parts[counted(len(rest), "other")] = sum(costs[name] for name in rest) * cores
+    _print_shares(page, "CPU time by cost, % of one core", parts)
 
 
 def _print_cores(page: Page, cores: Sequence[Mapping[str, float]]) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from nicsim._core import InputError
 from nicsim.cli import options
 from nicsim.cli.display import Page, print_json
 from nicsim.cli.messages import Meter, say, warn
@@ -26,6 +27,12 @@ def run(
         bool, typer.Option("--plain", help="Skip nothing. Slower, with the same result.")
     ] = False,
     interval: options.IntervalOption = False,
+    series: Annotated[
+        Path | None, option("FILE.csv", "Write the figures of each interval, as CSV or Parquet.")
+    ] = None,
+    every: Annotated[
+        str | None, option("TIME", "The series' interval. The default is 1ms.")
+    ] = None,
     trace: Annotated[Path | None, option("FILE", "Write a timeline that Perfetto opens.")] = None,
     trace_window: Annotated[
         str | None, option("START..END", "Trace 10ms..12ms, say, and not all measured time.")
@@ -36,6 +43,19 @@ def run(
     loaded = options.load_scenario(scenario, profile, settings, plugins)
     if trace:
         check_destination(trace, plugins or ())
+    if series:
+        from nicsim.tables import writer
+
+        writer.check_format(series)
+        inputs = [
+            loaded.source,
+            loaded.profile_name,
+            loaded.value("traffic.file"),
+            *(plugins or ()),
+        ]
+        check_destination(series, inputs)
+    elif every is not None:
+        raise InputError("--every: it needs --series FILE.csv")
     with Meter("simulating") as meter, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default", UserWarning)
         result = run_scenario(
@@ -43,10 +63,14 @@ def run(
             plain=plain,
             interval=interval,
             progress=meter,
+            every=("1ms" if every is None else every) if series else None,
             trace=trace,
             trace_window=trace_window,
             trace_events=trace_events,
         )
+    if series:
+        writer.write_series(result.series, series)
+        say(f"wrote {series}; plot it with nicsim report")
     if as_json:
         print_json(result.to_dict())
     else:

@@ -14,9 +14,19 @@ HEADLINE = intervals.HEADLINE
 nearest, suggestion = wording.nearest, wording.suggestion
 
 CONFIDENCE_GROUP = "ci95."
-_DOUBT_GROUPS = (intervals.GROUP, CONFIDENCE_GROUP)
+SI_GROUP = "si."
+COST_GROUP = "cpu_by_cost_pct."
+_DERIVED_GROUPS = (intervals.GROUP, CONFIDENCE_GROUP, SI_GROUP)
 # Which members these groups have depends on the scenario, so only a run can check them.
-_OPEN_GROUPS = ("stages_us.", "drops.", "counters.", "cpus.", "streams.", *_DOUBT_GROUPS)
+_OPEN_GROUPS = (
+    "stages_us.",
+    "drops.",
+    "counters.",
+    "cpus.",
+    "streams.",
+    COST_GROUP,
+    *_DERIVED_GROUPS,
+)
 # The unit that a key's name gives, and the kind of parameter that is measured in it.
 _UNITS = {
     "us": ("us", "duration"),
@@ -64,7 +74,7 @@ def is_text(key: str) -> bool:
 
 def is_measurable(key: str) -> bool:
     """Whether a result key is a number that a real host could give, unlike an interval's ends."""
-    return not is_text(key) and not key.startswith(_DOUBT_GROUPS)
+    return not is_text(key) and not key.startswith(_DERIVED_GROUPS)
 
 
 def unit_scale(key: str, written: str) -> float | None:

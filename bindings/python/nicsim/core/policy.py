@@ -1,4 +1,4 @@
-"""What to derive from for a moderation policy, a qdisc or a congestion controller of your own.
+"""What to derive from for your own moderation, qdisc, congestion control or host controller.
 
 The constructor's arguments are the policy's parameters. Each needs a default, whose type (bool,
 int, float or str) is the parameter's. Each queue or connection of each run makes its own instance.
@@ -10,7 +10,10 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from random import Random
+
+    from nicsim.core.figures import Result
 
 
 class QueueActivity(NamedTuple):
@@ -131,4 +134,12 @@ class QdiscPolicy(_Policy):
         self._nicsim_wake.append(time_us)
 
 
-Policy = ModerationPolicy | QdiscPolicy | CongestionPolicy
+class Controller(_Policy):
+    """Watches the host and changes its settings, as a daemon would. `control.policy` selects it."""
+
+    @abstractmethod
+    def update(self, sample: Result) -> Mapping[str, object] | None:
+        """Called with the figures of each `control.period`. Returns what to set, if anything."""
+
+
+Policy = ModerationPolicy | QdiscPolicy | CongestionPolicy | Controller

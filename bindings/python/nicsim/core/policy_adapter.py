@@ -11,7 +11,7 @@ import reprlib
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -19,9 +19,11 @@ from random import Random
 from typing import Any
 
 from nicsim._core import InputError
+from nicsim._core import Sample as NativeSample
 from nicsim._core import Scenario as NativeScenario
 from nicsim.core.policy import (
     CongestionPolicy,
+    Controller,
     ModerationPolicy,
     Policy,
     QdiscPolicy,
@@ -29,6 +31,7 @@ from nicsim.core.policy import (
     QueuedPacket,
     TcpFlow,
 )
+from nicsim.core.sample import Sample
 
 _Answer = tuple[int | None, list[int], float | None, int]
 # cloudpickle gives each class that it copies a random name of 32 hex digits.
@@ -50,7 +53,8 @@ class PolicyAdapter:
         if not isinstance(policy, type) or not issubclass(policy, Policy):
             raise InputError(
                 f"policy {name}: {reprlib.repr(policy)} is not a class derived from "
-                "nicsim.ModerationPolicy, nicsim.QdiscPolicy or nicsim.CongestionPolicy"
+                "nicsim.ModerationPolicy, nicsim.QdiscPolicy, nicsim.CongestionPolicy or "
+                "nicsim.Controller"
             )
         if inspect.isabstract(policy):
             missing = " and ".join(sorted(policy.__abstractmethods__))
@@ -214,7 +218,24 @@ class _Congestion:
         return float(answer)
 
 
+class _Control:
+    def __init__(self, controller: Controller) -> None:
+        self._update = controller.update
+
+    def update(self, sample: NativeSample) -> dict[str, object] | None:
+        settings = self._update(Sample(sample))
+        if settings is None:
+            return None
+        if not isinstance(settings, Mapping):
+            raise _NonsenseError(
+                f"update returned {reprlib.repr(settings)}, and must return None or a dict, such "
+                'as {"nic.rx_usecs": 50}'
+            )
+        return dict(settings)
+
+
 _WRAPPERS: dict[type, Callable[[Any], object]] = {
+    Controller: _Control,
     QdiscPolicy: _Qdisc,
     ModerationPolicy: _Moderation,
     CongestionPolicy: _Congestion,

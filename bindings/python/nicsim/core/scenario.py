@@ -118,6 +118,29 @@ class Scenario:
         """Read TOML. `source` names it in messages; its paths are relative to `directory`."""
         return cls._with_new_profile(NativeScenario.parse(text, source, os.fspath(directory)))
 
+    @classmethod
+    def from_dict(cls, tables: Mapping[str, object], source: str = "from_dict") -> Scenario:
+        """Read what a scenario file would hold, as nested dicts or under dotted keys."""
+        from nicsim.core.dicts import as_toml
+
+        return cls.parse(as_toml(tables, source), source)
+
+    def with_stream(self, name: str, /, **settings: object) -> Scenario:
+        """Add a `[[traffic]]` table. The first takes the place of a stream that has no settings."""
+        return self._with_table("traffic", name, settings, "with_stream")
+
+    def with_app(self, name: str, /, **settings: object) -> Scenario:
+        """Add an `[[app]]` table. The first takes the place of an app that has no settings."""
+        return self._with_table("app", name, settings, "with_app")
+
+    def _with_table(
+        self, table: str, name: str, settings: Mapping[str, object], source: str
+    ) -> Scenario:
+        if not isinstance(name, str):
+            raise InputError(f"{source}: give the name first, and then its settings as keywords")
+        added = Scenario(self._native.with_table(table, name), self._calibrated, self._attachments)
+        return added.with_({f"{table}.{name}.{key}": v for key, v in settings.items()}, source)
+
     def with_(self, settings: Mapping[str, object], source: str = "with_") -> Scenario:
         """Override dotted keys, in order. A string may be bare (`1Mpps`) or TOML (`[0, 1]`)."""
         if not hasattr(settings, "items"):
@@ -147,7 +170,7 @@ class Scenario:
         return Scenario(self._native, calibrated, self._attachments)
 
     def with_policy(self, name: str, policy: type[Policy]) -> Scenario:
-        """Make a class known by a name, for `nic.policy` or `qdisc.policy` to select."""
+        """Make a class known by a name, for a key such as `nic.policy` to select."""
         from nicsim.core.policy_adapter import PolicyAdapter
 
         return self._with_attached(PolicyAdapter(name, policy))
@@ -181,6 +204,9 @@ class Scenario:
     def _with_attached(self, attachment: Attachment) -> Scenario:
         native = attachment.attach(self._native)
         return Scenario(native, self._calibrated, (*self._attachments, attachment))
+
+    def _calls_python(self) -> bool:
+        return any(each.calls_python for each in self._attachments)
 
     def check(self) -> list[str]:
         """Refuse what a run would refuse, without simulating, and return the warnings."""

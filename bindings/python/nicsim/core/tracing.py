@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nicsim._core import InputError
+from nicsim.core.durations import picoseconds
 from nicsim.core.scenario import PathOrName, Scenario
 from nicsim.files.output import check_destination, replacing
 
@@ -48,14 +49,11 @@ def _read_window(text: str) -> tuple[int, int | None]:
     if not match:
         raise refusal
 
-    def picoseconds(number: str, unit: str | None) -> int:
-        if not unit and float(number):
-            raise refusal
+    def end(number: str, unit: str | None) -> int:
         try:
-            read = Scenario.parse("").with_({"warmup": number + (unit or "")})
+            return picoseconds(number + (unit or ""), "trace window") if float(number) else 0
         except InputError:
             raise refusal from None
-        return round((read.quantity("warmup").number or 0) * 1e12)
 
-    start = picoseconds(match[1] or "0", match[2] or match[4])
-    return start, picoseconds(match[3], match[4] or match[2]) if match[3] else None
+    start = end(match[1] or "0", match[2] or match[4])
+    return start, end(match[3], match[4] or match[2]) if match[3] else None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nicsim._core import InputError
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress
 from nicsim.core.scenario import PathOrName, Scenario
 from nicsim.diagnosing.afterwards import Afterwards, afterwards
@@ -119,13 +120,14 @@ def diagnose(
     seconds: float | None = None,
     twin: bool = True,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> Diagnosis:
     """Explains the counters in some files, which are a snapshot or pasted output of one host.
 
     With two readings it builds a twin, and predicts each fix. `seconds` is the time between
     readings that show no clock. `after` is a snapshot from after a fix.
     """
+    progress = as_progress(progress, "diagnose")
     found = read(paths, interface, seconds)
     later = None if after is None else Evidence([after], interface, seconds)
     return simulated(found, later, twin, jobs, progress)

@@ -7,9 +7,9 @@ from pathlib import Path
 from nicsim._core import InputError
 from nicsim.core.arguments import texts
 from nicsim.files.output import check_destination, replacing
-from nicsim.reporting import diagnoses, fits, runs, sweeps, tunings
+from nicsim.reporting import diagnoses, fits, runs, series, sweeps, tunings
 from nicsim.reporting.page import Section, render
-from nicsim.reporting.sheet import Sheet
+from nicsim.reporting.sheet import TIME, Sheet
 from nicsim.reporting.sources import Document, Kind, Reportable, read
 
 __all__ = ["report"]
@@ -24,7 +24,8 @@ def report(
     """Writes a page with the charts that the results allow. Equal results give equal bytes.
 
     A result is what `run`, `capacity`, `tune`, `calibrate`, `validate`, `diagnose` or `sweep`
-    returned, a file that its command wrote, or a table of measurements. `names` labels each.
+    returned, a run's series, a file that a command wrote, or a table of measurements. `names`
+    labels each.
     """
     if not results:
         raise InputError("a report needs at least one result")
@@ -49,7 +50,9 @@ def _sections(sources: Sequence[Document | Sheet]) -> list[Section]:
     compared = [each for each in sources if isinstance(each, Document) and each.kind is Kind.RUN]
     sections = []
     for source in sources:
-        if isinstance(source, Sheet):
+        if isinstance(source, Sheet) and TIME in source.figures:
+            sections.append(series.section(source.name, source.figures))
+        elif isinstance(source, Sheet):
             sections.append(sweeps.section(source, [] if source.measured else measured))
         elif source.kind is Kind.TUNING:
             sections.append(tunings.section(source))

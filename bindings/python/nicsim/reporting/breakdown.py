@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nicsim.core.drivers import bundled_drivers
+from nicsim.core.keys import COST_GROUP
 from nicsim.files.wording import counted, number
 from nicsim.reporting import charts
 from nicsim.reporting.page import Chart, Key, Table
@@ -101,6 +102,23 @@ def stages(points: Sequence[Point], note: str = "") -> Chart | None:
         return _parts("Mean time by stage", points, groups, [*order, "others"], "%", note)
     note = f"In the order of the path. They add up to the mean latency. {note}"
     return _parts("Mean time by stage", points, groups, [*order, "others"], "µs", note)
+
+
+def costs(points: Sequence[Point], note: str = "") -> Chart | None:
+    """What the busy time was spent on, with the smallest costs joined."""
+    groups = [
+        {name: share * len(point.loads) for name, share in point.group(COST_GROUP).items()}
+        for point in points
+    ]
+    totals: Counter[str] = Counter()
+    for group in groups:
+        totals.update(group)
+    kept = [name for name, _ in totals.most_common(_STAGES_SHOWN)]
+    for group in groups:
+        if rest := [name for name in group if name not in kept]:
+            group["others"] = sum(map(group.pop, rest))
+    note = f"The manual's reference says what each cost stands for. {note}"
+    return _parts("CPU time by cost", points, groups, [*kept, "others"], "% of one core", note)
 
 
 def drops(points: Sequence[Point], note: str = "") -> Chart | None:

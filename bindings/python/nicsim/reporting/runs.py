@@ -61,6 +61,7 @@ def section(runs: Sequence[Document]) -> Section:
         breakdown.quantiles([*points, *streams]),
         breakdown.stages(points),
         breakdown.cpu_time(points),
+        breakdown.costs(points),
         breakdown.drops(points),
         _counters(points),
     )

@@ -32,6 +32,8 @@ from nicsim.tuning.figures import BUSIEST, idle_keys
 _TEXTS = (WARNINGS_COLUMN, ERROR_COLUMN, "bottleneck", "fingerprint")
 _FRACTION = re.compile(r"\d+[.,]\d+[^.,]*")
 _SIMULATED_ONLY = ("bottleneck", "fingerprint", "stages_us.", "interval.", keys.CONFIDENCE_GROUP)
+TIME = "time_s"
+_OF_A_SAMPLE = (TIME, "queues.", "sockets.")
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def from_bytes(data: bytes, source: str, name: str) -> Sheet:
     grid = delimited.split(data, source, lambda each: bool(_key(each)))
     lines = [line for line, _ in grid.rows]
     frame = pd.DataFrame([cells for _, cells in grid.rows], columns=grid.header, dtype=object)
-    if grid.delimiter == "," and WARNINGS_COLUMN in frame:
+    if grid.delimiter == "," and (WARNINGS_COLUMN in frame or _is_series(frame)):
         frame = _with_plain_numbers(frame)
     return from_frame(frame, name, grid.delimiter, lambda row: f"{source}:{lines[row]}")
 
@@ -108,7 +110,7 @@ def from_frame(
         )
     if formats.KEY in frame:
         formats.check_column(frame.pop(formats.KEY).dropna().tolist(), name)
-    numeric = [key for key in frame.columns if key not in _TEXTS and keys.result_key(key)]
+    numeric = _numeric(frame)
     remarks = [key for key in frame.columns if delimited.NOTES.fullmatch(key)]
     settings = [key for key in frame.columns if key not in {*_TEXTS, *numeric, *remarks}]
     if not numeric and ERROR_COLUMN not in frame:
@@ -151,6 +153,20 @@ def from_frame(
     )
 
 
+def _is_series(frame: pd.DataFrame) -> bool:
+    """A table of measurements may have a time of its own, which is then one of its settings."""
+    return TIME in frame and any(str(key).startswith("queues.") for key in frame.columns)
+
+
+def _numeric(frame: pd.DataFrame) -> list[str]:
+    sampled = _OF_A_SAMPLE if _is_series(frame) else ()
+    return [
+        key
+        for key in frame.columns
+        if key.startswith(sampled) or (_key(key) not in _TEXTS and keys.result_key(key))
+    ]
+
+
 def _key(name: str) -> str | None:
     return tables.column_key(name, _blank())
 
@@ -162,7 +178,7 @@ def _blank() -> Scenario:
 
 def _with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     """Converts the figures at one go if all are plain, as a sweep's millions are."""
-    numeric = [key for key in frame.columns if _key(key) not in _TEXTS and keys.result_key(key)]
+    numeric = _numeric(frame)
     try:
         return frame.replace({key: {"": "nan"} for key in numeric}).astype(
             dict.fromkeys(numeric, float)
@@ -209,7 +225,7 @@ def _numbers(
     if not pd.api.types.is_numeric_dtype(column):
         return _read(_words(column, column.index), number, place).astype(float)
     column = column.astype(float).replace([np.inf, -np.inf], np.nan)
-    if keys.is_measurable(key):
+    if keys.is_measurable(key) and not key.startswith(_OF_A_SAMPLE):
         _read(column[(column < 0) | (column > largest(key))], number, place)
     return column
 

@@ -75,6 +75,7 @@ _FORMS: dict[Kind, dict[str, Any]] = {
         **dict.fromkeys(("transactions_per_s", "irqs_per_s", "cpu_busy_pct"), _MAYBE),
         "cpus": [_FIGURES],
         "counters": _FIGURES,
+        "cpu_by_cost_pct?": _FIGURES,
         "streams?": {"*": _TALLY},
         **dict.fromkeys(("queue_growth_pct?", "tcp_segments_lost?"), _NUMBER),
         "settings?": [str],

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from nicsim._core import InputError, __version__, message_curve
 from nicsim.core import intervals
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.files.output import check_destination, replacing
@@ -40,12 +41,13 @@ def export_simgrid(
     output: PathOrName,
     *,
     hosts: int,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> list[str]:
     """Write a platform of `hosts` such hosts on one switch, and return the warnings.
 
     SimGrid need not be installed.
     """
+    progress = as_progress(progress, "export_simgrid")
     if isinstance(hosts, bool) or not hasattr(hosts, "__index__") or not 2 <= hosts <= _MOST_HOSTS:
         raise InputError(f"hosts: {hosts!r} is not a whole number from 2 to {_MOST_HOSTS:,}")
     scenario = as_scenario(scenario)

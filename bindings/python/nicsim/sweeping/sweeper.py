@@ -5,14 +5,16 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nicsim._core import InputError
 from nicsim.core.intervals import require_ensemble
+from nicsim.core.keys import SI_GROUP
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result, run
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.running.executors import map_in_batches
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_REPLICATES = 10_000
+_KINDS_WITH_UNITS = ("bytes", "duration", "bit_rate", "frequency", "rate")
 
 
 @dataclass(frozen=True)
@@ -57,17 +60,19 @@ def sweep(
     executor: Executor | None = None,
     checkpoint: PathOrName | None = None,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> pd.DataFrame:
     """Runs each combination of `axes`, each row of `points`, or else the scenario's `[sweep]`.
 
-    The result has a row for each point: the varied keys, every scalar result, `warnings` and
-    `error`. A bad point has its error in its row; if all are bad, InputError is raised.
+    The result has a row for each point: the varied keys, every scalar result, `si.KEY` with each
+    swept quantity as a number, `warnings` and `error`. A bad point has its error in its row; if all
+    are bad, InputError is raised.
 
     `sobol` samples so many points from the axes. `replicates` averages each over so many seeds.
     `interval` adds the columns that it adds to a run. An `executor` takes the place of local
     threads, and `jobs` then says how many it can run. `checkpoint` is a file to resume from.
     """
+    progress = as_progress(progress, "sweep")
     scenario = as_scenario(scenario)
     method = Method(replicates, interval, jobs, executor)
     plan = make_plan(scenario, axes, points, sobol)
@@ -113,7 +118,7 @@ def run_plan(
         require_ensemble(scenario)
 
     def add(outcome: Outcome) -> None:
-        table.add(outcome)
+        table.add(_with_numbers(scenario, outcome))
         if progress:
             progress(len(table), plan.size)
 
@@ -137,6 +142,20 @@ def run_plan(
         if journal:
             journal.forget()
         raise table.first_error
+
+
+def _with_numbers(scenario: Scenario, outcome: Outcome) -> Outcome:
+    """Adds `si.KEY` for each swept quantity, since `1Mpps` can be neither sorted nor plotted."""
+    if outcome.error:
+        return outcome
+    point = scenario.with_(outcome.settings)
+    numbers = {}
+    for key in outcome.settings:
+        # `profile` is no quantity, and a variant may lack a stream that the table names.
+        with suppress(InputError):
+            if (quantity := point.quantity(key)).kind in _KINDS_WITH_UNITS:
+                numbers[SI_GROUP + key] = quantity.number
+    return replace(outcome, figures=outcome.figures | numbers)
 
 
 def _outcomes(

@@ -57,6 +57,16 @@ def csv_cell(value: object) -> str:
     return guarded(text) if isinstance(value, str | list) else text
 
 
+def write_series(series: pd.DataFrame, path: Path) -> None:
+    """Writes CSV or Parquet, by the name's ending."""
+    marked = series.copy().assign(**{formats.KEY: formats.TABLE})
+    with replacing(path) as file:
+        if path.suffix.lower() == ".csv":
+            marked.to_csv(file, index=False, lineterminator="\n")
+        else:
+            marked.to_parquet(file, index=False)
+
+
 class SweepTable:
     """Memory does not grow with the rows, which wait in a temporary file in `directory`."""
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.arguments import Limits
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.tuning.figures import (
@@ -65,13 +66,14 @@ def capacity(
     limits: Limits = (),
     stream: str | None = None,
     precision: str | float = 0.5,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> Capacity:
     """Searches `traffic.rate` down from the line rate. Raises RuntimeError if no rate passes.
 
     Bare numbers are percent, or microseconds for latency. `limits` bounds other figures from above.
     Among several streams, `stream` names the one that is varied and judged.
     """
+    progress = as_progress(progress, "capacity")
     bounds = bounds_of(loss, p99, limits)
     resolution = amount("precision_pct", precision) / 100
     if resolution < 1e-6:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nicsim._core import InputError
 from nicsim.core.arguments import Limits
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result, run
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.tuning.device import Device
@@ -62,12 +63,13 @@ def size(
     p99: str | float | None = None,
     *,
     limits: Limits = (),
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> Size:
     """Gives each core a queue, its interrupt and a thread. Raises RuntimeError if no size passes.
 
     Bare numbers are percent, or microseconds for latency. `limits` bounds other figures from above.
     """
+    progress = as_progress(progress, "size")
     scaling = _Scaling(as_scenario(scenario))
     bounds = bounds_of(loss, p99, limits)
     trials: dict[int, Trial] = {}

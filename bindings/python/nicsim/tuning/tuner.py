@@ -9,6 +9,7 @@ from typing import Any
 from nicsim._core import InputError
 from nicsim.core.arguments import Limits, limit_texts, texts
 from nicsim.core.drivers import refusals
+from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario, parameters
 from nicsim.files import formats
@@ -137,7 +138,7 @@ def tune(
     interface: str | None = None,
     evaluations: int = 200,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> Tuning:
     """Searches the settings that the scenario's kernel and driver accept. It changes no host.
 
@@ -145,6 +146,7 @@ def tune(
     `peak`. `only` and `keep` name the keys or tables that may, and may not, change. `vary` gives
     a key values of your own.
     """
+    progress = as_progress(progress, "tune")
     scenario = as_scenario(scenario)
     scenario.check()
     host = Host(scenario)

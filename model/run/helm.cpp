@@ -1,0 +1,87 @@
+#include "run/helm.hpp"
+
+#include <boost/format.hpp>
+
+#include "report/gauges.hpp"
+#include "scenario/change.hpp"
+
+namespace nicsim {
+
+Helm::Helm(World& world, Scenario scenario)
+    : sampler(world), world_(world), scenario_(std::move(scenario)) {
+  const ControlConfig& control = world.config.control;
+  if (!control.policy.chosen()) return;
+  controller_ = control.policy.instance(Random(world.config.run.seed, "control")(), 0);
+  control_ = {Time{control.period}, sampler.add_reader()};
+}
+
+Time Helm::end() const { return Time{world_.config.run.warmup + world_.config.run.duration}; }
+
+void Helm::record(Series& series) {
+  constexpr std::int64_t kMostFigures = 25'000'000;
+  if (series.every() <= 0s) throw InputError("every: the interval must be longer than zero");
+  const std::int64_t most_rows = kMostFigures / std::ssize(gauges_of(world_.config));
+  if (const std::int64_t rows = (end() - Time{}) / series.every(); rows > most_rows) {
+    throw InputError("every: that gives " + std::to_string(rows) + " intervals, and this host's " +
+                     "series may have " + std::to_string(most_rows) + "; choose a longer one");
+  }
+  series_ = &series;
+  row_ = {std::min(Time{series.every()}, end()), sampler.add_reader()};
+}
+
+Time Helm::next() const {
+  const std::vector<Event>& events = scenario_.events();
+  return std::min(
+      {row_.next, control_.next, events_done_ < events.size() ? events[events_done_].at : kNever});
+}
+
+void Helm::act() {
+  const Time now = world_.engine.now();
+  if (row_.next == now) {
+    series_->add(sampler.take(row_.reader));
+    row_.next = now < end() ? std::min(now + series_->every(), end()) : kNever;
+  }
+  if (control_.next == now) control();
+  while (events_done_ < scenario_.events().size() && scenario_.events()[events_done_].at == now) {
+    const Event& event = scenario_.events()[events_done_++];
+    set(event.set, event.source);
+  }
+}
+
+void Helm::control() {
+  const Time now = std::exchange(control_.next, control_.next + world_.config.control.period);
+  const Sample sample = sampler.take(control_.reader);
+  world_.config.control.policy.guarded(now, [&] { set(controller_->update(sample), "update"); });
+}
+
+std::vector<std::string> Helm::warnings_after(const Config& next) const {
+  std::vector<std::string> warnings = world_.config.warnings;
+  const auto add = [&](const std::string& text) {
+    const auto says_it = [&](const std::string& known) { return known.ends_with(text); };
+    if (std::ranges::any_of(warnings, says_it)) return;
+    const double ms = to_us(world_.engine.now() - Time{}) / 1000;
+    warnings.push_back((boost::format("at %g ms: %s") % ms % text).str());
+  };
+  std::ranges::for_each(next.warnings, add);
+  for (std::size_t i = 0; i < next.host.nics.size(); ++i) {
+    const NicConfig& nic = next.host.nics[i];
+    if (!nic.resets_from(world_.config.host.nics[i]) || nic.given.contains("reset_time")) continue;
+    add("the change takes " + nic.name + "'s link down for an assumed second; give " + nic.prefix +
+        "reset_time");
+  }
+  return warnings;
+}
+
+void Helm::set(const Settings& settings, const std::string& source) {
+  if (settings.empty() || settings == last_set_) return;
+  auto [scenario, next, effects] = scenario::change_of(scenario_, world_.config, settings, source);
+  if (effects.qdisc && next.host.qdisc.kind == QdiscKind::policy) {
+    throw InputError(source + ": during a run, a qdisc of your own cannot be changed");
+  }
+  next.warnings = warnings_after(next);
+  world_.reconfigure(std::move(next), effects);
+  scenario_ = std::move(scenario);
+  last_set_ = settings;
+}
+
+}  // namespace nicsim

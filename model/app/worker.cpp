@@ -173,7 +173,7 @@ Duration Worker::read(Cpu& cpu, PacketQueue& packets, bool in_call) {
 
 Duration Worker::read_otherwise(Cpu& cpu, PacketQueue& packets, bool in_call) {
   const bool entered = std::exchange(submitted_, false) || in_call;
-  const Duration call = entered ? 0s : cpu.draw(Step::syscall);
+  const Duration call = entered ? 0s : call_time(cpu, app_);
   if (app_.io != Io::syscall)
     return call + receive_by_uring(cpu, app_, socket_, app_.batch, packets);
   const Duration time = socket_.read(cpu, 1, packets);
@@ -183,7 +183,7 @@ Duration Worker::read_otherwise(Cpu& cpu, PacketQueue& packets, bool in_call) {
 Duration Worker::enter_wait(Cpu& cpu) {
   if (app_.io != Io::io_uring) [[likely]]
     return cpu.draw(Step::syscall);
-  const Duration call = std::exchange(submitted_, false) ? 0s : cpu.draw(Step::syscall);
+  const Duration call = std::exchange(submitted_, false) ? 0s : call_time(cpu, app_);
   return app_.multishot || app_.kind == AppKind::source ? call : call + cpu.draw(Step::uring_poll);
 }
 

@@ -95,6 +95,8 @@ constexpr auto kCosts = std::to_array<Entry>({
     {Step::spin, "spin", "One empty turn of a spin or busy-poll loop."},
     {Step::ring_user, "ring_user", "User time for a packet in a mapped ring, read or written."},
     {Step::zcrx, "zcrx", "Handing one io_uring buffer to the app and taking it back."},
+    {Step::uring_enter, "uring_enter",
+     "What io_uring_enter does once a call, besides costs.syscall. Auto: 0.2 times tcp_rx.", 0.2},
     {Step::uring_sqe, "uring_sqe",
      "Writing an io_uring request, and submitting it. Auto: 0.2 times tcp_rx.", 0.2},
     {Step::uring_cqe, "uring_cqe", "Posting a completion, and reaping it. Auto: 0.1 times tcp_rx.",

@@ -74,6 +74,7 @@ enum class Step : std::uint8_t {
   spin,
   ring_user,
   zcrx,
+  uring_enter,
   uring_sqe,
   uring_cqe,
   uring_poll,

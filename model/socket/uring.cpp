@@ -35,7 +35,9 @@ Duration further_reads(Cpu& cpu, const AppConfig& app, const PacketQueue& packet
   const int reads = std::max(messages - 1, 0);
   const Duration time = cpu.time_for(Step::recv, reads) + entries_time(cpu, app, reads);
   if (app.io == Io::io_uring_sqpoll) return time;
-  return time + cpu.draw(Step::syscall, static_cast<double>(reads) / reads_a_call);
+  const double calls = static_cast<double>(reads) / reads_a_call;
+  const Duration entering = app.io == Io::io_uring ? cpu.draw(Step::uring_enter, calls) : 0s;
+  return time + entering + cpu.draw(Step::syscall, calls);
 }
 
 }  // namespace nicsim

@@ -7,6 +7,11 @@
 
 namespace nicsim {
 
+inline Duration call_time(Cpu& cpu, const AppConfig& app) {
+  const Duration call = cpu.draw(Step::syscall);
+  return app.io == Io::io_uring ? call + cpu.draw(Step::uring_enter) : call;
+}
+
 /// What so many sends pay to enter the kernel.
 inline Duration submit_time(Cpu& cpu, const AppConfig& app, int sends) {
   if (app.io == Io::syscall) [[likely]]
@@ -15,7 +20,7 @@ inline Duration submit_time(Cpu& cpu, const AppConfig& app, int sends) {
   const int requests = app.msg_zerocopy ? 2 * sends : sends;
   const Duration time =
       cpu.time_for(Step::uring_sqe, sends) + cpu.time_for(Step::uring_cqe, requests);
-  return app.io == Io::io_uring ? time + cpu.draw(Step::syscall) : time;
+  return app.io == Io::io_uring ? time + call_time(cpu, app) : time;
 }
 
 /// Up to `most` receives, without the call.

@@ -69,6 +69,15 @@ TEST_CASE("A shorter delay that is set while an interrupt is pending raises it a
   CHECK(run.time_us(0) == exactly(100));
 }
 
+TEST_CASE("Setting what is already so changes nothing, with TCP under fq too") {
+  const std::string flow =
+      "traffic.pattern=closed_loop app.socket=tcp app.kind=echo app.work=10us qdisc.kind=fq "
+      "kernel.tcp_congestion_control=" +
+      std::string(GENERATE("fixed", "cubic", "bbr"));
+  CHECK(ideal(flow, "[[event]]\nat = '1us'\nset = { 'app.batch' = 1 }").result.at("fingerprint") ==
+        ideal(flow).result.at("fingerprint"));
+}
+
 TEST_CASE("A stream stops, ramps, and goes on and off") {
   CHECK(ideal("traffic.rate=100kpps traffic.stop=4ms")["packets.offered"] == 400);
 

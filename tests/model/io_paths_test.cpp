@@ -14,7 +14,8 @@ double most_pps(const std::string& settings) {
 
 TEST_CASE("io_uring makes one call for a batch, and multishot submits nothing") {
   const std::string reader =
-      "traffic.rate=5Mpps app.batch=8 costs.syscall=800ns costs.recv=500ns costs.uring_sqe=200ns "
+      "traffic.rate=5Mpps app.batch=8 costs.syscall=300ns costs.uring_enter=500ns costs.recv=500ns "
+      "costs.uring_sqe=200ns "
       "costs.uring_cqe=200ns app.io=io_uring ";
   CHECK(most_pps(reader) == Approx(1e9 / (100 + 500 + 200 + 200)).epsilon(0.01));
   CHECK(most_pps(reader + "app.multishot=true") == Approx(1e9 / (100 + 500 + 200)).epsilon(0.01));

@@ -346,6 +346,7 @@ Settings random_change(Random& random, int cores) {
   const auto& [key, values] = changes[random.below(changes.size())];
   Settings settings{{key, values[random.below(values.size())]}};
   if (key.starts_with("nic.")) settings.emplace_back("nic.reset_time", "100us");
+  if (key == "nic.rx_usecs") settings.emplace_back("nic.rx_frames", "0");
   if (key == "app.cpu_quota") settings.emplace_back("app.cpu_period", "2500us");
   return settings;
 }

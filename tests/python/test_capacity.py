@@ -168,6 +168,7 @@ def test_a_run_ten_times_as_long_delivers_the_answer(seed):
 def test_a_queue_that_only_settles_does_not_fail_a_rate():
     # i40e's adaptive delay is still rising at the end of so short a run.
     settling = nicsim.Scenario.parse(
+        'profile = "nominal"\n'
         'duration = "3ms"\nwarmup = "1ms"\nseed = 2\ncpu.cores = 8\nlink.speed = "5.4Gbit/s"\n'
         'nic = { driver = "i40e", queues = 4 }\n'
         'traffic = { flows = 256, rate = "line", action = "filter_drop" }'
@@ -183,7 +184,7 @@ def test_of_two_limits_on_a_figure_both_hold(sink):
 
 
 def test_an_overload_that_tcp_hides_in_stalls_is_not_taken_for_capacity():
-    scenario = random_scenario(5005)
+    scenario = random_scenario(5005).with_profile("nominal")
     rate = nicsim.capacity(scenario).rate_pps
     longer = nicsim.run(scenario.with_({"traffic.rate": rate, "duration": "1s"}))
     assert longer["delivered_pps"] > 0.97 * rate

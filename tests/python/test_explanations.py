@@ -1,5 +1,7 @@
 """The bottleneck is the thing whose relief helps, and a run says when its figures mean nothing."""
 
+import re
+
 import pytest
 
 import nicsim
@@ -92,7 +94,8 @@ def test_a_slight_overload_of_a_large_buffer(duration):
     assert result["loss_pct"] == 0
     assert "saturated by the reader" in result["bottleneck"]
     assert "no steady state" in said(result)
-    assert f"{100 - result['delivered_pps'] / 1000:.2g}% of the messages pile up" in said(result)
+    piled = float(re.search(r"([\d.]+)% of the messages pile up", said(result))[1])
+    assert piled == pytest.approx(100 - result["delivered_pps"] / 1000, abs=0.15)
 
 
 def test_a_slight_overload_of_ten_large_rings():

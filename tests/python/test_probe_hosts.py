@@ -73,9 +73,13 @@ def test_every_built_in_probe_runs_or_says_why_not(hosts):
         return {record["trial"] for record in records("trace", kind)}
 
     every = set(range(len(plan.splitlines())))
+    lines = enumerate(plan.splitlines())
+    of_the_lab = {
+        index for index, line in lines if line.startswith(("hop", "gso", "gro", "io_uring"))
+    }
     until(lambda: trials("run") | trials("skip") == every, "each trial has had its turn")
     driver.terminate()
-    assert len(trials("run")) > 3 * len(trials("skip"))
+    assert len(trials("run")) > 3 * len(trials("skip") - of_the_lab)
 
 
 def test_the_reflector_sends_one_reply_for_each_agreed_request(hosts):

@@ -155,3 +155,12 @@ def test_traffic_shapes():
     assert imix["offered_pps"] / full["offered_pps"] == approx(4, rel=0.05)
     assert imix["cpu_busy_pct"] > 2 * full["cpu_busy_pct"]
     assert full["drops.socket"] == 0 < min(imix["drops.socket"], fragments["drops.socket"])
+
+
+def test_io_paths():
+    most, tail = (figures("io-paths", key) for key in ("delivered_pps", "latency_us.p99"))
+    assert most["io_uring", "20Mpps"] == approx(most["sockets", "20Mpps"], rel=0.15)
+    for bypass in ("af_xdp", "polling"):
+        assert most[bypass, "20Mpps"] > 3 * most["sockets", "20Mpps"]
+    assert tail["polling", "100kpps"] < tail["af_xdp", "100kpps"] / 10
+    assert figures("io-paths", "cpus.1.idle_pct")["polling", "100kpps"] == 0

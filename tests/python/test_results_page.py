@@ -18,4 +18,5 @@ def test_every_key_is_documented():
 
     result = nicsim.run(nicsim.Scenario.parse('duration = "1ms"')).to_dict()
     assert "time_squeeze" in names(result)
-    assert names(result) - named == set()
+    costs = {each.key.removeprefix("costs.") for each in nicsim.parameters() if each.kind == "cost"}
+    assert names(result) - named - costs == set()

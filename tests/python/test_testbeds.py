@@ -76,9 +76,9 @@ def bed(workdir):
     (bed / "profile.toml").write_text("")
     rows = nicsim.sweep(bed / "scenario.toml", {"nic.rx_usecs": [0, 10, 20, 30]})
     rows = rows[["nic.rx_usecs", "latency_us.mean", "irqs_per_s"]]
-    rows.to_csv(tables / "fit.csv")
+    rows.to_csv(tables / "fit.csv", index=False)
     rows["latency_us.mean"] /= [0.5, 1.01, 1.02, 1.4]
-    rows.to_csv(tables / "check.csv")
+    rows.to_csv(tables / "check.csv", index=False)
     return bed
 
 

@@ -68,7 +68,7 @@ _GROUPS = {
 }
 _SINGLE_COSTS = (
     "copy wakeup ipi_send ipi context_switch cold_cache timer timer_start epoll backlog noise "
-    "conntrack nat macvlan tunnel tun gso"
+    "conntrack nat macvlan tunnel tun gso uring_enter"
 )
 _SINGLE = ("cpu.ipi_latency", "cpu.warm_for", "cpu.cold_after")
 # Beyond the values probed, these are extrapolation. A row's other keys are mere arithmetic to the

@@ -44,23 +44,26 @@ class Dctcp final : public CongestionControl {
 class FixedWindow final : public CongestionControl {
  public:
   explicit FixedWindow(SendState& tcp)
-      : CongestionControl(tcp, {.takes_over = true}),
-        cwnd_(tcp.options.kernel->tcp_cwnd),
-        limit_(tcp.options.max_pacing_rate) {
+      : CongestionControl(tcp, {.takes_over = true}), cwnd_(tcp.options.kernel->tcp_cwnd) {
     tcp.cwnd = cwnd_;
-    tcp.paced = limit_ != kUnlimitedRate;
-    tcp.pacing_rate = tcp.paced ? limit_ : 0;
+    tcp.pacing_rate = 0;
+    follow_limit();
   }
 
   int ssthresh() override { return kLargestCwnd; }
   void cong_control(const AckSample& ack) override {
     tcp_.cwnd = cwnd_;
+    follow_limit();
     if (!tcp_.paced && ack.has_rate()) tcp_.pacing_rate = ack.segments_per_s() * tcp_.options.mss;
   }
 
  private:
+  void follow_limit() {
+    tcp_.paced = tcp_.options.max_pacing_rate != kUnlimitedRate;
+    if (tcp_.paced) tcp_.pacing_rate = tcp_.options.max_pacing_rate;
+  }
+
   int cwnd_;
-  double limit_;
 };
 
 }  // namespace

@@ -36,6 +36,7 @@ void TcpSender::reconfigure() {
   const auto [least, most] = options_.sndbuf;
   sndbuf_ = least == most ? most : std::min(sndbuf_, most);
   size_goal_ = options_.fixed() ? std::min(size_goal_, options_.size_goal) : options_.size_goal;
+  if (options_.fixed()) return;  // That controller paces by its own rule.
   tcp_.paced = tcp_.paced || options_.fq_paces || options_.max_pacing_rate != kUnlimitedRate;
   tcp_.pacing_rate = std::min(tcp_.pacing_rate, options_.max_pacing_rate);
 }

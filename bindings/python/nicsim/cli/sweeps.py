@@ -35,6 +35,7 @@ _PRINTED_FIGURES = {
     "latency_us.p99": "p99\nus",
     "irqs_per_s": "IRQs\na second",
     "cpu_busy_pct": "CPU\n%",
+    "power_w": "power\nW",
 }
 
 

@@ -42,6 +42,21 @@ class Failure(NamedTuple):
     """Whether it only just does."""
 
 
+def _require_steady(scenario: Scenario, prefix: str) -> None:
+    """A load that changes by itself would not be the one that a trial reports."""
+    changes = [key for key in scenario._native.event_keys() if key.startswith("traffic.")]
+    changes += [
+        prefix + leaf
+        for leaf in ("stop", "ramp", "off_time")
+        if scenario.quantity(prefix + leaf).number
+    ]
+    if changes:
+        raise InputError(
+            f"{scenario.source}: {changes[0]} changes the load during a run, and a search needs "
+            "it steady; leave it out, or use sweep"
+        )
+
+
 class Judge:
     """The scenario with one stream's rate left open, and the limits on that stream."""
 
@@ -62,6 +77,7 @@ class Judge:
         pattern = scenario.comparable(f"{self._key}pattern")
         if pattern in ("pcap", "array", "injected"):
             raise InputError(f"{scenario.source}: traffic.pattern {pattern} has no rate to search")
+        _require_steady(scenario, self._key)
         self._closed = pattern == "closed_loop"
         self._random = self._closed or pattern == "poisson"
         if self._closed:

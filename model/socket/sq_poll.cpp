@@ -110,8 +110,8 @@ Task<> SqPoll::receive(Thread& thread) {
   const Duration time =
       receive_by_uring(thread.cpu(), app_, socket_, std::min(room(), app_.batch), packets);
   machine_.stamp(packets, Stage::socket);
-  const bool waits = socket_.ready() == 0 && !app_.multishot;
-  co_await thread.cpu().spend(time + thread.cpu().time_for(Step::uring_poll, waits ? 1 : 0));
+  const int waits = socket_.ready() == 0 && !app_.multishot ? 1 : 0;
+  co_await thread.cpu().spend(time + thread.cpu().time_for(Step::uring_poll, waits));
   co_await thread.cpu().softirq_window();
   machine_.stamp(packets, Stage::recv);
   if (packets.empty()) co_return;

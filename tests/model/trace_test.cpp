@@ -109,7 +109,8 @@ TEST_CASE("A trace changes no result, nests, and has the result's CPU times") {
       for (const auto& [mode, us] : cpu.mode_us) total_us += us;
       CHECK(total_us == exactly(1000));
       if (thread >= 20'000) continue;  // The peer's.
-      for (const char* mode : {"hardirq", "softirq", "kernel", "user", "polling", "idle", "steal"}) {
+      for (const char* mode :
+           {"hardirq", "softirq", "kernel", "user", "polling", "idle", "steal"}) {
         const std::string key = "cpus." + std::to_string(thread - 10'000) + '.' + mode + "_pct";
         CHECK(cpu.mode_us[mode] == exactly(10 * result.number(key)));
       }

@@ -15,6 +15,7 @@ from nicsim_calibration.fit.groups import RATED_HZ, groups, physical_range
 from nicsim_calibration.fit.targets import parse
 from nicsim_calibration.fit.workloads import split_scope
 from testbeds import population
+from testbeds.testbed import read_testbeds
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 EMPTY = nicsim.Scenario.parse("")
@@ -118,7 +119,8 @@ def test_a_fit_stops_at_the_physical_limit_unless_told_otherwise(sink):
 
 def test_generic_is_what_the_fitted_machines_give():
     testbeds = CHECKOUT / "calibration/testbeds"
-    machines = [path.with_name("profile.toml") for path in sorted(testbeds.glob("*/facts.toml"))]
+    teachers = [each for each in read_testbeds(CHECKOUT).values() if each.teaches_generic]
+    machines = sorted({each.home / "profile.toml" for each in teachers})
     learned = population.learn(testbeds / "assumed.toml", machines)
     calibrated = EMPTY.calibrated
     errors = calibrated.errors["delivered_pps"].residual_pct, calibrated.unseen_pct

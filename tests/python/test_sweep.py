@@ -35,7 +35,7 @@ def test_each_row_equals_a_run_of_its_point(sink):
     ]
     figures = nicsim.run(sink.with_({"nic.rx_usecs": 50, "nic.gro": False})).flat()
     scalars = {key: value for key, value in figures.items() if not isinstance(value, list)}
-    last = ["format", "warnings", "error"]
+    last = ["si.nic.rx_usecs", "format", "warnings", "error"]
     assert list(frame.columns) == ["nic.rx_usecs", "nic.gro", *scalars, *last]
     assert frame.iloc[3][list(scalars)].dropna().to_dict() == {
         key: value for key, value in scalars.items() if value is not None

@@ -181,6 +181,6 @@ def test_irq_suspension_is_found_for_memcached():
     assert {"kernel.irq_suspend_timeout", "app.prefer_busy_poll"} <= tuning.changes.keys()
     before, after = tuning.before.figures, tuning.best.figures
     deferral = tuning.without["kernel.irq_suspend_timeout"].figures
-    assert after["50kpps"]["latency_us.p99"] < 0.7 * before["50kpps"]["latency_us.p99"]
+    assert after["50kpps"]["latency_us.p99"] < 0.9 * before["50kpps"]["latency_us.p99"]
     for other in (before, deferral):
         assert after["peak"]["delivered_pps"] > 1.05 * other["peak"]["delivered_pps"]

@@ -30,7 +30,7 @@ struct end {
   struct sockaddr_in remote;
   int cpu;  ///< Asked for by the user, or -1.
   bool lab;
-  int netns;  ///< In the lab: its own namespace.
+  int netns;    ///< In the lab: its own namespace.
   int cgroups;  ///< And /sys/fs/cgroup.
   struct route routes[kNetworks];
 };

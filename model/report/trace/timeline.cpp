@@ -134,7 +134,8 @@ void Timeline::pop(const Cpu& cpu, std::string_view arguments) {
 }
 
 void Timeline::begin_hardirq(const Cpu& cpu, const Irq& irq) {
-  push(cpu, irq.mode == CpuMode::steal ? Slice{"steal", "steal"} : Slice{"hardirq", "irq " + irq.name()});
+  push(cpu, irq.mode == CpuMode::steal ? Slice{"steal", "steal"}
+                                       : Slice{"hardirq", "irq " + irq.name()});
 }
 
 void Timeline::begin_softirq(const Cpu& cpu) { push(cpu, {"softirq", "softirq"}); }

@@ -244,8 +244,12 @@ class Reader {
     if (array.children.size() > kMostEvents) {
       refuse(source(array), "event", "at most " + std::to_string(kMostEvents) + " are allowed.");
     }
-    for (const Node& table : array.children) document_.events.push_back(read_event(table));
-    std::ranges::stable_sort(document_.events, {}, &Event::at);
+    std::vector<Event>& events = document_.events;
+    for (const Node& table : array.children) {
+      Event event = read_event(table);
+      const auto place = std::ranges::upper_bound(events, event.at, {}, &Event::at);
+      events.insert(place, std::move(event));
+    }
   }
 
   [[nodiscard]] Event read_event(const Node& table) const {

@@ -77,7 +77,8 @@ def explain(
         page.table([], [[each.key, each.help] for each in members], "<<")
         return
     matches = [each for each in known if f".{each.key}".endswith(f".{wanted}")]
-    if not matches and _explain_file(page, topic, profile):
+    # A scenario's exact name goes before a key's loose spelling.
+    if (not matches or topic in catalog.scenarios()) and _explain_file(page, topic, profile):
         return
     matches = matches or [each for each in known if _is_linux_name(wanted, each)]
     for parameter in matches or _peers_key(topic, scenario):

@@ -147,6 +147,7 @@ class Way {
     if (place == Place::path || place == Place::conntrack || place == Place::allowance) {
       return text + ".";
     }
+    if (place == Place::link && m_.counters[Counter::carrier_down_count] > 0) return text + ".";
     if (place == Place::vhost) return text + ": its thread for this queue cannot keep up.";
     if (place >= Place::sndbuf && place <= Place::tx_ring) {
       return text + ": more is sent than it lets through or holds.";

@@ -38,6 +38,9 @@ std::string counted_at(Place place, const Counters& counters, const Config& conf
                                            [&](Counter each) { return counters[each]; });
   if (counter == Counter::rx_missed_errors && nic.drop_en) text = "The NIC's own buffer overflows";
   if (counter == Counter::listen_overflows) text = "The accept queue overflows";
+  if (place == Place::link && counters[Counter::carrier_down_count] > 0) {
+    return "The link is down while the NIC resets (carrier_down_count)";
+  }
   return text + " (" + std::string(counter_name(counter, nic.driver)) + ")";
 }
 

@@ -41,6 +41,7 @@ TEST_CASE("A new ring size takes the link down, and what comes meanwhile is lost
                             "[[event]]\nat = '2ms'\nset = { 'nic.rx_ring' = 128 }");
   CHECK(run["packets.dropped"] == Approx(300).margin(1));
   CHECK(run["counters.carrier_down_count"] == 1);
+  CHECK(run.says("The link is down while the NIC resets (carrier_down_count)."));
 }
 
 TEST_CASE("A key that a live host cannot change is refused by name, and nothing changes") {

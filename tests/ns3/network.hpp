@@ -63,7 +63,7 @@ struct Chain {
   }
 
   Ptr<PacketSink> add_sink(const char* factory, std::uint16_t port = kPort) const {
-    const PacketSinkHelper sink(factory, InetSocketAddress(Ipv4Address::GetAny(), port));
+    PacketSinkHelper sink(factory, InetSocketAddress(Ipv4Address::GetAny(), port));
     return DynamicCast<PacketSink>(sink.Install(far()).Get(0));
   }
 

@@ -76,7 +76,7 @@ def _matching(series: pd.DataFrame, patterns: Sequence[str]) -> list[str]:
 
 
 def _chart(panel: _Panel, time_s: "pd.Series[float]", lines: pd.DataFrame) -> Chart:
-    notes = []
+    notes = [f"The line is {lines.columns[0]}."] if len(lines.columns) == 1 else []
     if (count := len(lines.columns)) > _MOST_LINES:
         lines = lines[(lines.max() - lines.min()).nlargest(_MOST_LINES).index]
         notes.append(f"These are the {_MOST_LINES} of {count} lines that move the most.")

@@ -11,7 +11,9 @@ build_lib(
   HEADER_FILES nicsim-helper.h
   LIBRARIES_TO_LINK ${libinternet} ${libtraffic-control} nicsim::nicsim)
 target_include_directories(${libnicsim} PUBLIC $<BUILD_INTERFACE:${adapter}/include>)
-# Older releases compile a module's sources in a target of their own.
+target_compile_features(${libnicsim} PUBLIC cxx_std_20)
+# Older releases compile a module's sources in a target of their own, and their headers as C++17.
 if(TARGET ${libnicsim}-obj)
   target_link_libraries(${libnicsim}-obj PRIVATE nicsim::nicsim)
+  set_target_properties(${libnicsim}-obj PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 endif()

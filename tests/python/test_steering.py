@@ -119,6 +119,15 @@ def test_a_series_is_written_and_reported(cli, name):
     assert "5 intervals cover 2.2" in Path("r.html").read_text()
 
 
+def test_a_series_from_a_spreadsheet_gives_the_same_report(sink):
+    series = nicsim.run(sink, every="500us").series
+    series.to_csv("clean.csv", index=False)
+    series[::-1].rename(columns=str.upper).to_csv("saved.csv", index=False, sep=";", decimal=",")
+    for name in ("clean", "saved"):
+        nicsim.report(f"{name}.csv", output=f"{name}.html", names=["series"])
+    assert Path("saved.html").read_bytes() == Path("clean.html").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -39,6 +39,7 @@ _PANELS = (
 
 def section(name: str, series: pd.DataFrame) -> Section:
     """The page's part for one series."""
+    series = series.dropna(subset=TIME).sort_values(TIME, ignore_index=True)
     found = Section(f"Over time: {name}", ["simulated"])
     found.answers.append(
         f"{counted(len(series), 'interval')} cover {number(1e3 * series[TIME].max())} ms, "

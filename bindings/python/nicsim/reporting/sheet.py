@@ -168,7 +168,8 @@ def _numeric(frame: pd.DataFrame) -> list[str]:
 
 
 def _key(name: str) -> str | None:
-    return tables.column_key(name, _blank())
+    sampled = "_".join(name.lower().split())
+    return sampled if sampled.startswith(_OF_A_SAMPLE) else tables.column_key(name, _blank())
 
 
 @functools.cache

@@ -41,7 +41,8 @@ def factors(platform, name):
 @needs_smpi
 @pytest.mark.parametrize("variant", ["interrupts", "coalescing"])
 def test_mpi_is_within_5_percent_of_the_models_round_trip(workdir, ping_pong, variant):
-    scenario = load("cluster-node").with_({"variant": variant})
+    # With generic's costs the exchange has two rhythms near 8 kB, which docs/simgrid.md describes.
+    scenario = load("cluster-node").with_profile("nominal").with_({"variant": variant})
     assert nicsim.export_simgrid(scenario, "platform.xml", hosts=2) == []
     draw = random.Random(1)
     sizes = sorted({1, 1 << 20, *(round(2 ** draw.uniform(0, 20)) for _ in range(60))})

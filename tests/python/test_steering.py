@@ -90,7 +90,9 @@ def test_sweep_and_tune_take_a_controllers_parameters(sink):
     held = sink.with_plugin("hold.py").with_({"control.policy": "hold", "control.period": "50us"})
     table = nicsim.sweep(held, {"policy.hold.usecs": [10, 200]})
     assert table["irqs_per_s"][0] > 5 * table["irqs_per_s"][1]
-    tuning = nicsim.tune(held, "p99", only="policy.hold.usecs", vary={"policy.hold.usecs": [0, 100, 300]})
+    tuning = nicsim.tune(
+        held, "p99", only="policy.hold.usecs", vary={"policy.hold.usecs": [0, 100, 300]}
+    )
     assert tuning.changes["policy.hold.usecs"] == 0
 
 

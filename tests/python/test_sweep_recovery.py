@@ -156,3 +156,15 @@ def test_a_bad_scheduler_is_refused(cli):
     pytest.importorskip("distributed")
     done = cli("sweep", "sink.toml", "--scheduler", "nonsense://127.0.0.1:1", "-o", "out.csv")
     assert (done.returncode, "no Dask scheduler" in done.stderr) == (2, True)
+
+
+def test_a_worker_that_dies_behind_a_full_pipe_does_not_hang_the_exit():
+    program = """if True:
+        import os
+        from concurrent.futures import wait
+        from nicsim.running.executors import LocalProcesses
+        with LocalProcesses(1) as pool:
+            for _ in range(2):
+                wait([pool.submit(os._exit, 1), *(pool.submit(len, bytes(2**20)) for _ in "ab")])
+    """
+    assert subprocess.run([sys.executable, "-c", program], timeout=60, check=False).returncode == 0

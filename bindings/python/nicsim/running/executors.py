@@ -114,6 +114,7 @@ class LocalProcesses(Executor):
         try:
             with suppress(BrokenExecutor):
                 return self._pool.submit(fn, *args, **kwargs)
+            self._release_feeder()
             self._pool = self._new_pool()
             return self._pool.submit(fn, *args, **kwargs)
         finally:
@@ -122,7 +123,13 @@ class LocalProcesses(Executor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Ends the processes, whatever they are doing."""
         self._held.close()
+        self._release_feeder()
         self._pool.shutdown(wait, cancel_futures=cancel_futures)
+
+    def _release_feeder(self) -> None:
+        """Before 3.11.5, Python's pool writes for ever to a full pipe whose workers have died."""
+        if queue := getattr(self._pool, "_call_queue", None):
+            queue._reader.close()
 
     def _new_pool(self) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(self._jobs, self._context, _end_with, (self._lifeline,))

@@ -47,13 +47,7 @@ def run(
         from nicsim.tables import writer
 
         writer.check_format(series)
-        inputs = [
-            loaded.source,
-            loaded.profile_name,
-            loaded.value("traffic.file"),
-            *(plugins or ()),
-        ]
-        check_destination(series, inputs)
+        check_destination(series, [*loaded._inputs(), *(plugins or ())])
     elif every is not None:
         raise InputError("--every: it needs --series FILE.csv")
     with Meter("simulating") as meter, warnings.catch_warnings(record=True) as caught:

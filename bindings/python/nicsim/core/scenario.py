@@ -205,6 +205,10 @@ class Scenario:
         native = attachment.attach(self._native)
         return Scenario(native, self._calibrated, (*self._attachments, attachment))
 
+    def _inputs(self) -> list[str]:
+        """The files that it reads, which no output may replace."""
+        return [self.source, self.profile_name, self.value("traffic.file")]
+
     def _calls_python(self) -> bool:
         return any(each.calls_python for each in self._attachments)
 

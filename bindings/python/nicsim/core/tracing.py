@@ -28,9 +28,7 @@ def tracing(
     start_ps, end_ps = (None, None) if window is None else _read_window(window)
     if not isinstance(max_events, int) or not 1 <= max_events <= _MOST_EVENTS:
         raise InputError(f"trace: {max_events} events are out of range; allowed: 1 to 100,000,000")
-    check_destination(
-        Path(path), [scenario.source, scenario.profile_name, scenario.value("traffic.file")]
-    )
+    check_destination(Path(path), scenario._inputs())
     cuts_us: list[float] = []
     with replacing(Path(path)) as file:
         yield file.write, start_ps, end_ps, max_events, cuts_us.append

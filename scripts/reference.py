@@ -4,6 +4,7 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from pathlib import Path
 
@@ -14,18 +15,26 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference.md"
 INTRODUCTION = """\
 # Parameter reference
 
-Every key that a scenario, a profile, `--set` or a table's column may set. `nicsim explain KEY`
-prints one entry. `scripts/reference.py` writes this page from the model's own declarations.
+This page lists every key that a scenario, a profile, `--set` or a table's column may set, with its
+default in the `generic` profile. `scripts/reference.py` writes it from the model's declarations.
 
-The default is that of the `generic` profile, with the built-in one in brackets where they differ.
+Values take [the usual forms and units](scenarios.md#values). A number without a unit has the unit
+that Linux uses for that setting. `nicsim explain KEY` prints that unit, the exact range, and the
+built-in default that applies without a profile. Where a key has choices, they come first.
 """
+NOTES = {
+    "costs": """\
+Apart from `scale` and `noise`, each is CPU time, such as `"900cycles + 150ns"`, or a histogram
+`[[cost, weight], ...]`. A cost that no profile sets is zero, unless it has an automatic value.
+""",
+}
 DRIVER_FILES = """\
 ## Driver files
 
-These are not keys of a scenario, but the facts that [a driver's file](drivers.md) may state. A bare
-number is in microseconds, bytes or Mbit/s.
+These are the facts that [a driver's file](drivers.md) may state. A bare number is in microseconds,
+bytes or Mbit/s.
 """
-HEADER = ("Key", "Meaning", "Default", "Allowed", "On Linux")
+HEADER = ("Key", "Meaning", "Default", "On Linux")
 
 
 def page() -> str:
@@ -38,7 +47,8 @@ def page() -> str:
     lines = [INTRODUCTION]
     for table, members in groupby(parameters, _table_of):
         lines += [f"## `[{table}]`" if table else "## Top level", ""]
-        rows = [_cells(parameter, generic.get(parameter.key)) for parameter in members]
+        lines += [NOTES[table]] if table in NOTES else []
+        rows = [_cells(alike, generic) for alike in _grouped(members)]
         used = [index for index in range(len(HEADER)) if any(row[index] for row in rows)]
         for row in (HEADER, ("---",) * len(HEADER), *rows):
             lines.append("| " + " | ".join(row[index].replace("|", r"\|") for index in used) + " |")
@@ -64,12 +74,20 @@ def _table_of(parameter: nicsim.Parameter) -> str:
     return table if dot else ""
 
 
-def _cells(parameter: nicsim.Parameter, in_generic: object) -> tuple[str, ...]:
-    default = _code(parameter.default)
-    if in_generic is not None and _code(cell_text(in_generic)) != default:
-        default = f"{_code(cell_text(in_generic))} ({default})"
-    key, linux = _code(parameter.key), _code(parameter.linux)
-    return key, parameter.help, default, parameter.allowed, linux
+def _grouped(parameters: Iterable[nicsim.Parameter]) -> Iterable[list[nicsim.Parameter]]:
+    """Keys that differ only in their middle part, as each idle state's do, share a row."""
+    groups: dict[tuple[str, ...], list[nicsim.Parameter]] = {}
+    for each in parameters:
+        groups.setdefault((each.key.rpartition(".")[2], each.help, each.linux), []).append(each)
+    return groups.values()
+
+
+def _cells(alike: list[nicsim.Parameter], generic: Mapping[str, object]) -> tuple[str, ...]:
+    keys = ", ".join(_code(each.key) for each in alike)
+    defaults = ", ".join(_code(cell_text(generic.get(each.key, each.default))) for each in alike)
+    first = alike[0]
+    choices = f"{', '.join(map(_code, first.choices))}. " if first.choices else ""
+    return keys, choices + first.help, defaults, _code(first.linux)
 
 
 def _code(text: str) -> str:

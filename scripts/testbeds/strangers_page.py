@@ -15,25 +15,23 @@ _OPENING = """\
 
 <!-- Written by scripts/strangers.py. -->
 
-[Accuracy](accuracy.md) gives the errors of fits that we set up by hand. This page gives those that
-a user can expect, by treating each fitted testbed as a host that nicsim has never met. Every figure
-is from the check rows. Errors are |predicted / measured - 1| in percent, as median / 90th
-percentile. The model's mechanisms were chosen with these rows in view."""
+This page shows the errors to expect on your own host, by treating each testbed as a machine that
+nicsim has never met. The check rows, the measures and the caveat are those of
+[Accuracy](accuracy.md#method), whose fits were set up with knowledge of each testbed."""
 
 _UNMEASURED = """\
 ## With no measurements
 
-[`generic`](machines.md#generic) is learned again without the testbed's machine. On top of it go
-the settings that an owner could look up, such as the clock, the driver and the kernel's version,
-but no cost. The app's work and the client's delay are given, as we fitted them. A user who must
-guess those will do worse."""
+[`generic`](machines.md#generic) is learned again without the testbed's machine, and given settings
+that an owner could look up, such as the clock and the driver. It also gets the fitted app's work
+and client's delay, so you will do worse if you must guess those."""
 
 _PLAIN = """\
 ## With a plain `calibrate`
 
-The fit starts from the same profile, and is told nothing of the app's work or the client. It gets
-the testbed's fit rows, no `[fit]` table and no options. Interpolation is between the same rows,
-and the last two columns cover the figures for which it gives an answer."""
+The fit starts from the same profile and gets only the fit rows, with no options and nothing about
+the app's work or the client. The last two columns cover only the figures for which interpolation
+gives an answer."""
 
 
 def strangers_page(unmeasured: Sequence[Scored], plain: Sequence[Scored]) -> str:

@@ -82,16 +82,20 @@ def bed(workdir):
     return bed
 
 
-def test_the_page_scores_each_selection_and_shows_no_row(bed, workdir):
+def test_the_page_scores_each_selection_and_shows_no_row(bed, workdir, capsys):
     (bed.parent / "later").mkdir()
     (bed.parent / "later/targets.toml").write_text(TARGETS)
     accuracy(workdir, ["--measurements", "tables"])
     page, plot = Path("docs/accuracy.md").read_text(), Path("docs/accuracy/toy.svg").read_text()
-    assert re.search(r"\| slow \| 3 \| 2.0 / 1.9 \| 3 / 5 \|.*\| yes \|", page)
-    assert "**toy, prompt:** a factor of 2.00 against a factor of 1.5. It was halved" in page
-    assert "| `irqs_per_s` | 4 | 0.0 / 0.0 |" in page
+    printed = capsys.readouterr().out
+    assert re.search(r"\| slow \| 3 \| 2.0 / 1.9 \| 3 / 5 \|.*\| yes \|", printed)
+    assert "toy, prompt: a factor of 2.00 against a factor of 1.5. It was halved" in printed
+    assert "| `irqs_per_s` | 4 | 0.0 / 0.0 |" in printed
+    assert "| slow | 3 | 2.0 / 1.9 |" in page
+    assert "| prompt | 1 | a factor of 2.00 |" in page
+    assert "**toy, prompt.** It was halved" in page
     assert "`later` is not scored" in page
-    assert "Measured" not in page
+    assert "check.csv" not in page
     assert len(ElementTree.fromstring(plot).findall("{*}circle[@class='model']")) == 8 + 1
     recorded = json.loads((bed / "errors.json").read_text())["sample"]
     assert recorded == sample_errors(read_testbeds(workdir)["toy"], workdir / "tables/toy")
@@ -116,7 +120,7 @@ def test_refit_gives_the_page_its_intervals(bed, workdir, monkeypatch):
     monkeypatch.setattr("os.execv", lambda _, command: subprocess.run(command, check=True))
     refit(workdir, ["toy", "--measurements", "tables", "--jobs", "1"])
     accuracy(workdir, ["--measurements", "tables"])
-    assert "| 6 of 8 (75.0%) |" in Path("docs/accuracy.md").read_text()
+    assert "| 6 of 8 |" in Path("docs/accuracy.md").read_text()
 
 
 @pytest.mark.parametrize(

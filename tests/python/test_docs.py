@@ -18,8 +18,9 @@ from nicsim.cli.commands import build_app
 
 # Pages are listed once they are marked, since the Python of some could change the machine.
 MANUAL = """
-calibrating compatibility diagnose drivers embedding emulator extending import io-paths limits ns3
-probe qdiscs reports results scenarios simgrid steering sweeps tcp testbeds traces transmit tuning
+calibrating captures compatibility diagnose drivers embedding emulator extending import io-paths
+limits ns3 probe qdiscs reports results scenarios simgrid steering sweeps tcp testbeds traces
+transmit tuning
 """
 PAGES = [
     ROOT / "README.md",

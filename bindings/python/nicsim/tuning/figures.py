@@ -22,6 +22,14 @@ SHORT_NAMES = {
     "power": POWER,
     "irqs": "irqs_per_s",
 }
+SLOWER = {
+    "latency_us.p50": 0.5,
+    "latency_us.p90": 0.1,
+    "latency_us.p99": 0.01,
+    "latency_us.p99_9": 0.001,
+    "latency_us.max": 0.0,
+}
+"""The share of the messages that are slower than each of these figures."""
 
 _PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9}
 

@@ -1,6 +1,7 @@
 """The highest offered rate within limits on loss and latency, in the manner of RFC 2544."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,9 @@ TRIAL_FIGURES = (RATE, LOSS, TAIL)
 
 _FEWEST_MESSAGES = 10
 _STEP, _FINE_STEP = 1.2, 1.05
+# A short trial has enough messages to tell the ends of its gap apart by so many deviations.
+_CLEAR = 3
+_SHORTEST_MESSAGES, _SHORTEST_S = 10_000, 0.005
 
 
 @dataclass(frozen=True)
@@ -84,15 +88,20 @@ def capacity(
     judge.doubt_length(best)
 
     # Bursts that find the CPUs asleep can fail at a mean rate far below the highest that passes.
-    if 0 < (own := judge.own_rate()) < best.rate_pps and (text := search.attempt(own).failure):
-        judge.warnings.append(
-            f"a lower rate fails: at the scenario's own {own:,.0f} a second, {text}"
-        )
+    trials = [point.trial for point in search.points]
+    own, failure = judge.at_own_rate() or (None, None)
+    if own and 0 < own.rate_pps < best.rate_pps:
+        trials.append(own)
+        if failure:
+            judge.warnings.append(
+                f"a lower rate fails: at the scenario's own {own.rate_pps:,.0f} a second, "
+                f"{failure.text}"
+            )
     return Capacity(
         best.rate_pps,
         best.result,
         above.failure if above else "the link is full",
-        [point.trial for point in search.points],
+        trials,
         judge.warnings,
         described(bounds),
         stream,
@@ -104,6 +113,8 @@ class _Point:
     rate: float | str
     trial: Trial
     failure: Failure | None
+    short: bool
+    """Whether a run of the whole duration might overturn it."""
     confirmed: bool = False
 
 
@@ -112,27 +123,41 @@ class _Search:
 
     So no failure rules out another rate. The search halves the line rate until a trial passes,
     and looks between each two failures, the more closely the likelier a passing band is there.
+
+    Trials are the shorter the wider the gap that they split. The two on either side of the answer
+    then run in full, and the lower goes on for longer still.
     """
 
     def __init__(self, judge: Judge, resolution: float, progress: Progress | None) -> None:
         self.points: list[_Point] = []
         self._judge, self._resolution, self._progress = judge, resolution, progress
+        self._step = 0.999 * math.log1p(resolution)
+        """Just within the resolution, whatever the rounding."""
         self._runs = 0
-        self._misled = False
+        self._anchor: _Point | None = None
+        """A trial from which the search steps away: downwards if it failed, and else upwards."""
+        self._confirm_at_once = False
 
     def highest(self) -> tuple[Trial, Trial | None]:
         """The highest rate that passes at length too, and the failure next above it."""
-        self.attempt(LINE)
+        self._attempt(LINE)
         while True:
             falling = sorted(self.points, key=lambda point: -point.trial.rate_pps)
             place = next((i for i, point in enumerate(falling) if not point.failure), len(falling))
             failed, best = falling[:place], next(iter(falling[place:]), None)
-            rate = self._between_failures(failed) or self._below(failed, best)
-            # Long runs are dear, so they wait for the end until a short one has misled.
-            if best and not best.confirmed and (self._misled or not rate):
+            between = self._between_failures(failed)
+            rate = between or self._below(failed, best)
+            # Longer runs are dear, so they wait for the end until a shorter one has misled.
+            due = self._confirm_at_once or not rate
+            if best and best.short and not rate:
+                self._run_in_full(best)
+            elif best and not best.short and not best.confirmed and due:
                 self._confirm(best)
             elif rate:
-                self.attempt(float(f"{rate:.8g}"), glimpse=failed[-1].trial.figures[LOSS] > 20)
+                in_full = self._anchor and not between
+                self._attempt(float(f"{rate:.8g}"), None if in_full else self._short_s(rate))
+            elif unsure := next(_unsure(failed, best), None):
+                self._run_in_full(unsure)
             elif doubtful := next((each for each in failed if _is_doubtful(each, best)), None):
                 self._confirm(doubtful)
             elif best:
@@ -140,17 +165,44 @@ class _Search:
             else:
                 raise RuntimeError(_closest(failed))
 
-    def attempt(self, rate: float | str, glimpse: bool = False) -> Trial:
-        judged = self._judge.glimpse(rate) if glimpse else self._judge.trial(rate)
-        self.points.append(_Point(rate, *judged))
+    def _short_s(self, rate: float) -> float | None:
+        """None if a shorter run would save too little."""
+        gap = 2 * min(abs(math.log(point.trial.rate_pps / rate)) for point in self.points)
+        seconds = max(max((_CLEAR / gap) ** 2, _SHORTEST_MESSAGES) / rate, _SHORTEST_S)
+        return seconds if 2 * seconds <= self._judge.seconds else None
+
+    def _attempt(self, rate: float | str, short_s: float | None = None) -> None:
+        trial, failure = self._judge.trial(rate, short_s)
+        short = bool(short_s) and not (failure and failure.final)
+        self.points.append(_Point(rate, trial, failure, short))
         self._count_run()
-        return judged[0]
+
+    def _run_in_full(self, point: _Point) -> None:
+        self._revise(point, *self._judge.trial(point.rate))
 
     def _confirm(self, point: _Point) -> None:
-        point.trial, point.failure = self._judge.at_length(point.trial, point.rate)
         point.confirmed = True
-        self._misled |= bool(point.failure)
+        self._revise(point, *self._judge.at_length(point.trial, point.rate, self._resolution))
+        self._confirm_at_once |= bool(point.failure)
+
+    def _revise(self, point: _Point, trial: Trial, failure: Failure | None) -> None:
+        """Takes a longer run's verdict. A whole step from it replaces doubtful neighbours."""
+        overturned = bool(failure) != bool(point.failure)
+        point.trial, point.failure, point.short = trial, failure, False
         self._count_run()
+
+        def is_doubted(other: _Point) -> bool:
+            if abs(math.log(other.trial.rate_pps / trial.rate_pps)) >= self._step:
+                return False
+            if failure:
+                return overturned and not other.failure and not other.confirmed
+            return (overturned or point.confirmed) and bool(other.failure) and other.short
+
+        kept = [other for other in self.points if not is_doubted(other)]
+        same_way = self._anchor and bool(self._anchor.failure) == bool(failure)
+        if (overturned or len(kept) < len(self.points)) and not same_way:
+            self._anchor = point
+        self.points = kept
 
     def _count_run(self) -> None:
         self._runs += 1
@@ -173,9 +225,25 @@ class _Search:
         if not best:
             rate = lowest / 2
             return rate if rate * self._judge.seconds >= _FEWEST_MESSAGES else None
-        if lowest > best.trial.rate_pps * (1 + self._resolution):
-            return math.sqrt(lowest * best.trial.rate_pps)
-        return None
+        highest = best.trial.rate_pps
+        if lowest <= highest * (1 + self._resolution):
+            return None
+        if not self._anchor:
+            return math.sqrt(lowest * highest)
+        # The answer is probably near the anchor, so the steps start small and double.
+        edge, way = (lowest, -1) if self._anchor.failure else (highest, 1)
+        gone = abs(math.log(edge / self._anchor.trial.rate_pps))
+        return edge * math.exp(way * max(self._step, min(gone, math.log(lowest / highest) / 2)))
+
+
+def _unsure(failed: list[_Point], best: _Point | None) -> Iterator[_Point]:
+    """The failures in short runs on which the answer rests, the lowest first."""
+    for point in reversed(failed):
+        assert point.failure
+        apart = best and point.trial.rate_pps > _FINE_STEP * best.trial.rate_pps
+        hides_band = (apart and point.failure.near) or _is_doubtful(point, best)
+        if point.short and (point is failed[-1] or not best or hides_band):
+            yield point
 
 
 def _is_doubtful(point: _Point, best: _Point | None) -> bool:
@@ -188,12 +256,13 @@ def _is_doubtful(point: _Point, best: _Point | None) -> bool:
 def _widest_gap(high: _Point, low: _Point) -> float:
     """The ratio of two failing rates that may go without a trial between them."""
     assert high.failure and low.failure
-    # Where one limit takes over from another, or is almost met, a narrow band may pass.
-    if high.failure.key != low.failure.key or high.failure.near or low.failure.near:
+    # Where a limit is almost met, or one takes over from another, a narrow band may pass.
+    if high.failure.near or low.failure.near:
         return _FINE_STEP
     delivered = [point.trial.figures[RATE] for point in (high, low)]
-    flat_out = math.isclose(*delivered, rel_tol=0.1) and max(delivered) < low.trial.rate_pps / 1.5
-    return math.inf if flat_out else _STEP
+    if math.isclose(*delivered, rel_tol=0.1) and max(delivered) < low.trial.rate_pps / 1.5:
+        return math.inf
+    return _STEP if high.failure.key == low.failure.key else _FINE_STEP
 
 
 def _closest(failed: list[_Point]) -> str:

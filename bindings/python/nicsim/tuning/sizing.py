@@ -8,6 +8,7 @@ from nicsim.core.arguments import Limits
 from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result, run
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
+from nicsim.running.lengths import lasting, measured_s
 from nicsim.tuning.device import Device
 from nicsim.tuning.figures import CPU, GROWTH, LOSS, RATE, TAIL
 from nicsim.tuning.host import Host, flag, numbers
@@ -158,8 +159,7 @@ def _trial(scaling: _Scaling, cores: int, bounds: dict[str, float]) -> Trial:
     trial = _judged(scenario, cores, bounds)
     if trial.failure:
         return trial
-    seconds = min(_LONGER * (scenario.quantity("duration").number or 0), 86400)
-    return _judged(scenario.with_({"duration": round(seconds, 9)}), cores, bounds)
+    return _judged(lasting(scenario, _LONGER * measured_s(scenario)), cores, bounds)
 
 
 def _judged(scenario: Scenario, cores: int, bounds: dict[str, float]) -> Trial:

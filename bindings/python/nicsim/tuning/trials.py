@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 from nicsim._core import InputError
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Scenario
-from nicsim.tuning.figures import GROWTH, LOSS, RATE
+from nicsim.running.lengths import lasting, measured_s
+from nicsim.running.watching import WatchedRun
+from nicsim.tuning.confirmation import LONGER, confirming_s
+from nicsim.tuning.figures import GROWTH, LOSS, RATE, SLOWER
 from nicsim.tuning.host import Host
 from nicsim.tuning.passing import GROWING, breach
 
-LINE = "line"
+LINE, OWN = "line", "own"
 
-# A slight overload of random arrivals shows only among many messages.
-_LONGER, _LONGEST, _MANY_MESSAGES = 10, 100, 20_000
 _FEW_MESSAGES = 2000
-_GLIMPSE = 1 / 8
+_MOST_PAUSED = 3
 _NEAR = 1.25
 _SLIGHTLY_BEHIND, _FAR_BEHIND, _AGAIN = 0.01, 0.03, 5
 
@@ -40,6 +41,8 @@ class Failure(NamedTuple):
     text: str
     near: bool = False
     """Whether it only just does."""
+    final: bool = False
+    """Whether a run of the scenario's whole duration must fail too."""
 
 
 def _require_steady(scenario: Scenario, prefix: str) -> None:
@@ -69,7 +72,7 @@ class Judge:
                 f"it has {', '.join(names) or 'none'}"
             )
         self.warnings: list[str] = []
-        self.seconds = scenario.quantity("duration").number or 0.0
+        self.seconds = measured_s(scenario)
         self._name = stream or names[0]
         self._others = [name for name in names if name != self._name]
         self._key = f"traffic.{stream}." if self._others else "traffic."
@@ -88,42 +91,36 @@ class Judge:
         if (start or 0) > (warmup or 0):
             self.warnings.append("the stream starts with the warm-up here, so that it is steady")
             self._scenario = self._scenario.with_({f"{self._key}start": 0})
+        self._host = Host(self._scenario)
+        self._paused: dict[float | str, WatchedRun] = {}
 
-    def own_rate(self) -> float:
-        """What the stream offers as the scenario has it; zero for a closed loop."""
-        return 0.0 if self._closed else _due_pps(self._figures(run(self._scenario)))
+    def trial(
+        self, rate: float | str, short_s: float | None = None
+    ) -> tuple[Trial, Failure | None]:
+        """A run of the scenario's duration, or a short one. It stops once it is sure to fail."""
+        scenario = self._at(rate)
+        watched = WatchedRun(lasting(scenario, short_s) if short_s else scenario)
+        trial, failure = self._judged(watched, rate, short_s or self.seconds)
+        if not short_s and not failure:
+            self._paused = dict([*self._paused.items(), (rate, watched)][-_MOST_PAUSED:])
+        return trial, failure
 
-    def trial(self, rate: float | str, share: float = 1) -> tuple[Trial, Failure | None]:
-        """A run of that share of the scenario's duration."""
-        settings = {f"{self._key}rate": rate}
-        if share != 1:
-            duration = self._scenario.quantity("duration")
-            least, most = duration.range or (0, self.seconds)
-            settings["duration"] = min(max(round(share * self.seconds, 9), least), most)
-        result = run(self._scenario.with_(settings))
-        figures = self._figures(result)
-        failure = self._failure(figures, result)
-        offered = _due_pps(figures) if isinstance(rate, str) else rate
-        return Trial(offered, failure.text if failure else "", figures, result), failure
+    def at_own_rate(self) -> tuple[Trial, Failure | None] | None:
+        """The stream as the scenario has it. A closed loop has no rate."""
+        return None if self._closed else self.trial(OWN)
 
-    def glimpse(self, rate: float | str) -> tuple[Trial, Failure | None]:
-        """As `trial`, but ends early if the run's start loses more than all of it may."""
-        trial, failure = self.trial(rate, _GLIMPSE)
-        figures, allowed = trial.figures, self._bounds[LOSS] * trial.rate_pps
-        if failure and _GLIMPSE * figures[LOSS] * figures["offered_pps"] > _NEAR * allowed:
-            return trial, failure
-        return self.trial(rate)
-
-    def at_length(self, trial: Trial, rate: float | str) -> tuple[Trial, Failure | None]:
-        """A trial again, in a run long enough for buffers to fill and for queues to settle."""
-        share = _MANY_MESSAGES / (trial.rate_pps * self.seconds)
-        share = min(max(share, _LONGER), _LONGEST)
-        longer, failure = self.trial(rate, share)
-        if not failure and self._tcp_behind(longer, share) > _SLIGHTLY_BEHIND:
+    def at_length(
+        self, trial: Trial, rate: float | str, resolution: float
+    ) -> tuple[Trial, Failure | None]:
+        """A trial carried on, for long enough for buffers to fill and for queues to settle."""
+        seconds = confirming_s(self._host, trial.rate_pps, resolution)
+        watched = self._paused.pop(rate, None) or WatchedRun(self._at(rate))
+        longer, failure = self._judged(watched, rate, seconds)
+        if not failure and self._tcp_behind(longer, seconds) > _SLIGHTLY_BEHIND:
             # A steady backlog is a smaller share of a longer run, and an overload is not.
-            longer, failure = self.trial(rate, _AGAIN * share)
-            if not failure and self._tcp_behind(longer, _AGAIN * share) > _FAR_BEHIND:
-                failure = Failure(LOSS, "TCP falls behind")
+            longer, failure = self._judged(watched, rate, _AGAIN * seconds)
+            if not failure and self._tcp_behind(longer, _AGAIN * seconds) > _FAR_BEHIND:
+                failure = Failure(LOSS, "TCP falls behind", final=True)
         if failure:
             return longer._replace(failure=f"{failure.text} in a longer run"), failure
         return longer if trial.failure else trial._replace(rate_pps=longer.rate_pps), None
@@ -138,14 +135,45 @@ class Judge:
                 f"rough; set duration to {enough_ms}ms or more"
             )
 
-    def _tcp_behind(self, trial: Trial, share: float) -> float:
+    def _at(self, rate: float | str) -> Scenario:
+        return self._scenario if rate == OWN else self._scenario.with_({f"{self._key}rate": rate})
+
+    def _judged(
+        self, watched: WatchedRun, rate: float | str, seconds: float
+    ) -> tuple[Trial, Failure | None]:
+        horizon = max(seconds, self.seconds)
+
+        def is_decided(result: Result, so_far: float) -> bool:
+            figures = self._figures(result)
+            telling = figures["offered_pps"] * so_far >= _FEW_MESSAGES
+            return telling and self._must_fail(figures, so_far / horizon)
+
+        result, ran_s = watched.until(seconds, is_decided)
+        figures = self._figures(result)
+        if failure := self._failure(figures, result):
+            failure = failure._replace(final=ran_s == horizon or is_decided(result, ran_s))
+        offered = _due_pps(figures) if isinstance(rate, str) else rate
+        return Trial(offered, failure.text if failure else "", figures, result), failure
+
+    def _must_fail(self, figures: Mapping[str, Any], share: float) -> bool:
+        """Whether that share of a run has lost or delayed more messages than all of it may."""
+        if share * figures[LOSS] > _NEAR * self._bounds[LOSS]:
+            return True
+        return any(
+            (figures[key] or 0) > bound and share * slower >= _NEAR * SLOWER[limited]
+            for limited, bound in self._bounds.items()
+            if limited in SLOWER and (figures[limited] or 0) > bound
+            for key, slower in SLOWER.items()
+        )
+
+    def _tcp_behind(self, trial: Trial, seconds: float) -> float:
         """TCP answers an overload with stalls, which lose nothing and can hide its trend."""
-        if GROWTH in self._bounds or not Host(self._scenario).uses_tcp():
+        if GROWTH in self._bounds or not self._host.uses_tcp():
             return 0
         figures = trial.figures
         round_trip_s = 2 * (self._scenario.quantity("link.delay").number or 0)
         ended: float = figures[RATE] / figures["offered_pps"] + figures[LOSS] / 100
-        return 1 - ended - round_trip_s / (share * self.seconds)
+        return 1 - ended - round_trip_s / seconds
 
     def _figures(self, result: Result) -> dict[str, Any]:
         flat, own = result.flat(), f"streams.{self._name}."
@@ -184,8 +212,8 @@ class Judge:
         faults[f"streams.{self._name}.{GROWTH}"] = growth, GROWING
         for name in self._others:
             faults[f"streams.{name}.{GROWTH}"] = growth, f"{GROWING} in {name}"
-        longer = {f"{self._key}count": 1, "duration": _LONGER * self.seconds}
-        without = run(self._scenario.with_(longer)).flat()
+        alone = self._scenario.with_({f"{self._key}count": 1})
+        without = run(lasting(alone, LONGER * self.seconds)).flat()
         for key in [key for key, (most, _) in faults.items() if without[key] > most]:
             _, text = faults.pop(key)
             if key != GROWTH:

@@ -6,6 +6,7 @@ A job is the same command line for both, but for the name of the profile that ho
 import csv
 import itertools
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -92,7 +93,7 @@ def report(released: Path, current: Path, rounds: int) -> None:
         directories = [Path(scratch, release.profile) for release in releases]
         for release, directory in zip(releases, directories, strict=True):
             directory.mkdir()
-            write_service(release, directory)
+            prepare(release, directory)
         for job in JOBS:
             turns = [
                 [timed(job, *each) for each in zip(releases, directories, strict=True)]
@@ -106,7 +107,14 @@ def report(released: Path, current: Path, rounds: int) -> None:
             )
 
 
-def write_service(release: Release, directory: Path) -> None:
+def prepare(release: Release, directory: Path) -> None:
+    """Writes the jobs' files, and has Python compile the modules as an installation would."""
+    _write_service(release, directory)
+    for job in {job.command: job for job in JOBS}.values():
+        timed(job._replace(arguments=f"{job.arguments} --set duration=1ms"), release, directory)
+
+
+def _write_service(release: Release, directory: Path) -> None:
     """Each release measures its own model, so that either could fit its rows as well."""
     (directory / "service.toml").write_text(_SERVICE)
     rows = []
@@ -158,7 +166,15 @@ def _gains(tuning: dict[str, Any]) -> str:
 
 def _ask(release: Release, directory: Path, arguments: Iterable[str]) -> dict[str, Any]:
     command = [str(release.program), *arguments, "--json"]
-    done = subprocess.run(command, cwd=directory, capture_output=True, text=True, check=False)
+    caching = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(directory / "bytecode")}
+    done = subprocess.run(
+        command,
+        cwd=directory,
+        env=os.environ | caching,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)}: {done.stderr.strip()}")
     answer: dict[str, Any] = json.loads(done.stdout)

@@ -24,6 +24,7 @@ class Workers:
 
     def __init__(self, jobs: int | None = None) -> None:
         jobs = job_count(jobs)
+        self._alone = jobs == 1
         self._window = jobs * _QUEUED_PER_JOB
         self._pool = ThreadPoolExecutor(jobs, thread_name_prefix="nicsim")
         self._stopping = threading.Event()
@@ -37,6 +38,9 @@ class Workers:
 
     def map(self, task: Callable[[_Item], _Outcome], items: Iterable[_Item]) -> Iterator[_Outcome]:
         """Yields `task(item)` for each item in order, drawing on `items` only as needed."""
+        if self._alone:  # Handing a short run to another thread costs as much as a tenth of it.
+            yield from map(task, items)
+            return
         pending: deque[Future[_Outcome]] = deque()
         for item in items:
             pending.append(self._pool.submit(task, item))

@@ -5,11 +5,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
+from nicsim._core import InputError
 from nicsim.core.result import Progress
+from nicsim.core.scenario import Scenario
+from nicsim.running.lengths import lasting, measured_s, shortened
 from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import seed_of
+from nicsim.tuning.estimates import DOUBT, agree, estimated, telling_shares
 from nicsim.tuning.figures import BUSIEST, GROWTH, LOSS, idle_keys
 from nicsim.tuning.goals import PEAK, Aim, Figures, Score
 from nicsim.tuning.host import Host
@@ -31,6 +35,15 @@ class Candidate:
     changes: Settings
     figures: Figures
     score: Score
+    estimated: bool = False
+    """Whether it had only short runs. Its score then forgives a limit that it only just breaks."""
+
+
+class _Task(NamedTuple):
+    changes: str
+    load: str
+    replicate: int = 0
+    share: float = 1
 
 
 class Bench:
@@ -43,7 +56,7 @@ class Bench:
         self.searched: dict[str, Candidate] = {}
         self.runs = 0
         self._workers, self._budget, self._progress = workers, budget, progress
-        self._figures: dict[tuple[str, str, int], dict[str, Any]] = {}
+        self._figures: dict[_Task, dict[str, Any]] = {}
 
     @property
     def spent(self) -> bool:
@@ -68,49 +81,112 @@ class Bench:
         self.searched |= {_identity(each.changes): each for each in candidates}
         return candidates
 
-    def measure(self, many: Sequence[Settings], replicates: Sequence[int]) -> list[Candidate]:
-        """The means over some seeds, counted from the scenario's."""
-        tasks = {
-            (_identity(changes), load, replicate): changes
-            for changes in many
-            for load in self.aim.loads
-            for replicate in replicates
-        }
-        missing = [task for task in tasks if task not in self._figures]
-        outcomes = self._workers.map(lambda task: self._run(tasks[task], *task[1:]), missing)
-        for task, figures in zip(missing, outcomes, strict=True):
-            self._figures[task] = figures
-            self.runs += 1
-            if self._progress:
-                self._progress(self.runs, max(self._budget * len(self.aim.loads), self.runs + 1))
+    def screen(self, many: Sequence[Settings], beside: Candidate) -> list[Candidate]:
+        """The same by `estimate`, for those that have had no full run."""
+        new = [changes for changes in many if not self._ran_in_full(changes)]
+        self.searched |= {_identity(each.changes): each for each in self.estimate(new, beside)}
+        return [self.searched[_identity(changes)] for changes in many]
+
+    def estimate(
+        self, many: Sequence[Settings], beside: Candidate, replicate: int = 0
+    ) -> list[Candidate]:
+        """From the shortest runs that tell the truth about a candidate that has run in full."""
+        if not many:
+            return []
+        shares = {load: self._shortest(beside, load) for load in self.aim.loads}
+        if set(shares.values()) == {1}:
+            return self.measure(many, [replicate])
+        self._simulate(many, [replicate], shares)
+
+        def at(changes: Settings, load: str) -> dict[str, Any]:
+            short = self._figures[_Task(_identity(changes), load, replicate, shares[load])]
+            reference = self._figures[_Task(_identity(beside.changes), load, 0, shares[load])]
+            return estimated(short, reference, beside.figures[load])
+
         candidates = []
         for changes in many:
+            figures = {load: at(changes, load) for load in shares}
+            score = self.aim.score(figures)
+            if score.excess < DOUBT and score.excess != beside.score.excess:
+                score = score._replace(excess=0)
+            candidates.append(Candidate(changes, figures, score, estimated=True))
+        return candidates
+
+    def measure(self, many: Sequence[Settings], replicates: Sequence[int]) -> list[Candidate]:
+        """The means over some seeds, counted from the scenario's."""
+        self._simulate(many, replicates, dict.fromkeys(self.aim.loads, 1))
+        candidates = []
+        for changes in many:
+            name = _identity(changes)
             means = {
-                load: _mean([self._figures[_identity(changes), load, each] for each in replicates])
+                load: _mean([self._figures[_Task(name, load, each)] for each in replicates])
                 for load in self.aim.loads
             }
             candidates.append(Candidate(changes, means, self.aim.score(means)))
         return candidates
 
-    def _run(self, changes: Settings, load: str, replicate: int) -> dict[str, Any]:
-        seed = {"seed": seed_of(self.host.scenario) + replicate}
-        scenario = self.host.scenario.with_(self.aim.loads[load] | changes | seed, "tune")
-        figures = self._workers.run(scenario).flat()
-        if load != PEAK:
-            seconds = scenario.quantity("duration").number or 0
-            while 0 < figures[GROWTH] < SLIGHT_GROWTH_PCT and not figures[LOSS]:
-                if (seconds := _LONGER * seconds) > _SETTLED_S:
-                    break
-                longer = self._workers.run(scenario.with_({"duration": seconds}))
-                figures |= {key: longer[key] for key in (GROWTH, LOSS)}
-                if not figures[GROWTH] and not figures[LOSS]:
-                    figures["warnings"] = [
-                        _SETTLES if _PILES_UP in text else text for text in figures["warnings"]
-                    ]
+    def _ran_in_full(self, changes: Settings) -> bool:
+        known = self.searched.get(_identity(changes))
+        return bool(known and not known.estimated)
+
+    def _shortest(self, candidate: Candidate, load: str) -> float:
+        aim, full = self.aim, candidate.figures[load]
+        terms = [term for term in aim.goals + aim.limits + aim.soundness if load in term.loads]
+        for share in telling_shares(terms, full, measured_s(self.host.scenario)):
+            try:
+                self._simulate([candidate.changes], [0], {load: share})
+            except InputError:
+                continue  # Something in the scenario is due after so short a run.
+            short = self._figures[_Task(_identity(candidate.changes), load, 0, share)]
+            if agree(terms, short, full):
+                return share
+        return 1
+
+    def _simulate(
+        self, many: Sequence[Settings], replicates: Sequence[int], shares: Mapping[str, float]
+    ) -> None:
+        tasks = {
+            _Task(_identity(changes), load, replicate, share): changes
+            for changes in many
+            for load, share in shares.items()
+            for replicate in replicates
+        }
+        missing = [task for task in tasks if task not in self._figures]
+        outcomes = self._workers.map(lambda task: self._run(tasks[task], task), missing)
+        for task, figures in zip(missing, outcomes, strict=True):
+            self._figures[task] = figures
+            self.runs += 1
+            if self._progress:
+                self._progress(self.runs, max(self._budget * len(self.aim.loads), self.runs + 1))
+
+    def _run(self, changes: Settings, task: _Task) -> dict[str, Any]:
+        seed = {"seed": seed_of(self.host.scenario) + task.replicate}
+        scenario = self.host.scenario.with_(self.aim.loads[task.load] | changes | seed, "tune")
+        figures = self._workers.run(shortened(scenario, task.share)).flat()
+        if task.load != PEAK:
+            if task.share == 1:
+                figures |= self._once_settled(scenario, figures)
+            elif figures[GROWTH] < SLIGHT_GROWTH_PCT:
+                figures[GROWTH] = 0.0  # The full run decides, if it comes to that.
             # Or a large buffer would seem to cure an overload.
             figures[LOSS] = min(figures[LOSS] + figures[GROWTH], 100)
         figures[BUSIEST] = 100 - min(figures[key] for key in idle_keys(figures).values())
         return figures
+
+    def _once_settled(self, scenario: Scenario, figures: Mapping[str, Any]) -> dict[str, Any]:
+        """What longer runs make of slight growth."""
+        found = {key: figures[key] for key in (GROWTH, LOSS)}
+        seconds = measured_s(scenario)
+        while 0 < found[GROWTH] < SLIGHT_GROWTH_PCT and not found[LOSS]:
+            if (seconds := _LONGER * seconds) > _SETTLED_S:
+                break
+            longer = self._workers.run(lasting(scenario, seconds))
+            found = {key: longer[key] for key in found}
+            if not any(found.values()):
+                found["warnings"] = [
+                    _SETTLES if _PILES_UP in text else text for text in figures["warnings"]
+                ]
+        return found
 
 
 def _identity(changes: Settings) -> str:
@@ -118,6 +194,8 @@ def _identity(changes: Settings) -> str:
 
 
 def _mean(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    if len(runs) == 1:
+        return dict(runs[0])
     return {
         key: fmean(v for run in runs if (v := run.get(key)) is not None)
         if isinstance(value, int | float)

@@ -69,7 +69,9 @@ def more_is_better(key: str) -> bool:
 
 def idle_keys(keys: Iterable[str]) -> dict[int, str]:
     """Each core's number, and the key of its idle time."""
-    found = (re.fullmatch(r"cpus\.(\d+)\.idle_pct", key) for key in keys)
+    found = (
+        re.fullmatch(r"cpus\.(\d+)\.idle_pct", key) for key in keys if key.endswith("idle_pct")
+    )
     return {int(match[1]): match[0] for match in found if match}
 
 

@@ -42,6 +42,12 @@ class Knob:
         sizes = ("_ring", "_backlog", ".rmem_default", ".so_rcvbuf", ".buffer_size", "_rmem")
         return any(key.endswith(sizes) for option in self.options for key in option)
 
+    @property
+    def is_limit(self) -> bool:
+        """Whether it bounds something, and so does nothing while that stays within the bound."""
+        bounds = (".somaxconn", "_conntrack_max", ".txqueuelen", ".netdev_budget", "_budget_usecs")
+        return self.is_buffer or any(key.endswith(bounds) for each in self.options for key in each)
+
 
 def knobs(
     host: Host, only: Sequence[str], keep: Sequence[str], vary: Axes, power: bool = False

@@ -168,11 +168,12 @@ def tune(
                 f"profile {scenario.profile_name} gives no power; set cpu.watts.core and its "
                 "neighbours, or calibrate with a power_w column"
             )
-        surveys = search.survey(bench, choices)
+        surveys = search.survey(bench, baseline, choices)
         best, without = search.confirm(bench, search.descend(bench, baseline, surveys))
         (before,) = bench.measure([{}], search.FRESH_SEEDS)
         noise, cut_short = search.noise(bench), bench.spent
         bench.search([best.changes])
+        bench.search([each.changes for each in tradeoffs.front(aim, [*bench.searched.values()])])
 
     return Tuning(
         host,
@@ -181,7 +182,7 @@ def tune(
         best,
         scenario.with_(best.changes, "tune"),
         without,
-        tradeoffs.front(aim, list(bench.searched.values())),
+        tradeoffs.front(aim, [each for each in bench.searched.values() if not each.estimated]),
         [finding for each in surveys if (finding := _finding(aim, each, baseline, noise))],
         steps(host, best.changes, interface),
         bench.runs,

@@ -102,7 +102,8 @@ add_custom_command(
 target_sources(nicsim PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/bundle.cpp)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nicsim)
-write_basic_package_version_file(nicsim-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program written against one release works with every later one.
+write_basic_package_version_file(nicsim-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS nicsim EXPORT nicsim-targets COMPONENT library)
 install(DIRECTORY include/ TYPE INCLUDE COMPONENT library)
 install(EXPORT nicsim-targets NAMESPACE nicsim:: DESTINATION ${package_dir} COMPONENT library)

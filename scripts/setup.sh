@@ -1,9 +1,10 @@
-# What scripts/demo, scripts/test and scripts/lint share. Source it from one of them.
+# What the shell scripts here share. Source it from one of them.
 # PYTHON chooses the interpreter of a new .venv, and BUILD_DIR where to build.
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=$root/.venv
 build=${BUILD_DIR:-$root/build/package}
+lock=$root/requirements.lock
 
 step() {
   printf '\n== %s\n' "$*" >&2
@@ -58,20 +59,30 @@ pip_install() {
   "$venv/bin/python" -m pip install --disable-pip-version-check "$@"
 }
 
-# Installs what pyproject.toml needs to build and to run; with --extras, its extras too.
-need_requirements() {
-  step "Installing Python packages in $venv"
-  make_venv
-  "$venv/bin/python" - "$root/pyproject.toml" "$@" >"$venv/requirements.txt" <<'PYTHON'
+# Prints these lists of pyproject.toml: build, run, an extra or a dependency group.
+requirements() {
+  "$venv/bin/python" - "$root/pyproject.toml" "$@" <<'PYTHON'
 import sys, tomllib
 with open(sys.argv[1], "rb") as file:
     toml = tomllib.load(file)
-names = toml["build-system"]["requires"] + toml["project"]["dependencies"]
-if "--extras" in sys.argv:
-    names = sum(toml["project"]["optional-dependencies"].values(), names)
-print(*(name for name in names if not name.startswith("nicsim[")), sep="\n")
+lists = {"build": toml["build-system"]["requires"], "run": toml["project"]["dependencies"]}
+lists |= toml["project"]["optional-dependencies"] | toml["dependency-groups"]
+print(*(line for name in sys.argv[2:] for line in lists[name]), sep="\n")
 PYTHON
-  pip_install --quiet --requirement "$venv/requirements.txt"
+}
+
+# Installs those lists, at the versions in the lock.
+need_requirements() {
+  step "Installing Python packages in $venv"
+  make_venv
+  requirements "$@" >"$venv/requirements.txt"
+  pip_install --quiet --constraint "$lock" --requirement "$venv/requirements.txt"
+}
+
+need_uv() {
+  make_venv
+  [ -x "$venv/bin/uv" ] || pip_install --quiet --constraint "$lock" uv
+  uv=$venv/bin/uv
 }
 
 # Builds in $build, and installs the package so that edits to its Python take effect at once.
@@ -79,4 +90,14 @@ PYTHON
 install_nicsim() {
   step "Building in $build"
   SKBUILD_BUILD_DIR=$build pip_install --verbose --no-deps --no-build-isolation --editable "$root"
+}
+
+# Runs the Python tests on all cores, and then, one at a time, those that need a quiet machine.
+# The argument, if any, is a further condition on their markers.
+python_tests() {
+  tests_status=0
+  "$venv/bin/python" -m pytest -m "not alone${1:+ and $1}" --numprocesses "$(nproc)" \
+    --dist worksteal || tests_status=1
+  "$venv/bin/python" -m pytest -m "alone${1:+ and $1}" || tests_status=1
+  return $tests_status
 }

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(coalescing LANGUAGES CXX)
 
-find_package(nicsim REQUIRED)
+find_package(nicsim 0.1 REQUIRED)  # Any later release will do.
 add_executable(coalescing coalescing.cpp)
 target_link_libraries(coalescing PRIVATE nicsim::nicsim)
 

@@ -12,8 +12,9 @@ add_executable(nicsim_tests ${sources})
 # Parsing Catch2 and the model's headers is most of the work, for the compiler and for clang-tidy.
 set_target_properties(nicsim_tests PROPERTIES UNITY_BUILD ${NICSIM_UNITY} UNITY_BUILD_BATCH_SIZE 20)
 target_link_libraries(nicsim_tests PRIVATE nicsim_internal nicsim_test_main)
-# The random scenarios take as long as the rest, so they run beside it.
-add_test(NAME model COMMAND nicsim_tests --filenames-as-tags "~[#random_test]~[memory]")
+# The slow tests and the random scenarios each take as long as the rest, so they run beside it.
+add_test(NAME model COMMAND nicsim_tests --filenames-as-tags "~[#random_test]~[memory]~[slow]")
+add_test(NAME slow COMMAND nicsim_tests "[slow]")
 add_test(NAME random COMMAND nicsim_tests --filenames-as-tags "[#random_test]")
 # A sanitizer holds on to freed memory.
 if(NOT NICSIM_SANITIZE)

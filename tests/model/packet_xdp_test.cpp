@@ -255,7 +255,8 @@ TEST_CASE("io_uring's zero-copy receive pays by the buffer and not by the byte",
   CHECK(cpu_us(run, 0, "softirq") == exactly(2));  // The headers still cross the stack.
 }
 
-TEST_CASE("A driver that stops at a full AF_XDP ring leaves a shared core to the app", "[xdp]") {
+TEST_CASE("A driver that stops at a full AF_XDP ring leaves a shared core to the app",
+          "[xdp][slow]") {
   const auto mpps = [](const std::string& settings) {
     return ideal(
                "cpu.cores=1 app.kind=forward app.socket=xdp_zerocopy app.wait=spin app.batch=64 "

@@ -75,7 +75,7 @@ TEST_CASE("Balancing moves a thread that never sleeps to an idle CPU", "[schedul
         Approx(100));
 }
 
-TEST_CASE("Nice levels share a CPU by their weights", "[scheduler]") {
+TEST_CASE("Nice levels share a CPU by their weights", "[scheduler][slow]") {
   const std::string version = GENERATE("6.1", "6.12");
   const std::string shared =
       "app.cpus=1 app.reader.work=10us traffic.rate=200kpps duration=2s "

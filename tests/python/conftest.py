@@ -20,6 +20,14 @@ rate = "100kpps"
 """
 
 
+def pytest_collection_modifyitems(items):
+    """A test that runs alone may give the reason why this machine cannot run it at all."""
+    for item in items:
+        for mark in list(item.iter_markers("alone")):
+            if reason := mark.kwargs.get("skip"):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+
 @pytest.fixture(autouse=True, scope="session")
 def interruptible():
     """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""

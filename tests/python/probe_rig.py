@@ -28,7 +28,7 @@ def _why_no_namespaces():
 
 
 _REASON = _why_no_namespaces()
-needs_namespaces = pytest.mark.skipif(bool(_REASON), reason=_REASON)
+needs_namespaces = pytest.mark.alone(skip=_REASON)
 
 
 def until(condition, what):

@@ -120,6 +120,7 @@ def test_the_profile_stands_alone_and_gives_the_reported_errors(start, measured,
 @pytest.mark.parametrize(
     "fit", ["", '[fit]\n"costs.irq.time" = { prior = "1us" }\n"costs.recv" = { within = 3 }\n']
 )
+@pytest.mark.slow
 def test_refitting_in_place_gives_the_same_bytes_for_any_jobs(cli, measured, fit):
     Path("host.toml").write_text(f'profile = "mine.toml"\n{Path("sink.toml").read_text()}{fit}')
     written = []

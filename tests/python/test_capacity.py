@@ -183,6 +183,7 @@ def test_of_two_limits_on_a_figure_both_hold(sink):
     assert found.result["latency_us.p99"] <= 30
 
 
+@pytest.mark.slow
 def test_an_overload_that_tcp_hides_in_stalls_is_not_taken_for_capacity():
     scenario = random_scenario(5005).with_profile("nominal")
     rate = nicsim.capacity(scenario).rate_pps

@@ -345,6 +345,7 @@ def test_damage_matters_only_once_the_run_comes_to_it():
 
 
 @pytest.mark.parametrize("frames", [0, 1])
+@pytest.mark.slow
 def test_a_gzip_bomb_is_refused(frames):
     start = Pcapng().interface(RAW)
     for _ in range(frames):

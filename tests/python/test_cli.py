@@ -124,6 +124,8 @@ def cpu_seconds(process):
 
 
 @pytest.mark.parametrize("command", [("run",), ("sweep", "-o", "out.csv")])
+@pytest.mark.slow
+@pytest.mark.alone
 def test_ctrl_c_stops_within_a_second(spawn, workdir, command):
     Path("out.csv").write_text("old")
     # A shell that runs the tests in the background makes its children ignore SIGINT.
@@ -153,6 +155,7 @@ def test_a_closed_pipe_is_quiet(spawn, options):
     assert [line for line in messages if not line.startswith("warning:")] == []
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_keeps_the_old_file(spawn, workdir):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))

@@ -4,9 +4,12 @@ import csv
 import math
 from pathlib import Path
 
+import pytest
+
 import nicsim
 
 
+@pytest.mark.slow
 def test_demo_calibrates_sweeps_and_checks(cli, monkeypatch):
     # A short search keeps the test quick, and changes nothing else about the job.
     monkeypatch.setattr("nicsim_calibration.fit.calibration.default_budget", lambda _: 20)

@@ -117,6 +117,7 @@ def stalling():
     return nicsim.diagnose(BEFORE, after=AFTER)
 
 
+@pytest.mark.slow
 def test_the_twin_keeps_several_explanations_and_predicts_the_fix(stalling):
     first = stalling.to_dict()["findings"][0]
     assert first["cause"] == "socket_buffer"
@@ -154,6 +155,7 @@ def test_a_report_has_the_cause_and_the_command(stalling, workdir):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_a_simulated_fault_is_found_and_cured(seed):
     scored = score(seed)
     assert scored.cause_first and scored.cured, scored.text
@@ -198,6 +200,7 @@ def test_the_script_goes_on_without_its_tools(cli):
 
 
 @needs_namespaces
+@pytest.mark.slow
 def test_a_real_fault_is_found(workdir):
     """Bursts of ten cannot fit this buffer, however fast the machine is."""
     Path("s.txt").write_bytes(snapshot_of(STAGES[0], 1))

@@ -112,6 +112,7 @@ def reader(cli, capsys, workdir, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.slow
 def test_page(page, reader):
     reader.follow(page.read_text(), str(page))
 

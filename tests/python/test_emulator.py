@@ -37,7 +37,7 @@ def _why_no_taps():
     return "needs root, to make a network namespace with a TAP device" if failed else ""
 
 
-needs_taps = pytest.mark.skipif(bool(_why_no_taps()), reason=_why_no_taps())
+needs_taps = pytest.mark.alone(skip=_why_no_taps())
 
 
 class Rig:
@@ -386,6 +386,7 @@ def test_a_failed_command_fails_the_run_after_the_report(cli):
 
 @needs_taps
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_no_device_outlives_it(spawn, ending):
     process = spawn("emulate", "sink.toml", "--duration", "60s")
     path = re.search(r"--net=(\S+)", process.stderr.readline())[1]

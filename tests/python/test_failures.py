@@ -101,6 +101,7 @@ def test_a_signal_ends_the_wait_for_a_pipe():
         ("out.html", ("report", RESULT, "-o")),
     ],
 )
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_old_file_stays(spawn, workdir, name, command):
     shutil.copy(SAMPLES / "tool_output/netperf_tcp_rr-any-2.7.txt", "saved.txt")
     Path(name).write_text("old")
@@ -128,6 +129,7 @@ def test_a_full_disk_is_named_and_the_old_file_stays(spawn, workdir, name, comma
     ids=["closed", "full"],
 )
 @pytest.mark.parametrize("options", [(), ("--json",)])
+@pytest.mark.slow
 def test_standard_output_that_takes_nothing(spawn, spoil, cause, options):
     process = spawn("run", "sink.toml", *options, preexec_fn=spoil)
     messages = process.communicate()[1].splitlines()

@@ -68,6 +68,7 @@ def test_a_bad_setting_is_refused(cli, host, line, message):
     assert message in done.stderr
 
 
+@pytest.mark.slow
 def test_a_killed_fit_resumes_to_the_same_bytes(cli, spawn, host):
     arguments = ("calibrate", host('"costs.irq" = {}'), "rows.csv", "--set", "duration=10ms", "-j1")
     whole = cli(*arguments, "-o", "whole.toml")

@@ -65,11 +65,13 @@ def test_a_saved_error_is_refused_and_nothing_is_written(cli, prefix, reason):
     ],
     ids=["windows", "utf-16", "pasted", "terminal"],
 )
+@pytest.mark.slow
 def test_how_a_file_was_saved_changes_nothing(saved):
     for name in GOOD:
         assert load(saved(text(name))).to_dict() == nicsim.import_files(SAMPLES / name).to_dict()
 
 
+@pytest.mark.slow
 def test_any_two_outputs_in_one_file_are_told_apart(workdir):
     tools = {read_file(str(SAMPLES / name)).readings[0].tool: name for name in GOOD}
     for first, one in tools.items():
@@ -81,6 +83,7 @@ def test_any_two_outputs_in_one_file_are_told_apart(workdir):
 
 
 @pytest.mark.parametrize("name", GOOD)
+@pytest.mark.slow
 def test_a_file_cut_short_is_refused_or_read_in_part(name):
     lines = text(name).splitlines()
     for kept in range(0, len(lines), 1 + len(lines) // 8):

@@ -10,6 +10,8 @@ import pytest
 
 import nicsim
 
+pytestmark = pytest.mark.alone
+
 LINK = "ip link set lo up; ip link add va numrxqueues 3 numtxqueues 3 type veth peer name vb\n"
 LISTENING = "for i in $(seq 200); do ss -Hlntu | grep -q :{} && break; sleep 0.02; done\n"
 

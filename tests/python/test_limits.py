@@ -101,6 +101,7 @@ def test_parts_that_are_too_many_together(things):
         Scenario.parse(TOTALS[things]).check()
 
 
+@pytest.mark.slow
 def test_a_run_that_would_fill_memory(sink):
     far = {"link.speed": "400Gbit/s", "link.delay": "1s", "duration": "1s", "app.kind": "echo"}
     many = {"traffic.rate": "line", "traffic.flows": 1000, "traffic.outstanding": 65536}

@@ -38,6 +38,7 @@ def imported(cli, rate):
 
 
 @pytest.mark.parametrize("rate", [12_000, 4000])
+@pytest.mark.slow
 def test_a_slow_round_trip_is_put_down_to_the_path(cli, rate):
     report = json.loads(cli("calibrate", *imported(cli, rate), "--json").stdout)
     assert report["misfit"] == ""
@@ -48,6 +49,7 @@ def test_a_slow_round_trip_is_put_down_to_the_path(cli, rate):
     assert costs == pytest.approx([1] * len(costs), abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_fit_that_misses_says_so_first_and_names_what_to_free(cli):
     done = cli("calibrate", *imported(cli, 12_000), "--fit", "costs.udp_rx", "--fit", "costs.recv")
     text = " ".join(done.stdout.split())
@@ -58,6 +60,7 @@ def test_a_fit_that_misses_says_so_first_and_names_what_to_free(cli):
     assert "its fit missed its own rows" in cli("run", "h.toml", "--profile", "p.toml").stdout
 
 
+@pytest.mark.slow
 def test_what_the_scenario_states_is_left_alone_and_named_on_a_miss(cli):
     stated = ["--set", "link.delay=1us", "--set", "app.work=0us", "--set", "cpu.max_cstate=C0"]
     done = cli("calibrate", *imported(cli, 500), *stated, "--evaluations", "60", "--json")
@@ -75,6 +78,7 @@ def test_a_new_workload_leaves_a_measured_machine_as_it_is(cli):
 
 # Two of the 27 in 30 that scripts/hidden_machines.py finds within 5%.
 @pytest.mark.parametrize("seed", [4, 5])
+@pytest.mark.slow
 def test_it_predicts_other_rows_of_a_hidden_machine(seed):
     assert hidden_machines.check(seed, None)["median"] < 5
 

@@ -332,6 +332,7 @@ def test_bad_plugins_are_refused(cli, name, text, words):
     assert (done.returncode, words in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_parameters_are_swept_on_threads_processes_and_dask(sink, fixed):
     distributed = pytest.importorskip("distributed")
     Path("mine.py").unlink()  # The code travels with the scenario.

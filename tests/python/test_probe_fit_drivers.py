@@ -125,6 +125,7 @@ def test_what_the_rows_cannot_show_is_said():
         assert ["NUMA" in text for text in found] == [True] * count
 
 
+@pytest.mark.slow
 def test_an_untuned_mlx5_is_fitted_and_proved(cli, plan):
     device = {"driver": "mlx5_core", "rx_ring": 1024, "speed": 25000, **UNTUNED["mlx5_core"]}
     truth = {"nic.driver": "mlx5", "link.speed": "25Gbit/s", "costs.scale": 1.3}

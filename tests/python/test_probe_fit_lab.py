@@ -35,6 +35,7 @@ def write(text):
     Path("trace/trace.jsonl").write_text("".join(text))
 
 
+@pytest.mark.slow
 def test_the_profile_says_where_each_value_is_from_and_claims_no_hardware(profile):
     settings = nicsim.Scenario.parse("").with_profile(profile).profile_settings()
     origins = {setting.key: setting.origin for setting in settings}
@@ -70,6 +71,7 @@ def test_a_plain_scenario_runs_under_the_profile(cli, profile, kind):
 
 
 @needs_namespaces
+@pytest.mark.slow
 def test_a_live_proof_measures_every_configuration(cli, profile):
     # One repeat proves nothing on a busy machine, so only the runs are looked at.
     cli("prove", profile, "--lab", "--repeats", "1", "--time", "6", "-o", "kept")

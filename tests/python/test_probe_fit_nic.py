@@ -4,6 +4,7 @@ import json
 import tomllib
 from pathlib import Path
 
+import pytest
 from synthetic_trace import write_trace
 
 from nicsim_calibration.traces.held_out import HELD_OUT
@@ -36,6 +37,7 @@ TRIALS = [
 ]
 
 
+@pytest.mark.slow
 def test_a_two_host_trace_gives_a_profile_that_predicts_other_configurations(cli):
     write_trace("fit", TRIALS, TRUTH)
     result = cli("calibrate", "fit", "-o", "host.toml", "--evaluations", "150")

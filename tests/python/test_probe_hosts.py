@@ -64,6 +64,7 @@ def test_a_session_measures_and_leaves_nothing(hosts):
         assert private not in text
 
 
+@pytest.mark.slow
 def test_every_built_in_probe_runs_or_says_why_not(hosts):
     hosts.reflector("--allow-changes", "undo")
     plan = subprocess.check_output([kit_path(), "--show-plan", "--quick"], text=True)
@@ -164,6 +165,7 @@ def test_the_reflector_gives_up_when_no_driver_comes(hosts):
     assert (status, "time limit" in errors) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_time_limit_ends_a_run_in_progress(hosts):
     before = hosts.settings()
     reflector = hosts.reflector("--time", "3", "--allow-changes", "undo")

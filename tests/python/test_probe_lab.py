@@ -44,6 +44,7 @@ def host_state():
     return Path("/proc/self/mounts").read_text(), sorted(Path("/sys/class/net").iterdir())
 
 
+@pytest.mark.slow
 def test_every_way_to_read_gets_every_datagram(lab):
     ways = [
         "wait=block",
@@ -92,6 +93,7 @@ def test_stages_are_stamped_and_what_is_missing_says_why(lab):
     assert (skip["trial"], "rx_ring" in skip["reason"]) == (1, True)
 
 
+@pytest.mark.slow
 def test_every_network_carries_every_round_trip_and_leaves_nothing(lab):
     before = host_state()
     plan = "".join(f"hop {COUNTED} kind=echo network={network}\n" for network in NETWORKS)
@@ -147,6 +149,7 @@ def test_a_busy_machine_is_rejected(lab):
         ("reflector", signal.SIGKILL, ["failed"]),
     ],
 )
+@pytest.mark.slow
 def test_nothing_outlives_a_stopped_lab(lab, victim, number, ending):
     before = host_state()
     driver = lab("slow pattern=constant rate=1000 duration_ms=300\n", "--repeats", "100")

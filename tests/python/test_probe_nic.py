@@ -61,6 +61,7 @@ def stack(nic, *commands):
     nic.run(nic.far, " && ".join(["ip address flush dev eth0", own_arp, *commands, *moved]))
 
 
+@pytest.mark.slow
 def test_a_reset_serves_every_run_that_needs_it(nic):
     setups = ["", "rx_ring=256", "rx_ring=4096", "rx_usecs=0"]
     plan = [f"{EXACT} {setup} payload={size}" for setup in setups for size in (64, 500)]
@@ -71,6 +72,7 @@ def test_a_reset_serves_every_run_that_needs_it(nic):
     assert (nic.ring, nic.coalesce) == (2048, [Coalesce()] * QUEUES)
 
 
+@pytest.mark.slow
 def test_resets_do_not_use_up_the_time(nic):
     nic.reset_s = 2
     assert probe(nic, [f"{EXACT} rx_ring=256", f"{EXACT} rx_ring=512"], "--time", "2")[0] == 0
@@ -83,6 +85,7 @@ def test_a_plan_that_is_too_long_is_not_blamed_on_noise(nic):
     assert (status, "needs more --time" in errors, "noisy" in errors) == (1, True, False)
 
 
+@pytest.mark.slow
 def test_af_xdp_has_frames_for_the_ring_and_one_program_for_all_runs(nic):
     plan = [f"{COUNTED} socket={mode}" for mode in ("xdp_copy", "xdp_zerocopy")]
     probe(nic, plan, "--repeats", "2")
@@ -202,6 +205,7 @@ BRIDGE = [
     ],
     ids=["one port", "two layers and two ports"],
 )
+@pytest.mark.slow
 def test_an_address_above_the_nic_selects_the_nic(nic, commands):
     stack(nic, *commands)
     sockets = [f"{COUNTED} socket={kind}" for kind in ("packet_v2", "xdp_copy")]

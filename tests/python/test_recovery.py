@@ -71,6 +71,7 @@ def assert_recovered(fit, start):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_recovers_what_is_determinable_and_names_the_confounded_pair(start, seed):
     fit = nicsim.calibrate(start, measure(start, seed), fit=[*TRUTH, "costs.xdp"], evaluations=70)
     assert_recovered(fit, start)

@@ -72,6 +72,7 @@ def test_rss_hashes_the_captured_addresses(replay, fields, queue):
     assert [cpu for cpu in range(4) if result[f"cpus.{cpu}.hardirq_pct"]] == [queue]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(replay):
     program = (
         "import nicsim, re;"

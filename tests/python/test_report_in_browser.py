@@ -216,6 +216,7 @@ EVERY_PAGE = """(table, heading) => {
 }"""
 
 
+@pytest.mark.slow
 def test_2000_rows_are_all_drawn_sorted_and_filtered(visit, sink):
     rates = [f"{100 * step}kpps" for step in range(1, 11)]
     axes = {"nic.rx_usecs": range(0, 100, 5), "traffic.rate": rates, "app.batch": range(1, 11)}
@@ -267,6 +268,7 @@ OUT_OF_SIGHT = """() => [...document.querySelectorAll("td, dd, pre")].filter((ea
 }).map((each) => each.textContent)"""
 
 
+@pytest.mark.slow
 def test_a_dark_phone_scrolls_copies_and_shows_every_number(visit, sink):
     flood = nicsim.run(sink.with_({"traffic.rate": "line"}))
     tuning = nicsim.tune(sink.with_({"nic.rx_usecs": 100}), "p99", only="nic.rx_usecs")

@@ -121,6 +121,7 @@ def test_an_exception_from_progress_stops_the_run():
         nicsim.run(ENDLESS, progress=lambda done, _: done / 0)
 
 
+@pytest.mark.alone
 def test_ctrl_c_stops_a_run():
     # The timer's thread can only fire if the run has released the GIL.
     start = time.monotonic()

@@ -40,6 +40,7 @@ def factors(platform, name):
 
 @needs_smpi
 @pytest.mark.parametrize("variant", ["interrupts", "coalescing"])
+@pytest.mark.slow
 def test_mpi_is_within_5_percent_of_the_models_round_trip(workdir, ping_pong, variant):
     # With generic's costs the exchange has two rhythms near 8 kB, which docs/simgrid.md describes.
     scenario = load("cluster-node").with_profile("nominal").with_({"variant": variant})
@@ -61,6 +62,7 @@ def test_mpi_is_within_5_percent_of_the_models_round_trip(workdir, ping_pong, va
 
 
 @needs_smpi
+@pytest.mark.slow
 def test_the_allreduce_example():
     script = ROOT / "bindings/simgrid/examples/allreduce.sh"
     environment = os.environ | {"NICSIM": f"{sys.executable} -m nicsim"}
@@ -89,6 +91,7 @@ def test_any_scenario_exports_and_its_name_stays_text(cli, ping_pong):
     assert ping_pong("platform.xml", [0, 1000]) == approx({0: 20.144, 1000: 21.744}, rel=0.005)
 
 
+@pytest.mark.slow
 def test_a_host_that_is_slower_than_its_link_sets_the_bandwidth(workdir):
     scenario = load("cluster-node").with_({"link.speed": "400Gbit/s", "duration": "10ms"})
     nicsim.export_simgrid(scenario, "platform.xml", hosts=2)
@@ -98,6 +101,7 @@ def test_a_host_that_is_slower_than_its_link_sets_the_bandwidth(workdir):
     assert 400 * list(factors("platform.xml", "bw").values())[-1] == approx(gbps, rel=0.05)
 
 
+@pytest.mark.slow
 def test_losses_draw_a_warning(workdir):
     scenario = load("cluster-node").with_({"variant": "coalescing", "nic.rx_ring": 16})
     (warning,) = nicsim.export_simgrid(scenario, "platform.xml", hosts=2)

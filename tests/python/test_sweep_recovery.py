@@ -96,6 +96,7 @@ def test_a_pool_of_processes_gives_the_same_table(sink):
     pd.testing.assert_frame_equal(frame, nicsim.sweep(sink, AXES, replicates=2))
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(cli, spawn):
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
@@ -119,6 +120,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(cli, spawn):
     assert Path("dask.csv").read_bytes() == Path("local.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_dying_dask_cluster_is_reported_and_loses_no_point(spawn):
     distributed = pytest.importorskip("distributed")
     started = []

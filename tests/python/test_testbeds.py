@@ -19,6 +19,7 @@ TESTBEDS = read_testbeds(CHECKOUT)
 
 
 @pytest.mark.parametrize("name", TESTBEDS)
+@pytest.mark.slow
 def test_errors_are_no_worse_than_recorded(name):
     testbed, measurements = TESTBEDS[name], default_measurements(CHECKOUT)
     if reason := testbed.lacks(measurements):
@@ -115,6 +116,7 @@ def test_the_page_is_kept_when_tables_are_absent(bed, workdir, capsys):
     assert not Path("docs").exists()
 
 
+@pytest.mark.slow
 def test_refit_gives_the_page_its_intervals(bed, workdir, monkeypatch):
     (bed / "facts.toml").write_text("")
     monkeypatch.setattr("os.execv", lambda _, command: subprocess.run(command, check=True))
@@ -140,6 +142,7 @@ def test_bad_targets_are_refused(bed, workdir, old, new, message):
 
 
 @pytest.mark.parametrize("script", ["accuracy.py", "refit"])
+@pytest.mark.slow
 def test_the_scripts_refuse_an_unknown_testbed(script):
     command = [sys.executable, CHECKOUT / "scripts" / script, "bql-e100"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)

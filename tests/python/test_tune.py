@@ -173,6 +173,7 @@ def test_bad_options_are_refused(cli, options, message):
     assert (done.returncode, done.stdout, message in done.stderr) == (2, "", True)
 
 
+@pytest.mark.slow
 def test_irq_suspension_is_found_for_memcached():
     quarter = {"cpu.cores": 2, "nic.queues": 2, "app.cpus": [0, 1], "traffic.flows": 960}
     short = {"duration": "15ms", "warmup": "10ms"}

@@ -76,6 +76,7 @@ STARTS = {
 
 
 @pytest.mark.parametrize("driver", [each.name for each in bundled_drivers()])
+@pytest.mark.slow
 def test_every_command_is_one_that_the_driver_accepts(driver):
     bare = nicsim.Scenario.parse("cpu.cores = 12").with_({"nic.driver": driver})
     defaults = {k: v for k, v in shown(bare, driver).items() if re.search("usecs|frames|ive", k)}

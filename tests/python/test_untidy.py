@@ -106,6 +106,7 @@ def imported(data):
 
 @seeded
 @given(savers(), st.sampled_from(OUTPUTS))
+@pytest.mark.slow
 def test_untidy_tool_output(workdir, save, path):
     assert imported(save(path.read_text())) == imported(path.read_bytes())
 

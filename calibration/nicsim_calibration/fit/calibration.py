@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -36,7 +37,7 @@ from nicsim_calibration.fit.targets import FitRequest, requested_targets
 from nicsim_calibration.fit.validation import Comparison, Validation, compare, joined
 from nicsim_calibration.fit.workloads import Workload, refuse_namesakes
 from nicsim_calibration.numerics.loss import Vector
-from nicsim_calibration.numerics.search import Optimum, default_budget, search
+from nicsim_calibration.numerics.search import Optimum, default_budget, search_roughly
 from nicsim_calibration.numerics.sensitivity import Sensitivity, Verdict, analyse, outlying
 from nicsim_calibration.numerics.trials import Trials
 from nicsim_calibration.numerics.uncertainty import draw_ensemble, estimate_errors
@@ -162,7 +163,11 @@ def calibrate(
 
         budget = settings.evaluations or default_budget(len(space.axes))
         trials = Trials(problem, budget + 2 * settings.ensemble, progress)
-        optimum = search(trials, budget, settings.seed)
+        can_shorten = min(objective.shares) < 1
+        rough = (
+            trials.beside(objective.problem(problem.noise, rough=True)) if can_shorten else trials
+        )
+        optimum, nearby = search_roughly(trials, rough, budget, settings.seed)
         best = optimum.best
         values = space.values(best.point)
         missed = misses_its_rows(problem, best.residuals)
@@ -176,7 +181,7 @@ def calibrate(
             "seed": settings.seed,
             **({"missed": True} if missed else {}),
             "ranges": record.ranges(workloads),
-            **_uncertainty(trials, optimum, objective, settings),
+            **_uncertainty(nearby, optimum, objective, settings),
         }
         text = _profile(scenario, space, values, plan.assumed, provenance, table)
         calibrated = parse_calibrated(table, scenario.source)
@@ -190,7 +195,8 @@ def calibrate(
             explain_misfit(plan, objective, best, validation, at_limit, short) if missed else ""
         )
         measurements = workloads[0].measurements
-        suggested = suggest(fitted, measurements, workers) if suggestion else None
+        share = statistics.median_high(objective.shares)
+        suggested = suggest(fitted, measurements, workers, share) if suggestion else None
 
     far = np.flatnonzero(outlying(problem, best.residuals))
     return Calibration(
@@ -201,7 +207,7 @@ def calibrate(
         directions=sensitivity.directions,
         validation=validation,
         outliers=[validation.comparisons[index] for index in far],
-        evaluations=len(trials),
+        evaluations=trials.in_all,
         inputs=[source for each in workloads for source in each.sources],
         errors=calibrated.errors,
         suggestion=suggested,

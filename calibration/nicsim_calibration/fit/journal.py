@@ -48,16 +48,16 @@ class Journal:
                 key, residuals = record
                 self._earlier[key] = np.array([float(each) for each in residuals])
 
-    def find(self, values: Mapping[str, Any]) -> Vector | None:
-        """The residuals at these values of the profile, if they are known."""
-        key = self._key(values)
+    def find(self, values: Mapping[str, Any], shares: Sequence[float]) -> Vector | None:
+        """The residuals at these values of the profile, from those shares of the runs, if known."""
+        key = self._key(values, shares)
         if key in self._earlier:
             self._known[key] = self._earlier.pop(key)
             self.resumed += 1
         return self._known.get(key)
 
-    def add(self, values: Mapping[str, Any], residuals: Vector) -> None:
-        key = self._key(values)
+    def add(self, values: Mapping[str, Any], shares: Sequence[float], residuals: Vector) -> None:
+        key = self._key(values, shares)
         self._known[key] = residuals
         if self._file:
             self._file.write([key, residuals.tolist()])
@@ -67,5 +67,5 @@ class Journal:
         if self._file:
             self._file.close(keep=True)
 
-    def _key(self, values: Mapping[str, Any]) -> str:
-        return settings_identity([values], self._inputs)
+    def _key(self, values: Mapping[str, Any], shares: Sequence[float]) -> str:
+        return settings_identity([values], self._inputs, shares)

@@ -1,5 +1,6 @@
 """Joins the search to the simulator: runs every measured row at the points that it asks for."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -7,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nicsim._core import InputError
-from nicsim.core.result import Progress
+from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import Scenario
 from nicsim.files.wording import cell_text
+from nicsim.running.lengths import shortened
 from nicsim.running.parallel import Workers
 from nicsim.tables.reader import Row
 from nicsim_calibration.fit.journal import Journal
 from nicsim_calibration.fit.measurements import configure
+from nicsim_calibration.fit.short_runs import shortest_share
 from nicsim_calibration.fit.space import Space
 from nicsim_calibration.fit.targets import Target
 from nicsim_calibration.fit.workloads import Workload, applies, split_scope
@@ -22,6 +25,7 @@ from nicsim_calibration.numerics.loss import Matrix, Problem, Vector
 _DOUBLING = float(np.log(2))
 # Screening keeps an axis if a long stride along it moves some figure by this much.
 _FELT = 0.01
+_BY_COST = "cpu_by_cost_pct."
 
 
 class _Run(NamedTuple):
@@ -29,9 +33,20 @@ class _Run(NamedTuple):
 
     workload: Workload
     scenario: Scenario
+    """With the values at the start."""
+    start: dict[str, Any]
+    """Those of them that apply to it."""
     rows: list[Row]
     places: list[int]
     """Of their residuals."""
+
+
+class _Outcome(NamedTuple):
+    residuals: list[float]
+    messages_per_s: float = 0
+    fingerprint: str = ""
+    unpaid: frozenset[str] = frozenset()
+    """The costs that took no time."""
 
 
 class Objective:
@@ -48,7 +63,8 @@ class Objective:
         self._workloads = workloads
         self._workers = workers
         self._journal = journal or Journal(None, workloads)
-        self._done: dict[tuple[int, str], list[float]] = {}
+        self._done: dict[tuple[int, float, str], _Outcome] = {}
+        self._unused: dict[int, set[str]] = {}
         self.rows: list[int] = []
         """For each residual, the number of its configuration."""
         self.figures: list[str] = []
@@ -56,11 +72,12 @@ class Objective:
         runs: dict[tuple[int, str], _Run] = {}
         for index, workload in enumerate(workloads):
             scenario = workload.scenario.with_calibrated(None)
-            start = scenario.with_profile_values(_own(scenario, space.values(space.start())))
+            own = {k: v for k, v in space.values(space.start()).items() if applies(scenario, k)}
+            start = scenario.with_profile_values(own)
             for row in workload.measurements.rows:
                 key = index, repr(row.settings)
                 if key not in runs:
-                    runs[key] = _Run(workload, configure(start, row), [], [])
+                    runs[key] = _Run(workload, configure(start, row), own, [], [])
                     runs[key].scenario.check()
                 runs[key].rows.append(row)
                 runs[key].places.extend(len(weights) + n for n in range(len(row.measured)))
@@ -75,10 +92,29 @@ class Objective:
         """How many configurations were measured."""
         return len(self._runs)
 
-    def problem(self, noise: float) -> Problem:
+    @functools.cached_property
+    def shares(self) -> list[float]:
+        """How much of each configuration's run a rough evaluation simulates."""
+        values = self.space.values(self.space.start())
+
+        def shortest(index: int) -> float:
+            run = self._runs[index]
+            return shortest_share(
+                run.scenario,
+                [figure for row in run.rows for figure in row.measured],
+                self._simulate(values, index, 1).messages_per_s,
+                lambda share: self._simulate(values, index, share).residuals,
+            )
+
+        shares = list(self._workers.map(shortest, range(self.runs)))
+        self._unused = dict(enumerate(self._workers.map(self._unused_keys, enumerate(shares))))
+        return shares
+
+    def problem(self, noise: float, rough: bool = False) -> Problem:
         """What the search needs to know. A figure's weight multiplies its residuals."""
+        shares = self.shares if rough else [1] * self.runs
         return Problem(
-            lambda points: [self.weights * each for each in self._residuals(points)],
+            lambda points: [self.weights * each for each in self._residuals(points, shares)],
             self.space.spread,
             self.space.lower,
             self.space.upper,
@@ -93,9 +129,9 @@ class Objective:
     def strides(self, progress: Progress | None = None) -> Matrix:
         """For each axis, how the residuals change over two widths of its prior."""
         space = self.space
-        steps = np.maximum(2 * space.spread, _DOUBLING)
-        steps = np.where(space.upper > _DOUBLING / 2, steps, -steps)
-        found = self._residuals([space.start(), *map(space.start, range(len(steps)), steps)])
+        steps = self._long_steps()
+        points = [space.start(), *map(space.start, range(len(steps)), steps)]
+        found = self._residuals(points, self.shares)
         start, changes = next(found), []
         for residuals in found:
             changes.append(residuals - start)
@@ -147,36 +183,57 @@ class Objective:
             return f"each row's variant has its own value; fit {' and '.join(own)}"
         return ""
 
-    def _residuals(self, points: Sequence[Vector]) -> Iterator[Vector]:
+    def _long_steps(self) -> Vector:
+        steps = np.maximum(2 * self.space.spread, _DOUBLING)
+        return np.asarray(np.where(self.space.upper > _DOUBLING / 2, steps, -steps))
+
+    def _unused_keys(self, task: tuple[int, float]) -> set[str]:
+        """Costs that a run never pays. Short runs leave them alone, and so need not be repeated."""
+        index, share = task
+        space = self.space
+        start = space.values(space.start())
+        far = space.values(np.clip(space.start() + self._long_steps(), space.lower, space.upper))
+        unpaid = self._simulate(start, index, 1).unpaid
+        keys = {key for key in start if split_scope(key)[1].removeprefix("peer.") in unpaid}
+        # A peer's time is not in that account, and one cost may be derived from another.
+        moved = self._simulate(start | {key: far[key] for key in keys}, index, share)
+        return keys if moved == self._simulate(start, index, share) else set()
+
+    def _residuals(self, points: Sequence[Vector], shares: Sequence[float]) -> Iterator[Vector]:
         wanted = [self.space.values(point) for point in points]
-        known = [self._journal.find(values) for values in wanted]
+        known = [self._journal.find(values, shares) for values in wanted]
         missing = [values for values, each in zip(wanted, known, strict=True) if each is None]
-        tasks = ((values, index) for values in missing for index in range(len(self._runs)))
-        found = self._workers.map(self._simulate, tasks)
+        tasks = ((values, *each) for values in missing for each in enumerate(shares))
+        found = self._workers.map(lambda task: self._simulate(*task).residuals, tasks)
         for values, residuals in zip(wanted, known, strict=True):
             if residuals is None:
                 residuals = np.empty(len(self.figures))
                 for run, own in zip(self._runs, islice(found, len(self._runs)), strict=True):
                     residuals[run.places] = own
-                self._journal.add(values, residuals)
+                self._journal.add(values, shares, residuals)
             yield residuals
 
-    def _simulate(self, task: tuple[dict[str, Any], int]) -> list[float]:
-        values, index = task
+    def _simulate(self, values: Mapping[str, Any], index: int, share: float) -> _Outcome:
         run = self._runs[index]
         # A change to another workload leaves this run as it was.
-        values = _own(run.scenario, values)
-        key = index, repr(values)
+        values = {key: values[key] for key, was in run.start.items() if values[key] != was}
+        if share < 1:
+            values = {key: v for key, v in values.items() if key not in self._unused.get(index, ())}
+        key = index, share, repr(values)
         if key not in self._done:
             try:
-                result = self._workers.run(run.scenario.with_profile_values(values))
+                scenario = shortened(run.scenario.with_profile_values(values), share)
+                result = self._workers.run(scenario)
             except InputError:
                 # The rows were valid at the priors, so it is this combination that is not.
                 result = None
             residuals = run.workload.measurements.residuals
-            self._done[key] = [each for row in run.rows for each in residuals(row, result)]
+            found = [each for row in run.rows for each in residuals(row, result)]
+            self._done[key] = _outcome(found, result) if result else _Outcome(found)
         return self._done[key]
 
 
-def _own(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if applies(scenario, key)}
+def _outcome(residuals: list[float], result: Result) -> _Outcome:
+    idle = (key for key in result if key.startswith(_BY_COST) and not result[key])
+    unpaid = frozenset(key.replace(_BY_COST, "costs.") for key in idle)
+    return _Outcome(residuals, result["delivered_pps"], result["fingerprint"], unpaid)

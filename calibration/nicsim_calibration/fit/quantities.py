@@ -31,9 +31,9 @@ def size(quantity: Quantity, part: Part, clock_hz: float) -> float:
     """One number by which to compare values: for a cost, its mean time at this clock."""
     if not quantity.terms:
         return quantity.number or 0.0
-    weights = [term.weight for term in quantity.terms]
-    cycles = np.average([term.cycles for term in quantity.terms], weights=weights) / clock_hz
-    time = np.average([term.seconds for term in quantity.terms], weights=weights)
+    total = sum(term.weight for term in quantity.terms)
+    cycles = sum(term.cycles * term.weight for term in quantity.terms) / total / clock_hz
+    time = sum(term.seconds * term.weight for term in quantity.terms) / total
     return float({Part.WHOLE: cycles + time, Part.CYCLES: cycles, Part.TIME: time}[part])
 
 

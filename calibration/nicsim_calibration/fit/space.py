@@ -51,20 +51,25 @@ class Space:
         self.axes = list(groups.values())
         self.spread = np.array([_spread(axis) for axis in self.axes])
         self.lower, self.upper = np.array([self._limits(axis) for axis in self.axes]).T
+        self._written = {key: quantities.written(each) for key, each in self._centres.items()}
 
     def values(self, point: Vector) -> dict[str, Any]:
         """The profile's values at a point, rounded as they will be written."""
         scaled = dict(self._centres)
         for axis, position in zip(self.axes, point, strict=True):
             for target in axis:
-                factor = math.exp(position)
-                scaled[target.key] = quantities.scaled(scaled[target.key], target.part, factor)
+                if position:
+                    factor = math.exp(position)
+                    scaled[target.key] = quantities.scaled(scaled[target.key], target.part, factor)
         # The axes' limits cannot see a cost's other part, or a scale that is fitted too.
         for key, (least, most) in self._ranges.items():
-            if size := self._rated(key, scaled):
+            if (size := self._rated(key, scaled)) and not least <= size <= most:
                 factor = min(max(size, least), most) / size
                 scaled[key] = quantities.scaled(scaled[key], Part.WHOLE, factor)
-        return {key: quantities.written(quantity) for key, quantity in scaled.items()}
+        return {
+            key: self._written[key] if each is self._centres[key] else quantities.written(each)
+            for key, each in scaled.items()
+        }
 
     def start(self, axis: int | None = None, step: float = 0.0) -> Vector:
         """The allowed point nearest the priors, moved along one axis if that is given."""

@@ -3,22 +3,23 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from nicsim._core import InputError
+from nicsim.core.calibrated import Error
 from nicsim.core.intervals import members
 from nicsim.core.result import Result
 from nicsim.core.scenario import Scenario
+from nicsim.running.lengths import shortened
 from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import plan_grid
 from nicsim_calibration.fit.measurements import Measurements, configure
 
-# Trying as many candidates as there are rows costs an evaluation for each member of the ensemble.
-_FEWEST_TRIED = 8
+_FEWEST_TRIED, _FINALISTS, _FEWEST_FITS = 8, 2, 4
 _MOST_CONSIDERED = 500
 # These say how a configuration is run or modelled. Changing one gives nothing new to measure.
 _INCIDENTAL = re.compile(
@@ -36,8 +37,13 @@ class Suggestion:
     high: float
 
 
-def suggest(scenario: Scenario, measurements: Measurements, workers: Workers) -> Suggestion | None:
-    """`scenario` has the fitted profile. None means that no candidate would tell fits apart."""
+def suggest(
+    scenario: Scenario, measurements: Measurements, workers: Workers, share: float
+) -> Suggestion | None:
+    """`scenario` has the fitted profile. None means that no candidate would tell fits apart.
+
+    Half of the ensemble picks the finalists, in runs of that share of their length.
+    """
     if scenario.calibrated is None:
         return None
     errors = scenario.calibrated.errors
@@ -50,24 +56,40 @@ def suggest(scenario: Scenario, measurements: Measurements, workers: Workers) ->
 
     # A setting without effect, such as a limit that is never reached, makes no new row either.
     measured = set(workers.map(fingerprint, (row.settings for row in measurements.rows))) - {None}
-    best, most = None, 0.0
-    for settings in _candidates(scenario, measurements):
+
+    def judged(settings: dict[str, Any], roughly: bool) -> tuple[float, Suggestion | None]:
         try:
-            results = list(workers.map(workers.run, members(scenario.with_(settings))))
+            fits = members(scenario.with_(settings))
+            if roughly:
+                fits = [
+                    shortened(each, share) for each in fits[: max(len(fits) // 2, _FEWEST_FITS)]
+                ]
+            results = list(workers.map(workers.run, fits))
         except InputError:
-            continue
-        ratios = {}
-        for figure, error in errors.items():
-            if values := _positive(results, figure):
-                noise = math.log1p(error.residual_pct / 100)
-                ratios[figure] = float(np.std(np.log(values))) / noise
-        # The information that a measurement brings grows with the logarithm of this ratio.
-        gain = sum(math.log1p(ratio**2) for ratio in ratios.values())
-        if gain > most + 1e-9 and fingerprint(settings) not in measured:
-            figure = max(ratios, key=ratios.__getitem__)
-            values = _positive(results, figure)
-            best, most = Suggestion(settings, figure, min(values), max(values)), gain
-    return best
+            return 0.0, None
+        return _disagreement(settings, results, errors)
+
+    ranked = sorted(_candidates(scenario, measurements), key=lambda each: -judged(each, True)[0])
+    new = (settings for settings in ranked if fingerprint(settings) not in measured)
+    finalists = [judged(settings, False) for settings in itertools.islice(new, _FINALISTS)]
+    return max(finalists, key=lambda pair: pair[0], default=(0, None))[1]
+
+
+def _disagreement(
+    settings: dict[str, Any], results: Sequence[Result], errors: Mapping[str, Error]
+) -> tuple[float, Suggestion | None]:
+    """What measuring there would tell, and the figure that would tell most."""
+    ratios = {}
+    for figure, error in errors.items():
+        if values := _positive(results, figure):
+            ratios[figure] = float(np.std(np.log(values))) / math.log1p(error.residual_pct / 100)
+    # The information that a measurement brings grows with the logarithm of this ratio.
+    gain = sum(math.log1p(ratio**2) for ratio in ratios.values())
+    if gain < 1e-9:
+        return 0.0, None
+    figure = max(ratios, key=ratios.__getitem__)
+    values = _positive(results, figure)
+    return gain, Suggestion(settings, figure, min(values), max(values))
 
 
 def _essential(settings: dict[str, Any]) -> dict[str, Any]:

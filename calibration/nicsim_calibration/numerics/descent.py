@@ -5,9 +5,9 @@ measurement serves many steps, and Broyden's update corrects it after each.
 """
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from nicsim_calibration.numerics.loss import Matrix, Problem, Vector, influence
+from nicsim_calibration.numerics.solvers import least_in_box
 from nicsim_calibration.numerics.trials import Trial, Trials
 
 # Distances are in widths of the prior. Wide differences see the trend across jumps and plateaus.
@@ -16,6 +16,7 @@ _LONGEST_STEP = 3.0
 _FAILURES = 3
 # Gains are in units of the loss, where 0.5 is one parameter's move by one standard deviation.
 _WORTH_A_STEP, _WORTH_NEW_SLOPES, _STILL_FAR = 0.005, 0.2, 3.0
+_WORTH_A_FULL_RUN = 0.05
 
 
 class Descent:
@@ -33,6 +34,10 @@ class Descent:
     def settle(self, start: Trial) -> Trial:
         """Goes on until fresh slopes bring next to nothing."""
         return self._descend(self._problem, start, _NARROW, _WORTH_NEW_SLOPES)
+
+    def follow(self, start: Trial, slopes: Matrix) -> Trial:
+        """A few steps along slopes that are known already."""
+        return self._follow(self._problem, start, slopes, _WORTH_A_FULL_RUN)
 
     def slopes(self, at: Trial, sides: int = 1) -> Matrix:
         """The Jacobian, from at least `sides` measurements nearby. Earlier ones count."""
@@ -52,7 +57,10 @@ class Descent:
             (each.residuals - at.residuals - slopes @ (each.point - at.point)) ** 2
             for each in self._trials.at_each([at.point + nudge, at.point - nudge])
         ]
-        doubt = 2 * np.mean(chance, axis=0)[:, None] / len(self._near(at))
+        # Two samples often understate a figure's chance, so what is typical of all is added.
+        variance = np.mean(chance, axis=0)
+        typical = np.median(variance) / np.log(2)  # Such a median is ln 2 times the mean.
+        doubt = 2 * (variance + typical)[:, None] / len(self._near(at))
         rises = (slopes * _NARROW * self._widths) ** 2
         return np.asarray(slopes * np.maximum(1 - doubt / np.maximum(rises, 1e-30), 0))
 
@@ -83,18 +91,20 @@ class Descent:
         while True:
             before = problem.loss(at.point, at.residuals)
             self._measure(at, step)
-            at = self._follow(problem, at, self.slopes(at))
-            if before - problem.loss(at.point, at.residuals) < enough:
+            at = self._follow(problem, at, self.slopes(at), _WORTH_A_STEP)
+            after = problem.loss(at.point, at.residuals)
+            left = after - problem.loss(at.point, np.zeros(0))
+            if min(before - after, left) < enough:
                 return at
 
-    def _follow(self, problem: Problem, at: Trial, slopes: Matrix) -> Trial:
+    def _follow(self, problem: Problem, at: Trial, slopes: Matrix, worth: float) -> Trial:
         """Steps for as long as these slopes, with their updates, lead downhill."""
         radius, failures = 1.5, 0
         while failures < _FAILURES:
             loss = problem.loss(at.point, at.residuals)
             move = _step(problem, at, slopes, radius)
             promised = loss - problem.loss(at.point + move, at.residuals + slopes @ move)
-            if promised < _WORTH_A_STEP:
+            if promised < worth:
                 break
             trial = self._trials.at(at.point + move)
             gain = loss - problem.loss(trial.point, trial.residuals)
@@ -126,16 +136,8 @@ def _step(problem: Problem, at: Trial, slopes: Matrix, radius: float) -> Vector:
         downhill = -weighted @ at.residuals - held * place
         damping = 0.0
         while True:
-            move = _solve(curvature + damping * np.eye(len(place)), downhill, bounds)
+            move = least_in_box(curvature + damping * np.eye(len(place)), downhill, *bounds)
             if np.linalg.norm(move) <= radius:
                 break
             damping = 1.5 * damping + 0.5
     return move * problem.spread
-
-
-def _solve(curvature: Matrix, downhill: Vector, bounds: tuple[Vector, Vector]) -> Vector:
-    move = np.linalg.solve(curvature, downhill)
-    if np.all((bounds[0] <= move) & (move <= bounds[1])):
-        return np.asarray(move, dtype=float)
-    root = np.linalg.cholesky(curvature)
-    return np.asarray(lsq_linear(root.T, np.linalg.solve(root, downhill), bounds, "bvls").x)

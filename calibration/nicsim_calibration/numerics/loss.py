@@ -10,7 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
+
+from nicsim_calibration.numerics.solvers import falling_root
 
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
@@ -45,9 +46,13 @@ class Problem:
         """For far from the fit, where every row would look like an outlier."""
         return replace(self, noise=max(self.noise, _FORGIVING_NOISE))
 
+    def is_near(self, residuals: Vector) -> NDArray[np.bool_]:
+        """Which figures are as near as the noise lets one expect."""
+        return np.abs(residuals) < _NEAR * self.noise
+
     def meets(self, residuals: Vector) -> bool:
-        """Whether every figure is as near as the noise lets one expect."""
-        return bool(np.all(np.abs(residuals) < _NEAR * self.noise))
+        """Whether all are."""
+        return bool(np.all(self.is_near(residuals)))
 
     def scatter(self, residuals: Vector) -> float:
         """The most likely scale of the errors, but no less than the noise.
@@ -64,7 +69,7 @@ class Problem:
         least = max(self.noise, float(np.median(np.abs(residuals))) if len(residuals) else 0.0)
         if excess(least) <= 0:
             return least
-        return float(brentq(excess, least, np.abs(residuals).max()))
+        return falling_root(excess, least, np.abs(residuals).max())
 
     def loss(self, point: Vector, residuals: Vector) -> float:
         """The negative logarithm of the posterior, up to a constant."""

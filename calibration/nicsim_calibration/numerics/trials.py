@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nicsim.core.result import Progress
 from nicsim_calibration.numerics.loss import Problem, Vector
@@ -30,6 +30,27 @@ class Trials:
         self._expected = expected
         self._limit: int | None = None
         self._progress = progress
+        self._together = [self]
+
+    def beside(self, problem: Problem) -> "Trials":
+        """For another version of the problem, whose evaluations count towards the same progress."""
+        other = Trials(problem, self._expected, self._progress)
+        other._together = self._together
+        self._together.append(other)
+        return other
+
+    def agree_with(self, other: Trial) -> None:
+        """Shifts all residuals, past and future, to equal those of another version at its point."""
+        shift, unshifted = other.residuals - self.at(other.point).residuals, self.problem.residuals
+        self.problem = replace(
+            self.problem, residuals=lambda points: [each + shift for each in unshifted(points)]
+        )
+        self._known = {k: self._trial(t.point, t.residuals + shift) for k, t in self._known.items()}
+
+    @property
+    def in_all(self) -> int:
+        """The evaluations of every version."""
+        return sum(map(len, self._together))
 
     def __len__(self) -> int:
         return len(self._known)
@@ -65,7 +86,10 @@ class Trials:
                 raise _BudgetSpentError
             found = self.problem.residuals(list(new.values()))
             for (key, point), residuals in zip(new.items(), found, strict=True):
-                self._known[key] = Trial(point, residuals, self.problem.loss(point, residuals))
+                self._known[key] = self._trial(point, residuals)
                 if self._progress:
-                    self._progress(len(self), max(self._expected, len(self) + 1))
+                    self._progress(self.in_all, max(self._expected, self.in_all + 1))
         return [self._known[point.tobytes()] for point in points]
+
+    def _trial(self, point: Vector, residuals: Vector) -> Trial:
+        return Trial(point, residuals, self.problem.loss(point, residuals))

@@ -6,8 +6,6 @@ from nicsim.core.scenario import Scenario
 
 _LEAST_S, _MOST_S = 1e-9, 86400.0
 _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
-# Adaptive moderation and the idle governor take about this long to settle.
-_LEAST_WARMUP_S = 0.002
 
 
 def measured_s(scenario: Scenario) -> float:
@@ -20,12 +18,12 @@ def lasting(scenario: Scenario, seconds: float) -> Scenario:
     return scenario.with_({"duration": min(max(round(seconds, 9), _LEAST_S), _MOST_S)})
 
 
-def shortened(scenario: Scenario, share: float) -> Scenario:
+def shortened(scenario: Scenario, share: float, least_warmup_s: float = 0) -> Scenario:
     """With that share of its duration and of its warm-up."""
     if share == 1:
         return scenario
     warmup = scenario.quantity("warmup").number or 0.0
-    warmup = min(warmup, max(round(share * warmup, 9), _LEAST_WARMUP_S))
+    warmup = min(warmup, max(round(share * warmup, 9), least_warmup_s))
     return lasting(scenario, share * measured_s(scenario)).with_({"warmup": warmup})
 
 

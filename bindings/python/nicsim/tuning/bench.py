@@ -21,6 +21,8 @@ from nicsim.tuning.knobs import Settings
 from nicsim.tuning.passing import SLIGHT_GROWTH_PCT
 
 _LONGER, _SETTLED_S = 4, 0.2
+# A change may bring in adaptive moderation or an idle state, which take about this long to settle.
+_LEAST_WARMUP_S = 0.002
 # What a run says of a growing backlog, and what is left of that once a longer one shows it settle.
 _PILES_UP = "of the messages pile up"
 _SETTLES = (
@@ -162,7 +164,7 @@ class Bench:
     def _run(self, changes: Settings, task: _Task) -> dict[str, Any]:
         seed = {"seed": seed_of(self.host.scenario) + task.replicate}
         scenario = self.host.scenario.with_(self.aim.loads[task.load] | changes | seed, "tune")
-        figures = self._workers.run(shortened(scenario, task.share)).flat()
+        figures = self._workers.run(shortened(scenario, task.share, _LEAST_WARMUP_S)).flat()
         if task.load != PEAK:
             if task.share == 1:
                 figures |= self._once_settled(scenario, figures)

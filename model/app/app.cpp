@@ -54,7 +54,7 @@ void App::open_udp_sockets() {
   const bool sends_first = config_.kind == AppKind::source || config_.kind == AppKind::client;
   for (int i = 0; i < (config_.reuseport || config_.multicast || sends_first ? threads() : 1);
        ++i) {
-    sockets_.push_back(std::make_unique<UdpSocket>(machine_, config_));
+    sockets_.push_back(std::make_unique<UdpSocket>(machine_.around(config_.cpus, i), config_));
   }
   if (config_.multicast) group_ = std::make_unique<MulticastGroup>(machine_, sockets_);
 }
@@ -95,7 +95,8 @@ void App::open_packet_sockets() {
 void App::open_xsk_sockets() {
   for (int i = 0; i < threads(); ++i) {
     QueueDriver& queue = netns_.device(config_.nic_index).queue(i);
-    sockets_.push_back(std::make_unique<XskSocket>(machine_, config_, index_, queue));
+    sockets_.push_back(
+        std::make_unique<XskSocket>(machine_.around(config_.cpus, i), config_, index_, queue));
   }
 }
 

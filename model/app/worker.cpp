@@ -14,6 +14,13 @@ std::int64_t payload_of(const PacketQueue& packets) {
   return bytes;
 }
 
+int messages_in(const PacketQueue& packets) {
+  int messages = 0;
+  for (const Packet* each = packets.front(); each != nullptr; each = each->next)
+    messages += each->tcp ? each->message_count() : each->segments;
+  return messages;
+}
+
 /// Takes out the requests that a program outside the model answers.
 PacketQueue take_unanswered(PacketQueue& packets) {
   PacketQueue outside;
@@ -52,7 +59,7 @@ std::unique_ptr<Thread> make_thread(const Caller& caller) {
 }
 
 Worker::Worker(const Caller& caller, Thread& thread, Socket& socket, OnSent on_sent)
-    : machine_(caller.netns.machine),
+    : machine_(thread.cpu().machine()),
       app_(caller.app),
       socket_(socket),
       ports_(dynamic_cast<PolledPorts*>(&socket)),
@@ -83,6 +90,8 @@ void Worker::reconfigure() {
   for (Work* work : {&work_per_byte_, &work_per_connection_}) work->reconfigure(0);
   works_on_stream_ = work_per_byte_.any() || work_per_connection_.any();
   works_ = app_.kind == AppKind::sink && work_.any();
+  only_reads_ =
+      app_.kind == AppKind::sink && !works_ && !works_on_stream_ && !work_on_waking_.any();
   const auto& [length, every] = app_.stall;
   const Time next = machine_.now() + every - (machine_.now().time_since_epoch() % every);
   next_stall_ = length > 0s ? std::min(next_stall_, next) : kNever;
@@ -112,7 +121,7 @@ Task<> Worker::run(Thread& thread) {
   const bool responds = app_.replies() || app_.kind == AppKind::forward;
   const CpuMode read_mode = socket_.mapped() ? CpuMode::user : CpuMode::kernel;
   for (bool cold = false;;) {
-    if (!outbox_.empty()) {
+    if (!outbox_.empty()) [[unlikely]] {
       co_await stall(thread.cpu());
       co_await send_due(thread);
       if (socket_.ready() == 0) continue;
@@ -132,16 +141,24 @@ Task<> Worker::run(Thread& thread) {
       in_call = app_.wait != Wait::epoll;
       if (!in_call) co_await thread.cpu().spend(report_events(thread.cpu()));
     }
-    if (machine_.now() >= next_stall_) co_await stall(thread.cpu());
+    if (thread.cpu().now() >= next_stall_) [[unlikely]]
+      co_await stall(thread.cpu());
     if (socket_.ready() == 0) continue;  // A message is due, or another thread was quicker.
 
     PacketQueue packets;
     co_await thread.cpu().spend(read_mode, read(thread.cpu(), packets, in_call));
     if (!socket_.mapped()) co_await thread.cpu().softirq_window();
-    machine_.stamp(packets, Stage::recv);
     const int count = packets.size();
+    if (only_reads_ && !cold) {
+      finish(packets);
+      socket_.release(count);
+      continue;
+    }
+    for (const Packet* each = packets.front(); each != nullptr; each = each->next)
+      stamp_read(*each);
     const std::int64_t bytes = works_on_stream_ ? payload_of(packets) : 0;
-    const int messages = responds ? 0 : finish(packets);
+    const int messages = works_ ? messages_in(packets) : 0;
+    if (!responds) finish(packets);
     if (works_on_stream_) [[unlikely]]
       co_await work_on_stream(thread, bytes);
     if (std::exchange(cold, false)) co_await work_on_waking_.run(thread, 1);
@@ -158,17 +175,15 @@ Task<> Worker::run(Thread& thread) {
 
 Duration Worker::read(Cpu& cpu, PacketQueue& packets, bool in_call) {
   if (events_ > 0) --events_;
-  Duration time{};
-  if (reads_plainly_) [[likely]] {
-    time = socket_.read(cpu, app_.batch, packets);
-    if (!socket_.mapped() && !in_call) time += cpu.draw(Step::syscall);
-  } else {
-    time = read_otherwise(cpu, packets, in_call);
-  }
-  for (const Packet* packet = packets.front(); packet != nullptr; packet = packet->next) {
-    machine_.stamp(*packet, Stage::socket, Lap{Stage::wakeup, woke_at_});
-  }
-  return time;
+  read_at_ = cpu.now();
+  if (!reads_plainly_) [[unlikely]]
+    return read_otherwise(cpu, packets, in_call);
+  const Duration time = socket_.read(cpu, app_.batch, packets);
+  return socket_.mapped() || in_call ? time : time + cpu.draw(Step::syscall);
+}
+
+void Worker::stamp_read(const Packet& packet) const {
+  machine_.stamp(packet, Stage::recv, Lap{Stage::wakeup, woke_at_}, Lap{Stage::socket, read_at_});
 }
 
 Duration Worker::read_otherwise(Cpu& cpu, PacketQueue& packets, bool in_call) {
@@ -236,15 +251,16 @@ Task<> Worker::send_due(Thread& thread) {
   if (works_on_stream_) co_await work_on_stream(thread, 0);
 }
 
-// The packets' journey ends here. Returns how many messages that was.
-int Worker::finish(PacketQueue& packets) {
-  int messages = 0;
-  while (Packet* packet = packets.pop()) {
-    messages += packet->tcp ? packet->message_count() : packet->segments;
-    machine_.ledger.deliver(*packet, machine_.now());
-    machine_.ledger.free(packet);
+// The packets' journey ends here.
+void Worker::finish(PacketQueue& packets) {
+  Ledger& ledger = machine_.ledger;
+  const Time now = machine_.now();
+  for (Packet* next = packets.take_all(); next != nullptr;) {
+    Packet* packet = std::exchange(next, next->next);
+    stamp_read(*packet);
+    ledger.deliver(*packet, now);
+    ledger.free(packet);
   }
-  return messages;
 }
 
 // Makes a received frame into one to send, as a reply if this is an echo.

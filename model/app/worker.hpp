@@ -55,12 +55,14 @@ class Worker {
   /// All of a wait that comes before sleeping.
   Task<> poll_for_work(Thread& thread);
   Duration report_events(Cpu& cpu);
-  [[gnu::flatten]] Duration read(Cpu& cpu, PacketQueue& packets, bool in_call);
+  [[gnu::always_inline]] inline Duration read(Cpu& cpu, PacketQueue& packets, bool in_call);
   /// What it pays to begin a wait.
   Duration enter_wait(Cpu& cpu);
   [[gnu::noinline]] Duration read_otherwise(Cpu& cpu, PacketQueue& packets, bool in_call);
   Task<> respond(Thread& thread, PacketQueue& packets);
-  [[gnu::flatten]] int finish(PacketQueue& packets);
+  [[gnu::flatten]] void finish(PacketQueue& packets);
+  /// The receive call has returned.
+  [[gnu::always_inline]] inline void stamp_read(const Packet& packet) const;
   void turn_round(Packet& packet);
   Task<> relay_to_partners(Thread& thread, PacketQueue& packets);
   Pause stall(Cpu& cpu);
@@ -86,8 +88,10 @@ class Worker {
   bool submitted_ = false;  ///< Its last io_uring_enter goes on to wait or to read.
   bool polls_ = false;
   bool works_on_stream_ = false;
-  bool works_ = false;  ///< On what it reads and does not answer.
+  bool works_ = false;       ///< On what it reads and does not answer.
+  bool only_reads_ = false;  ///< It has no work to do and nothing to send.
   Time woke_at_{};
+  Time read_at_{};  ///< When the last receive call began.
   Time next_stall_ = kNever;
   Task<> task_;
 };

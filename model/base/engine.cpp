@@ -11,14 +11,18 @@ void Engine::run_until(Time until) {
   while (soonest_->when <= until) {
     const Time when = soonest_->when;
     Timer& timer = *(soonest_--)->timer;
-    latest_rank_ = when > now_ ? timer.rank_ : std::max(latest_rank_, timer.rank_);
+    if (when == now_) [[unlikely]] {
+      tied_rank_ = latest_rank();
+      tied_at_ = when;
+    }
+    rank_ = timer.rank_;
     now_ = when;
     timer.when_ = kNever;
     skip_limit_ = std::min(soonest_->when, horizon);
     timer.fire_(timer.owner_);
   }
   now_ = until;
-  latest_rank_ = UINT64_MAX;
+  rank_ = UINT64_MAX;
 }
 
 std::uint64_t Engine::add_timer(EventClass event_class) {

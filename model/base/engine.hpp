@@ -33,6 +33,8 @@ class Timer {
   void set(Time when);
   /// The same without the checks, for a timer that is disarmed and a time that is sure to come.
   void arm(Time when);
+  /// The same for a time that try_skip() has refused.
+  void wait_until(Time when);
   void cancel() { set(kNever); }
 
  private:
@@ -60,17 +62,16 @@ class Engine {
 
   /// For the owner of the timer that is firing, in place of setting it for a later time: moves the
   /// clock there, if nothing else is due by then.
-  [[gnu::always_inline]] bool try_skip(const Timer& timer, Time when) {
+  [[gnu::always_inline]] bool try_skip(Time when) {
     if (when >= skip_limit_) [[unlikely]]
       return false;
     now_ = when;
-    latest_rank_ = timer.rank_;
     return true;
   }
 
   /// Whether a timer set earlier for this very instant would have fired by now.
   [[nodiscard]] bool turn_has_passed(const Timer& timer) const {
-    return latest_rank_ > timer.rank_;
+    return latest_rank() > timer.rank_;
   }
 
  private:
@@ -85,8 +86,12 @@ class Engine {
   [[gnu::noinline]] void remove(const Timer& timer);
   [[noreturn]] static void refuse_past();
 
+  /// The highest that has fired at this instant.
+  [[nodiscard]] std::uint64_t latest_rank() const {
+    return tied_at_ == now_ && tied_rank_ > rank_ ? tied_rank_ : rank_;
+  }
+
   void insert(Timer& timer, Time when) {
-    skip_limit_ = std::min(skip_limit_, when);
     Entry* slot = ++soonest_;
     for (; slot[-1].when < when; --slot) *slot = slot[-1];
     while (slot[-1].when == when && slot[-1].timer->rank_ < timer.rank_) [[unlikely]] {
@@ -98,7 +103,9 @@ class Engine {
 
   Mode mode_;
   Time now_{};
-  std::uint64_t latest_rank_ = 0;  ///< The highest that has fired at this instant.
+  std::uint64_t rank_ = 0;  ///< Of the timer that fired last.
+  Time tied_at_{};          ///< When one last fired at the same instant as another.
+  std::uint64_t tied_rank_ = 0;
   Time skip_limit_{};  ///< No later than the next timer, or the end of this run_until().
   /// The armed timers, latest first, above one entry that never fires. Most are set for very soon,
   /// so a sorted array does less work than a heap.
@@ -120,10 +127,15 @@ inline void Timer::set(Time when) {
   when_ = when;
   if (!armed()) return;
   if (when < engine_.now_) Engine::refuse_past();
-  engine_.insert(*this, when);
+  arm(when);
 }
 
 inline void Timer::arm(Time when) {
+  if (when < engine_.skip_limit_) engine_.skip_limit_ = when;
+  wait_until(when);
+}
+
+inline void Timer::wait_until(Time when) {
   when_ = when;
   engine_.insert(*this, when);
 }

@@ -18,7 +18,11 @@ class Fifo {
 
   void push(T* item) {
     item->next = nullptr;
-    (empty() ? head_ : tail_->next) = item;
+    if (empty()) {
+      head_ = item;
+    } else {
+      tail_->next = item;
+    }
     tail_ = item;
     ++size_;
   }
@@ -31,6 +35,12 @@ class Fifo {
       --size_;
     }
     return item;
+  }
+
+  /// Empties it, and returns the first item, from which the others follow.
+  T* take_all() {
+    size_ = 0;
+    return std::exchange(head_, nullptr);
   }
 
   /// Moves the first item back, past those for which `stays_ahead` holds.
@@ -72,24 +82,23 @@ class Fifo {
 template <class T>
 class Pool {
  public:
-  T* take() {
-    ++in_use_;
-    return free_ == nullptr ? grow() : std::exchange(free_, free_->next);
-  }
+  T* take() { return free_ == nullptr ? grow() : std::exchange(free_, free_->next); }
 
-  void give_back(T* item) {
-    --in_use_;
-    item->next = std::exchange(free_, item);
-  }
+  void give_back(T* item) { item->next = std::exchange(free_, item); }
 
-  [[nodiscard]] std::int64_t in_use() const { return in_use_; }
+  /// Slow, since it counts the free ones.
+  [[nodiscard]] std::int64_t in_use() const {
+    std::int64_t count = made();
+    for (const T* item = free_; item != nullptr; item = item->next) --count;
+    return count;
+  }
+  [[nodiscard]] std::int64_t made() const { return std::ssize(all_); }
 
  private:
   [[gnu::cold, gnu::noinline]] T* grow() { return &all_.emplace_back(); }
 
   std::deque<T> all_;
   T* free_ = nullptr;
-  std::int64_t in_use_ = 0;
 };
 
 }  // namespace nicsim

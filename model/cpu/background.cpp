@@ -7,7 +7,9 @@ namespace nicsim {
 Background::Background(Machine& machine)
     : machine_(machine), random_(machine.random("background")) {
   for (int id = 0; id < machine.config.cpu.cores; ++id) {
-    if (!machine.config.cpu.isolates(id)) workers_.emplace_back(machine.cpu(id));
+    if (machine.config.cpu.isolates(id)) continue;
+    Cpu& cpu = machine.cpu(id);
+    workers_.push_back(&cpu.machine() == &machine ? std::make_unique<Kworker>(cpu) : nullptr);
   }
 }
 
@@ -23,10 +25,10 @@ Task<> Background::Kworker::run(Thread& self) {
 void Background::on_tick() {
   const Duration jiffy = machine_.kernel.jiffy();
   const double chance = to_seconds(jiffy) / to_seconds(machine_.config.cpu.background_every);
-  for (Kworker& worker : workers_) {
+  for (const auto& worker : workers_) {
     const double luck = random_.uniform();
-    if (luck >= chance || !worker.thread.asleep()) continue;
-    worker.thread.wake_at(machine_.now() + scaled(jiffy, luck / std::min(chance, 1.0)));
+    if (luck >= chance || !worker || !worker->thread.asleep()) continue;
+    worker->thread.wake_at(machine_.now() + scaled(jiffy, luck / std::min(chance, 1.0)));
   }
 }
 

@@ -1,7 +1,8 @@
 // What takes a CPU away besides the scenario's own apps and interrupts.
 #pragma once
 
-#include <deque>
+#include <memory>
+#include <vector>
 
 #include "cpu/cpu.hpp"
 
@@ -26,7 +27,8 @@ class Background {
 
   Machine& machine_;
   Random random_;
-  std::deque<Kworker> workers_;
+  /// Null for a CPU on another island. It has its draw all the same, so that the luck is the same.
+  std::vector<std::unique_ptr<Kworker>> workers_;
 };
 
 /// Takes a CPU away at regular times, with interrupts off.

@@ -49,11 +49,13 @@ Cpu::Detail Cpu::detail() const {
   return running_->mode == CpuMode::polling ? Detail::spin : Detail::none;
 }
 
-Pause Cpu::wait_until(CpuMode mode, Time end) {
+std::coroutine_handle<>* Cpu::wait_until(CpuMode mode, Time end) {
   running_->mode = mode;
-  timer_.arm(end);
-  return {&running_->resume_point};
+  timer_.wait_until(end);
+  return &running_->resume_point;
 }
+
+Duration Cpu::sample(Step step) { return sample((*prices_)[step]); }
 
 Duration Cpu::sample(const Price& price) {
   const auto bin = std::ranges::upper_bound(price.bins, random_.uniform(), {}, &Price::Bin::up_to);
@@ -65,6 +67,7 @@ void Cpu::set_clock(Frequency clock) {
   clock_ = clock;
   poke();  // A spin's later turns have another length.
   prices_ = &machine_.prices_at(clock);
+  std::ranges::transform(*prices_, fixed_.begin(), &Price::fixed);
   if (config.smt) sibling_ = &machine_.cpu(config.sibling_of(id_));
   const bool varies =
       !(*prices_)[Step::remote_core].bins.empty() || !(*prices_)[Step::remote_node].bins.empty();
@@ -85,8 +88,8 @@ bool Cpu::pay_remaining(Context& context) {
   running_ = &context;
   if (context.remaining == 0s) return true;
   const Time end = engine_.now() + std::exchange(context.remaining, 0s);
-  if (engine_.try_skip(timer_, end)) return true;
-  timer_.arm(end);
+  if (engine_.try_skip(end)) return true;
+  timer_.wait_until(end);
   return false;
 }
 
@@ -105,7 +108,10 @@ void Cpu::on_timer() {
 
 // No interrupt can come while this runs, so it takes the contexts in order of precedence.
 void Cpu::dispatch() {
-  if (std::exchange(idle_, false)) times_[CpuMode::idle] += engine_.now() - idle_since_;
+  if (idle_) {
+    idle_ = false;
+    times_[CpuMode::idle] += engine_.now() - idle_since_;
+  }
   if (!pay_remaining(overhead_)) return;
   if (in_hardirq_ && !run(hardirq_)) return;
   for (;;) {
@@ -169,19 +175,22 @@ void Cpu::interrupt() {
 void Cpu::leave_idle() {
   machine_.keep_ticking();
   const CpuConfig& config = machine_.config.cpu;
-  const Duration idle_for = engine_.now() - idle_since_;
+  const Time now = engine_.now();
+  const Duration idle_for = now - idle_since_;
+  const Time entered = now < entered_at_ ? entered_at_ : now;
+  const Duration in_state = entered - entered_at_;
   if (ramps_) [[unlikely]]
     domain_->on_wake();
-  last_state_ = governor_.state_after(time_in_state());
+  last_state_ = governor_.state_after(in_state);
   const auto state = static_cast<std::size_t>(last_state_);
-  halted_[state] += governor_.halted_of(time_in_state());
-  if (last_state_ >= CState::c3) halted_[state] += config.cstates[state].exit;
-  if (idle_for > 0s || idle_since_ == Time{})
-    governor_.reflect(time_in_state(), config.cstates[state]);
+  const CStateConfig& left = config.cstates[state];
+  halted_[state] += governor_.halted_of(in_state);
+  if (last_state_ >= CState::c3) halted_[state] += left.exit;
+  if (idle_for > 0s || idle_since_ == Time{}) governor_.reflect(in_state, left);
   ++machine_.counters[static_cast<std::size_t>(Counter::c0_usage) + state];
   notify<&MachineObserver::leave_idle>(observer, *this, state);
-  timer_.arm(std::max(engine_.now(), entered_at_) + config.cstates[state].exit);
-  const Duration cold = draw((*prices_)[Step::cold_cache]);
+  timer_.arm(entered + left.exit);
+  const Duration cold = quote(Step::cold_cache);
   if (idle_for <= config.warm_for) return;
   const double coldness =
       static_cast<double>((idle_for - config.warm_for).count()) * warmth_lost_per_ps_;

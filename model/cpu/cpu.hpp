@@ -105,10 +105,8 @@ class Cpu {
     return price.fixed >= 0s ? price.fixed : sample(price);
   }
   /// This and the next three enter the time in `spending`, so the caller must spend or refund it.
-  [[gnu::always_inline]] Duration draw(Step step) { return enter(step, draw((*prices_)[step])); }
-  Duration draw(Step step, double share) {
-    return enter(step, scaled(draw((*prices_)[step]), share));
-  }
+  [[gnu::always_inline]] Duration draw(Step step) { return enter(step, quote(step)); }
+  Duration draw(Step step, double share) { return enter(step, scaled(quote(step), share)); }
   Duration time_for(Step step, std::int64_t count) {
     return enter(step, (*prices_)[step].times(count));
   }
@@ -121,18 +119,26 @@ class Cpu {
   Duration refund(Step step, Duration time) { return -enter(step, -time); }
   [[nodiscard]] Duration mean(Step step) const { return (*prices_)[step].mean; }
   /// For a cost that may not come about: a draw that is entered only by charge().
-  [[gnu::always_inline]] Duration quote(Step step) { return draw((*prices_)[step]); }
+  [[gnu::always_inline]] Duration quote(Step step) {
+    const Duration time = fixed_[step];
+    return likely(time >= 0s) ? time : sample(step);
+  }
   [[gnu::always_inline]] Duration charge(Step step, Duration time) { return enter(step, time); }
   Spending spending;
 
   /// Work with the profile's noise.
   [[gnu::always_inline]] Pause spend(CpuMode mode, Duration time) {
-    return likely(time != 0s) ? run_for(mode, beside_sibling(noise_.apply(time))) : Pause{};
+    return likely(time != 0s) ? run_for(mode, stretch(time)) : Pause{};
   }
-  [[gnu::always_inline]] Pause spend(Duration time) { return spend(running_->usual_mode, time); }
+  [[gnu::always_inline]] Pause spend(Duration time) {
+    if (time == 0s) [[unlikely]]
+      return {};
+    const Duration stretched = stretch(time);
+    return run_for(running_->usual_mode, stretched);
+  }
   [[gnu::always_inline]] Pause spend(Step step) {
-    const Price& price = (*prices_)[step];
-    return spend(enter(step, likely(price.fixed > 0s) ? price.fixed : draw(price)));
+    const Duration time = fixed_[step];
+    return spend(enter(step, likely(time > 0s) ? time : quote(step)));
   }
 
   /// Work without noise.
@@ -234,13 +240,19 @@ class Cpu {
     return scaled(time, machine_.config.cpu.smt_slowdown);
   }
 
+  [[gnu::always_inline]] Duration stretch(Duration time) {
+    return beside_sibling(noise_.apply(time));
+  }
+
   [[gnu::always_inline]] Pause run_for(CpuMode mode, Duration time) {
     times_[mode] += time;
     const Time end = engine_.now() + time;
-    return engine_.try_skip(timer_, end) ? Pause{} : wait_until(mode, end);
+    return engine_.try_skip(end) ? Pause{} : Pause{wait_until(mode, end)};
   }
 
-  [[gnu::noinline]] Pause wait_until(CpuMode mode, Time end);
+  [[gnu::noinline, gnu::returns_nonnull]] std::coroutine_handle<>* wait_until(CpuMode mode,
+                                                                              Time end);
+  [[gnu::cold, gnu::noinline]] Duration sample(Step step);
   [[gnu::cold, gnu::noinline]] Duration sample(const Price& price);
   [[gnu::cold, gnu::noinline]] Duration sample_fetch(int writer);
 
@@ -279,6 +291,7 @@ class Cpu {
   int llc_;
   Frequency clock_;
   const Prices* prices_ = nullptr;
+  EnumArray<Step, Duration, kSteps> fixed_{};  ///< Of each of those: a copy is a pointer closer.
   const Cpu* sibling_ = nullptr;
   std::vector<Duration> fetch_times_;  ///< By writer, from -1 for none. May be Price::kVaries.
   Random random_;

@@ -8,19 +8,33 @@
 
 namespace nicsim {
 
-Machine::Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds seeds,
-                 bool studied)
+Machine::Machine(Machine& whole, Engine& engine, Ledger& ledger, const HostConfig& config,
+                 Seeds seeds, bool studied)
     : engine(engine),
       ledger(ledger),
       config(config),
       kernel(config.kernel),
       random(std::move(seeds)),
+      whole_(whole),
       studied_(studied),
       jiffy_(kernel.jiffy()),
-      noise_(random("noise"), config.costs.noise),
-      tick_(engine, EventClass::signal, this, Timer::Calls<&Machine::on_tick>{}) {
+      tick_(engine, EventClass::signal, this, Timer::Calls<&Machine::on_tick>{}) {}
+
+Machine::Machine(Machine& whole, const Island& island)
+    : Machine(whole, island.engine, island.ledger, whole.config, whole.random, whole.studied_) {}
+
+Machine::Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds seeds,
+                 bool studied, std::span<const Island> islands)
+    : Machine(*this, engine, ledger, config, std::move(seeds), studied) {
+  noise_ = std::make_unique<NoiseTable>(random("noise"), config.costs.noise);
+  std::vector<Machine*> homes(config.cpu.cores, this);
+  for (const Island& island : islands) {
+    islands_.push_back(std::make_unique<Machine>(*this, island));
+    for (const int id : island.cpus) homes[id] = islands_.back().get();
+  }
   for (int id = 0; id < config.cpu.cores; ++id) {
-    cpus_.push_back(std::make_unique<Cpu>(*this, id, noise_));
+    cpus_.push_back(std::make_unique<Cpu>(*homes[id], id, *noise_));
+    homes[id]->ticked_.push_back(cpus_.back().get());
   }
   std::map<int, std::vector<Cpu*>> sharing;
   for (int id = 0; id < config.cpu.cores; ++id) {
@@ -29,16 +43,37 @@ Machine::Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds
     domain.push_back(&cpu(id));
     if (config.cpu.smt) domain.push_back(&cpu(config.cpu.sibling_of(id)));
   }
-  for (auto& [key, members] : sharing) domains_.emplace_back(*this, std::move(members));
-  if (cpu(0).mean(Step::background) > 0s) background_ = std::make_unique<Background>(*this);
+  for (auto& [key, members] : sharing) domains_.emplace_back(members.front()->machine(), members);
+  add_background();
+  for (const auto& island : islands_) island->add_background();
+}
+
+void Machine::add_background() {
+  if (ticked_.empty() || cpu(0).mean(Step::background) == 0s) return;
+  background_ = std::make_unique<Background>(*this);
 }
 
 void Machine::on_tick() {
-  if (std::ranges::any_of(cpus_, [](const auto& each) { return !each->stays_idle(); }))
-    keep_ticking();
-  for (const auto& each : cpus_) each->on_tick();
+  if (!std::ranges::all_of(ticked_, &Cpu::stays_idle)) keep_ticking();
+  for (Cpu* each : ticked_) each->on_tick();
   if (balancer) balancer->on_tick();
   if (background_) background_->on_tick();
+}
+
+Machine& Machine::around(const std::vector<int>& cpus, int entry) {
+  return islands_.empty() ? *this : cpu(cpus[entry]).machine();
+}
+
+void Machine::gather() {
+  for (const auto& island : islands_) {
+    std::ranges::transform(counters, std::exchange(island->counters, {}), counters.begin(),
+                           std::plus{});
+  }
+}
+
+void Machine::share_tick() {
+  if (std::ranges::none_of(islands_, [](const auto& each) { return each->tick_.armed(); })) return;
+  for (const auto& island : islands_) island->keep_ticking();
 }
 
 Machine::~Machine() = default;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,10 +23,21 @@ class Background;
 class Balancer;
 class Bandwidth;
 
-/// What every part of one host shares: its settings, clock, counters and CPUs.
+/// CPUs that have nothing to do with the others, and so can run on a clock of their own.
+struct Island {
+  Engine& engine;
+  Ledger& ledger;
+  std::vector<int> cpus;
+};
+
+/// What every part of one host shares: its settings, clock, counters and CPUs. Each island has a
+/// Machine of its own, which is the one that its CPUs, queues and sockets know.
 class Machine {
  public:
-  Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds seeds, bool studied);
+  /// If there are islands, each CPU is on one.
+  Machine(Engine& engine, Ledger& ledger, const HostConfig& config, Seeds seeds, bool studied,
+          std::span<const Island> islands = {});
+  Machine(Machine& whole, const Island& island);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
   ~Machine();
@@ -41,7 +53,15 @@ class Machine {
   std::unique_ptr<Balancer> balancer;   ///< Once any thread may move.
 
   [[nodiscard]] Time now() const { return engine.now(); }
-  [[nodiscard]] Cpu& cpu(int id) const { return *cpus_[id]; }
+  [[nodiscard]] Cpu& cpu(int id) const { return *whole_.cpus_[id]; }
+
+  [[nodiscard]] const auto& islands() const { return islands_; }
+  /// The island of that entry's CPU, or this if there are none.
+  [[nodiscard]] Machine& around(const std::vector<int>& cpus, int entry);
+  /// Moves the islands' counters here.
+  void gather();
+  /// Just before a tick: it is the whole host's, so it comes on every island or on none.
+  void share_tick();
 
   std::int64_t jiffies() {
     if (now() >= next_tick_) {
@@ -98,15 +118,21 @@ class Machine {
   void drop(Packet* packet, Place place, Counter counter) { drop(packet, place, counter, now()); }
 
  private:
+  Machine(Machine& whole, Engine& engine, Ledger& ledger, const HostConfig& config, Seeds seeds,
+          bool studied);
+  void add_background();
   void on_tick();
 
+  Machine& whole_;
   bool studied_;
   Duration jiffy_;
   std::int64_t jiffies_ = 0;
   Time next_tick_{};
-  NoiseTable noise_;
+  std::unique_ptr<NoiseTable> noise_;
   std::map<double, Prices> prices_;  ///< By clock.
+  std::vector<std::unique_ptr<Machine>> islands_;
   std::vector<std::unique_ptr<Cpu>> cpus_;
+  std::vector<Cpu*> ticked_;  ///< Those that are on this machine's clock.
   std::deque<ClockDomain> domains_;
   Timer tick_;
   std::map<const AppConfig*, std::unique_ptr<Bandwidth>> cgroups_;

@@ -51,9 +51,7 @@ class WaitQueue {
 
   /// Wakes the longest sleeper. Returns the waker's CPU time.
   Duration wake_one(Cpu& waker) {
-    spinners.poke();
-    Thread* thread = sleepers_.pop();
-    return thread == nullptr ? 0s : thread->wake(waker);
+    return sleepers_.empty() && spinners.empty() ? 0s : wake_waiter(waker);
   }
 
   /// Ends this thread's wait, for a reason that no CPU pays for.
@@ -63,6 +61,12 @@ class WaitQueue {
   }
 
  private:
+  [[gnu::noinline, gnu::flatten]] Duration wake_waiter(Cpu& waker) {
+    spinners.poke();
+    Thread* thread = sleepers_.pop();
+    return thread == nullptr ? 0s : thread->wake(waker);
+  }
+
   Fifo<Thread> sleepers_;
 };
 
@@ -73,10 +77,13 @@ class SpinLock {
   /// Returns the time to wait for it, take it and hold it for `time`.
   Duration hold(Cpu& cpu, Duration time) {
     const Time now = cpu.now();
-    const int last_holder = std::exchange(holder_, cpu.id());
-    const Duration handover = cpu.fetch_from(last_holder);
     // Noise can bring a CPU back before the end of its own turn.
-    if (free_at_ <= now || last_holder == cpu.id()) [[likely]] {
+    if (holder_ == cpu.id()) {
+      free_at_ = now + time;
+      return time;
+    }
+    const Duration handover = cpu.fetch_from(std::exchange(holder_, cpu.id()));
+    if (free_at_ <= now) [[likely]] {
       free_at_ = now + handover + time;
     } else {
       queue_up(cpu, now, handover);
@@ -97,7 +104,7 @@ class SpinLock {
   }
 
   Time free_at_{};
-  int holder_ = -1;
+  std::int16_t holder_ = -1;
   std::vector<Time> waiting_until_;
 };
 

@@ -2,8 +2,9 @@
 
 namespace nicsim {
 
-Host::Host(Engine& engine, Ledger& ledger, const Node::Plan& root, bool studied)
-    : machine(engine, ledger, root.config, root.seeds, studied), stack(machine) {
+Host::Host(Engine& engine, Ledger& ledger, const Node::Plan& root, bool studied,
+           std::span<const Island> islands)
+    : machine(engine, ledger, root.config, root.seeds, studied, islands), stack(machine) {
   add_node(root);
   const CpuConfig& cpu = machine.config.cpu;
   for (int id = 0; id < cpu.cores && cpu.steal > 0; ++id) steals_.emplace_back(machine.cpu(id));

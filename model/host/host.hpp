@@ -9,7 +9,8 @@ namespace nicsim {
 class Host {
  public:
   /// `root` is its first namespace, whose settings are also the machine's.
-  Host(Engine& engine, Ledger& ledger, const Node::Plan& root, bool studied);
+  Host(Engine& engine, Ledger& ledger, const Node::Plan& root, bool studied,
+       std::span<const Island> islands = {});
 
   Machine machine;
   Stack stack;

@@ -1,5 +1,6 @@
 #include "host/world.hpp"
 
+#include "host/partition.hpp"
 #include "kernel/veth.hpp"
 #include "socket/tcp/sock.hpp"
 
@@ -27,14 +28,15 @@ void add_commonest(TcpSurvey& survey, const TcpVotes& votes) {
 
 }  // namespace
 
-World::World(Config settled, Mode mode, OpenRecording open)
+World::World(Config settled, Mode mode, OpenRecording open, int threads)
     : settings_(std::move(settled)),
       engine(mode),
       ledger(config.traffic, Time{config.run.warmup}),
       open_(std::move(open)),
       on_sent_([this](Message& message) { dispatcher(message.flow->stream).on_sent(message); }),
       links_(make_links(ledger, config)),
-      host_(engine, ledger, plan(config.host, false), true) {
+      islands_(config, ledger, mode == Mode::fast ? threads : 0),
+      host_(engine, ledger, plan(config.host, false), true, islands_.all()) {
   add_peer();
   for (const Host* each : hosts()) std::ranges::copy(each->nics(), std::back_inserter(nics_));
   if (config.path.exists) add_path();
@@ -147,9 +149,7 @@ void World::add_stream(int index) {
   if (traffic.pattern != Pattern::pcap) stream.flow(traffic.flows - 1);
 
   Wire& wire = links_[traffic.nic_index].to_host;
-  const bool reacts = traffic.tcp || traffic.outstanding != kAutoCount ||
-                      traffic.pattern == Pattern::injected || traffic.mtu_cut > 0;
-  if (ideal_peer_ && !traffic.host_sends && !reacts && !config.path.exists) {
+  if (is_made_by_wire(config, traffic)) {
     wire.add_open_loop(stream);
     dispatchers_.emplace_back();
     return;
@@ -167,6 +167,7 @@ void World::add_stream(int index) {
 }
 
 void World::run_until(Time time) {
+  if (!islands_.all().empty()) islands_.run_until(time, host_.machine, nics_.front()->rx);
   engine.run_until(time);
   for (Nic* nic : nics_) nic->tx.catch_up();
   for (Nic* nic : nics_) nic->rx.catch_up();

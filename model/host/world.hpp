@@ -4,6 +4,7 @@
 
 #include "app/ideal_peer.hpp"
 #include "host/host.hpp"
+#include "host/islands.hpp"
 #include "host/reading.hpp"
 #include "wire/dispatcher.hpp"
 
@@ -17,7 +18,9 @@ class World {
   Config settings_;
 
  public:
-  World(Config settled, Mode mode, OpenRecording open);
+  /// With `threads`, parts of the host that share nothing run as islands, on up to so many. Such a
+  /// world can be advanced and measured, but not read, changed or observed.
+  World(Config settled, Mode mode, OpenRecording open, int threads = 0);
 
   const Config& config = settings_;
   Engine engine;
@@ -64,6 +67,7 @@ class World {
   std::deque<Flow> backends_;  ///< A proxy keeps one connection open for each client.
   std::deque<Path> paths_;     ///< None, or towards the host and away from it.
   std::deque<Link> links_;
+  Islands islands_;
   Host host_;
   std::vector<Nic*> nics_;  ///< Of both hosts.
   // The peer is a second host, a second namespace of the host, or ideal.

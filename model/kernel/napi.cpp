@@ -7,7 +7,7 @@ namespace nicsim {
 Napi::Napi(QueueDriver& driver, const NetDevice& device, int index)
     : driver(driver),
       stack_(device.netns.stack),
-      machine_(stack_.machine),
+      machine_(device.machine_of(index)),
       kernel_(device.netns.config.kernel),
       nic_(device.config),
       gro_(machine_),

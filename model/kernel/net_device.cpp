@@ -117,7 +117,7 @@ Task<bool> NetDevice::run_hooks(Cpu& cpu, Packet* packet) {
     co_await cpu.spend(xdp.cost(cpu, *packet, verdict));
     Packet buffer = *packet;  // The verdict may take the record, and leaves the sk_buff to free.
     const std::int16_t allocator = std::exchange(packet->alloc_cpu, -1);
-    if (!xdp.run(cpu, packet, verdict)) {
+    if (xdp.run(cpu, packet, verdict) != Xdp::Fate::passed) {
       co_await xdp.flush(cpu);
       co_await cpu.spend(release_skb(cpu, buffer));
       co_return false;

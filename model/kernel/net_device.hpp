@@ -23,6 +23,10 @@ class NetDevice {
   const NicConfig& config;
 
   [[nodiscard]] QueueDriver& queue(int index) const { return *queues_[index]; }
+  /// Where that queue's work is done.
+  [[nodiscard]] Machine& machine_of(int queue) const {
+    return machine_.around(config.irq_cpus, queue);
+  }
   /// With any that config.queues has left out since.
   [[nodiscard]] int queues_made() const { return static_cast<int>(queues_.size()); }
   /// None, one, or one for each queue.

@@ -35,9 +35,10 @@ NicDriver::NicDriver(NetDevice& device, int index, Nic& nic)
       stack_(device.netns.stack),
       nic_(nic),
       queue_(nic.rx.queue(index)),
+      receiver_(queue_.receiver()),
       maps_before_refill_(config_.driver.refill.maps_first) {
   lingers = device.netns.config.kernel.napi == NapiMode::off;
-  nic.rx.device = &device;
+  nic.rx.attach(device);
   queue_.attach(*this, spinners);
   reconfigure();
 }
@@ -48,7 +49,7 @@ void NicDriver::reconfigure() {
   refill_after_ = config_.rx_refill_after > 0 ? config_.rx_refill_after : INT_MAX;
   waits_for_merges_ = config_.lro && polls_follow_interrupts(device.netns.config);
   may_hold_back_ = waits_for_merges_ || config_.driver.rings.masked_writeback > 1;
-  looks_each_time_ = !queue_.hands_over_at_once() || config_.ddio_cache > 0;
+  looks_each_time_ = may_hold_back_ || !queue_.hands_over_at_once() || config_.ddio_cache > 0;
 }
 
 Duration NicDriver::handle(Cpu& cpu) {
@@ -75,7 +76,7 @@ void NicDriver::xsk_wakeup() {
 }
 
 bool NicDriver::has_work() {
-  nic_.rx.catch_up();
+  receiver_.catch_up();
   const RxRing& ring = queue_.rx;
   return queue_.shows_frame() || has_tx_work() ||
          (ring.used >= std::min(refill_at_, refill_after_) && ring.refillable() > 0);
@@ -87,17 +88,19 @@ Duration NicDriver::refill(Cpu& cpu, int wanted) {
   starved = refillable < queue_.rx.used;
   machine_.counters[Counter::xsk_rx_fill_ring_empty_descs] += static_cast<int>(starved);
   if (descriptors <= 0) return 0s;
-  nic_.rx.refill(queue_.rx, descriptors);
+  receiver_.refill(queue_.rx, descriptors);
   return cpu.draw(Step::refill);
 }
 
 Packet* NicDriver::next_packet() {
-  if (looks_each_time_ || queue_.rx.done.empty()) nic_.rx.catch_up();
-  if (may_hold_back_) [[unlikely]] {
-    if (!queue_.shows_frame() || (waits_for_merges_ && queue_.merge_is_open())) return nullptr;
-  }
   RxRing& ring = queue_.rx;
-  if (ring.followers == 0 || ring.done.front()->followers == 0) [[likely]]
+  if (looks_each_time_ || ring.done.empty()) [[unlikely]] {
+    receiver_.catch_up();
+    if (ring.done.empty()) return nullptr;
+    if (may_hold_back_ && (!queue_.shows_frame() || (waits_for_merges_ && queue_.merge_is_open())))
+      return nullptr;
+  }
+  if (ring.done.front()->followers == 0) [[likely]]
     return ring.done.pop();
   --ring.followers;
   return pop_frames(machine_.ledger, ring.done, 1, nic_.rx.full_frame_time());
@@ -136,6 +139,18 @@ Duration NicDriver::read_packet(Cpu& cpu, const Packet& frame) {
   return time;
 }
 
+Pause NicDriver::run_program(Cpu& cpu, const Packet& frame, Xdp::Verdict verdict) {
+  const Duration time = read_packet(cpu, frame);
+  return cpu.spend(time + xdp.cost(cpu, frame, verdict));
+}
+
+Pause NicDriver::build_skb(Cpu& cpu, Packet& frame, Duration& cold) {
+  Duration time = native_xdp_ ? 0s : read_packet(cpu, frame);
+  time += alloc_skb(cpu, frame, config_.recycle);
+  if (cold != 0s) time += cpu.charge(Step::cold_stack, std::exchange(cold, 0s));
+  return cpu.spend(time + napi.receive_time(cpu));
+}
+
 // i40e_run_xdp_zc: dropping on would only keep the reader off a CPU that they share.
 bool NicDriver::stops_when_full() const {
   return config_.driver.features.xsk_stops_when_full && machine_.kernel.xsk_reports_full_ring() &&
@@ -155,21 +170,18 @@ Task<Pollable::Outcome> NicDriver::poll(Cpu& cpu, int budget) {
     Packet* packet = next_packet();
     if (packet == nullptr) break;
     ++work;
-    Duration time = read_packet(cpu, *packet);
     if (native_xdp_) {
       const Xdp::Verdict verdict = xdp.verdict(*packet);
-      co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet, verdict));
-      const bool passed = xdp.run(cpu, packet, verdict);
-      if (xdp.take_overflow() && stops_when_full()) [[unlikely]] {
+      co_await run_program(cpu, *packet, verdict);
+      const Xdp::Fate fate = xdp.run(cpu, packet, verdict);
+      if (fate == Xdp::Fate::socket_full && stops_when_full()) [[unlikely]] {
         socket_full = true;
         --work;
         break;
       }
-      if (!passed) continue;
+      if (fate != Xdp::Fate::passed) continue;
     }
-    time += alloc_skb(cpu, *packet, config_.recycle) +
-            cpu.charge(Step::cold_stack, std::exchange(cold, 0s));
-    co_await cpu.spend(time + napi.receive_time(cpu));
+    co_await build_skb(cpu, *packet, cold);
     if (napi.receive(packet)) co_await napi.pass_up(cpu);
     if (queue_.rx.followers > 0 && !native_xdp_ && queue_.rx.done.front()->followers > 0)
         [[unlikely]]

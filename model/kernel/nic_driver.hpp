@@ -33,6 +33,10 @@ class NicDriver final : public QueueDriver, Irq {
   /// The next packet that the NIC has finished, or null.
   [[gnu::always_inline]] inline Packet* next_packet();
   [[gnu::always_inline]] inline Duration read_packet(Cpu& cpu, const Packet& frame);
+  [[gnu::always_inline]] inline Pause run_program(Cpu& cpu, const Packet& frame,
+                                                  Xdp::Verdict verdict);
+  /// Pays `cold` too, if that is still owed.
+  [[gnu::always_inline]] inline Pause build_skb(Cpu& cpu, Packet& frame, Duration& cold);
   /// Returns how many frames it has taken.
   Task<int> merge_train(Cpu& cpu, int budget);
   [[nodiscard]] bool stops_when_full() const;
@@ -53,6 +57,7 @@ class NicDriver final : public QueueDriver, Irq {
   Stack& stack_;
   Nic& nic_;
   NicQueue& queue_;
+  NicReceiver& receiver_;
   int stop_below_ = 0;
   int refill_at_ = 0;     ///< So many used descriptors are given back within a poll.
   int refill_after_ = 0;  ///< The same at its end.

@@ -6,7 +6,7 @@ namespace nicsim {
 
 PollModeDriver::PollModeDriver(NetDevice& device, int index, Nic& nic)
     : QueueDriver(device, index, false), nic_(nic), queue_(nic.rx.queue(index)) {
-  nic.rx.device = &device;
+  nic.rx.attach(device);
   queue_.attach(*this, spinners);
   queue_.mask_irq();
 }

@@ -7,8 +7,12 @@ namespace nicsim {
 
 inline Duration alloc_skb(Cpu& cpu, Packet& packet, bool recycled = false) {
   packet.cpu = cpu.id();
-  packet.alloc_cpu = recycled ? std::int16_t{-1} : cpu.id();
-  return cpu.draw(recycled ? Step::skb_recycle : Step::skb_alloc);
+  if (recycled) [[unlikely]] {
+    packet.alloc_cpu = -1;
+    return cpu.draw(Step::skb_recycle);
+  }
+  packet.alloc_cpu = cpu.id();
+  return cpu.draw(Step::skb_alloc);
 }
 
 /// Ends its charge to a socket. Returns the time of any wake-up.

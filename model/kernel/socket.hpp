@@ -24,8 +24,9 @@ class Socket {
   /// XDP's flush, for a socket that shows nothing before it. Returns the time of any wake-up.
   virtual Duration publish(Cpu& /*cpu*/) { return 0s; }
   [[nodiscard]] virtual bool takes_merged_datagrams() const { return false; }
+  [[nodiscard]] bool notes_napi() const { return follows_napi_ || napi_ == nullptr; }
   void note_napi(Napi& napi) {
-    if (napi_ == nullptr || follows_napi_) napi_ = &napi;
+    if (notes_napi()) napi_ = &napi;
   }
 
   // For the app.
@@ -56,8 +57,12 @@ class Socket {
   /// Reads from a mapped ring. Prefetching hides all but the first miss.
   Duration read_ring(Cpu& cpu, PacketQueue& ring, int batch, PacketQueue& out) {
     const Duration miss = cpu.fetch_from(ring.front()->cpu);
-    int packets = 0;
-    for (; packets < batch && !ring.empty(); ++packets) out.push(ring.pop());
+    const int packets = std::min(batch, ring.size());
+    if (packets == ring.size()) {
+      out.splice(ring);
+    } else {
+      for (int i = 0; i < packets; ++i) out.push(ring.pop());
+    }
     ready_ = static_cast<int>(!ring.empty());
     return miss + cpu.time_for(Step::ring_user, packets);
   }
@@ -71,9 +76,9 @@ class Socket {
 
   /// What it costs to read a packet while so many are waiting.
   Duration cache_penalty(Cpu& cpu, int waiting) const {
-    const int room = machine_.config.cpu.cache_packets;
-    if (waiting <= room) return 0s;
-    return cpu.draw(Step::cache_miss, 1 - (static_cast<double>(room) / waiting));
+    if (waiting <= cache_packets_) [[likely]]
+      return 0s;
+    return cpu.draw(Step::cache_miss, 1 - (static_cast<double>(cache_packets_) / waiting));
   }
 
   Machine& machine_;
@@ -83,6 +88,7 @@ class Socket {
 
  private:
   bool mapped_;
+  int cache_packets_ = machine_.config.cpu.cache_packets;
   Napi* napi_ = nullptr;
 };
 

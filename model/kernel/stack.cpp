@@ -4,6 +4,14 @@
 #include "nic/ddio.hpp"
 
 namespace nicsim {
+namespace {
+
+[[gnu::always_inline]] inline Pause admit(Cpu& cpu, Packet& packet, Socket& socket) {
+  const Duration time = ip_receive_time(cpu, packet);
+  return cpu.spend(time + socket.admit(cpu, packet));
+}
+
+}  // namespace
 
 Stack::Stack(Machine& machine) : machine(machine) {
   for (int id = 0; id < machine.config.cpu.cores; ++id) {
@@ -35,25 +43,27 @@ Task<> Stack::steer(Cpu& cpu, PacketQueue& packets) {
 
 Task<> Stack::process(Cpu& cpu, PacketQueue& packets, Stage waited) {
   while (Packet* packet = packets.pop()) {
-    machine.stamp(*packet, waited);
+    const Time began = cpu.now();
     if (packet->device->has_hooks()) [[unlikely]] {
+      cpu.machine().stamp(*packet, waited);
       const bool goes_on = co_await packet->device->run_hooks(cpu, packet);
       if (!goes_on) continue;
     }
     const Hop& hop = packet->hop();
     if (hop.socket == nullptr) {
+      cpu.machine().stamp(*packet, waited);
       co_await without_socket(cpu, packet, hop);
       continue;
     }
     if (packet->fragment) [[unlikely]] {
+      cpu.machine().stamp(*packet, waited);
       const bool whole = co_await reassemble(cpu, packet);
       if (!whole) continue;
     }
 
-    const Duration time = ip_receive_time(cpu, *packet);
-    co_await cpu.spend(time + hop.socket->admit(cpu, *packet));
-    machine.stamp(*packet, Stage::stack);
-    hop.socket->note_napi(hop.device->queue(packet->queue).napi);
+    co_await admit(cpu, *packet, *hop.socket);
+    cpu.machine().stamp(*packet, Stage::stack, Lap{waited, began});
+    if (hop.socket->notes_napi()) hop.socket->note_napi(hop.device->queue(packet->queue).napi);
     co_await cpu.spend(hop.socket->enqueue(cpu, packet));
     if (hop.sock != nullptr && hop.sock->has_output()) co_await hop.sock->push(cpu);
   }
@@ -61,7 +71,7 @@ Task<> Stack::process(Cpu& cpu, PacketQueue& packets, Stage waited) {
 
 // A datagram that has lost a fragment is given up at once, and not after ipfrag_time.
 Task<bool> Stack::reassemble(Cpu& cpu, Packet* fragment) {
-  ++machine.counters[Counter::reasm_reqds];
+  ++cpu.machine().counters[Counter::reasm_reqds];
   co_await cpu.spend(Step::defrag);
   Message* message = fragment->messages;
   const bool intact = message == nullptr || (message->holders == 1 && message->lost_at == kNever);
@@ -70,7 +80,7 @@ Task<bool> Stack::reassemble(Cpu& cpu, Packet* fragment) {
     co_return true;
   }
   if (message != nullptr) message->truesize += fragment->truesize;
-  machine.ledger.deliver(*fragment, machine.now());
+  cpu.machine().ledger.deliver(*fragment, cpu.now());
   const Duration time = cpu.draw(Step::ip_rx);
   co_await cpu.spend(time + consume_skb(cpu, fragment));
   co_return false;
@@ -90,10 +100,10 @@ Task<> Stack::dispose(Cpu& cpu, Packet* packet) {
   if (routed) time += cpu.draw(Step::route);
   if (filtered) time += cpu.draw(Step::filter);
   co_await cpu.spend(time);
-  machine.stamp(*packet, Stage::stack);
+  cpu.machine().stamp(*packet, Stage::stack);
   if (filtered) {
-    ++machine.counters[Counter::filter_drops];
-    machine.ledger.deliver(*packet, machine.now());
+    ++cpu.machine().counters[Counter::filter_drops];
+    cpu.machine().ledger.deliver(*packet, cpu.now());
     co_await cpu.spend(consume_skb(cpu, packet));
   } else {
     co_await cpu.spend(drop_skb(cpu, packet, Place::no_socket, Counter::udp_no_ports));
@@ -102,14 +112,14 @@ Task<> Stack::dispose(Cpu& cpu, Packet* packet) {
 
 Task<> Stack::ip_forward(Cpu& cpu, Packet* packet, NetDevice& output, Duration receiving) {
   co_await cpu.spend(receiving);
-  machine.stamp(*packet, Stage::stack);
-  machine.counters[Counter::forw_datagrams] += packet->segments;
+  cpu.machine().stamp(*packet, Stage::stack);
+  cpu.machine().counters[Counter::forw_datagrams] += packet->segments;
   packet->forwarded = true;
   const Duration time = cpu.draw(Step::ip_forward);
   co_await cpu.spend(time + ddio_resend_time(cpu, *packet));
-  machine.stamp(*packet, Stage::route);
+  cpu.machine().stamp(*packet, Stage::route);
   co_await cpu.spend(Step::netfilter);
-  machine.stamp(*packet, Stage::netfilter);
+  cpu.machine().stamp(*packet, Stage::netfilter);
   packet->queue = output.pick_forward_queue(cpu.id(), packet->queue);
   co_await output.queue_xmit(cpu, packet);
 }

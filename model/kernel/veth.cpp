@@ -80,7 +80,7 @@ Task<Pollable::Outcome> Veth::poll(Cpu& cpu, int budget) {
     if (native_xdp_) {
       const Xdp::Verdict verdict = xdp.verdict(*packet);
       co_await cpu.spend(std::exchange(time, 0s) + xdp.cost(cpu, *packet, verdict));
-      if (!xdp.run(cpu, packet, verdict)) continue;
+      if (xdp.run(cpu, packet, verdict) != Xdp::Fate::passed) continue;
     }
     co_await cpu.spend(time + cpu.charge(Step::cold_stack, std::exchange(cold, 0s)) +
                        napi.receive_time(cpu));

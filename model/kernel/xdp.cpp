@@ -19,13 +19,12 @@ Xdp::Verdict Xdp::verdict(const Packet& frame) const {
   }
 }
 
-Duration Xdp::cost(Cpu& cpu, const Packet& frame, Verdict verdict) const {
+Duration Xdp::program_cost(Cpu& cpu, const Packet& frame, Verdict verdict) const {
   const bool sent_on = verdict == Verdict::tx || verdict == Verdict::redirect;
   Duration time = sent_on ? ddio_resend_time(cpu, frame) : 0s;
   time += cpu.draw(Step::xdp);
   if (sent_on) time += cpu.draw(Step::xdp_tx);
   if (verdict == Verdict::redirect) time += cpu.draw(Step::xdp_redirect);
-  if (verdict == Verdict::socket) time += socket_->admit(cpu, frame);
   // The stack cannot keep a buffer that is the app's.
   if (verdict == Verdict::pass && zero_copy_) {
     time += cpu.time_for(Step::copy, frame.length);
@@ -33,35 +32,23 @@ Duration Xdp::cost(Cpu& cpu, const Packet& frame, Verdict verdict) const {
   return time;
 }
 
-bool Xdp::run(Cpu& cpu, Packet* frame, Verdict verdict) {
+Xdp::Fate Xdp::act(Cpu& cpu, Packet* frame, Verdict verdict) {
   Machine& machine = cpu.machine();
-
-  if (verdict != Verdict::socket) machine.stamp(*frame, Stage::driver);  // The socket does its own.
-  switch (verdict) {
-    case Verdict::pass:
-      ++machine.counters[Counter::xdp_pass];
-      return true;
-    case Verdict::drop:
-      ++machine.counters[Counter::xdp_drop];
-      machine.ledger.deliver(*frame, machine.now());
-      machine.ledger.free(frame);
-      break;
-    case Verdict::tx:
-      transmit(machine, frame, queue_, Counter::xdp_tx);
-      break;
-    case Verdict::redirect:
-      transmit(machine, frame, cpu.id(), Counter::xdp_redirect);
-      break;
-    case Verdict::socket: {
-      ++machine.counters[Counter::xdp_redirect];
-      const std::int64_t overflows = machine.counters[Counter::xsk_rx_ring_full];
-      socket_->enqueue(cpu, frame);
-      overflowed_ = machine.counters[Counter::xsk_rx_ring_full] != overflows;
-      for_socket_ = true;
-      break;
-    }
+  machine.stamp(*frame, Stage::driver);
+  if (verdict == Verdict::pass) {
+    ++machine.counters[Counter::xdp_pass];
+    return Fate::passed;
   }
-  return false;
+  if (verdict == Verdict::drop) {
+    ++machine.counters[Counter::xdp_drop];
+    machine.ledger.deliver(*frame, machine.now());
+    machine.ledger.free(frame);
+  } else if (verdict == Verdict::tx) {
+    transmit(machine, frame, queue_, Counter::xdp_tx);
+  } else {
+    transmit(machine, frame, cpu.id(), Counter::xdp_redirect);
+  }
+  return Fate::taken;
 }
 
 void Xdp::transmit(Machine& machine, Packet* frame, int queue, Counter counter) {

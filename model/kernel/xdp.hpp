@@ -24,17 +24,30 @@ class Xdp {
   enum class Verdict : std::uint8_t { pass, drop, tx, redirect, socket };
   [[nodiscard]] Verdict verdict(const Packet& frame) const;
   /// Of the program and its verdict, to be spent before run().
-  Duration cost(Cpu& cpu, const Packet& frame, Verdict verdict) const;
-  /// Returns whether the frame goes on to the stack.
-  bool run(Cpu& cpu, Packet* frame, Verdict verdict);
+  [[gnu::always_inline]] Duration cost(Cpu& cpu, const Packet& frame, Verdict verdict) const {
+    if (verdict != Verdict::socket) return program_cost(cpu, frame, verdict);
+    const Duration time = cpu.draw(Step::xdp);
+    return time + socket_->admit(cpu, frame);
+  }
+  enum class Fate : std::uint8_t { passed, taken, socket_full };
+  [[gnu::always_inline]] Fate run(Cpu& cpu, Packet* frame, Verdict verdict) {
+    if (verdict != Verdict::socket) return act(cpu, frame, verdict);
+    Counters& counters = cpu.machine().counters;
+    ++counters[Counter::xdp_redirect];
+    for_socket_ = true;
+    const std::int64_t overflows = counters[Counter::xsk_rx_ring_full];
+    socket_->enqueue(cpu, frame);
+    return counters[Counter::xsk_rx_ring_full] == overflows ? Fate::taken : Fate::socket_full;
+  }
 
-  /// Whether the socket's ring has turned a frame away since the last call.
-  bool take_overflow() { return std::exchange(overflowed_, false); }
   [[nodiscard]] bool needs_flush() const { return for_socket_ || !unrung_.empty(); }
   /// xdp_do_flush: doorbells, and the socket's wake-up.
   Task<> flush(Cpu& cpu);
 
  private:
+  // For every verdict but the socket's.
+  Duration program_cost(Cpu& cpu, const Packet& frame, Verdict verdict) const;
+  Fate act(Cpu& cpu, Packet* frame, Verdict verdict);
   [[gnu::noinline]] void transmit(Machine& machine, Packet* frame, int queue, Counter counter);
 
   int queue_;
@@ -42,7 +55,6 @@ class Xdp {
   int app_ = -1;
   bool zero_copy_ = false;
   bool for_socket_ = false;
-  bool overflowed_ = false;
   std::vector<QueueDriver*> unrung_;
 };
 

@@ -15,6 +15,8 @@ void Moderator::set(const CoalescingPair& setting) {
   rx_.setting = {scaled(setting.rx.usecs, stretch_), setting.rx.frames};
   tx_.setting = {scaled(setting.tx.usecs, stretch_), setting.tx.frames};
   if (rx_clamp_ > 0) rx_.setting.frames = std::clamp(setting.rx.frames, 1, rx_clamp_);
+  rx_.counts_each = rx_.setting.frames > 0 || kind_ == Moderation::cqe;
+  tx_.counts_each = tx_.setting.frames > 0;
 }
 
 Time Moderator::deadline(const Direction& direction) const {

@@ -66,7 +66,7 @@ class Moderator {
   [[nodiscard]] bool rx_pending() const { return rx_.cause.count > 0; }
   /// If not, on_rx() cannot change fire_at(), and may be called late.
   [[nodiscard]] bool awaits_arrivals() const {
-    return !masked_ && (!rx_pending() || rx_.setting.frames > 0 || kind_ == Moderation::cqe);
+    return !masked_ && (!rx_pending() || rx_.counts_each);
   }
 
   /// Arrivals that are sure not to bring the interrupt forward.
@@ -80,12 +80,17 @@ class Moderator {
   struct Direction {
     Coalescing setting;
     Cause cause;
-    Time due = kNever;  ///< As of the last decision.
+    Time due = kNever;         ///< As of the last decision.
+    bool counts_each = false;  ///< Completions after the first can change that.
   };
 
   void complete(Direction& direction, Time now) {
-    if (direction.cause.count++ == 0) direction.cause.first = now;
     direction.cause.last = now;
+    if (direction.cause.count++ == 0) {
+      direction.cause.first = now;
+    } else if (!direction.counts_each) [[likely]] {
+      return;
+    }
     if (!masked_ && fire_at_ > now) decide(now);
   }
 

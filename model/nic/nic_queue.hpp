@@ -33,6 +33,7 @@ class NicQueue {
   };
   Totals totals;
 
+  [[nodiscard]] NicReceiver& receiver() const { return receiver_; }
   /// What its next interrupt will wait for.
   [[nodiscard]] CoalescingPair setting() const;
   /// The NIC's settings have changed.
@@ -93,7 +94,7 @@ class NicQueue {
   bool merge_with_last(Packet* frame);
   [[gnu::noinline]] void adapt();
   [[gnu::noinline]] void write_back_first_descriptor();
-  void on_completion();
+  [[gnu::noinline, gnu::flatten]] void on_completion();
   void on_writeback() { spinners_->poke(); }
   void listen(bool listening);
   [[gnu::flatten]] void on_timer();

@@ -12,7 +12,11 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable&
       ddio_(config),
       partner_buffer_(cable.partner_buffer),
       timer_(machine.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}) {
+  for (const auto& each : machine.islands()) {
+    islands_.push_back(std::make_unique<NicReceiver>(*each, *this));
+  }
   add_queues();
+  direct_ = hypervisor == nullptr && !pcie.limits() && config.ddio_cache == 0;
   wire_.set_far_latency(config.rx_latency);
   wire_.on_change([this] { rearm(); });
   if (hypervisor == nullptr) return;
@@ -24,11 +28,55 @@ NicReceiver::NicReceiver(Machine& machine, const NicConfig& config, const Cable&
   });
 }
 
+NicReceiver::NicReceiver(Machine& island, const NicReceiver& whole)
+    : machine_(island),
+      config_(whole.config_),
+      wire_(whole.wire_),
+      pcie_(whole.pcie_),
+      hypervisor_(nullptr),
+      ddio_(config_),
+      partner_buffer_(0),
+      timer_(island.engine, EventClass::arrival, this, Timer::Calls<&NicReceiver::advance>{}),
+      feed_(std::make_unique<Feed>()) {}
+
+void NicReceiver::attach(NetDevice& device) {
+  device_ = &device;
+  for (const auto& each : islands_) each->device_ = &device;
+}
+
 void NicReceiver::add_queues() {
   for (auto i = static_cast<int>(queues_.size()); i < config_.queues; ++i) {
-    queues_.push_back(std::make_unique<NicQueue>(machine_, config_, *this, i));
+    Machine& home = machine_.around(config_.irq_cpus, i);
+    const auto island =
+        std::ranges::find_if(islands_, [&](const auto& each) { return &each->machine_ == &home; });
+    NicReceiver& receiver = island == islands_.end() ? *this : **island;
+    queues_.push_back(std::make_shared<NicQueue>(home, config_, receiver, i));
   }
   buckets_.resize(std::max(buckets_.size(), config_.rss_table.size() + 1));
+  for (const auto& each : islands_) {
+    each->queues_ = queues_;
+    each->buckets_.resize(buckets_.size());
+  }
+}
+
+NicReceiver::Dealt NicReceiver::deal(Time until, int most) {
+  int frames = 0;
+  while (frames < most && next_arrival() <= until) {
+    wire_.take_arrivals(until - config_.rx_latency, [&](const Arrival& arrival) {
+      queue(arrival.flow->hop_at(device_).queue).receiver().feed_->add(arrival);
+      ++frames;
+      return true;
+    });
+  }
+  rearm();
+  for (const auto& each : islands_) each->rearm();
+  return {std::min(until, next_arrival() - Duration{1}), frames};
+}
+
+std::int64_t NicReceiver::wire_bytes_seen() const {
+  std::int64_t bytes = wire_bytes_;
+  for (const auto& each : islands_) bytes += each->wire_bytes_;
+  return bytes;
 }
 
 void NicReceiver::reconfigure(const NicConfig& before) {
@@ -36,6 +84,7 @@ void NicReceiver::reconfigure(const NicConfig& before) {
     link_up_at_ = machine_.now() + config_.reset_time;
     ++machine_.counters[Counter::carrier_down_count];
   }
+  usual_.length = 0;
   for (const auto& each : queues_) each->reconfigure(before);
   add_queues();
   if (!fifo_.empty() && dma_done_ == kNever) start_dma(machine_.now());
@@ -43,7 +92,7 @@ void NicReceiver::reconfigure(const NicConfig& before) {
 }
 
 Time NicReceiver::next_arrival() const {
-  const Time at = wire_.next_arrival();
+  const Time at = likely(!feed_) ? wire_.next_arrival() : feed_->next_arrival();
   return at == kNever ? kNever : at + config_.rx_latency;
 }
 
@@ -75,6 +124,37 @@ void NicReceiver::count_listener(bool listening) {
   if (listeners_ == static_cast<int>(listening)) rearm();
 }
 
+void NicReceiver::take_arrivals(auto& source, Time now) {
+  if (const int payload = source.next_payload(); usual_.payload != payload || usual_.length == 0)
+      [[unlikely]] {
+    usual_.payload = payload;
+    usual_.length = std::max(payload + kUdpHeaders, kMinLength);
+    usual_.device = device_;
+    size_up(usual_);
+  }
+  Ledger& ledger = machine_.ledger;
+  const Duration latency = config_.rx_latency;
+  const int bytes = wire_bytes(usual_.length);
+  source.take_arrivals(now - latency, [&](const Arrival& arrival) {
+    const Time at = arrival.at + latency;
+    const Hop& hop = arrival.flow->hop_at(device_);
+    NicQueue& target = queue(hop.queue);
+    Packet* frame = ledger.receive(arrival, usual_, at);
+    frame->queue = hop.queue;
+    wire_bytes_ += bytes;
+    ++buckets_[hop.bucket];
+    if (target.rx.empty < usual_.descriptors) [[unlikely]] {
+      overflow(frame, at);
+      return fifo_.empty();
+    }
+    target.rx.empty -= usual_.descriptors;
+    hand_over(frame, target, at);
+    return true;
+  });
+}
+
+void NicReceiver::take_from_feed(Time now) { take_arrivals(*feed_, now); }
+
 void NicReceiver::advance() {
   advancing_ = true;
   for (const Time now = machine_.now();;) {
@@ -83,14 +163,29 @@ void NicReceiver::advance() {
       finish_dma();
     } else if (arrival > now) {
       break;
-    } else if (wire_.train() == nullptr) [[likely]] {
-      arrive(wire_.take(), arrival);
+    } else if (feed_) {
+      take_from_feed(now);
+    } else if (wire_.has_arrivals() && direct_ && fifo_.empty() && !link_is_down(arrival)) {
+      take_arrivals(wire_, now);
     } else {
-      arrive_from_train(arrival);
+      take_next_frame(arrival);
     }
   }
   advancing_ = false;
   rearm();
+}
+
+void NicReceiver::take_next_frame(Time arrival) {
+  if (wire_.train() == nullptr) [[likely]] {
+    arrive(wire_.take(), arrival);
+  } else {
+    arrive_from_train(arrival);
+  }
+}
+
+void NicReceiver::size_up(Packet& frame) const {
+  frame.descriptors = static_cast<std::int16_t>(config_.rx_descriptors_for(frame.length));
+  frame.truesize = config_.truesize_for(frame.length);
 }
 
 void NicReceiver::arrive(Packet* frame, Time now) {
@@ -99,12 +194,11 @@ void NicReceiver::arrive(Packet* frame, Time now) {
     return;
   }
   wire_bytes_ += wire_bytes(frame->length);
-  frame->enter(device);
+  frame->enter(device_);
   const Hop& hop = frame->hop();
   ++buckets_[hop.bucket];
   frame->queue = frame->fragment ? hop.fragment_queue : hop.queue;
-  frame->descriptors = static_cast<std::int16_t>(config_.rx_descriptors_for(frame->length));
-  frame->truesize = config_.truesize_for(frame->length);
+  size_up(*frame);
   frame->cpu = frame->alloc_cpu = -1;
   if (hypervisor_ == nullptr) [[likely]] {
     place(frame, now);
@@ -131,7 +225,15 @@ void NicReceiver::place(Packet* frame, Time now) {
   if (direct && ring.empty >= frame->descriptors) [[likely]] {
     ring.empty -= frame->descriptors;
     write_back(frame, now);
-  } else if (direct && config_.drop_en) {
+  } else if (direct) {
+    overflow(frame, now);
+  } else {
+    buffer(frame, now);
+  }
+}
+
+void NicReceiver::overflow(Packet* frame, Time now) {
+  if (config_.drop_en) {
     drop(frame, Counter::rx_no_dma_resources, now);
   } else {
     buffer(frame, now);
@@ -216,12 +318,17 @@ void NicReceiver::finish_dma() {
 }
 
 void NicReceiver::write_back(Packet* frame, Time now) {
-  ++machine_.counters[Counter::rx_packets];
-  ++queue(frame->queue).totals.frames;
+  NicQueue& target = queue(frame->queue);
   if (config_.ddio_cache > 0) [[unlikely]]
-    ddio_.write(*frame, queue(frame->queue).rx);
+    ddio_.write(*frame, target.rx);
   frame->stamp(machine_.own(Stage::nic), now);
-  queue(frame->queue).on_rx_done(frame, now);
+  hand_over(frame, target, now);
+}
+
+void NicReceiver::hand_over(Packet* frame, NicQueue& target, Time now) {
+  ++machine_.counters[Counter::rx_packets];
+  ++target.totals.frames;
+  target.on_rx_done(frame, now);
 }
 
 std::int64_t NicReceiver::frames_written() const {

@@ -14,6 +14,7 @@
 #include "nic/hypervisor.hpp"
 #include "nic/nic_queue.hpp"
 #include "nic/pcie.hpp"
+#include "wire/feed.hpp"
 #include "wire/wire.hpp"
 
 namespace nicsim {
@@ -23,7 +24,11 @@ class NicReceiver {
   NicReceiver(Machine& machine, const NicConfig& config, const Cable& cable, Pcie& pcie,
               Hypervisor* hypervisor);
 
-  NetDevice* device = nullptr;  ///< Set by the driver.
+  /// The part that serves the queues of one island. Its ring must drop what it cannot take.
+  NicReceiver(Machine& island, const NicReceiver& whole);
+
+  /// For the driver.
+  void attach(NetDevice& device);
 
   [[nodiscard]] NicQueue& queue(int index) const { return *queues_[index]; }
 
@@ -36,6 +41,15 @@ class NicReceiver {
   void catch_up() {
     if (next_step_ <= machine_.now()) advance();
   }
+
+  /// Gives each island its frames until then, but only about `most` in all.
+  struct Dealt {
+    Time until;  ///< By when no other comes.
+    int frames;
+  };
+  [[gnu::flatten]] Dealt deal(Time until, int most);
+  /// The part for the machine's island of that number.
+  [[nodiscard]] NicReceiver& island(std::size_t index) const { return *islands_[index]; }
 
   /// When catch_up() will next have something to do.
   [[nodiscard]] Time next_step() const { return next_step_; }
@@ -51,28 +65,36 @@ class NicReceiver {
   [[nodiscard]] Duration full_frame_time() const { return wire_.full_frame_time(); }
 
   [[nodiscard]] const Ddio& ddio() const { return ddio_; }
-  [[nodiscard]] std::int64_t wire_bytes_seen() const { return wire_bytes_; }
+  [[nodiscard]] std::int64_t wire_bytes_seen() const;
   [[nodiscard]] std::int64_t frames_written() const;
   /// Frames dropped from a buffer that was waiting for PCIe, and not for a ring.
   [[nodiscard]] std::int64_t pcie_drops() const { return pcie_drops_; }
 
  private:
   [[gnu::flatten, gnu::noinline]] void advance();
+  [[gnu::flatten, gnu::noinline]] void take_next_frame(Time arrival);
   void arrive(Packet* frame, Time now);
+  /// What arrive() does, for a run of datagrams that nothing stands in the way of.
+  void take_arrivals(auto& source, Time now);
+  [[gnu::flatten, gnu::noinline]] void take_from_feed(Time now);
+  void size_up(Packet& frame) const;
   [[gnu::noinline]] void drop(Packet* frame, Counter counter, Time now);
   void add_queues();
   [[gnu::noinline]] void hold(Packet* frame, Time now);
   void place(Packet* frame, Time now);
+  /// Its ring is full.
+  [[gnu::noinline]] void overflow(Packet* frame, Time now);
   [[gnu::noinline, gnu::flatten]] void arrive_from_train(Time first);
   [[nodiscard, gnu::noinline]] Time needed_by(const Packet& train) const;
   [[nodiscard]] NicQueue& queue_of(const Packet& frame) const {
-    return queue(frame.flow->hop_at(device).queue);
+    return queue(frame.flow->hop_at(device_).queue);
   }
   [[gnu::noinline]] void buffer(Packet* frame, Time now);
   [[gnu::noinline]] void start_dma(Time now);
   [[gnu::noinline]] void finish_dma();
   Packet* unbuffer();
   void write_back(Packet* frame, Time now);
+  void hand_over(Packet* frame, NicQueue& target, Time now);
   [[nodiscard]] Time next_arrival() const;
   void rearm();
 
@@ -89,9 +111,14 @@ class NicReceiver {
   std::vector<std::int64_t> buckets_;
   Timer timer_;
   int listeners_ = 0;
+  bool direct_ = false;  ///< No hypervisor, PCIe limit or cache lies between the port and the ring.
+  Packet usual_;         ///< What the last run of datagrams had in common.
   bool advancing_ = false;
   Time next_step_ = kNever;
-  std::vector<std::unique_ptr<NicQueue>> queues_;
+  NetDevice* device_ = nullptr;
+  std::vector<std::unique_ptr<NicReceiver>> islands_;
+  std::unique_ptr<Feed> feed_;  ///< An island's, in place of the wire.
+  std::vector<std::shared_ptr<NicQueue>> queues_;
 
   PacketQueue fifo_;
   std::int64_t fifo_bytes_ = 0;

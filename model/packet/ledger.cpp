@@ -5,6 +5,8 @@
 namespace nicsim {
 namespace {
 
+constexpr Duration kSpillOver = Duration::max() / 2;
+
 void add(Tally::Counts& to, const Tally::Counts& from) {
   to.offered += from.offered;
   to.delivered += from.delivered;
@@ -44,6 +46,14 @@ void Tally::merge(const Tally& other) {
   }
 }
 
+void Tally::absorb(Tally& other) {
+  for (std::size_t i = 0; i < kStages; ++i) recent_stages[i] += other.recent_stages[i];
+  recent_total += std::exchange(other.recent_total, {});
+  other.recent_stages = {};
+  merge(std::exchange(other, {}));
+  if (recent_total > kSpillOver) spill();
+}
+
 double Tally::mean_latency_us() const {
   return (spilled_total_us + to_us(recent_total)) / samples(*this);
 }
@@ -53,9 +63,42 @@ double Tally::mean_us(std::size_t stage) const {
 }
 
 Ledger::Ledger(std::span<const TrafficConfig> traffic, Time warmup_end)
-    : warmup_end_(warmup_end == Time{} ? Time{Duration{-1}} : warmup_end),
+    : traffic_(traffic),
+      warmup_end_(warmup_end == Time{} ? Time{Duration{-1}} : warmup_end),
       accounts_(traffic.size()) {
   for (std::size_t i = 0; i < traffic.size(); ++i) accounts_[i].transmits = traffic[i].transmitted;
+}
+
+Ledger& Ledger::add_branch() {
+  return *branches_.emplace_back(std::make_unique<Ledger>(traffic_, warmup_end_));
+}
+
+void Ledger::gather() {
+  for (const auto& branch : branches_) {
+    for (std::size_t i = 0; i < accounts_.size(); ++i) {
+      accounts_[i].tally.absorb(branch->accounts_[i].tally);
+    }
+    fingerprint_ += std::exchange(branch->fingerprint_, 0);
+  }
+}
+
+std::int64_t Ledger::messages_alive() const {
+  std::int64_t alive = messages_.in_use();
+  for (const auto& branch : branches_) alive += branch->messages_.in_use();
+  return alive;
+}
+
+std::int64_t Ledger::packets_alive() const {
+  std::int64_t alive = packets_.in_use();
+  for (const auto& branch : branches_) alive += branch->packets_.in_use();
+  return alive;
+}
+
+bool Ledger::holds_over(std::int64_t most) const {
+  std::int64_t records = messages_.made() + packets_.made();
+  for (const auto& branch : branches_)
+    records += branch->messages_.made() + branch->packets_.made();
+  return records > most && std::max(messages_alive(), packets_alive()) > most;
 }
 
 void Ledger::drop(Packet* packet, Place place, Time now) {
@@ -79,7 +122,7 @@ void Ledger::drop(Packet* packet, Place place, Time now) {
       message->lost_at = now;
       message->lost_in = place;
     }
-    if (--message->holders == 0) settle(message, now);
+    if (--message->holders == 0) settle_lost(message);
   }
   free(packet);
 }
@@ -96,46 +139,60 @@ void Ledger::note_departure(const Packet& frame, Time now) {
   }
 }
 
-void Ledger::settle(Message* message, Time now) {
+void Ledger::deliver_otherwise(Message* message, Time now) {
+  if (--message->holders > 0) return;
+  message->stamp(Stage::stack, now);  // If fragments overtook each other.
+  if (message->lost_at == kNever) {
+    settle(message, now, message->has_left() ? message->left_at : now);
+  } else {
+    settle_lost(message);
+  }
+}
+
+void Ledger::settle(Message* message, Time now, Time end) {
+  Account& account = accounts_[message->flow->stream];
+  ++account.tally.whole.delivered;
+  if (measures(now)) [[likely]] {
+    message->flow->delivered = true;
+    record(account.tally, *message, end, account.transmits);
+  }
+  close(message, account, end, 0);
+}
+
+void Ledger::settle_lost(Message* message) {
   Account& account = accounts_[message->flow->stream];
   Tally& tally = account.tally;
-  const bool lost = message->lost_at != kNever;
-  Time when = lost ? message->lost_at : now;
-  std::uint64_t fate = static_cast<std::uint64_t>(message->flow->stream) << 8U;
-  if (lost) [[unlikely]] {
-    ++tally.whole.dropped;
-    ++tally.drops[message->lost_in];
-    tally.measured.dropped += static_cast<int>(measures(when));
-    tally.measured_drops[message->lost_in] += static_cast<int>(measures(when));
-    fate += 1 + static_cast<std::uint64_t>(message->lost_in);
-  } else {
-    ++tally.whole.delivered;
-    if (message->has_left()) [[unlikely]]
-      when = message->left_at;
-    if (measures(now)) [[likely]] {
-      message->flow->delivered = true;
-      record(tally, *message, when, account.transmits);
-    }
-  }
-  if (!recent_.empty()) [[unlikely]]
-    note_recent(*message, when, lost);
-  const std::uint64_t which = (static_cast<std::uint64_t>(message->sequence) << 20U) + fate;
+  const int measured = static_cast<int>(measures(message->lost_at));
+  ++tally.whole.dropped;
+  ++tally.drops[message->lost_in];
+  tally.measured.dropped += measured;
+  tally.measured_drops[message->lost_in] += measured;
+  close(message, account, message->lost_at, 1 + static_cast<std::uint64_t>(message->lost_in));
+}
+
+void Ledger::close(Message* message, const Account& account, Time when, std::uint64_t fate) {
+  const std::uint64_t which = (static_cast<std::uint64_t>(message->sequence) << 20U) +
+                              (static_cast<std::uint64_t>(message->flow->stream) << 8U) + fate;
   fingerprint_ += mix((which * kGoldenRatio) + when.time_since_epoch().count());
-  if (observer_) [[unlikely]]
-    observer_(*message, when, lost);
-  if (account.observer && !message->has_left()) [[unlikely]]
-    account.observer(*message, when, lost);
+  if (account.watched) [[unlikely]]
+    tell_watchers(*message, when);
   messages_.give_back(message);
 }
 
-void Ledger::note_recent(const Message& message, Time end, bool lost) {
-  Tally& tally = recent_[message.flow->stream];
-  if (lost) {
-    ++tally.measured.dropped;
-    ++tally.drops[message.lost_in];
-  } else {
-    record(tally, message, end, transmits(*message.flow));
+void Ledger::tell_watchers(const Message& message, Time end) {
+  const Account& account = accounts_[message.flow->stream];
+  const bool lost = message.lost_at != kNever;
+  if (!recent_.empty()) {
+    Tally& tally = recent_[message.flow->stream];
+    if (lost) {
+      ++tally.measured.dropped;
+      ++tally.drops[message.lost_in];
+    } else {
+      record(tally, message, end, account.transmits);
+    }
   }
+  if (observer_) observer_(message, end, lost);
+  if (account.observer && !message.has_left()) account.observer(message, end, lost);
 }
 
 void Ledger::record(Tally& tally, const Message& message, Time end, bool transmits) {
@@ -151,7 +208,7 @@ void Ledger::record(Tally& tally, const Message& message, Time end, bool transmi
     for (auto i = kReceiveStages; i < kStages; ++i) tally.recent_stages[i] += message.stages[i];
   }
   tally.recent_total += latency;
-  if (tally.recent_total > Duration::max() / 2) tally.spill();
+  if (tally.recent_total > kSpillOver) tally.spill();
 }
 
 }  // namespace nicsim

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -44,8 +45,20 @@ struct Tally {
 
   [[gnu::cold, gnu::noinline]] void spill();
   void merge(const Tally& other);
+  /// The same without rounding, and leaves `other` empty.
+  void absorb(Tally& other);
   [[nodiscard]] double mean_latency_us() const;
   [[nodiscard]] double mean_us(std::size_t stage) const;
+};
+
+/// A datagram of one frame from an ideal peer, which has no record yet.
+struct Arrival {
+  Flow* flow;
+  Time due;
+  Time start;  ///< Of its first bit, at the peer.
+  Time at;     ///< Of its last, at the other port.
+  std::int64_t sequence;
+  int payload;
 };
 
 class Ledger {
@@ -74,10 +87,11 @@ class Ledger {
     return message;
   }
 
-  Packet* new_packet(Flow& flow) {
+  Packet* new_packet(Flow& flow) { return new_packet(flow, blank_); }
+  Packet* new_packet(Flow& flow, const Packet& like) {
     Packet* packet = packets_.take();
     // GCC would clear a whole packet with a string instruction, which is slow to start.
-    std::memcpy(static_cast<void*>(packet), &blank_, offsetof(Packet, sacks));
+    std::memcpy(static_cast<void*>(packet), &like, offsetof(Packet, sacks));
     packet->flow = &flow;
     return packet;
   }
@@ -92,6 +106,23 @@ class Ledger {
     return packet;
   }
 
+  /// Opens its message, and returns a frame that is otherwise `like` that one. The NIC has had it
+  /// until `now`.
+  Packet* receive(const Arrival& arrival, const Packet& like, Time now) {
+    Message* message = open(*arrival.flow, arrival.payload, arrival.at, arrival.at);
+    message->sequence = arrival.sequence;
+    if (arrival.flow->journey.round_trip) [[unlikely]] {
+      message->origin = arrival.due;
+      message->stages[Stage::peer] = arrival.start - arrival.due;
+      message->stages[Stage::wire] = arrival.at - arrival.start;
+    }
+    message->stages[Stage::nic] = now - arrival.at;
+    message->stamped = now;
+    Packet* frame = new_packet(*arrival.flow, like);
+    frame->messages = message;
+    return frame;
+  }
+
   /// The same headers, with no message and no owner.
   Packet* clone(const Packet& packet) {
     Packet* copy = packets_.take();
@@ -103,13 +134,14 @@ class Ledger {
 
   /// The packet's messages have reached their end. The packet itself lives on.
   void deliver(Packet& packet, Time now) {
-    while (Message* message = packet.messages) {
-      packet.messages = message->next;
-      if (--message->holders > 0) [[unlikely]]
-        continue;
-      if (message->stamped < now) [[unlikely]]
-        message->stamp(Stage::stack, now);  // Fragments overtook each other.
-      settle(message, now);
+    for (Message* next = std::exchange(packet.messages, nullptr); next != nullptr;) {
+      Message* message = std::exchange(next, next->next);
+      if (message->holders == 1 && message->stamped == now && message->lost_at == kNever)
+          [[likely]] {
+        settle(message, now, now);
+      } else {
+        deliver_otherwise(message, now);
+      }
     }
   }
 
@@ -149,23 +181,39 @@ class Ledger {
     if (!recent_.empty()) recent_[flow.stream].repeated_segments += segments;
   }
 
+  /// A ledger for another thread, in which it may open and settle messages of its own.
+  Ledger& add_branch();
+  /// Moves the branches' figures here.
+  void gather();
+
   /// From now on it also keeps a tally of each stream that begins anew whenever it is taken.
-  void keep_recent() { recent_.resize(accounts_.size()); }
+  void keep_recent() {
+    recent_.resize(accounts_.size());
+    watch_all();
+  }
   /// All of it counts as measured, and nothing as offered.
   std::vector<Tally> take_recent() {
     return std::exchange(recent_, std::vector<Tally>(accounts_.size()));
   }
 
   /// Hears of each message of a stream as its latency ends.
-  void observe(int stream, Observer observer) { accounts_[stream].observer = std::move(observer); }
-  void observe_all(Observer observer) { observer_ = std::move(observer); }
+  void observe(int stream, Observer observer) {
+    accounts_[stream].observer = std::move(observer);
+    accounts_[stream].watched = true;
+  }
+  void observe_all(Observer observer) {
+    observer_ = std::move(observer);
+    watch_all();
+  }
 
   [[nodiscard]] bool measures(Time time) const { return time > warmup_end_; }
   /// Whether its messages can have time in the transmit stages.
   [[nodiscard]] bool transmits(const Flow& flow) const { return accounts_[flow.stream].transmits; }
   [[nodiscard]] const Tally& tally(std::size_t stream) const { return accounts_[stream].tally; }
-  [[nodiscard]] std::int64_t messages_alive() const { return messages_.in_use(); }
-  [[nodiscard]] std::int64_t packets_alive() const { return packets_.in_use(); }
+  [[nodiscard]] std::int64_t messages_alive() const;
+  [[nodiscard]] std::int64_t packets_alive() const;
+  /// Whether more of either are alive.
+  [[nodiscard]] bool holds_over(std::int64_t most) const;
   /// A hash of every message's fate and its time, in any order.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
 
@@ -173,21 +221,32 @@ class Ledger {
   struct Account {
     Tally tally;
     bool transmits = false;
+    bool watched = false;  ///< By any observer, or for the recent tallies.
     Observer observer;
   };
 
-  /// Unrolled, because GCC would use a string instruction that is slow to start.
+  /// In pieces, because GCC would use a string instruction that is slow to start.
   template <std::size_t kFrom, std::size_t kTo>
   static void clear(Message& message) {
-#pragma GCC unroll 16
-    for (std::size_t i = kFrom; i < kTo; ++i) message.stages[i] = {};
+    constexpr std::size_t kPiece = std::min<std::size_t>(kTo - kFrom, 8);
+    std::memset(static_cast<void*>(&message.stages[kFrom]), 0, kPiece * sizeof(Duration));
+    if constexpr (kFrom + kPiece < kTo) clear<kFrom + kPiece, kTo>(message);
   }
 
-  [[gnu::flatten]] void settle(Message* message, Time now);
+  /// Its latency ends at `end`.
+  [[gnu::flatten]] void settle(Message* message, Time now, Time end);
+  /// It is in fragments, or has left by its device before.
+  [[gnu::noinline]] void deliver_otherwise(Message* message, Time now);
   [[gnu::noinline]] void note_departure(const Packet& frame, Time now);
-  [[gnu::noinline, gnu::flatten]] void note_recent(const Message& message, Time end, bool lost);
+  [[gnu::noinline]] void settle_lost(Message* message);
+  void close(Message* message, const Account& account, Time when, std::uint64_t fate);
+  [[gnu::noinline, gnu::flatten]] void tell_watchers(const Message& message, Time end);
+  void watch_all() {
+    for (Account& account : accounts_) account.watched = true;
+  }
   static void record(Tally& tally, const Message& message, Time end, bool transmits);
 
+  std::span<const TrafficConfig> traffic_;
   Time warmup_end_;
   std::vector<Account> accounts_;
   std::vector<Tally> recent_;
@@ -196,6 +255,7 @@ class Ledger {
   Packet blank_;
   Observer observer_;
   std::uint64_t fingerprint_ = 0;
+  std::vector<std::unique_ptr<Ledger>> branches_;
 };
 
 }  // namespace nicsim

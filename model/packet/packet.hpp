@@ -48,7 +48,7 @@ struct Message {
 
   /// Puts the time since the last stamp down to `stage`. An earlier `until` changes nothing.
   void stamp(Stage stage, Time until) {
-    until = std::max(until, stamped);
+    if (until <= stamped) return;
     stages[stage] += until - stamped;
     stamped = until;
   }

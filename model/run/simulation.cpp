@@ -32,7 +32,7 @@ Duration longest_slice(const Config& config) {
 /// A queue's limit costs nothing until it fills, so only a run shows that memory would run out.
 void limit_in_flight(const World& world) {
   constexpr std::int64_t kMostInFlight = 4'000'000;
-  if (std::max(world.ledger.messages_alive(), world.ledger.packets_alive()) > kMostInFlight) {
+  if (world.ledger.holds_over(kMostInFlight)) {
     throw InputError(world.config.run.file + ": more than the limit of " +
                      std::to_string(kMostInFlight) +
                      " messages or packets are in flight; lower the queues' limits, the link's "
@@ -44,8 +44,8 @@ void limit_in_flight(const World& world) {
 
 class Simulation::Impl {
  public:
-  Impl(Scenario scenario, Mode mode, std::function<void()> check_in)
-      : world(config_of(scenario, std::move(check_in)), mode, opener()),
+  Impl(Scenario scenario, Mode mode, std::function<void()> check_in, int threads = 0)
+      : world(config_of(scenario, std::move(check_in)), mode, opener(), threads),
         helm(std::in_place, world, std::move(scenario)),
         check_at_(longest_) {}
   Impl(Config config, Mode mode) : world(std::move(config), mode, opener()) {
@@ -199,7 +199,11 @@ Result run(const Scenario& scenario, const RunOptions& options) {
   double done = 0;
   std::function<void()> check_in;
   if (options.progress) check_in = [&] { options.progress(done); };
-  Simulation simulation(std::make_unique<Simulation::Impl>(scenario, options.mode, check_in));
+  if (options.jobs < 1) throw InputError("jobs: must be at least 1");
+  const bool observed =
+      options.trace.write || options.records != nullptr || options.series != nullptr;
+  Simulation simulation(std::make_unique<Simulation::Impl>(scenario, options.mode, check_in,
+                                                           observed ? 0 : options.jobs));
   Simulation::Impl& impl = *simulation.impl_;
   const Time end = simulation.end();
   if (options.trace.write) impl.tracer.emplace(impl.world, options.trace, end);

@@ -39,7 +39,12 @@ Duration UdpSocket::enqueue(Cpu& cpu, Packet* packet) {
   return readers.wake_one(cpu);
 }
 
+// Most calls take one datagram, and the compiler can then do without the loop.
 Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
+  return batch == 1 ? take(cpu, 1, out) : take_several(cpu, batch, out);
+}
+
+Duration UdpSocket::take(Cpu& cpu, int batch, PacketQueue& out) {
   Duration time{};
   Duration shared{};        // With the lock that the softirq takes.
   Duration readers_only{};  // With the lock that only readers take.
@@ -51,10 +56,11 @@ Duration UdpSocket::read(Cpu& cpu, int batch, PacketQueue& out) {
       spliced = true;
     }
     if (lazy_) readers_only += cpu.draw(Step::lock);
-    time += cache_penalty(cpu, reader_queue_.size() + receive_queue_.size());
+    const int waiting = reader_queue_.size() + receive_queue_.size();
+    time += cache_penalty(cpu, waiting);
     Packet* packet = reader_queue_.pop();
     out.push(packet);
-    ready_ = static_cast<int>(!reader_queue_.empty() || !receive_queue_.empty());
+    ready_ = static_cast<int>(waiting > 1);
     time += finish_read(cpu, *packet, cpu.time_for(Step::copy, packet->payload));
     owed_ += packet->truesize;
     if (!lazy_ || owed_ >= most_owed_ || reader_queue_.empty()) {

@@ -12,7 +12,7 @@ class UdpSocket final : public Socket {
   UdpSocket(Machine& machine, const AppConfig& app);
 
   [[gnu::flatten]] Duration admit(Cpu& cpu, const Packet& packet) override;
-  [[gnu::flatten]] Duration enqueue(Cpu& cpu, Packet* packet) override;
+  Duration enqueue(Cpu& cpu, Packet* packet) override;
   [[gnu::flatten]] Duration read(Cpu& cpu, int batch, PacketQueue& out) override;
   [[nodiscard]] bool takes_merged_datagrams() const override { return app_.udp_gro; }
   void reconfigure() override;
@@ -20,6 +20,10 @@ class UdpSocket final : public Socket {
 
  private:
   [[nodiscard]] bool has_room(const Packet& packet) const;
+  Duration take(Cpu& cpu, int batch, PacketQueue& out);
+  [[gnu::flatten, gnu::noinline]] Duration take_several(Cpu& cpu, int batch, PacketQueue& out) {
+    return take(cpu, batch, out);
+  }
 
   const AppConfig& app_;
   std::int64_t rcvbuf_ = 0;

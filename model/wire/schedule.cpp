@@ -76,7 +76,38 @@ void Schedule::draw_batch() {
   before_batch_ = state_;
   // Only the latest frame of a capture is kept.
   cursor_ = traffic_.pattern == Pattern::pcap ? batch_.size() - 1 : 0;
+  if (draw_level_batch()) return;
   for (Due& due : std::span(batch_).subspan(cursor_)) due = draw(state_.made++);
+}
+
+bool Schedule::draw_level_batch() {
+  const bool poisson = traffic_.pattern == Pattern::poisson;
+  const auto& sizes = curve_.phases()[state_.place.phase].payload.entries;
+  const double until_ps = std::min(curve_.level_until_ps(), RateCurve::kEndOfTimePs);
+  if ((!poisson && traffic_.pattern != Pattern::constant) || popularity_ || sizes.size() != 1 ||
+      traffic_.count > 0 || state_.place.ps >= until_ps) {
+    return false;
+  }
+  State state = state_;
+  const Time start{traffic_.start};
+  const double gap_ps = gap_ps_;
+  const int flows = traffic_.flows;
+  const int payload = sizes[0].bytes;
+  for (Due& due : batch_) {
+    int flow = 0;
+    if (poisson) {
+      state.place.ps += gap_ps * boost::random::exponential_distribution<>()(state.gaps);
+      if (flows > 1) flow = static_cast<int>(state.flows.below(flows));
+    } else {
+      state.place.ps = (static_cast<double>(state.made++) * gap_ps) + 0.5;
+      flow = std::exchange(state.turn, state.turn + 1 == flows ? 0 : state.turn + 1);
+    }
+    if (!(state.place.ps < until_ps)) return false;
+    due = {start + Duration{static_cast<std::int64_t>(state.place.ps)}, flow, payload};
+  }
+  state.made = state_.made + std::ssize(batch_);
+  state_ = state;
+  return true;
 }
 
 Schedule::Due Schedule::draw(std::int64_t index) {

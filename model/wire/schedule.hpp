@@ -64,6 +64,12 @@ class Schedule {
     return true;
   }
 
+  /// Moves past so many of those ahead. Returns whether it has drawn more.
+  bool advance(std::size_t messages) {
+    cursor_ += messages - 1;
+    return advance();
+  }
+
   /// For a closed loop.
   int draw_payload() { return draw_size(traffic_.payload, state_.sizes); }
 
@@ -81,6 +87,8 @@ class Schedule {
   class Popularity;
 
   [[gnu::flatten, gnu::noinline]] void draw_batch();
+  /// The same for the usual stream, of one size at a level rate. Returns whether this is one.
+  bool draw_level_batch();
   Due draw(std::int64_t index);
   /// Returns the size of the last.
   [[gnu::noinline]] int begin_burst();

@@ -35,6 +35,13 @@ class Stream {
     return taken;
   }
 
+  /// The flows that exist so far.
+  [[nodiscard]] Flow* const* by_number() const { return by_number_.data(); }
+  /// Moves past so many of the messages ahead.
+  void skip(std::size_t messages) {
+    if (schedule.advance(messages)) prefetch_flows();
+  }
+
  private:
   [[gnu::cold, gnu::noinline]] void add_flow();
   [[gnu::noinline]] void prefetch_flows() const;

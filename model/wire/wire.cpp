@@ -156,6 +156,7 @@ void Wire::find_earliest() {
 }
 
 void Wire::refresh() {
+  has_arrivals_ = false;
   if (!in_flight_.empty()) {
     next_arrival_ = in_flight_.front()->time;
     if (in_flight_.front()->followers > 0) train_ = in_flight_.front();
@@ -163,7 +164,9 @@ void Wire::refresh() {
     next_arrival_ = kNever;
   } else {
     const int payload = earliest_->schedule.next().payload;
-    const int length = payload <= plain_payload_ ? payload + kUdpHeaders : first_frame_length();
+    const bool whole = payload <= plain_payload_;
+    const int length = whole ? payload + kUdpHeaders : first_frame_length();
+    has_arrivals_ = whole && open_loop_.size() == 1;
     next_arrival_ = std::max(due_, free_at_) + line_.frame_time(length) + delay_;
   }
 }

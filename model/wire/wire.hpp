@@ -76,6 +76,33 @@ class Wire {
   [[nodiscard]] const Packet* train() const { return train_; }
   /// So many frames of that train.
   Packet* take_from_train(int frames);
+  /// Whether the next frame is an Arrival: it is one of a lone open-loop stream's, and whole.
+  [[nodiscard]] bool has_arrivals() const { return has_arrivals_; }
+  /// Of that frame.
+  [[nodiscard]] int next_payload() const { return earliest_->schedule.next().payload; }
+  /// Gives it to `take`, and then any like it that have come by `until`, while that returns true.
+  void take_arrivals(Time until, auto take) {
+    Stream& stream = *earliest_;
+    Flow* const* flows = stream.by_number();
+    const std::span<const Schedule::Due> ahead = stream.schedule.ahead();
+    const Schedule::Due* due = ahead.data();
+    const int payload = due->payload;
+    const Duration frame_time = line_.frame_time(payload + kUdpHeaders);
+    const Duration flight = frame_time + delay_;
+    const Time last_start = until - flight;
+    std::int64_t sequence = stream.schedule.taken();
+    for (Time start = next_arrival_ - flight;;) {
+      free_at_ = start + frame_time;
+      const bool goes_on =
+          take(Arrival{flows[due->flow], due->at, start, start + flight, sequence++, payload});
+      if (++due == std::to_address(ahead.end()) || !goes_on || due->payload != payload) break;
+      start = due->at > free_at_ ? due->at : free_at_;
+      if (start > last_start) break;
+    }
+    stream.skip(due - ahead.data());
+    due_ = stream.schedule.next().at;
+    refresh();
+  }
 
  private:
   Packet* make_datagram();
@@ -99,6 +126,7 @@ class Wire {
   int mtu_;
   int plain_payload_;  ///< Up to here, a message is simply one UDP frame.
   bool lazy_ = true;
+  bool has_arrivals_ = false;
   std::function<void()> on_change_;
   std::vector<Stream*> open_loop_;
   Stream* earliest_ = nullptr;  ///< The open-loop stream that is due next.

@@ -24,6 +24,8 @@ struct RunOptions {
   TraceOptions trace;
   Records* records = nullptr;  ///< If not null, the run fills it.
   Series* series = nullptr;    ///< The same, from time zero. Its last interval may be short.
+  /// The most threads to use, which help only if parts of the host share nothing.
+  int jobs = 1;
 };
 
 /// Simulates the warm-up and the measured time. Throws InputError. Runs share no state, so any

@@ -2,9 +2,15 @@
 
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 namespace nicsim {
+
+double Estimate::reach(double confidence) const {
+  if (freedom < 1) return std::numeric_limits<double>::infinity();
+  return error * quantile(boost::math::students_t(freedom), (1 + confidence) / 2);
+}
 
 bool Estimate::surely_above(double bound, double chance) const {
   if (!(value > bound) || freedom < 1) return false;

@@ -12,6 +12,8 @@ struct Estimate {
   double error = 0;
   int freedom = 0;  ///< The degrees of freedom of `error`.
 
+  /// Half the width of Student's interval. Infinite without a degree of freedom.
+  [[nodiscard]] double reach(double confidence) const;
   /// Student's one-sided test: noise alone puts it so far above `bound` less often than `chance`.
   [[nodiscard]] bool surely_above(double bound, double chance) const;
   [[nodiscard]] bool surely_below(double bound, double chance) const {

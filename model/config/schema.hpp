@@ -26,6 +26,7 @@ struct Spec {
   std::string_view fallback;  ///< The default, as it would be written after `--set KEY=`.
   std::string_view help;
   std::string_view in_linux = {};  ///< The same setting on a real host.
+  bool takes_auto = false;         ///< Though that is not its default.
 };
 
 /// Inclusive.

@@ -25,6 +25,7 @@ class Recorder final : public Schema {
               .fallback = std::string(spec.fallback),
               .help = std::string(spec.help),
               .in_linux = std::string(spec.in_linux),
+              .takes_auto = spec.takes_auto || spec.fallback == kAuto,
               .min = domain.min,
               .max = domain.max,
               .bare = domain.bare,

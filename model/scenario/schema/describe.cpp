@@ -96,7 +96,7 @@ Dimension dimension_of(Kind kind) {
 }
 
 std::string allowed(const Rule& rule) {
-  return allowed_values(rule) + (rule.fallback == kAuto ? R"(, or "auto")" : "");
+  return allowed_values(rule) + (rule.takes_auto ? R"(, or "auto")" : "");
 }
 
 Parameter describe(const Rule& rule, std::string key) {

@@ -55,7 +55,7 @@ class ValueReader {
       : rule_(rule), value_(unwrapped(rule.kind, written)) {}
 
   [[nodiscard]] Parsed read() const {
-    if (rule_.fallback == kAuto && is_word(value_, kAuto)) return Auto{};
+    if (rule_.takes_auto && is_word(value_, kAuto)) return Auto{};
     switch (rule_.kind) {
       case Kind::flag:
         return flag();

@@ -27,6 +27,7 @@ struct Rule {
   std::string fallback;
   std::string help;
   std::string in_linux;
+  bool takes_auto = false;
   Number min = 0;
   Number max = 0;
   Number bare = 1;  ///< What a number without a unit counts.

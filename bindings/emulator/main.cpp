@@ -80,8 +80,9 @@ int emulate(std::span<char*> arguments) {
                        .margin = std::stoi(given["--margin"]) * 1us,
                        .spin = given.contains("--spin")};
   if (given.contains("--duration")) {
-    options.duration =
-        scenario.with("duration", given["--duration"], "--duration").config().run.duration;
+    const RunConfig run = scenario.with("duration", given["--duration"], "--duration").config().run;
+    if (run.automatic) throw InputError(R"(--duration: real traffic has no "auto"; give a time)");
+    options.duration = run.duration;
   }
   Duplex duplex = make_duplex(scenario, given["--stream"]);
 

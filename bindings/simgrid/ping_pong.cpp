@@ -30,6 +30,8 @@ constexpr std::array kOverrides{
     Override{"traffic.outstanding", "1", kOwnTraffic},
     Override{"traffic.requests_per_connection", "0", kOwnTraffic},
     Override{"path.loss", "0", "SimGrid has no drops"},
+    Override{"duration", "100ms", nullptr},
+    Override{"precision", "auto", nullptr},
     Override{"traffic.count", "0", nullptr},
     Override{"traffic.start", "0s", nullptr},
     Override{"traffic.stop", "auto", nullptr},

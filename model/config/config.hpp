@@ -18,9 +18,14 @@
 namespace nicsim {
 
 struct RunConfig : Section {
-  Duration duration{};
+  /// For where the run cannot choose its own end. Throws InputError.
+  void require_fixed_duration() const;
+
+  Duration duration{};  ///< With `automatic`, the longest that it could be.
   Duration warmup{};
   std::int64_t seed = 0;
+  bool automatic = false;  ///< The run finds its own duration.
+  double precision = 0;
 };
 
 struct HostConfig {

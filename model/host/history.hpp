@@ -34,8 +34,8 @@ class History {
   static constexpr std::size_t kBatches = 16;
   static constexpr std::size_t kMomentsInBatch = 8;
 
-  explicit History(const Config& config)
-      : config_(config), span_(config.run.duration), next_(config.run.warmup) {}
+  History(const Config& config, Duration duration)
+      : config_(config), span_(duration), next_(config.run.warmup) {}
 
   /// When the next moment is wanted. The first is the end of the warm-up.
   [[nodiscard]] Time next() const { return next_; }

@@ -173,11 +173,11 @@ void World::run_until(Time time) {
 }
 
 void World::advance_to(Time time) {
-  for (Time next = history_.next(); next <= time; next = history_.next()) {
-    if (next > Time{}) run_until(next);
+  while (Watch* watch = watches.due_by(time)) {
+    if (const Time next = watch->history.next(); next > Time{}) run_until(next);
     if (!after_warmup_) after_warmup_ = usage();
-    history_.add(moment());
-    take_survey();
+    watch->history.add(moment(watch->history));
+    take_survey(watch->survey);
   }
   run_until(time);
 }
@@ -188,11 +188,11 @@ const TcpSender& World::tcp_sender(int stream, int flow, bool at_peer) {
   return TcpSock::at((at_peer ? *peer_ : host_.root()).socket_hop(which)).endpoint().sender();
 }
 
-void World::take_survey() {
-  survey_.host.add(host_.root(), true);
-  if (peer_ != nullptr) survey_.peer.add(*peer_, mirror_.has_value());
-  survey_.host_tcp.resize(streams_.size());
-  survey_.peer_tcp.resize(streams_.size());
+void World::take_survey(Survey& survey) {
+  survey.host.add(host_.root(), true);
+  if (peer_ != nullptr) survey.peer.add(*peer_, mirror_.has_value());
+  survey.host_tcp.resize(streams_.size());
+  survey.peer_tcp.resize(streams_.size());
   for (Stream& stream : streams_) {
     if (!stream.traffic.tcp) continue;
     TcpVotes at_host{};
@@ -201,12 +201,12 @@ void World::take_survey() {
       ++at_host[tcp_sender(stream.index, i, false).limit(engine.now())];
       ++at_peer[tcp_sender(stream.index, i, true).limit(engine.now())];
     }
-    add_commonest(survey_.host_tcp[stream.index], at_host);
-    add_commonest(survey_.peer_tcp[stream.index], at_peer);
+    add_commonest(survey.host_tcp[stream.index], at_host);
+    add_commonest(survey.peer_tcp[stream.index], at_peer);
   }
 }
 
-Moment World::moment() const {
+Moment World::moment(const History& history) const {
   Moment moment{.at = engine.now(), .interrupts = host_.machine.counters[Counter::interrupts]};
   for (int id = 0; id < config.host.cpu.cores; ++id) {
     moment.idle += host_.machine.cpu(id).times()[CpuMode::idle] / config.host.cpu.cores;
@@ -214,8 +214,8 @@ Moment World::moment() const {
   for (const Stream& stream : streams_) {
     // The wire makes its own messages only as they arrive.
     const Duration late = dispatchers_[stream.index] ? 0s : config.link.delay;
-    moment.streams.push_back(history_.progress(ledger.tally(stream.index), stream.traffic,
-                                               stream.schedule, moment.at - late));
+    moment.streams.push_back(history.progress(ledger.tally(stream.index), stream.traffic,
+                                              stream.schedule, moment.at - late));
   }
   return moment;
 }

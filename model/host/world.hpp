@@ -5,6 +5,7 @@
 #include "app/ideal_peer.hpp"
 #include "host/host.hpp"
 #include "host/reading.hpp"
+#include "host/watches.hpp"
 #include "wire/dispatcher.hpp"
 
 namespace nicsim {
@@ -22,6 +23,7 @@ class World {
   const Config& config = settings_;
   Engine engine;
   Ledger ledger;
+  Watches watches{config};
 
   void advance_to(Time time);
   /// Between two advances. check_change() must have passed it.
@@ -31,6 +33,8 @@ class World {
   [[nodiscard]] Host& host() { return host_; }
   [[nodiscard]] Link& link(int nic) { return links_[nic]; }
   [[nodiscard]] Measurement measure() const;
+  /// Whether the stream will offer nothing more.
+  [[nodiscard]] bool has_ended(int stream) const;
   /// The host's end of a TCP flow, or the peer's.
   [[nodiscard]] const TcpSender& tcp_sender(int stream, int flow, bool at_peer);
   /// The host, and any mirror.
@@ -50,10 +54,10 @@ class World {
   void steer_again();
   void reschedule(Stream& stream);
   void run_until(Time time);
-  void take_survey();
+  void take_survey(Survey& survey);
   [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
   [[nodiscard]] Usage usage() const;
-  [[nodiscard]] Moment moment() const;
+  [[nodiscard]] Moment moment(const History& history) const;
   /// Messages that are due, but too far back in their sender's queue to have a record.
   [[nodiscard]] std::int64_t unsent(const Stream& stream, bool measured) const;
 
@@ -79,8 +83,6 @@ class World {
   };
   mutable std::map<int, Recount> recounts_;  ///< By stream, once its sender has fallen behind.
   std::optional<Usage> after_warmup_;
-  History history_{config};
-  Survey survey_;
 };
 
 }  // namespace nicsim

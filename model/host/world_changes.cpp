@@ -19,8 +19,10 @@ void World::reconfigure(Config next, const Effects& effects) {
   if (peer_ != nullptr) peer_->reconfigure(before.mirror, effects.qdisc);
   if (ideal_peer_) ideal_peer_->reconfigure();
   if (effects.steering) steer_again();
-  survey_.host.fit(host_.root());
-  if (peer_ != nullptr) survey_.peer.fit(*peer_);
+  for (Watch& watch : watches.all()) {
+    watch.survey.host.fit(host_.root());
+    if (peer_ != nullptr) watch.survey.peer.fit(*peer_);
+  }
 }
 
 void World::reschedule(Stream& stream) {

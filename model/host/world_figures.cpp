@@ -50,6 +50,13 @@ std::int64_t World::unsent(const Stream& stream, bool measured) const {
   return again.taken() - std::max(stream.schedule.taken(), measured ? in_warmup : 0);
 }
 
+bool World::has_ended(int stream) const {
+  const TrafficConfig& traffic = config.traffic[stream];
+  if (traffic.pattern != Pattern::closed_loop) return streams_[stream].schedule.next().at == kNever;
+  return engine.now() >= Time{traffic.stop} ||
+         (traffic.count > 0 && ledger.tally(stream).whole.offered >= traffic.count);
+}
+
 Reading World::read() const {
   Reading reading{.at = engine.now(), .usage = usage(), .counters = host_.machine.counters};
   for (const Stream& stream : streams_) {
@@ -67,12 +74,12 @@ Measurement World::measure() const {
                  .usage = now.since(after_warmup_.value_or(now)),
                  .counters = host_.machine.counters},
                 config,
-                survey_};
+                watches.present().survey};
   if (mirror_) m.peer_counters = mirror_->machine.counters;
   if (ideal_peer_) m.peer_counters = ideal_peer_->counters();
   m.in_flight = ledger.messages_alive();
   m.fingerprint = ledger.fingerprint();
-  m.moments = history_.moments();
+  m.moments = watches.present().history.moments();
   for (const Stream& stream : streams_) {
     Tally& tally = m.streams.emplace_back(ledger.tally(stream.index));
     m.unsent += unsent(stream, false);

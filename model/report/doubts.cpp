@@ -187,6 +187,12 @@ Doubt asleep_in_turn(const Measurement& m) {
       .str();
 }
 
+}  // namespace
+
+bool piles_up(const Measurement& m, const QueueGrowth& growth) {
+  return overload_of(m, growth).grows_latency;
+}
+
 Doubt unsteadiness(const Measurement& m) {
   if (m.config.steered) return {};  // It is meant to change.
   for (std::size_t i = 0; i < m.streams.size(); ++i) {
@@ -205,8 +211,6 @@ Doubt unsteadiness(const Measurement& m) {
   if (Doubt doubt = unsteady_figure(m)) return doubt;
   return outlasted_by_timeouts(m);
 }
-
-}  // namespace
 
 std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth) {
   std::vector<std::string> doubts;

@@ -17,6 +17,10 @@ inline bool is_generated(const TrafficConfig& traffic) {
 
 std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth);
 
+/// Whether a backlog grows, and the latency with it.
+bool piles_up(const Measurement& m, const QueueGrowth& growth);
+/// Any sign that a load which does not change has not been run for long enough.
+Doubt unsteadiness(const Measurement& m);
 /// A headline figure that a longer run would change.
 Doubt unsteady_figure(const Measurement& m);
 /// Flows so few that another hash would spread them otherwise, and deliver more or less.

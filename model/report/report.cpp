@@ -1,10 +1,12 @@
 #include "report/report.hpp"
 
 #include <boost/format.hpp>
+#include <cmath>
 #include <stdexcept>
 
 #include "report/doubts.hpp"
 #include "report/gauges.hpp"
+#include "report/precision.hpp"
 
 namespace nicsim {
 
@@ -16,6 +18,12 @@ Result report(Measurement m, const std::vector<std::string>& more_warnings) {
 
   Result result;
   for (auto& [key, read] : gauges_of(m.config)) result.figures.push_back({std::move(key), read(m)});
+  if (m.config.run.automatic) {
+    const double share = piles_up(m, growth) ? Margin::kUnknown : precision_of(m).worst().share;
+    result.figures.push_back({"auto.duration_s", static_cast<double>(m.span.count()) / 1e12});
+    result.figures.push_back(
+        {"auto.precision_pct", std::isfinite(share) ? Value{100 * share} : Value{}});
+  }
   result.figures.push_back({"fingerprint", (boost::format("%016x") % m.fingerprint).str()});
   result.figures.push_back({"bottleneck", bottleneck(m, growth)});
   ValueList warnings;

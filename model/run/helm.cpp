@@ -8,25 +8,42 @@
 namespace nicsim {
 
 Helm::Helm(World& world, Scenario scenario)
-    : sampler(world), world_(world), scenario_(std::move(scenario)) {
+    : sampler(world),
+      world_(world),
+      scenario_(std::move(scenario)),
+      end_(world.config.run.warmup + world.config.run.duration) {
   const ControlConfig& control = world.config.control;
   if (!control.policy.chosen()) return;
   controller_ = control.policy.instance(Random(world.config.run.seed, "control")(), 0);
   control_ = {Time{control.period}, sampler.add_reader()};
 }
 
-Time Helm::end() const { return Time{world_.config.run.warmup + world_.config.run.duration}; }
-
 void Helm::record(Series& series) {
   constexpr std::int64_t kMostFigures = 25'000'000;
   if (series.every() <= 0s) throw InputError("every: the interval must be longer than zero");
-  const std::int64_t most_rows = kMostFigures / std::ssize(gauges_of(world_.config));
-  if (const std::int64_t rows = (end() - Time{}) / series.every(); rows > most_rows) {
+  most_rows_ = kMostFigures / std::ssize(gauges_of(world_.config));
+  const std::int64_t rows = (end_ - Time{}) / series.every();
+  if (rows > most_rows_ && !world_.config.run.automatic) {
     throw InputError("every: that gives " + std::to_string(rows) + " intervals, and this host's " +
-                     "series may have " + std::to_string(most_rows) + "; choose a longer one");
+                     "series may have " + std::to_string(most_rows_) + "; choose a longer one");
   }
   series_ = &series;
-  row_ = {std::min(Time{series.every()}, end()), sampler.add_reader()};
+  row_ = {std::min(Time{series.every()}, end_), sampler.add_reader()};
+}
+
+void Helm::end_now() {
+  end_ = world_.engine.now();
+  if (series_ != nullptr) row_.next = end_;
+}
+
+void Helm::add_row() {
+  const Time now = world_.engine.now();
+  if ((now - Time{}) / series_->every() > most_rows_) {
+    throw InputError("every: the run needs more than the " + std::to_string(most_rows_) +
+                     " intervals that this host's series may have; choose a longer one");
+  }
+  series_->add(sampler.take(row_.reader));
+  row_.next = now < end_ ? std::min(now + series_->every(), end_) : kNever;
 }
 
 Time Helm::next() const {
@@ -37,10 +54,7 @@ Time Helm::next() const {
 
 void Helm::act() {
   const Time now = world_.engine.now();
-  if (row_.next == now) {
-    series_->add(sampler.take(row_.reader));
-    row_.next = now < end() ? std::min(now + series_->every(), end()) : kNever;
-  }
+  if (row_.next == now) add_row();
   if (control_.next == now) control();
   while (events_done_ < scenario_.events().size() && scenario_.events()[events_done_].at == now) {
     const Event& event = scenario_.events()[events_done_++];

@@ -8,6 +8,7 @@
 #include "report/report.hpp"
 #include "report/trace/recorder.hpp"
 #include "report/trace/tracer.hpp"
+#include "run/auto_duration.hpp"
 #include "run/capture/replays.hpp"
 #include "run/helm.hpp"
 #include "scenario/change.hpp"
@@ -46,10 +47,13 @@ class Simulation::Impl {
  public:
   Impl(Scenario scenario, Mode mode, std::function<void()> check_in)
       : world(config_of(scenario, std::move(check_in)), mode, opener()),
-        helm(std::in_place, world, std::move(scenario)),
-        check_at_(longest_) {}
+        helm(std::in_place, world, scenario),
+        check_at_(longest_) {
+    if (world.config.run.automatic) automatic.emplace(world, scenario.events());
+  }
   Impl(Config config, Mode mode) : world(std::move(config), mode, opener()) {
     world.config.require_unsteered();
+    world.config.run.require_fixed_duration();
   }
 
   /// The model cannot be entered twice, and an exception leaves it half-way through a step.
@@ -67,27 +71,29 @@ class Simulation::Impl {
   // Where the slices end changes no result, so they can follow the wall clock.
   void advance_to(Time time, const std::function<void()>& progress) {
     using Wall = std::chrono::steady_clock;
+    if (!progress) {
+      step_to(time);
+      return;
+    }
+    bool found_end = false;
     do {
-      if (!progress) {
-        step_to(time);
-        continue;
-      }
       const Wall::time_point start = Wall::now();
       const Time until = std::min(world.engine.now() + slice_, time);
-      step_to(until);
+      found_end = step_to(until);
       if (Wall::now() - start >= 4ms) {
         slice_ = std::max<Duration>(slice_ / 2, 1us);
       } else if (until < time) {
         slice_ = std::min(slice_ * 2, longest_);
       }
       progress();
-    } while (world.engine.now() < time);
+    } while (!found_end && world.engine.now() < time);
   }
 
   capture::Replays replays;
   World world;
   std::optional<Helm> helm;
   std::optional<Tracer> tracer;
+  std::optional<AutoDuration> automatic;
 
  private:
   Config config_of(Scenario& scenario, std::function<void()> check_in) {
@@ -101,10 +107,13 @@ class Simulation::Impl {
     return [this](const TrafficConfig& traffic) { return replays.open(world.config, traffic); };
   }
 
-  void step_to(Time time) {
+  /// Returns whether it stopped because an automatic duration found its end.
+  bool step_to(Time time) {
     advancing_ = true;
+    bool found_end = false;
     do {
-      const Time until = std::min({time, check_at_, helm ? helm->next() : kNever});
+      const Time look_at = automatic ? automatic->next() : kNever;
+      const Time until = std::min({time, check_at_, look_at, helm ? helm->next() : kNever});
       if (tracer) tracer->follow_to(until);
       world.advance_to(until);
       // At fixed times, so that whether a run is refused does not follow the slices.
@@ -112,9 +121,15 @@ class Simulation::Impl {
         limit_in_flight(world);
         check_at_ += longest_;
       }
+      found_end = until == look_at && automatic->look();
+      if (found_end) {
+        helm->end_now();
+        if (tracer) tracer->end_now();
+      }
       if (helm && helm->next() == until) helm->act();
-    } while (world.engine.now() < time);
+    } while (!found_end && world.engine.now() < time);
     advancing_ = false;
+    return found_end;
   }
 
   bool advancing_ = false;
@@ -137,7 +152,8 @@ Time Simulation::now() const { return impl_->world.engine.now(); }
 
 Time Simulation::end() const {
   const RunConfig& run = impl_->world.config.run;
-  return Time{run.warmup + run.duration};
+  const Time latest{run.warmup + run.duration};
+  return impl_->automatic ? impl_->automatic->end().value_or(latest) : latest;
 }
 
 Time Simulation::next_deadline() const {
@@ -192,7 +208,11 @@ void Simulation::on_output(std::function<void(const Fate&)> callback) {
 
 Result Simulation::result() const {
   impl_->require_at_rest("result");
-  return report(impl_->world.measure(), impl_->replays.warnings(impl_->world.config, now()));
+  std::vector<std::string> warnings = impl_->replays.warnings(impl_->world.config, now());
+  if (impl_->automatic && impl_->automatic->warning()) {
+    warnings.push_back(*impl_->automatic->warning());
+  }
+  return report(impl_->world.measure(), warnings);
 }
 
 Result run(const Scenario& scenario, const RunOptions& options) {
@@ -209,7 +229,8 @@ Result run(const Scenario& scenario, const RunOptions& options) {
   std::function<void()> progress;
   if (options.progress) {
     progress = [&] {
-      done = to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{});
+      done = impl.automatic ? impl.automatic->share_done()
+                            : to_seconds(simulation.now() - Time{}) / to_seconds(end - Time{});
       options.progress(done);
     };
   }

@@ -257,4 +257,8 @@ TEST_CASE("an embedded host refuses bad input and goes on") {
   CHECK(outside.handed_up == Times{{1, 5}});
 }
 
+TEST_CASE("An embedded host cannot choose its duration") {
+  CHECK_THROWS_WITH(Simulator(scenario_of("duration=auto")), Catch::Contains("keeps the clock"));
+}
+
 }  // namespace nicsim::test

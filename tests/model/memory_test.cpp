@@ -51,6 +51,16 @@ TEST_CASE("A run ten times as long takes no more memory", "[memory]") {
   CHECK(long_run - short_run < 128 * 1024);
 }
 
+TEST_CASE("An automatic duration takes no more memory as it doubles", "[memory]") {
+  Simulation simulation(scenario_of(
+      "duration=auto precision=0.1% traffic.pattern=poisson traffic.rate=500kpps app.work=1us"));
+  simulation.advance_to(Time{64ms});
+  const std::int64_t short_run = heap_bytes();
+  simulation.advance_to(Time{1024ms});
+  CHECK(simulation.now() == Time{1024ms});
+  CHECK(heap_bytes() - short_run < 128 * 1024);
+}
+
 TEST_CASE("TCP's memory follows its windows through losses and new connections", "[memory]") {
   const std::string settings =
       GENERATE("traffic.payload=64KiB traffic.outstanding=16 kernel.tcp_congestion_control=bbr",

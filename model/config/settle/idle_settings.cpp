@@ -16,6 +16,7 @@ class Advice {
     for (int i = 0; i < std::ssize(host_.nics); ++i) on_nic(host_.nics[i], i);
     for (int i = 0; i < std::ssize(host_.apps); ++i) on_app(host_.apps[i], i);
     for (const TrafficConfig& traffic : config_.traffic) on_traffic(traffic);
+    idle(!config_.run.automatic, config_.run, {"precision"}, "duration is not auto");
     const CpuConfig& cpu = host_.cpu;
     idle(!cpu.smt, cpu, {"smt_slowdown", "smt_stride"}, "cpu.smt is off");
     idle(cpu.governor <= Governor::performance && cpu.clock_ramp == 0s, cpu, {"min_clock"},

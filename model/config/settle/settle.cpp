@@ -5,7 +5,21 @@
 
 namespace nicsim {
 
+namespace {
+
+void check_automatic_duration(const Config& config) {
+  if (config.run.automatic && config.traffic.empty()) {
+    config.run.refuse("duration", R"("auto" needs traffic to measure; give a time)");
+  }
+  for (const TrafficConfig& traffic : config.traffic) {
+    if (traffic.pattern == Pattern::injected) config.run.require_fixed_duration();
+  }
+}
+
+}  // namespace
+
 void settle(Config& config) {
+  check_automatic_duration(config);
   const bool veth = config.host.on_veth();
   settle_routes(config);
   if (veth) prepare_veth(config);

@@ -19,6 +19,7 @@ enum class Mode { fast, plain };
 struct RunOptions {
   Mode mode = Mode::fast;
   /// Called every few milliseconds of work with the share done. Throw from it to stop the run.
+  /// If the duration is "auto", that is a share of the most work that the run may take.
   std::function<void(double)> progress;
   // None of these changes the result.
   TraceOptions trace;

@@ -42,13 +42,14 @@ class Simulation {
 
   [[nodiscard]] Time now() const;
   /// The end of the scenario's warm-up and duration. A caller may stop sooner or go on.
+  /// If the duration is "auto", it is the latest that the end could be, until the run has found it.
   [[nodiscard]] Time end() const;
   /// No message is delivered before this time, unless one is injected. kNever if none ever will be.
   [[nodiscard]] Time next_deadline() const;
 
   /// Simulates everything up to and at `time`, which must not be before now().
   /// `progress` is called every few milliseconds of work. If it throws, the simulation has stopped
-  /// short of that time, and can go on.
+  /// short of that time, and can go on. It also stops short where a duration of "auto" finds end().
   void advance_to(Time time, const std::function<void()>& progress = {});
   /// The figures since the last sample, or since time zero. Taking one changes no result.
   [[nodiscard]] Sample sample();

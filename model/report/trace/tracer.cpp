@@ -13,16 +13,20 @@ Tracer::Tracer(World& world, const TraceOptions& options, Time end)
       start_(options.start.value_or(Time{world.config.run.warmup})),
       end_(std::min(options.end, end)),
       out_(options) {
-  if (start_ < Time{} || start_ >= end_) {
-    throw InputError("trace: the window must start before it ends, and before the run does at " +
-                     std::to_string((end - Time{}) / 1us) + "us");
-  }
+  check_window(end);
   if (options.max_events < 1) throw InputError("trace: the limit on events must be at least 1");
   for (Host* host : world.hosts()) {
     timelines_.emplace_back(*host, out_);
     for (const Nic* nic : host->nics()) receivers_.push_back(&nic->rx);
   }
   for (int stream = 0; stream < std::ssize(world.config.traffic); ++stream) add_connections(stream);
+}
+
+void Tracer::check_window(Time end) const {
+  if (start_ >= Time{} && start_ < end_) return;
+  const bool known = !world_.config.run.automatic || end == world_.engine.now();
+  throw InputError("trace: the window must start before it ends, and before the run does" +
+                   (known ? " at " + std::to_string((end - Time{}) / 1us) + "us" : ""));
 }
 
 // Those of a peer that has no host of its own go with the host's.
@@ -62,6 +66,13 @@ void Tracer::follow_to(Time time) {
       return;
     }
   } while (world_.engine.now() < until);
+}
+
+void Tracer::end_now() {
+  if (timelines_.empty()) return;
+  end_ = world_.engine.now();
+  check_window(end_);
+  finish();
 }
 
 void Tracer::finish() {

@@ -16,9 +16,12 @@ class Tracer {
 
   /// Moves the world's clock as far towards `time` as the trace needs to.
   void follow_to(Time time);
+  /// The run ends sooner than it might have. Throws InputError if the window has not begun.
+  void end_now();
 
  private:
   [[nodiscard]] Time next_instant() const;
+  void check_window(Time end) const;
   void add_connections(int stream);
   void finish();
 

@@ -50,7 +50,8 @@ void on_length(const Config& config, const TrafficConfig& traffic, const Survey&
           text("it lasts %s, and ends within the warm-up, which is not measured; set "
                "warmup to 0",
                time_text(lasts_s)));
-    } else if (ends_s - warmup_s < 0.9 * (now_s - warmup_s) && !config.run.sets("duration")) {
+    } else if (ends_s - warmup_s < 0.9 * (now_s - warmup_s) && !config.run.sets("duration") &&
+               !config.run.automatic) {
       words.push_back(
           text("it ends after %s of the measured time, so rates are averaged over a "
                "quiet spell; set duration to that",

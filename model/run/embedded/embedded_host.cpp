@@ -149,6 +149,7 @@ EmbeddedHost::EmbeddedHost(const Scenario& scenario, std::span<const Port> ports
                            Mode mode)
     : impl_(std::make_unique<Impl>(scenario.config(), ports, outside, mode)) {
   impl_->world.config.require_unsteered();
+  impl_->world.config.run.require_fixed_duration();
 }
 EmbeddedHost::EmbeddedHost(EmbeddedHost&&) noexcept = default;
 EmbeddedHost& EmbeddedHost::operator=(EmbeddedHost&&) noexcept = default;

@@ -238,6 +238,8 @@ def key_names():
         yield f"key {parameter.key}"
         yield from (f"key {parameter.key} = {choice}" for choice in parameter.choices)
     yield from (f"result {key}" for key in keys.result_sample())
+    automatic = nicsim.run(Scenario.from_dict({"duration": "auto", "traffic.count": 1}))
+    yield from (f"result {key}" for key in automatic)
 
 
 def promised(name):

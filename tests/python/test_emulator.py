@@ -492,6 +492,8 @@ def test_lacking_privileges_is_explained(workdir):
         (["--set", "nic.driver=veth"], "peer is real"),
         (["--stream", 'a"b'], 'nothing is called "a'),
         (["--duration", "soon"], "--duration"),
+        (["--duration", "auto"], '--duration: real traffic has no "auto"'),
+        (["--set", "duration=auto"], '"auto" works only where nicsim makes the traffic'),
         (["--host", "true", "--host-tap", "x"], "makes none"),
     ],
 )

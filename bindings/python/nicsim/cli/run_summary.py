@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from nicsim.cli.display import Page
+from nicsim.core import auto_duration
 from nicsim.core.result import Result
 from nicsim.core.scenario import Scenario
 from nicsim.core.trust import trust_line
@@ -27,6 +28,9 @@ def print_summary(page: Page, result: Result) -> None:
         page.heading("Latency, us")
         header = [name.replace("_", ".") for name in latency]
         page.table(header, [[number(value) for value in latency.values()]], ">" * len(latency))
+    if length := auto_duration.sentence(flat):
+        page.heading("Duration")
+        page.text(length)
     _print_intervals(page, flat)
     if len(nested.get("streams", {})) > 1:
         _print_streams(page, nested["streams"])

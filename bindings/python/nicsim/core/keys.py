@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from nicsim._core import unit_size
-from nicsim.core import intervals
+from nicsim.core import auto_duration, intervals
 from nicsim.core.result import run
 from nicsim.core.scenario import Scenario
 from nicsim.files import wording
@@ -16,7 +16,7 @@ nearest, suggestion = wording.nearest, wording.suggestion
 CONFIDENCE_GROUP = "ci95."
 SI_GROUP = "si."
 COST_GROUP = "cpu_by_cost_pct."
-_DERIVED_GROUPS = (intervals.GROUP, CONFIDENCE_GROUP, SI_GROUP)
+_DERIVED_GROUPS = (intervals.GROUP, auto_duration.GROUP, CONFIDENCE_GROUP, SI_GROUP)
 # Which members these groups have depends on the scenario, so only a run can check them.
 _OPEN_GROUPS = (
     "stages_us.",

@@ -11,6 +11,7 @@ from nicsim._core import InputError
 from nicsim._core import run as run_native
 from nicsim.core import intervals
 from nicsim.core.arguments import texts
+from nicsim.core.auto_duration import with_fixed_duration
 from nicsim.core.durations import picoseconds
 from nicsim.core.figures import Result as Result
 from nicsim.core.progress import Progress as Progress
@@ -69,6 +70,8 @@ def run(
         else tracing(scenario, trace, trace_window, trace_events) as sink
     ):
         figures, columns, series = simulate(0, sink)
+    # The other fits run for as long, or their counts could not be compared.
+    scenarios[1:] = [with_fixed_duration(each, lambda _: Result(figures)) for each in scenarios[1:]]
     others = [simulate(index)[0] for index in range(1, len(scenarios))]
     result = result_of(scenario, figures)
     if interval:

@@ -28,7 +28,7 @@ class Simulation:
 
     @property
     def done(self) -> bool:
-        """Whether the warm-up and the duration have passed."""
+        """Whether the warm-up and the duration have passed. "auto" finds its end on the way."""
         return self._native.now_ps() >= self._native.end_ps()
 
     def advance(self, by: str) -> None:

@@ -8,6 +8,7 @@ from plotly.graph_objects import Figure
 from plotly.subplots import make_subplots
 
 from nicsim._core import InputError
+from nicsim.core import auto_duration
 from nicsim.core.figures import Result
 from nicsim.files.wording import number
 from nicsim.reporting import breakdown, charts, series
@@ -24,7 +25,8 @@ def summary(result: Result) -> str:
     figures = result.flat()
     cores = len(breakdown.Point("", figures).loads)
     rows = {title_of(k, cores): number(v) for k in _HEADLINE if (v := figures.get(k)) is not None}
-    words = [figures.get("bottleneck"), *(f"Warning: {w}" for w in figures.get("warnings", ()))]
+    words = [figures.get("bottleneck"), auto_duration.sentence(figures)]
+    words += [f"Warning: {text}" for text in figures.get("warnings", ())]
     table: str = pd.DataFrame({"": rows}).to_html(header=False)
     return table + "".join(f"<p>{html.escape(text)}</p>" for text in words if text)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nicsim.core import auto_duration
 from nicsim.files.wording import counted, number
 from nicsim.reporting import breakdown, charts, differences
 from nicsim.reporting.breakdown import Point
@@ -35,7 +36,7 @@ def section(runs: Sequence[Document]) -> Section:
     else:
         (run,), (point,) = runs, points
         found.answers += [_capacity(run.content), _outcome(point, bool(searches))]
-        found.answers.append(run.content["bottleneck"])
+        found.answers += [run.content["bottleneck"], auto_duration.sentence(point.figures)]
         found.tiles = [_tile(point, key) for key in shown]
 
     streams = []

@@ -49,6 +49,7 @@ IdealPeer::IdealPeer(Engine& engine, Ledger& ledger, const Config& config, std::
 IdealPeer::Connection::Connection(IdealPeer& peer, Flow& flow, const TcpOptions& options)
     : order(flow.index),
       wire(peer.ports_[peer.config_.traffic[flow.stream].nic_index].link.to_host),
+      most_ahead(wire.time_for(kMostBytesAhead)),
       endpoint(peer.context_, options, flow, peer.listener_) {}
 
 void IdealPeer::adopt(Flow& flow, const TcpOptions* tcp) {
@@ -105,7 +106,7 @@ void IdealPeer::transmit(Connection& connection, Packet* packet) {
   const int mss = connection.endpoint.options().mss;
   while (packet->segments > 1) wire.send(split_segment(ledger_, *packet, mss), now, own_link);
   const Time done = wire.send(packet, now, own_link);
-  if (has_data) connection.may_send_at = done - wire.time_for(kMostBytesAhead);
+  if (has_data) connection.may_send_at = done - connection.most_ahead;
 }
 
 void IdealPeer::receive(Packet* frame) {

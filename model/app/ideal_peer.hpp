@@ -38,6 +38,7 @@ class IdealPeer {
 
     int order;
     Wire& wire;
+    Duration most_ahead;
     TcpEndpoint endpoint;
     TcpAlarm alarm;
     Time own_link_free_at{};

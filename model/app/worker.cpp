@@ -127,7 +127,7 @@ Task<> Worker::run(Thread& thread) {
       if (socket_.ready() == 0) continue;
     }
     bool in_call = false;  // A read that waits pays for its system call first.
-    if (socket_.ready() == 0 || (app_.wait == Wait::epoll && events_ == 0)) {
+    if (socket_.ready() == 0 || (app_.wait == Wait::epoll && events_ == 0)) [[unlikely]] {
       if (polls_) {
         co_await poll_for_work(thread);
       } else {

@@ -44,10 +44,16 @@ class Histogram {
  private:
   static constexpr unsigned kBits = 7;
 
+  /// A double's exponent and leading bits are such a bin, and are had sooner than by counting
+  /// zeros.
   static std::size_t bin_of(Duration sample) {
-    const auto value = static_cast<std::uint64_t>(sample.count());
-    const unsigned shift = 63U - static_cast<unsigned>(std::countl_zero((value >> kBits) | 1U));
-    return (std::size_t{shift} << kBits) + (value >> shift);
+    constexpr std::int64_t kOctave = 1 << kBits;
+    constexpr auto leading_bits = [](std::int64_t value) {
+      return std::bit_cast<std::uint64_t>(static_cast<double>(value)) >> (52 - kBits);
+    };
+    if (sample.count() < kOctave) [[unlikely]]
+      return sample.count();
+    return leading_bits(sample.count()) - leading_bits(kOctave) + kOctave;
   }
 
   [[gnu::noinline]] void widen(Duration least, Duration most);

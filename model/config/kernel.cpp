@@ -54,7 +54,7 @@ void declare_polling(Schema& s, KernelConfig& c) {
           "CPUs that drop a dominant flow's packets when the backlog they feed is half full. "
           "List those that take the interrupts.",
           "net.core.flow_limit_cpu_bitmap"});
-  s.flag(c.rfs, {"rfs", "false", "Steer each TCP flow to the CPU of its reader.",
+  s.flag(c.rfs, {"rfs", "false", "Steer each TCP or connected UDP flow to its reader's CPU.",
                  "net.core.rps_sock_flow_entries"});
 }
 

@@ -27,20 +27,29 @@ struct NoiseTable {
 
 class Noise {
  public:
-  Noise(const NoiseTable& table, std::uint64_t seed) : table_(table), state_(seed) {}
+  Noise(const NoiseTable& table, std::uint64_t seed) : table_(table), state_(seed) { draw(); }
 
   /// Takes and gives at least a picosecond.
   [[gnu::always_inline]] Duration apply(Duration time) {
     __extension__ using Wide = unsigned __int128;
-    state_ = (state_ * 6364136223846793005ULL) + 1;  // Knuth's multiplier; the top bits are good.
-    const std::uint64_t factor = table_.factors[state_ >> (64 - NoiseTable::kBits)];
-    const Wide product = Wide{static_cast<std::uint64_t>(time.count()) - 1} * factor;
-    return Duration{static_cast<std::int64_t>(product >> 32U) + 1};
+    const Wide product = Wide{static_cast<std::uint64_t>(time.count()) - 1} * factor_;
+    draw();
+    // By halves, because some CPUs are slow to shift both at once.
+    const auto high = static_cast<std::uint64_t>(product >> 64U);
+    const auto low = static_cast<std::uint64_t>(product);
+    return Duration{static_cast<std::int64_t>((high * 0x1'0000'0000U) + 1 + (low >> 32U))};
   }
 
  private:
+  /// One ahead, so that the next event's time does not wait for the table.
+  [[gnu::always_inline]] void draw() {
+    state_ = (state_ * 6364136223846793005ULL) + 1;  // Knuth's multiplier; the top bits are good.
+    factor_ = table_.factors[state_ >> (64 - NoiseTable::kBits)];
+  }
+
   const NoiseTable& table_;
   std::uint64_t state_;
+  std::uint64_t factor_ = 0;
 };
 
 }  // namespace nicsim

@@ -105,8 +105,7 @@ Task<Pollable::Outcome> Napi::poll(Cpu& cpu, int budget) {
   gro_.flush(completes ? completion.timed : kernel_.hz >= 1000 && !in_busy_poll_);
   if (!gro_.output.empty()) co_await pass_up(cpu);
   if (completes) {
-    const Step step = completion.timed ? Step::timer_start : Step::napi_complete;
-    co_await cpu.spend(step);
+    co_await cpu.spend(completion.step());
     co_await cpu.spend(complete(cpu, completion, more));
   }
   notify<&MachineObserver::end_poll>(cpu.observer, cpu, work);

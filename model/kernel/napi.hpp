@@ -72,6 +72,8 @@ class Napi final : Pollable {
   struct Completion {
     bool deferred = false;  ///< The interrupt stays masked.
     bool timed = false;
+
+    [[nodiscard]] Step step() const { return timed ? Step::timer_start : Step::napi_complete; }
   };
 
   Duration on_watchdog(Cpu& cpu);
@@ -83,7 +85,7 @@ class Napi final : Pollable {
   Task<Outcome> poll(Cpu& cpu, int budget);
   Task<Outcome> poll_once(Cpu& cpu) override { return poll(cpu, kernel_.napi_weight); }
   Completion plan_completion(int work);
-  Duration complete(Cpu& cpu, Completion completion, bool work_left);
+  [[gnu::always_inline]] inline Duration complete(Cpu& cpu, Completion completion, bool work_left);
   Task<> busy_poll_stop(Cpu& cpu, const BusyPoll& request);
 
   bool has_work();

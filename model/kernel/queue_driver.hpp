@@ -1,5 +1,8 @@
 // A driver, for one receive and one transmit queue of a device. NAPI and the transmit path know a
 // device only through this, so each kind of device is one subclass, chosen when the host is built.
+//
+// A device calls ledger.depart as a packet leaves it, and packet->enter as that reaches the next.
+// It then queues the packet, pokes `spinners` and calls napi.request_poll.
 #pragma once
 
 #include "kernel/napi.hpp"

@@ -8,6 +8,8 @@ namespace nicsim {
 class Napi;
 
 /// The receive side of whatever one thread waits on: a socket, or all of its TCP connections.
+/// A subclass keeps ready_ current, and wakes `readers` when a packet is queued. The rules in
+/// config/settle take any kind but UDP and TCP for a mapped ring that cannot fragment.
 class Socket {
  public:
   Socket(Machine& machine, bool mapped) : machine_(machine), mapped_(mapped) {}

@@ -67,8 +67,8 @@ class Softnet final : Pollable {
   void begin_rx_action();
   Pollable* next_to_poll();
   /// Returns whether the budget and the time limit allow another.
-  bool account_poll(Pollable& napi, const Outcome& outcome);
-  void end_rx_action();
+  [[gnu::always_inline]] inline bool account_poll(Pollable& napi, const Outcome& outcome);
+  [[gnu::always_inline]] inline void end_rx_action();
 
   bool over_flow_limit(const Packet& packet, int backlog);
   /// process_backlog

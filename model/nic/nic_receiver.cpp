@@ -98,7 +98,11 @@ Time NicReceiver::next_arrival() const {
 
 void NicReceiver::rearm() {
   if (advancing_) return;
-  next_step_ = std::min(next_arrival(), dma_done_);
+  next_step_ = find_next_step();
+  set_timer();
+}
+
+void NicReceiver::set_timer() {
   const bool on_time = listeners_ > 0 || machine_.engine.plain() || !wire_.allows_lazy_arrivals();
   if (on_time && wire_.train() != nullptr) [[unlikely]] {
     timer_.set(needed_by(*wire_.train()));
@@ -157,22 +161,19 @@ void NicReceiver::take_from_feed(Time now) { take_arrivals(*feed_, now); }
 
 void NicReceiver::advance() {
   advancing_ = true;
-  for (const Time now = machine_.now();;) {
-    const Time arrival = next_arrival();
-    if (dma_done_ <= std::min(arrival, now)) [[unlikely]] {
+  for (const Time now = machine_.now(); next_step_ <= now; next_step_ = find_next_step()) {
+    if (next_step_ == dma_done_) [[unlikely]] {
       finish_dma();
-    } else if (arrival > now) {
-      break;
     } else if (feed_) {
       take_from_feed(now);
-    } else if (wire_.has_arrivals() && direct_ && fifo_.empty() && !link_is_down(arrival)) {
+    } else if (wire_.has_arrivals() && direct_ && fifo_.empty() && !link_is_down(next_step_)) {
       take_arrivals(wire_, now);
     } else {
-      take_next_frame(arrival);
+      take_next_frame(next_step_);
     }
   }
   advancing_ = false;
-  rearm();
+  set_timer();
 }
 
 void NicReceiver::take_next_frame(Time arrival) {

@@ -96,7 +96,9 @@ class NicReceiver {
   void write_back(Packet* frame, Time now);
   void hand_over(Packet* frame, NicQueue& target, Time now);
   [[nodiscard]] Time next_arrival() const;
+  [[nodiscard]] Time find_next_step() const { return std::min(next_arrival(), dma_done_); }
   void rearm();
+  void set_timer();
 
   Machine& machine_;
   const NicConfig& config_;

@@ -9,7 +9,10 @@ namespace nicsim {
 
 double Estimate::reach(double confidence) const {
   if (freedom < 1) return std::numeric_limits<double>::infinity();
-  return error * quantile(boost::math::students_t(freedom), (1 + confidence) / 2);
+  // With long doubles, Boost's inverse throws as the library loads under Valgrind.
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::students_t_distribution<double, InDoubles> students_t(freedom);
+  return error * quantile(students_t, (1 + confidence) / 2);
 }
 
 bool Estimate::surely_above(double bound, double chance) const {

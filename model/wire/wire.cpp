@@ -15,6 +15,7 @@ Wire::Wire(Ledger& ledger, const NicConfig& nic, Duration delay)
 
 void Wire::add_open_loop(Stream& stream) {
   open_loop_.push_back(&stream);
+  lone_stream_ = open_loop_.size() == 1;
   if (stream.schedule.recorded() != nullptr) plain_payload_ = -1;
   earliest_ = &stream;
   reschedule();
@@ -150,7 +151,7 @@ void Wire::launch(Packet& frame, Time last_bit) const {
 
 void Wire::find_earliest() {
   const auto due = [](const Stream* stream) { return stream->schedule.next().at; };
-  if (open_loop_.size() > 1) [[unlikely]]
+  if (!lone_stream_) [[unlikely]]
     earliest_ = std::ranges::min(open_loop_, {}, due);
   due_ = due(earliest_);
 }
@@ -166,7 +167,7 @@ void Wire::refresh() {
     const int payload = earliest_->schedule.next().payload;
     const bool whole = payload <= plain_payload_;
     const int length = whole ? payload + kUdpHeaders : first_frame_length();
-    has_arrivals_ = whole && open_loop_.size() == 1;
+    has_arrivals_ = whole && lone_stream_;
     next_arrival_ = std::max(due_, free_at_) + line_.frame_time(length) + delay_;
   }
 }

@@ -126,6 +126,7 @@ class Wire {
   int mtu_;
   int plain_payload_;  ///< Up to here, a message is simply one UDP frame.
   bool lazy_ = true;
+  bool lone_stream_ = true;
   bool has_arrivals_ = false;
   std::function<void()> on_change_;
   std::vector<Stream*> open_loop_;

@@ -42,4 +42,10 @@ Outcome ideal(std::string_view settings, std::string_view toml) {
   return fast;
 }
 
+std::string first_difference(const Result& one, const Result& other) {
+  const auto differs =
+      std::ranges::mismatch(one.figures, other.figures, {}, &Figure::value, &Figure::value).in1;
+  return differs == one.figures.end() ? "none" : differs->key;
+}
+
 }  // namespace nicsim::test

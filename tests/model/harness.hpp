@@ -34,6 +34,9 @@ Scenario scenario_of(std::string_view settings, std::string_view toml = "");
 /// Runs that in both modes, and requires them to agree.
 Outcome ideal(std::string_view settings, std::string_view toml = "");
 
+/// The key of the first figure that differs, or "none".
+std::string first_difference(const Result& one, const Result& other);
+
 /// Equal but for rounding to picoseconds.
 inline Approx exactly(double us) { return Approx(us).margin(1e-5).epsilon(0); }
 

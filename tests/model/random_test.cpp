@@ -96,12 +96,6 @@ void shuffle(World& world) {
   }
 }
 
-std::string first_difference(const Result& one, const Result& other) {
-  const auto differs =
-      std::ranges::mismatch(one.figures, other.figures, {}, &Figure::value, &Figure::value).in1;
-  return differs == one.figures.end() ? "none" : differs->key;
-}
-
 /// Makes ten changes in the first 2 ms, and leaves out those that the scenario refuses.
 void steer(Simulation& simulation, const Scenario& scenario) {
   const Config config = scenario.config();

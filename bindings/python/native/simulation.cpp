@@ -78,7 +78,7 @@ nb::dict from_result(const Result& result) {
 
 nb::tuple run_scenario(const Scenario& scenario, bool plain, const nb::object& progress,
                        bool keep_gil, const std::optional<nb::tuple>& trace, bool keep_records,
-                       std::optional<std::int64_t> every_ps) {
+                       std::optional<std::int64_t> every_ps, int jobs) {
   Turns turns(keep_gil, progress);
   Records records;
   Series series(Duration{every_ps.value_or(0)});
@@ -86,7 +86,8 @@ nb::tuple run_scenario(const Scenario& scenario, bool plain, const nb::object& p
                            .progress = [&](double done) { turns.offer(done); },
                            .trace = trace ? to_trace(*trace) : TraceOptions{},
                            .records = keep_records ? &records : nullptr,
-                           .series = every_ps ? &series : nullptr};
+                           .series = every_ps ? &series : nullptr,
+                           .jobs = jobs};
   Result result;
   turns.during([&] { result = run(scenario, options); });
   if (!progress.is_none()) progress(1.0);
@@ -116,7 +117,7 @@ Settings to_settings(const nb::dict& settings, const std::string& source) {
 
 void bind_simulation(nb::module_& module) {
   module.def("run", run_scenario, "scenario"_a, "plain"_a, "progress"_a.none(), "keep_gil"_a,
-             "trace"_a.none(), "keep_records"_a, "every_ps"_a.none());
+             "trace"_a.none(), "keep_records"_a, "every_ps"_a.none(), "jobs"_a);
   nb::class_<Sample>(module, "Sample", nb::is_final())
       .def("get",
            [](const Sample& self, std::string_view key) {

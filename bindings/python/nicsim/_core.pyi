@@ -69,6 +69,7 @@ def run(
     trace: tuple[object, ...] | None,
     keep_records: bool,
     every_ps: int | None,
+    jobs: int,
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]: ...
 def message_curve(
     scenario: Scenario, envelope_bytes: int, progress: Callable[[float], object] | None

@@ -1,5 +1,7 @@
 #include "socket/tcp/sender.hpp"
 
+#include "base/task.hpp"
+
 namespace nicsim {
 namespace {
 
@@ -115,12 +117,17 @@ void TcpSender::restart_after_idle() {
 std::optional<Transmission> TcpSender::next(Time now) {
   if (!pending_) return std::nullopt;
   tcp_.now = now;
-  std::optional<Transmission> out;
-  if (std::exchange(probe_now_, false)) [[unlikely]]
-    out = loss_probe();
-  if (!out) out = tcp_.board.next_to_resend() == nullptr ? next_new() : next_repeat();
+  const bool only_new = !probe_now_ && tcp_.board.next_to_resend() == nullptr;
+  std::optional<Transmission> out = likely(only_new) ? next_new() : next_in_recovery();
   if (!out || (unsent() == 0 && tcp_.board.next_to_resend() == nullptr)) end_burst();
   return out;
+}
+
+std::optional<Transmission> TcpSender::next_in_recovery() {
+  if (std::exchange(probe_now_, false)) {
+    if (const auto probe = loss_probe()) return probe;
+  }
+  return tcp_.board.next_to_resend() == nullptr ? next_new() : next_repeat();
 }
 
 std::nullopt_t TcpSender::held_by(TcpLimit limit) {
@@ -290,7 +297,10 @@ Transmission TcpSender::transmit(Sent& sent, bool was_idle) {
   }
   tcp_.last_sent_at = tcp_.now;
   if (was_idle) first_sent_at_ = tcp_.delivered_at = sent.at;
-  sent.mark = {tcp_.delivered, tcp_.delivered_at, first_sent_at_, tcp_.app_limited_until != 0};
+  sent.mark.delivered = tcp_.delivered;
+  sent.mark.delivered_at = tcp_.delivered_at;
+  sent.mark.first_sent_at = first_sent_at_;
+  sent.mark.app_limited = tcp_.app_limited_until != 0;
   sent.ordinal = ++packets_sent_;
   if (options_.has_host) below_tcp_ += tcp_truesize(bytes);
   return {.seq = sent.seq, .bytes = bytes, .segments = sent.segments, .at = sent.at};

@@ -99,6 +99,7 @@ class TcpSender {
 
   // sender.cpp
   [[gnu::noinline]] std::optional<Transmission> next_repeat();
+  [[gnu::noinline]] std::optional<Transmission> next_in_recovery();
   std::optional<Transmission> next_new();
   [[gnu::noinline]] std::optional<Transmission> loss_probe();
   std::nullopt_t held_by(TcpLimit limit);

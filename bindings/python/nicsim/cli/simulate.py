@@ -38,6 +38,10 @@ def run(
         str | None, option("START..END", "Trace 10ms..12ms, say, and not all measured time.")
     ] = None,
     trace_events: Annotated[int, option("N", "Cut the trace after so many events.")] = TRACE_EVENTS,
+    jobs: Annotated[
+        int | None,
+        option("N", "Threads, if the queues share nothing. The default is one per core.", "--jobs", "-j"),
+    ] = None,
 ) -> None:
     """Simulate one scenario."""
     loaded = options.load_scenario(scenario, profile, settings, plugins)
@@ -61,6 +65,7 @@ def run(
             trace=trace,
             trace_window=trace_window,
             trace_events=trace_events,
+            jobs=jobs,
         )
     if series:
         writer.write_series(result.series, series)

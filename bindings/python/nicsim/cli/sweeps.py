@@ -73,7 +73,7 @@ def sweep(
 ) -> None:
     """Simulate every point of the scenario's [sweep], or of a table."""
     from nicsim.running.executors import LocalProcesses, dask_executor
-    from nicsim.running.parallel import MAX_JOBS, job_count
+    from nicsim.core.jobs import MAX_JOBS, job_count
     from nicsim.sweeping.sweeper import Method, make_plan
     from nicsim.tables.writer import check_format
 

@@ -14,6 +14,7 @@ from nicsim.core.arguments import texts
 from nicsim.core.auto_duration import with_fixed_duration
 from nicsim.core.durations import picoseconds
 from nicsim.core.figures import Result as Result
+from nicsim.core.jobs import job_count
 from nicsim.core.progress import Progress as Progress
 from nicsim.core.progress import as_progress
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
@@ -34,6 +35,7 @@ def run(
     trace: PathOrName | None = None,
     trace_window: str | None = None,
     trace_events: int = TRACE_EVENTS,
+    jobs: int | None = 1,
 ) -> Result:
     """Simulate a scenario. Other Python threads go on meanwhile, and Ctrl-C stops it.
 
@@ -49,16 +51,20 @@ def run(
     `trace` is a file for a timeline that Perfetto opens. That covers `trace_window`, such as
     `"10ms..12ms"`, or else the measured time, and ends early with a warning once it has
     `trace_events`.
+
+    `jobs` is the most threads to use, or `None` for one per core. They help only if the host's
+    queues share nothing, and do not change the result.
     """
     scenario = as_scenario(scenario)
     scenarios = [scenario, *(intervals.members(scenario) if interval else ())]
+    threads = job_count(jobs)
     every_ps = None if every is None else picoseconds(every, "every")
     keep_gil, shown = scenario._calls_python(), as_progress(progress, "simulating")
 
     def simulate(index: int, sink: tuple[object, ...] | None = None) -> tuple[dict[str, Any], ...]:
         report = (lambda share: shown(index + share, len(scenarios))) if shown else None
         kept = (False, None) if index else (records, every_ps)
-        return run_native(scenarios[index]._native, plain, report, keep_gil, sink, *kept)
+        return run_native(scenarios[index]._native, plain, report, keep_gil, sink, *kept, threads)
 
     if trace is None and (trace_window is not None or trace_events != TRACE_EVENTS):
         raise InputError("trace: a window or a limit on events needs a file to trace to")

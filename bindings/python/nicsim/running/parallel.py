@@ -1,17 +1,15 @@
 """Runs simulations on threads, in order and with a bounded amount of work in flight."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
-from nicsim._core import InputError
+from nicsim.core.jobs import job_count
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Scenario
 
-MAX_JOBS = 1024
 # Results leave in order, so a slow item holds up those behind it once this many are waiting.
 _QUEUED_PER_JOB = 32
 
@@ -52,16 +50,3 @@ class Workers:
     def _give_up_if_stopping(self, _done: float, _total: float) -> None:
         if self._stopping.is_set():
             raise CancelledError
-
-
-def job_count(jobs: int | None) -> int:
-    """How many runs go on at a time: by default, one for each core."""
-    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
-        raise InputError(f"jobs: {jobs} is out of range; allowed: 1 to {MAX_JOBS}")
-    return jobs or _usable_cores()
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -4,7 +4,9 @@
 
 #include "app/ideal_peer.hpp"
 #include "host/host.hpp"
+#include "host/islands.hpp"
 #include "host/reading.hpp"
+#include "host/watches.hpp"
 #include "wire/dispatcher.hpp"
 
 namespace nicsim {
@@ -17,11 +19,14 @@ class World {
   Config settings_;
 
  public:
-  World(Config settled, Mode mode, OpenRecording open);
+  /// With `threads`, parts of the host that share nothing run as islands, on up to so many. Such a
+  /// world can be advanced and measured, but not read, changed or observed.
+  World(Config settled, Mode mode, OpenRecording open, int threads = 0);
 
   const Config& config = settings_;
   Engine engine;
   Ledger ledger;
+  Watches watches{config};
 
   void advance_to(Time time);
   /// Between two advances. check_change() must have passed it.
@@ -31,6 +36,8 @@ class World {
   [[nodiscard]] Host& host() { return host_; }
   [[nodiscard]] Link& link(int nic) { return links_[nic]; }
   [[nodiscard]] Measurement measure() const;
+  /// Whether the stream will offer nothing more.
+  [[nodiscard]] bool has_ended(int stream) const;
   /// The host's end of a TCP flow, or the peer's.
   [[nodiscard]] const TcpSender& tcp_sender(int stream, int flow, bool at_peer);
   /// The host, and any mirror.
@@ -50,10 +57,10 @@ class World {
   void steer_again();
   void reschedule(Stream& stream);
   void run_until(Time time);
-  void take_survey();
+  void take_survey(Survey& survey);
   [[nodiscard]] Recording recording_of(const TrafficConfig& traffic) const;
   [[nodiscard]] Usage usage() const;
-  [[nodiscard]] Moment moment() const;
+  [[nodiscard]] Moment moment(const History& history) const;
   /// Messages that are due, but too far back in their sender's queue to have a record.
   [[nodiscard]] std::int64_t unsent(const Stream& stream, bool measured) const;
 
@@ -64,6 +71,7 @@ class World {
   std::deque<Flow> backends_;  ///< A proxy keeps one connection open for each client.
   std::deque<Path> paths_;     ///< None, or towards the host and away from it.
   std::deque<Link> links_;
+  Islands islands_;
   Host host_;
   std::vector<Nic*> nics_;  ///< Of both hosts.
   // The peer is a second host, a second namespace of the host, or ideal.
@@ -79,8 +87,6 @@ class World {
   };
   mutable std::map<int, Recount> recounts_;  ///< By stream, once its sender has fallen behind.
   std::optional<Usage> after_warmup_;
-  History history_{config};
-  Survey survey_;
 };
 
 }  // namespace nicsim

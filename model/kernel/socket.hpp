@@ -8,6 +8,8 @@ namespace nicsim {
 class Napi;
 
 /// The receive side of whatever one thread waits on: a socket, or all of its TCP connections.
+/// A subclass keeps ready_ current, and wakes `readers` when a packet is queued. The rules in
+/// config/settle take any kind but UDP and TCP for a mapped ring that cannot fragment.
 class Socket {
  public:
   Socket(Machine& machine, bool mapped) : machine_(machine), mapped_(mapped) {}
@@ -24,8 +26,9 @@ class Socket {
   /// XDP's flush, for a socket that shows nothing before it. Returns the time of any wake-up.
   virtual Duration publish(Cpu& /*cpu*/) { return 0s; }
   [[nodiscard]] virtual bool takes_merged_datagrams() const { return false; }
+  [[nodiscard]] bool notes_napi() const { return follows_napi_ || napi_ == nullptr; }
   void note_napi(Napi& napi) {
-    if (napi_ == nullptr || follows_napi_) napi_ = &napi;
+    if (notes_napi()) napi_ = &napi;
   }
 
   // For the app.
@@ -56,8 +59,12 @@ class Socket {
   /// Reads from a mapped ring. Prefetching hides all but the first miss.
   Duration read_ring(Cpu& cpu, PacketQueue& ring, int batch, PacketQueue& out) {
     const Duration miss = cpu.fetch_from(ring.front()->cpu);
-    int packets = 0;
-    for (; packets < batch && !ring.empty(); ++packets) out.push(ring.pop());
+    const int packets = std::min(batch, ring.size());
+    if (packets == ring.size()) {
+      out.splice(ring);
+    } else {
+      for (int i = 0; i < packets; ++i) out.push(ring.pop());
+    }
     ready_ = static_cast<int>(!ring.empty());
     return miss + cpu.time_for(Step::ring_user, packets);
   }
@@ -71,9 +78,9 @@ class Socket {
 
   /// What it costs to read a packet while so many are waiting.
   Duration cache_penalty(Cpu& cpu, int waiting) const {
-    const int room = machine_.config.cpu.cache_packets;
-    if (waiting <= room) return 0s;
-    return cpu.draw(Step::cache_miss, 1 - (static_cast<double>(room) / waiting));
+    if (waiting <= cache_packets_) [[likely]]
+      return 0s;
+    return cpu.draw(Step::cache_miss, 1 - (static_cast<double>(cache_packets_) / waiting));
   }
 
   Machine& machine_;
@@ -83,6 +90,7 @@ class Socket {
 
  private:
   bool mapped_;
+  int cache_packets_ = machine_.config.cpu.cache_packets;
   Napi* napi_ = nullptr;
 };
 

@@ -2,9 +2,18 @@
 
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 namespace nicsim {
+
+double Estimate::reach(double confidence) const {
+  if (freedom < 1) return std::numeric_limits<double>::infinity();
+  // With long doubles, Boost's inverse throws as the library loads under Valgrind.
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::students_t_distribution<double, InDoubles> students_t(freedom);
+  return error * quantile(students_t, (1 + confidence) / 2);
+}
 
 bool Estimate::surely_above(double bound, double chance) const {
   if (!(value > bound) || freedom < 1) return false;

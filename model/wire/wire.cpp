@@ -15,6 +15,7 @@ Wire::Wire(Ledger& ledger, const NicConfig& nic, Duration delay)
 
 void Wire::add_open_loop(Stream& stream) {
   open_loop_.push_back(&stream);
+  lone_stream_ = open_loop_.size() == 1;
   if (stream.schedule.recorded() != nullptr) plain_payload_ = -1;
   earliest_ = &stream;
   reschedule();
@@ -150,12 +151,13 @@ void Wire::launch(Packet& frame, Time last_bit) const {
 
 void Wire::find_earliest() {
   const auto due = [](const Stream* stream) { return stream->schedule.next().at; };
-  if (open_loop_.size() > 1) [[unlikely]]
+  if (!lone_stream_) [[unlikely]]
     earliest_ = std::ranges::min(open_loop_, {}, due);
   due_ = due(earliest_);
 }
 
 void Wire::refresh() {
+  has_arrivals_ = false;
   if (!in_flight_.empty()) {
     next_arrival_ = in_flight_.front()->time;
     if (in_flight_.front()->followers > 0) train_ = in_flight_.front();
@@ -163,7 +165,9 @@ void Wire::refresh() {
     next_arrival_ = kNever;
   } else {
     const int payload = earliest_->schedule.next().payload;
-    const int length = payload <= plain_payload_ ? payload + kUdpHeaders : first_frame_length();
+    const bool whole = payload <= plain_payload_;
+    const int length = whole ? payload + kUdpHeaders : first_frame_length();
+    has_arrivals_ = whole && lone_stream_;
     next_arrival_ = std::max(due_, free_at_) + line_.frame_time(length) + delay_;
   }
 }

@@ -40,6 +40,7 @@ class Wire {
  public:
   Wire(Ledger& ledger, const NicConfig& nic, Duration delay);
 
+  /// Unless it replays a capture, all of its flows must exist.
   void add_open_loop(Stream& stream);
   /// The schedule of an open-loop stream has changed.
   void reschedule();

@@ -47,7 +47,9 @@ def _timed(*command: object, cpus: int = 1) -> Timing:
 def _run(program: Path, case: Case, length: float = 1, jobs: int = 1) -> Timing:
     """A case that no longer does what its name says is an error."""
     timing = _timed(program, case.text(length), jobs, cpus=jobs)
-    if timing.loss_pct > 0 or (case.interrupt_per_packet and abs(timing.irqs_per_packet - 1) > 1e-3):
+    if timing.loss_pct > 0 or (
+        case.interrupt_per_packet and abs(timing.irqs_per_packet - 1) > 1e-3
+    ):
         raise SystemExit(f"this case no longer does its work:\n{case.text()}\n{timing}")
     return timing
 
@@ -76,7 +78,12 @@ def speed(programs: Programs, rounds: int) -> None:
 
 
 def _instructions(program: Path, case: Case) -> float:
-    counting = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
+    counting = [
+        "valgrind",
+        "--tool=cachegrind",
+        "--cache-sim=no",
+        "--cachegrind-out-file=/dev/null",
+    ]
     done = subprocess.run(
         [*counting, str(program), case.text(), "1"], capture_output=True, text=True, check=True
     )

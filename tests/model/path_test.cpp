@@ -31,6 +31,7 @@ struct ContainerHost {
       pod->adopt(flow, {.app = 0});
       host->root().adopt(flow, {.device = kVeth, .out = kNic, .action = Action::ip_forward});
     });
+    stream.flow(0);
     link.to_host.add_open_loop(stream);
     engine.run_until(Time{1ms});
   }

@@ -109,3 +109,35 @@ def test_every_fit_of_an_interval_runs_as_long(auto):
     assert (
         found["interval"] == nicsim.run(with_fixed_duration(auto, nicsim.run), **wanted)["interval"]
     )
+
+
+def test_capacity_finds_what_a_given_duration_does(auto):
+    slow = auto.with_({"app.work": "50us", "link.speed": "100Mbit/s"})
+    found = nicsim.capacity(slow, precision=2)
+    given = nicsim.capacity(slow.with_({"duration": "1s", "precision": "auto"}), precision=2)
+    assert found.rate_pps == pytest.approx(given.rate_pps, rel=0.06)
+    assert found.result["packets.offered"] >= 0.1 * found.rate_pps
+    assert not [text for text in found.to_dict()["warnings"] if "precision" in text]
+
+
+def test_size_confirms_in_a_longer_run(auto):
+    found = nicsim.size(auto.with_({"app.work": "50us", "traffic.rate": "10kpps"}))
+    assert found.cores == 1
+    assert found.result["packets.offered"] > 4.5 * nicsim.run(found.scenario)["packets.offered"]
+
+
+def test_tune_gives_every_trial_the_same_length(auto):
+    slow = auto.with_({"nic.rx_usecs": 100, "traffic.rate": "20kpps"})
+    options = {"goals": "p99", "only": "nic.rx_usecs"}
+    found = nicsim.tune(slow, **options)
+    given = nicsim.tune(with_fixed_duration(slow, nicsim.run), **options)
+    assert found.changes
+    assert found.to_dict() == given.to_dict()
+
+
+def test_a_fit_recovers_the_work(auto):
+    light = auto.with_({"traffic.rate": "10kpps"})
+    measured = nicsim.run(light.with_({"app.work": "20us"}))["latency_us.p50"]
+    rows = [{"nic.rx_usecs": light.comparable("nic.rx_usecs"), "latency_us.p50": measured}]
+    fit = nicsim.calibrate(light, rows, fit={"app.work": {"prior": "8us"}})
+    assert fit.scenario.quantity("app.work").number == pytest.approx(20e-6, rel=0.1)

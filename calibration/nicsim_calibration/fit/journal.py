@@ -48,7 +48,7 @@ class Journal:
                 key, residuals = record
                 self._earlier[key] = np.array([float(each) for each in residuals])
 
-    def find(self, values: Mapping[str, Any], shares: Sequence[float]) -> Vector | None:
+    def find(self, values: Mapping[str, Any], shares: Sequence[float] = ()) -> Vector | None:
         """The residuals at these values of the profile, from those shares of the runs, if known."""
         key = self._key(values, shares)
         if key in self._earlier:
@@ -56,7 +56,9 @@ class Journal:
             self.resumed += 1
         return self._known.get(key)
 
-    def add(self, values: Mapping[str, Any], shares: Sequence[float], residuals: Vector) -> None:
+    def add(
+        self, values: Mapping[str, Any], residuals: Vector, shares: Sequence[float] = ()
+    ) -> None:
         key = self._key(values, shares)
         self._known[key] = residuals
         if self._file:
@@ -68,4 +70,6 @@ class Journal:
             self._file.close(keep=True)
 
     def _key(self, values: Mapping[str, Any], shares: Sequence[float]) -> str:
-        return settings_identity([values], self._inputs, shares)
+        # Full runs keep the key that they have in format 1.
+        short = shares if min(shares, default=1) < 1 else ()
+        return settings_identity([values], self._inputs, *short)

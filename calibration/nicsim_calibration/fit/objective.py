@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nicsim._core import InputError
+from nicsim.core.auto_duration import with_fixed_duration
 from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import Scenario
 from nicsim.files.wording import cell_text
@@ -77,8 +78,9 @@ class Objective:
             for row in workload.measurements.rows:
                 key = index, repr(row.settings)
                 if key not in runs:
-                    runs[key] = _Run(workload, configure(start, row), own, [], [])
-                    runs[key].scenario.check()
+                    configured = with_fixed_duration(configure(start, row), workers.run)
+                    configured.check()
+                    runs[key] = _Run(workload, configured, own, [], [])
                 runs[key].rows.append(row)
                 runs[key].places.extend(len(weights) + n for n in range(len(row.measured)))
                 self.rows += [list(runs).index(key)] * len(row.measured)
@@ -210,7 +212,7 @@ class Objective:
                 residuals = np.empty(len(self.figures))
                 for run, own in zip(self._runs, islice(found, len(self._runs)), strict=True):
                     residuals[run.places] = own
-                self._journal.add(values, shares, residuals)
+                self._journal.add(values, residuals, shares)
             yield residuals
 
     def _simulate(self, values: Mapping[str, Any], index: int, share: float) -> _Outcome:

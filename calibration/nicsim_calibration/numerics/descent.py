@@ -5,9 +5,9 @@ measurement serves many steps, and Broyden's update corrects it after each.
 """
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from nicsim_calibration.numerics.loss import Matrix, Problem, Vector, influence
-from nicsim_calibration.numerics.solvers import least_in_box
 from nicsim_calibration.numerics.trials import Trial, Trials
 
 # Distances are in widths of the prior. Wide differences see the trend across jumps and plateaus.
@@ -136,8 +136,16 @@ def _step(problem: Problem, at: Trial, slopes: Matrix, radius: float) -> Vector:
         downhill = -weighted @ at.residuals - held * place
         damping = 0.0
         while True:
-            move = least_in_box(curvature + damping * np.eye(len(place)), downhill, *bounds)
+            move = _solve(curvature + damping * np.eye(len(place)), downhill, bounds)
             if np.linalg.norm(move) <= radius:
                 break
             damping = 1.5 * damping + 0.5
     return move * problem.spread
+
+
+def _solve(curvature: Matrix, downhill: Vector, bounds: tuple[Vector, Vector]) -> Vector:
+    move = np.linalg.solve(curvature, downhill)
+    if np.all((bounds[0] <= move) & (move <= bounds[1])):
+        return np.asarray(move, dtype=float)
+    root = np.linalg.cholesky(curvature)
+    return np.asarray(lsq_linear(root.T, np.linalg.solve(root, downhill), bounds, "bvls").x)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
+from scipy.optimize import linprog
 
 Position: TypeAlias = Mapping[str, float | str]
 """A row's settings. Numbers can be interpolated between; anything else is equal or not."""
@@ -30,8 +31,6 @@ def interpolate(known: Sequence[tuple[Position, float]], wanted: Position) -> fl
     distances = np.sum(offsets**2, axis=1)
 
     if offsets.size:
-        from scipy.optimize import linprog  # Slow to import, and a fit does not need it.
-
         # Of all weightings that average to the wanted place, the tightest is the Delaunay
         # simplex around it. Unlike a triangulation, this copes with rows that lie on a line.
         places, first, same = np.unique(offsets, axis=0, return_index=True, return_inverse=True)

@@ -10,8 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-from nicsim_calibration.numerics.solvers import falling_root
+from scipy.optimize import brentq
 
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
@@ -69,7 +68,7 @@ class Problem:
         least = max(self.noise, float(np.median(np.abs(residuals))) if len(residuals) else 0.0)
         if excess(least) <= 0:
             return least
-        return falling_root(excess, least, np.abs(residuals).max())
+        return float(brentq(excess, least, np.abs(residuals).max()))
 
     def loss(self, point: Vector, residuals: Vector) -> float:
         """The negative logarithm of the posterior, up to a constant."""

@@ -9,8 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import stdtrit
 
 from nicsim_calibration.numerics.loss import (
+    DEGREES_OF_FREEDOM,
     Matrix,
     Problem,
     Vector,
@@ -18,13 +21,11 @@ from nicsim_calibration.numerics.loss import (
     softened,
 )
 from nicsim_calibration.numerics.search import Optimum
-from nicsim_calibration.numerics.solvers import falling_root
 from nicsim_calibration.numerics.trials import Trial, Trials
 
 # What is known before looking counts as much as this many figures.
 _TRUST = 2.0
-# Nine in ten of the loss's errors, which have three degrees of freedom, lie within this.
-_REACH = 2.353363
+_REACH = float(stdtrit(DEGREES_OF_FREEDOM, 0.95))
 
 
 @dataclass(frozen=True)
@@ -133,4 +134,4 @@ def _scale(errors: Vector, counts: Vector, expected: float) -> float:
         pulls = influence(errors / scale) * (errors / scale) ** 2
         return float(counts @ (pulls - 1)) + _TRUST * ((expected / scale) ** 2 - 1)
 
-    return falling_root(excess, 1e-9, 2 * np.abs(errors).max(initial=expected))
+    return float(brentq(excess, 1e-9, 2 * np.abs(errors).max(initial=expected)))

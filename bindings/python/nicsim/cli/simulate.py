@@ -40,7 +40,12 @@ def run(
     trace_events: Annotated[int, option("N", "Cut the trace after so many events.")] = TRACE_EVENTS,
     jobs: Annotated[
         int | None,
-        option("N", "Threads, if the queues share nothing. The default is one per core.", "--jobs", "-j"),
+        option(
+            "N",
+            "Threads, if the queues share nothing. The default is one per core.",
+            "--jobs",
+            "-j",
+        ),
     ] = None,
 ) -> None:
     """Simulate one scenario."""

@@ -72,8 +72,8 @@ def sweep(
     ] = None,
 ) -> None:
     """Simulate every point of the scenario's [sweep], or of a table."""
-    from nicsim.running.executors import LocalProcesses, dask_executor
     from nicsim.core.jobs import MAX_JOBS, job_count
+    from nicsim.running.executors import LocalProcesses, dask_executor
     from nicsim.sweeping.sweeper import Method, make_plan
     from nicsim.tables.writer import check_format
 

@@ -13,13 +13,22 @@ DURATION = "auto.duration_s"
 PRECISION = "auto.precision_pct"
 
 
+def is_automatic(scenario: Scenario) -> bool:
+    """Whether its runs find their own length."""
+    return scenario.quantity("duration").number is None
+
+
+def with_duration(scenario: Scenario, duration: str | float) -> Scenario:
+    """A precision that stayed beside a given duration would be warned of, as having no effect."""
+    unasked = {"precision": "auto"} if is_automatic(scenario) else {}
+    return scenario.with_({"duration": duration, **unasked})
+
+
 def with_fixed_duration(scenario: Scenario, simulate: Callable[[Scenario], Result]) -> Scenario:
     """The scenario with the duration that it needs. `simulate` is called only for "auto"."""
-    if scenario.quantity("duration").number is not None:
+    if not is_automatic(scenario):
         return scenario
-    seconds = simulate(scenario)[DURATION]
-    # A precision that stayed would be warned of, as having no effect.
-    return scenario.with_({"duration": f"{round(seconds * 1e6)}us", "precision": "auto"})
+    return with_duration(scenario, f"{round(simulate(scenario)[DURATION] * 1e6)}us")
 
 
 def sentence(figures: Mapping[str, Any]) -> str:

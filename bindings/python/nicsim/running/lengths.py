@@ -1,7 +1,9 @@
 """Reads and changes how long a scenario runs, for the searches that try it at other lengths."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from nicsim.core.auto_duration import DURATION, is_automatic, with_duration
+from nicsim.core.result import Result
 from nicsim.core.scenario import Scenario
 
 _LEAST_S, _MOST_S = 1e-9, 86400.0
@@ -9,18 +11,36 @@ _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 
 
 def measured_s(scenario: Scenario) -> float:
-    """The scenario's duration. No search reads it in any other way."""
-    return scenario.quantity("duration").number or 0.0
+    """The scenario's duration, which must not be automatic."""
+    seconds = scenario.quantity("duration").number
+    assert seconds is not None
+    return seconds
+
+
+def usual_s() -> float:
+    """The default duration."""
+    return measured_s(Scenario.parse(""))
+
+
+def needed_s(scenario: Scenario, simulate: Callable[[Scenario], Result]) -> float:
+    """The duration for a search's trials. Chance would decide between runs of different lengths.
+
+    An automatic one ends early in an overload, which other settings may mend, so it has a floor.
+    """
+    if not is_automatic(scenario):
+        return measured_s(scenario)
+    seconds: float = simulate(scenario)[DURATION]
+    return max(seconds, usual_s())
 
 
 def lasting(scenario: Scenario, seconds: float) -> Scenario:
     """With that duration, or the nearest that is allowed."""
-    return scenario.with_({"duration": min(max(round(seconds, 9), _LEAST_S), _MOST_S)})
+    return with_duration(scenario, min(max(round(seconds, 9), _LEAST_S), _MOST_S))
 
 
 def shortened(scenario: Scenario, share: float, least_warmup_s: float = 0) -> Scenario:
-    """With that share of its duration and of its warm-up."""
-    if share == 1:
+    """With that share of its duration and of its warm-up, unless it finds its own length."""
+    if share == 1 or is_automatic(scenario):
         return scenario
     warmup = scenario.quantity("warmup").number or 0.0
     warmup = min(warmup, max(round(share * warmup, 9), least_warmup_s))

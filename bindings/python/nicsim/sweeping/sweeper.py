@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 from nicsim._core import InputError
 from nicsim.core.intervals import require_ensemble
+from nicsim.core.jobs import job_count
 from nicsim.core.keys import SI_GROUP
 from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result, run
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.running.executors import map_in_batches
 from nicsim.running.parallel import Workers
-from nicsim.core.jobs import job_count
 from nicsim.sweeping.journal import Journal
 from nicsim.sweeping.plan import Axes, Plan, Point, plan_grid, plan_rows, plan_sobol, seed_of
 from nicsim.sweeping.replicates import combine

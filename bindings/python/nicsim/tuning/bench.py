@@ -8,9 +8,10 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from nicsim._core import InputError
+from nicsim.core.auto_duration import is_automatic
 from nicsim.core.result import Progress
 from nicsim.core.scenario import Scenario
-from nicsim.running.lengths import lasting, measured_s, shortened
+from nicsim.running.lengths import lasting, measured_s, needed_s, shortened
 from nicsim.running.parallel import Workers
 from nicsim.sweeping.plan import seed_of
 from nicsim.tuning.estimates import DOUBT, agree, estimated, telling_shares
@@ -59,6 +60,10 @@ class Bench:
         self.runs = 0
         self._workers, self._budget, self._progress = workers, budget, progress
         self._figures: dict[_Task, dict[str, Any]] = {}
+        self._seconds = {
+            name: needed_s(host.scenario.with_(load, "tune"), workers.run)
+            for name, load in aim.loads.items()
+        }
 
     @property
     def spent(self) -> bool:
@@ -134,7 +139,7 @@ class Bench:
     def _shortest(self, candidate: Candidate, load: str) -> float:
         aim, full = self.aim, candidate.figures[load]
         terms = [term for term in aim.goals + aim.limits + aim.soundness if load in term.loads]
-        for share in telling_shares(terms, full, measured_s(self.host.scenario)):
+        for share in telling_shares(terms, full, self._seconds[load]):
             try:
                 self._simulate([candidate.changes], [0], {load: share})
             except InputError:
@@ -164,6 +169,8 @@ class Bench:
     def _run(self, changes: Settings, task: _Task) -> dict[str, Any]:
         seed = {"seed": seed_of(self.host.scenario) + task.replicate}
         scenario = self.host.scenario.with_(self.aim.loads[task.load] | changes | seed, "tune")
+        if is_automatic(scenario):
+            scenario = lasting(scenario, self._seconds[task.load])
         figures = self._workers.run(shortened(scenario, task.share, _LEAST_WARMUP_S)).flat()
         if task.load != PEAK:
             if task.share == 1:

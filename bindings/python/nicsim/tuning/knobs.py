@@ -18,7 +18,8 @@ from nicsim.tuning.host import Host, flag, numbers, plain_key
 Settings = dict[str, Any]
 
 _BUFFERS = ("1MiB", "4MiB", "32MiB")
-_TCP_BUFFERS = ("32MiB", "256MiB")
+_TCP_BUFFERS_MIB = (32, 256)
+_LARGEST_SYSCTL_MIB = 2047
 _BIG_TCP = 185000
 _MANY_POLLS = 100
 _MOST_RPS_CPUS = 8
@@ -301,6 +302,14 @@ def _containers(host: Host) -> Iterator[Knob]:
         yield _each("tun's queue", "app.txqueuelen", 2000, 10000)
 
 
+def _tcp_buffers_mib(scenario: Scenario) -> list[int]:
+    """A long path needs twice what it holds, since a buffer also pays for its packets' overhead."""
+    rate = min(scenario.quantity(key).number or math.inf for key in ("link.speed", "path.rate"))
+    held = rate / 8 * 2 * (scenario.quantity("link.delay").number or 0)
+    enough = min(math.ceil(2 * held / 2**20), _LARGEST_SYSCTL_MIB)
+    return [*_TCP_BUFFERS_MIB, *([enough] if enough > max(_TCP_BUFFERS_MIB) else [])]
+
+
 def _tcp(host: Host) -> Iterator[Knob]:
     if not host.uses_tcp():
         return
@@ -311,7 +320,8 @@ def _tcp(host: Host) -> Iterator[Knob]:
         return " ".join([*spelled(scenario, key).split()[:-1], size])
 
     keys = ("kernel.tcp_rmem", "kernel.tcp_wmem")
-    yield Knob("TCP buffers", [{key: grown(key, size) for key in keys} for size in _TCP_BUFFERS])
+    sizes = [f"{size}MiB" for size in _tcp_buffers_mib(scenario)]
+    yield Knob("TCP buffers", [{key: grown(key, size) for key in keys} for size in sizes])
     # A buffer that the app sets does not grow.
     yield Knob("buffer autotuning", [{"app.so_rcvbuf": "auto", "app.so_sndbuf": "auto"}])
     # A fixed window is the scenario's premise, and no host's setting.

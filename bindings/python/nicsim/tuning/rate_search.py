@@ -8,9 +8,12 @@ from typing import Any
 
 from nicsim._core import InputError
 from nicsim.core.arguments import Limits
+from nicsim.core.auto_duration import is_automatic
 from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
+from nicsim.core.settings import spelled
+from nicsim.running.lengths import lasting, usual_s
 from nicsim.tuning.figures import (
     GROWTH,
     LOSS,
@@ -82,7 +85,7 @@ def capacity(
     resolution = amount("precision_pct", precision) / 100
     if resolution < 1e-6:
         raise InputError(f"precision: {precision} is too fine; the least allowed is 0.0001%")
-    judge = Judge(as_scenario(scenario), stream, bounds)
+    judge = Judge(_of_one_length(as_scenario(scenario), stream, bounds), stream, bounds)
     search = _Search(judge, resolution, progress)
     best, above = search.highest()
     judge.doubt_length(best)
@@ -106,6 +109,16 @@ def capacity(
         described(bounds),
         stream,
     )
+
+
+def _of_one_length(scenario: Scenario, stream: str | None, bounds: dict[str, float]) -> Scenario:
+    """An automatic duration is set just below a rough answer. At the edge, nothing settles."""
+    if not is_automatic(scenario):
+        return scenario
+    judge = Judge(lasting(scenario, usual_s()), stream, bounds)
+    rough, _ = _Search(judge, _STEP - 1, None).highest()
+    precision = spelled(scenario, "precision")
+    return lasting(scenario, judge.automatic_s(rough.rate_pps / _STEP, precision))
 
 
 @dataclass

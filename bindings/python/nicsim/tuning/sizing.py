@@ -8,7 +8,7 @@ from nicsim.core.arguments import Limits
 from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result, run
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
-from nicsim.running.lengths import lasting, measured_s
+from nicsim.running.lengths import lasting, needed_s
 from nicsim.tuning.device import Device
 from nicsim.tuning.figures import CPU, GROWTH, LOSS, RATE, TAIL
 from nicsim.tuning.host import Host, flag, numbers
@@ -159,7 +159,8 @@ def _trial(scaling: _Scaling, cores: int, bounds: dict[str, float]) -> Trial:
     trial = _judged(scenario, cores, bounds)
     if trial.failure:
         return trial
-    return _judged(lasting(scenario, _LONGER * measured_s(scenario)), cores, bounds)
+    seconds = needed_s(scenario, lambda _: trial.result)
+    return _judged(lasting(scenario, _LONGER * seconds), cores, bounds)
 
 
 def _judged(scenario: Scenario, cores: int, bounds: dict[str, float]) -> Trial:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nicsim._core import InputError
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Scenario
-from nicsim.running.lengths import lasting, measured_s
+from nicsim.running.lengths import lasting, measured_s, needed_s
 from nicsim.running.watching import WatchedRun
 from nicsim.tuning.confirmation import LONGER, confirming_s
 from nicsim.tuning.figures import GROWTH, LOSS, RATE, SLOWER
@@ -134,6 +134,10 @@ class Judge:
                 f"a run at this rate has only {messages:,.0f} random arrivals, so its figures are "
                 f"rough; set duration to {enough_ms}ms or more"
             )
+
+    def automatic_s(self, rate_pps: float, precision: str) -> float:
+        """How long a run at that rate takes to reach the precision."""
+        return needed_s(self._at(rate_pps).with_({"duration": "auto", "precision": precision}), run)
 
     def _at(self, rate: float | str) -> Scenario:
         return self._scenario if rate == OWN else self._scenario.with_({f"{self._key}rate": rate})

@@ -22,7 +22,7 @@ std::string random_settings(int seed) {
       {"warmup=1ms", "traffic.start=2ms", "traffic.stop=3ms", "traffic.count=500"},
       {"traffic.rate=1kpps", "traffic.rate=10kpps", "traffic.rate=400kpps", "traffic.rate=line"},
       {"traffic.pattern=constant", "traffic.pattern=burst traffic.burst=300", "traffic.zipf=1"},
-      {"traffic.frame=1500", "traffic.frame=imix"},
+      {"traffic.frame=1500", "traffic.frame=[64,594,1518]"},
       {"kernel.hz=1000", "kernel.hz=1000 kernel.version=5.4", "kernel.napi=threaded"},
       {"nic.rx_usecs=0", "nic.rx_frames=8", "nic.driver=i40e", "nic.driver=mlx5", "nic.rx_ring=64"},
       {"kernel.napi_defer_hard_irqs=2 kernel.gro_flush_timeout=20us", "nic.irq_cpus=0,1,1,5"},

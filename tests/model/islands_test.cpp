@@ -18,7 +18,7 @@ Groups groups_with(const std::string& settings) {
 /// Each line is a choice between settings that leave the queues apart.
 std::string random_settings(int seed) {
   const std::vector<std::vector<std::string_view>> choices{
-      {"profile=ideal", "profile=nominal", "cpu.background_every=500us"},
+      {"profile=ideal", "profile=nominal", "cpu.background_every=1ms"},
       {"warmup=1ms", "traffic.start=2ms", "traffic.stop=3ms", "traffic.count=500"},
       {"traffic.rate=1kpps", "traffic.rate=10kpps", "traffic.rate=400kpps", "traffic.rate=line"},
       {"traffic.pattern=constant", "traffic.pattern=burst traffic.burst=300", "traffic.zipf=1"},

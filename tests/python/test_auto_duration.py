@@ -135,9 +135,10 @@ def test_tune_gives_every_trial_the_same_length(auto):
     assert found.to_dict() == given.to_dict()
 
 
-def test_a_fit_recovers_the_work(auto):
-    light = auto.with_({"traffic.rate": "10kpps"})
-    measured = nicsim.run(light.with_({"app.work": "20us"}))["latency_us.p50"]
-    rows = [{"nic.rx_usecs": light.comparable("nic.rx_usecs"), "latency_us.p50": measured}]
+def test_a_fit_meets_its_row(auto):
+    light = auto.with_({"traffic.rate": "10kpps", "app.kind": "echo"})
+    measured = nicsim.run(light.with_({"app.work": "30us"}))["latency_us.p50"]
+    rows = [{"latency_us.p50": measured}]
     fit = nicsim.calibrate(light, rows, fit={"app.work": {"prior": "8us"}})
-    assert fit.scenario.quantity("app.work").number == pytest.approx(20e-6, rel=0.1)
+    assert nicsim.run(light)["latency_us.p50"] < 0.7 * measured
+    assert nicsim.run(fit.scenario)["latency_us.p50"] == pytest.approx(measured, rel=0.05)

@@ -8,6 +8,7 @@ import signal
 import threading
 import time
 from concurrent.futures import CancelledError
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,10 @@ SAMPLES = Path(__file__).parent
 RESULT = str(SAMPLES.parent / "compatibility/format-1/run.json")
 ENDLESS = {"duration": "3600s", "traffic.rate": "1Mpps"}
 ROW = [{"delivered_pps": 1e6}]
+STARTS = {
+    "nicsim.core.result.run_native": nicsim._core.run,
+    "nicsim.running.watching.Simulation": nicsim.Simulation,
+}
 CALLS = {
     "sweep": lambda scenario: nicsim.sweep(scenario, {"seed": range(9)}),
     "calibrate": lambda scenario: nicsim.calibrate(scenario, ROW),
@@ -39,14 +44,15 @@ def interrupt():
 
 @pytest.mark.parametrize("name", CALLS)
 def test_ctrl_c_during_a_run_leaves_no_worker(sink, interrupt, monkeypatch, name):
-    simulate, first = nicsim._core.run, threading.Lock()
+    first = threading.Lock()
 
-    def interrupted(scenario, *others):
+    def interrupted(start, scenario, *others):
         if scenario.value("duration") == ENDLESS["duration"] and first.acquire(blocking=False):
             interrupt(0.05)
-        return simulate(scenario, *others)
+        return start(scenario, *others)
 
-    monkeypatch.setattr("nicsim.core.result.run_native", interrupted)
+    for name_in_use, start in STARTS.items():
+        monkeypatch.setattr(name_in_use, partial(interrupted, start))
     with pytest.raises(KeyboardInterrupt):
         CALLS[name](sink.with_(ENDLESS))
     assert [each for each in threading.enumerate() if each.name.startswith("nicsim")] == []

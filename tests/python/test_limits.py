@@ -47,7 +47,7 @@ CONSTANTS = {
     "Points": f"{PYTHON}/sweeping/plan.py MAX_POINTS",
     "Values of all axes": f"{PYTHON}/sweeping/ranges.py MAX_VALUES",
     "Replicates": f"{PYTHON}/sweeping/sweeper.py MAX_REPLICATES",
-    "Jobs": f"{PYTHON}/running/parallel.py MAX_JOBS",
+    "Jobs": f"{PYTHON}/core/jobs.py MAX_JOBS",
     "Size of the file": f"{PYTHON}/tables/reader.py MAX_BYTES",
     "Size of Parquet, unpacked": f"{PYTHON}/tables/parquet.py MAX_UNPACKED_BYTES",
     "Lines": f"{PYTHON}/tables/delimited.py MAX_LINES",

@@ -28,7 +28,7 @@ def main() -> None:
     for part in options.only:
         if part == "searches":
             current = Path(sys.executable).with_name("nicsim")
-            searches.report(options.released / "venv/bin/nicsim", current, options.rounds)
+            searches.report(options.released, current, options.rounds)
         else:
             TABLES[part](programs, options.rounds)
         print(flush=True)

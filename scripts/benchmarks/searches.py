@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -43,6 +44,14 @@ JOBS = [
     Job("UDP, p99", "tune", "coalescing --set traffic.rate=300kpps --goal p99 --limit cpu=50%"),
     Job("UDP, rate", "tune", "million-packets --goal rate"),
     Job("TCP, p99 and rate", "tune", f"{_REQUESTS} --load 100kpps --load peak"),
+    Job(
+        "0.1.0's files",
+        "calibrate",
+        "stored/scenario.toml stored/fit.csv",
+        "stored/check.csv",
+        bundled_fit=True,
+    ),
+    # Each release's own copy of that testbed, of which the newer frees far more keys.
     Job(
         "round trips",
         "calibrate",
@@ -86,13 +95,17 @@ _MEASURED = ["latency_us.p50", "latency_us.p99", "cpu_busy_pct"]
 
 
 def report(released: Path, current: Path, rounds: int) -> None:
-    """Prints each job's least CPU time in so many rounds, and the answers."""
-    releases = Release(released.absolute(), "generic"), Release(current.absolute(), "nominal")
+    """Prints each job's least CPU time in so many rounds, and the answers.
+
+    `released` is the folder with the release's `source` and `venv`.
+    """
+    releases = Release(released / "venv/bin/nicsim", "generic"), Release(current, "nominal")
     print(f"{'job':30}{'released':>9}{'now':>9}{'times':>7}  answers, released | now")
     with tempfile.TemporaryDirectory() as scratch:
         directories = [Path(scratch, release.profile) for release in releases]
         for release, directory in zip(releases, directories, strict=True):
-            directory.mkdir()
+            testbed = released / "source/calibration/testbeds/busypoll-ixgbe"
+            shutil.copytree(testbed, directory / "stored")
             prepare(release, directory)
         for job in JOBS:
             turns = [

@@ -6,7 +6,8 @@ import pytest
 
 import nicsim
 from nicsim.tuning.figures import amount
-from nicsim.tuning.host import numbers
+from nicsim.tuning.host import Host, numbers
+from nicsim.tuning.knobs import knobs
 
 SLOW = {"nic.rx_usecs": 100}
 
@@ -116,6 +117,27 @@ def test_a_rate_is_not_bought_with_lost_tcp_segments():
     assert tuning.changes == {}
     lossy = nicsim.tune(transfer.with_({"nic.rx_ring": 1024}), "rate", only="nic.rx_ring")
     assert lossy.changes.get("nic.rx_ring", 1024) >= 1024
+
+
+def test_a_long_path_is_offered_buffers_that_fill_it():
+    transfer = nicsim.Scenario.parse(
+        'link = { speed = "100Gbit/s", delay = "25ms" }\n'
+        'app = { kind = "source", socket = "tcp" }\ntraffic.payload = "128KiB"'
+    )
+    (buffers,) = [
+        knob.options
+        for knob in knobs(Host(transfer), ["kernel.tcp_rmem", "kernel.tcp_wmem"], [], {})
+    ]
+    # The path holds 625 MB.
+    assert buffers[-1]["kernel.tcp_wmem"].split()[-1] == "1193MiB"
+
+
+@pytest.mark.parametrize(("payload", "shown"), [("64KiB", True), ("1000", False)])
+def test_a_bulk_transfer_is_shown_in_bits(cli, payload, shown):
+    settings = ["app.kind=source", "app.socket=tcp", f"traffic.payload={payload}"]
+    options = [f"--set={each}" for each in settings]
+    done = cli("tune", "sink.toml", *options, "--goal", "rate", "--only", "nic.tso")
+    assert ("Gbit/s" in done.stdout) == shown
 
 
 def test_a_growing_backlog_fails_whatever_loss_is_allowed(sink):

@@ -5,8 +5,10 @@ from nicsim.files.wording import cell_text, number, printable
 from nicsim.tuning import Tuning, tradeoffs
 from nicsim.tuning.bench import Candidate
 from nicsim.tuning.commands import script
-from nicsim.tuning.figures import short_name, unit
+from nicsim.tuning.figures import BIT_RATE, RATE, short_name, unit
 from nicsim.tuning.goals import AS_GIVEN
+
+_LARGEST_FRAME = 9018
 
 
 def print_tuning(page: Page, tuning: Tuning) -> None:
@@ -14,6 +16,7 @@ def print_tuning(page: Page, tuning: Tuning) -> None:
     aim = tuning.aim
     terms = [*aim.goals, *tradeoffs.axes(aim), *tuning.limits]
     columns = list(dict.fromkeys((term.key, load) for term in terms for load in term.loads))
+    columns += [(BIT_RATE, load) for key, load in columns if key == RATE and _is_bulk(tuning, load)]
     header = [_title(*column) for column in columns]
     right = ">" * len(columns)
 
@@ -57,8 +60,15 @@ def print_tuning(page: Page, tuning: Tuning) -> None:
         print(*map(printable, script(tuning.steps, undo=True)), sep="\n")
 
 
+def _is_bulk(tuning: Tuning, load: str) -> bool:
+    """Whether messages are larger than any frame, so that nobody would count them."""
+    figures = tuning.best.figures[load]
+    return bool(1e9 * figures[BIT_RATE] / 8 > _LARGEST_FRAME * figures[RATE])
+
+
 def _title(key: str, load: str) -> str:
     name = f"{short_name(key).removesuffix('_pct')} {unit(key).strip()}".strip()
+    name = "Gbit/s" if key == BIT_RATE else name
     return name if load == AS_GIVEN else f"{name}\n{load}"
 
 

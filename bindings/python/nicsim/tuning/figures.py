@@ -10,7 +10,7 @@ from nicsim.files.wording import suggestion
 
 LOSS, RATE, CPU = "loss_pct", "delivered_pps", "cpu_busy_pct"
 TAIL, GROWTH = "latency_us.p99", "queue_growth_pct"
-RETRANSMITS, POWER = "retransmits_per_s", "power_w"
+RETRANSMITS, POWER, BIT_RATE = "retransmits_per_s", "power_w", "delivered_gbps"
 BUSIEST = "busiest_cpu_pct"
 """The mean over all cores hides one that is full, so this is shown beside it."""
 SHORT_NAMES = {
@@ -60,7 +60,7 @@ def unit(key: str) -> str:
 
 
 def is_rate(key: str) -> bool:
-    return key.endswith((RATE, "delivered_gbps", "transactions_per_s"))
+    return key.endswith((RATE, BIT_RATE, "transactions_per_s"))
 
 
 def more_is_better(key: str) -> bool:

@@ -302,10 +302,13 @@ def _containers(host: Host) -> Iterator[Knob]:
         yield _each("tun's queue", "app.txqueuelen", 2000, 10000)
 
 
+def _path_rate(scenario: Scenario) -> float:
+    return min(scenario.quantity(key).number or math.inf for key in ("link.speed", "path.rate"))
+
+
 def _tcp_buffers_mib(scenario: Scenario) -> list[int]:
     """A long path needs twice what it holds, since a buffer also pays for its packets' overhead."""
-    rate = min(scenario.quantity(key).number or math.inf for key in ("link.speed", "path.rate"))
-    held = rate / 8 * 2 * (scenario.quantity("link.delay").number or 0)
+    held = _path_rate(scenario) / 8 * 2 * (scenario.quantity("link.delay").number or 0)
     enough = min(math.ceil(2 * held / 2**20), _LARGEST_SYSCTL_MIB)
     return [*_TCP_BUFFERS_MIB, *([enough] if enough > max(_TCP_BUFFERS_MIB) else [])]
 
@@ -337,7 +340,6 @@ def _tcp(host: Host) -> Iterator[Knob]:
     yield _each("TCP_NODELAY", "app.tcp_nodelay", True)
     yield _each("accept queue limit", "kernel.somaxconn", 65535)
     yield Knob("listen backlog", [{"app.backlog": 65535, "kernel.somaxconn": 65535}])
-    rates = (scenario.quantity(key).number for key in ("link.speed", "path.rate"))
-    share = min(filter(None, rates)) / host.count("traffic.flows")
-    paces = (f"{part * share / 1e6:.3g}Mbit/s" for part in (0.9, 0.7, 0.5, 0.25))
-    yield _each("pacing", "app.max_pacing_rate", *paces)
+    share = _path_rate(scenario) / host.count("traffic.flows")
+    mbits = (float(f"{part * share / 1e6:.3g}") for part in (0.9, 0.7, 0.5, 0.25))
+    yield _each("pacing", "app.max_pacing_rate", *(f"{each:g}Mbit/s" for each in mbits))

@@ -96,7 +96,8 @@ class Wire {
       free_at_ = start + frame_time;
       const bool goes_on =
           take(Arrival{flows[due->flow], due->at, start, start + flight, sequence++, payload});
-      if (++due == std::to_address(ahead.end()) || !goes_on || due->payload != payload) break;
+      ++due;
+      if (due == std::to_address(ahead.end()) || !goes_on || due->payload != payload) break;
       start = due->at > free_at_ ? due->at : free_at_;
       if (start > last_start) break;
     }

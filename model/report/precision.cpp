@@ -78,6 +78,27 @@ Margin mean_margin(const std::vector<Totals>& totals) {
   return {"latency_us.mean", ratio_margin(totals, kLeastUs, mean)};
 }
 
+/// Batches that each hold as many stalls look alike, though the run may end just before one more.
+Margin cycle_margin(const Measurement& m) {
+  Duration longest{};
+  const auto note = [&](Duration pause, Duration period) {
+    if (pause > 0s) longest = std::max(longest, period);
+  };
+  const auto on_host = [&](const HostConfig& host) {
+    note(host.cpu.stall.length, host.cpu.stall.every);
+    for (const AppConfig& app : host.apps) {
+      note(app.stall.length, app.stall.every);
+      note(app.cpu_quota, app.cpu_period);
+    }
+  };
+  on_host(m.config.host);
+  if (m.config.peer.model == PeerModel::mirror) on_host(m.config.mirror);
+  for (const TrafficConfig& each : m.config.traffic) {
+    note(each.off_time, each.on_time + each.off_time);
+  }
+  return {"the effect of the slowest cycle", to_seconds(longest) / to_seconds(m.span)};
+}
+
 }  // namespace
 
 Margin Precision::worst() const { return widest({rates, latency[0], latency[1], latency[2]}); }
@@ -95,7 +116,7 @@ Precision precision_of(const Measurement& m) {
   if (m.total.latency.count() == 0 || totals.size() <= History::kBatches / 2) {
     return {.rates = {"delivered_pps"}};
   }
-  return {rates_margin(totals),
+  return {widest({rates_margin(totals), cycle_margin(m)}),
           {mean_margin(totals), quantile_margin("latency_us.p50", 0.5, totals, m.total.latency),
            quantile_margin("latency_us.p99", 0.99, totals, m.total.latency)}};
 }

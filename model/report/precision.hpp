@@ -19,7 +19,7 @@ struct Margin {
 };
 
 struct Precision {
-  Margin rates;  ///< The widest of the delivered rate, the loss and the CPU's load.
+  Margin rates;  ///< The widest of the delivered rate, the loss, the CPU's load and any cycle.
   std::array<Margin, 3> latency;
 
   [[nodiscard]] Margin worst() const;

@@ -15,9 +15,7 @@ constexpr double kTripsToOpen = 16;
 
 class SlowSearch {
  public:
-  explicit SlowSearch(const Measurement& m) : m_(m), config_(m.config) {}
-
-  SlowThings find(Time last_event) && {
+  SlowSearch(const Config& config, Time last_event) : config_(config) {
     change("the last event", last_event - Time{});
     for (const TrafficConfig& traffic : config_.traffic) {
       change(traffic.prefix + "start", traffic.start);
@@ -26,11 +24,22 @@ class SlowSearch {
     if (config_.control.policy.chosen()) cycle("control.period", config_.control.period);
     on_host(config_.host);
     if (config_.peer.model == PeerModel::mirror) on_host(config_.mirror);
-    for (std::size_t i = 0; i < m_.streams.size(); ++i) {
-      on_traffic(config_.traffic[i], m_.streams[i]);
-    }
-    return std::move(found_);
+    for (const TrafficConfig& traffic : config_.traffic) on_traffic(traffic);
   }
+
+  /// Adds what only a run can show.
+  void add_losses(const Measurement& m) {
+    for (std::size_t i = 0; i < m.streams.size(); ++i) {
+      const TrafficConfig& traffic = config_.traffic[i];
+      if (traffic.tcp) {
+        on_tcp(traffic, m.streams[i], m);
+      } else if (traffic.outstanding != kAutoCount && m.streams[i].whole.dropped > 0) {
+        rare(traffic.prefix + "retry", to_seconds(traffic.retry));
+      }
+    }
+  }
+
+  [[nodiscard]] const SlowThings& found() const { return found_; }
 
  private:
   static void note(SlowThing& slowest, const std::string& name, double seconds) {
@@ -67,7 +76,7 @@ class SlowSearch {
     }
   }
 
-  void on_traffic(const TrafficConfig& traffic, const Tally& tally) {
+  void on_traffic(const TrafficConfig& traffic) {
     if (traffic.has_rate()) {
       const double burst = traffic.pattern == Pattern::burst ? traffic.burst : 1;
       cycle(traffic.prefix + "rate",
@@ -77,21 +86,16 @@ class SlowSearch {
       }
     }
     cycle("link.delay", 2 * to_seconds(config_.link.delay) * (traffic.tcp ? kTripsToOpen : 1));
-    if (traffic.tcp) {
-      on_tcp(traffic, tally);
-    } else if (traffic.outstanding != kAutoCount && tally.whole.dropped > 0) {
-      rare(traffic.prefix + "retry", to_seconds(traffic.retry));
-    }
   }
 
-  void on_tcp(const TrafficConfig& traffic, const Tally& tally) {
+  void on_tcp(const TrafficConfig& traffic, const Tally& tally, const Measurement& m) {
     if (std::reduce(tally.lost_segments.begin(), tally.lost_segments.end()) > 0) {
       rare("TCP's timeouts", to_seconds(kRtoMin));
     }
-    const Usage::Port& port = m_.usage.ports[traffic.nic_index];
+    const Usage::Port& port = m.usage.ports[traffic.nic_index];
     const auto frames = static_cast<double>(std::max(port.rx_frames, port.tx_frames));
     if (config_.path.loss > 0 && frames > 0) {
-      rare("path.loss", to_seconds(m_.span) / (frames * config_.path.loss));
+      rare("path.loss", to_seconds(m.span) / (frames * config_.path.loss));
     }
     const bool mirror = config_.peer.model == PeerModel::mirror;
     if (config_.host.kernel.uses(CongestionKind::bbr) ||
@@ -100,7 +104,6 @@ class SlowSearch {
     }
   }
 
-  const Measurement& m_;
   const Config& config_;
   double changes_until_s_ = 0;
   SlowThings found_;
@@ -109,7 +112,15 @@ class SlowSearch {
 }  // namespace
 
 SlowThings slow_things(const Measurement& m, Time last_event) {
-  return SlowSearch(m).find(last_event);
+  SlowSearch search(m.config, last_event);
+  search.add_losses(m);
+  return search.found();
+}
+
+double planned_seconds(const Scenario& scenario) {
+  const auto& events = scenario.events();
+  const Config config = scenario.config();
+  return SlowSearch(config, events.empty() ? Time{} : events.back().at).found().planned.seconds;
 }
 
 }  // namespace nicsim

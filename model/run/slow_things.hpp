@@ -5,6 +5,7 @@
 #include <string>
 
 #include "host/measurement.hpp"
+#include "nicsim/scenario.hpp"
 
 namespace nicsim {
 
@@ -22,5 +23,7 @@ struct SlowThings {
 
 /// The slowest of each kind. `last_event` is zero if there is none.
 SlowThings slow_things(const Measurement& m, Time last_event);
+/// Those of `planned`, which are known without a run.
+double planned_seconds(const Scenario& scenario);
 
 }  // namespace nicsim

@@ -63,6 +63,17 @@ TEST_CASE("An automatic duration waits for what is slow") {
   CHECK(run_auto(steady + settings)["auto.duration_s"] >= least_s);
 }
 
+TEST_CASE("Batches that each hold one stall do not make the loss seem precise") {
+  // A stall of 20 ms in each 250 ms overflows the socket's buffer.
+  const std::string stalls =
+      "traffic.rate=20kpps kernel.rmem_default=20000 app.stall=20ms app.stall_every=250ms ";
+  const double truth = run(scenario_of(stalls + "duration=50s")).number("loss_pct");
+  const Outcome found = run_auto(stalls + "precision=2%");
+  REQUIRE(truth > 5);
+  CHECK(found["auto.precision_pct"] >= 100 * std::abs(found["loss_pct"] / truth - 1));
+  CHECK(found["auto.duration_s"] >= 50 * 0.25);
+}
+
 TEST_CASE("An automatic duration outlasts the last event and a stream that stops") {
   const Outcome evented = run_auto("traffic.rate=10kpps app.work=1us",
                                    "[[event]]\nat = '300ms'\nset = {'app.batch' = 2}");

@@ -120,6 +120,11 @@ def test_capacity_finds_what_a_given_duration_does(auto):
     assert not [text for text in found.to_dict()["warnings"] if "precision" in text]
 
 
+def test_capacity_waits_for_a_slow_service(auto):
+    slow = auto.with_({"app.work": "300ms", "traffic.rate": "1pps", "traffic.pattern": "constant"})
+    assert nicsim.capacity(slow, precision=2).rate_pps == pytest.approx(1 / 0.3, rel=0.05)
+
+
 def test_size_confirms_in_a_longer_run(auto):
     found = nicsim.size(auto.with_({"app.work": "50us", "traffic.rate": "10kpps"}))
     assert found.cores == 1

@@ -219,3 +219,19 @@ def test_a_figure_that_the_run_lacks_counts_as_wrong(start):
 def test_validate_refuses(start, rows, options, message):
     with pytest.raises(nicsim.InputError, match=message):
         nicsim.validate(start, rows, **options)
+
+
+def test_a_stall_that_is_harmless_at_the_prior_is_not_cut_from_the_runs(sink):
+    stalling = sink.with_profile("nominal").with_(
+        {"duration": "100ms", "app.stall": "1ms", "app.stall_every": "80ms"}
+    )
+    small = stalling.with_({"kernel.rmem_default": 40_000})
+    rows = [
+        {
+            "traffic.rate": rate,
+            "loss_pct": nicsim.run(small.with_({"traffic.rate": rate}))["loss_pct"],
+        }
+        for rate in ("60kpps", "80kpps", "100kpps")
+    ]
+    fit = nicsim.calibrate(stalling, rows, fit=["kernel.rmem_default"])
+    assert fit.scenario.quantity("kernel.rmem_default").number == pytest.approx(40_000, rel=0.05)

@@ -30,6 +30,13 @@ def test_allowed_loss_raises_the_rate(worker):
     assert nicsim.capacity(worker, loss="20%").rate_pps == pytest.approx(125_000, rel=0.02)
 
 
+def test_a_limit_on_a_count_is_for_the_scenarios_own_duration(worker):
+    found = nicsim.capacity(worker, limits={"packets.delivered": 1100})
+    assert found.rate_pps == pytest.approx(1100 / 0.022, rel=0.01)
+    light = worker.with_({"traffic.rate": "40kpps"})
+    assert nicsim.size(light, limits={"packets.delivered": 1100}).cores == 1
+
+
 def test_a_latency_limit_follows_queueing_theory(worker):
     # In M/D/1 the mean wait equals half the service time at half load.
     poisson = worker.with_({"traffic.pattern": "poisson", "duration": "200ms", "link.speed": 1000})

@@ -7,7 +7,7 @@ import pytest
 
 from nicsim_calibration.numerics.interpolation import interpolate
 from nicsim_calibration.numerics.loss import Problem
-from nicsim_calibration.numerics.search import default_budget, search
+from nicsim_calibration.numerics.search import default_budget, search, search_roughly
 from nicsim_calibration.numerics.sensitivity import Verdict, analyse, outlying
 from nicsim_calibration.numerics.trials import Trials
 from nicsim_calibration.numerics.uncertainty import estimate_errors
@@ -127,6 +127,13 @@ def test_fifteen_costs_take_a_hundred_evaluations(seed):
     optimum, trials = optimum_of(problem, budget=100)
     assert len(trials) <= 100
     assert optimum.best.loss < problem.loss(truth, np.zeros(36))
+
+
+def test_rough_trials_that_are_blind_to_a_cost_are_given_up():
+    measured = np.full(3, 3.0)
+    true, blind = (Trials(problem_of(f, measured, 1), 0) for f in (lambda c: c.repeat(3), np.sign))
+    optimum, _ = search_roughly(true, blind, 100, 0)
+    assert np.exp(optimum.best.point[0]) == pytest.approx(3, rel=0.02)
 
 
 def test_stops_when_nothing_improves():

@@ -14,6 +14,7 @@
 #include "nicsim/bundle.hpp"
 #include "nicsim/scenario.hpp"
 #include "policies.hpp"
+#include "run/slow_things.hpp"
 #include "simulation.hpp"
 #include "text.hpp"
 
@@ -165,6 +166,7 @@ void bind_reading(nb::class_<Scenario>& type) {
       .def("frame_overheads", frame_overheads)
       .def("settings", settings_of)
       .def("event_keys", event_keys)
+      .def("planned_s", planned_seconds)
       .def("sweep", sweep_of)
       .def("fit", fit_of);
 }

@@ -26,7 +26,7 @@ from nicsim_calibration.fit import record
 from nicsim_calibration.fit.automatic import default_weights
 from nicsim_calibration.fit.journal import Journal
 from nicsim_calibration.fit.measurements import read_measurements
-from nicsim_calibration.fit.misfit import explain_misfit, misses_its_rows
+from nicsim_calibration.fit.misfit import explain_misfit
 from nicsim_calibration.fit.objective import Objective
 from nicsim_calibration.fit.plan import Plan
 from nicsim_calibration.fit.profile_file import Provenance, profile_text, read_provenance
@@ -170,7 +170,7 @@ def calibrate(
         optimum, nearby = search_roughly(trials, rough, budget, settings.seed)
         best = optimum.best
         values = space.values(best.point)
-        missed = misses_its_rows(problem, best.residuals)
+        missed = problem.misses(best.residuals)
 
         table = {
             "rows": objective.runs,

@@ -9,19 +9,12 @@ from nicsim_calibration.fit.objective import Objective
 from nicsim_calibration.fit.plan import Plan
 from nicsim_calibration.fit.validation import Validation
 from nicsim_calibration.fit.workloads import is_of_workload
-from nicsim_calibration.numerics.loss import Problem, Vector
+from nicsim_calibration.numerics.loss import Vector
 from nicsim_calibration.numerics.trials import Trial
 
-# A fit misses if over a quarter of its figures are off by so many times the noise, and by 5%.
-_FAR, _LEAST = 4, 0.05
 # Something is worth freeing if it could take this share off the sum of squares.
 _HELPS = 0.25
 _MOST_NAMED = 3
-
-
-def misses_its_rows(problem: Problem, residuals: Vector) -> bool:
-    """Fewer such figures are outliers."""
-    return bool(np.mean(np.abs(residuals) > max(_FAR * problem.noise, _LEAST)) > 0.25)
 
 
 def explain_misfit(

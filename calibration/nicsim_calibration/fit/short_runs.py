@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from nicsim.core.scenario import Scenario
-from nicsim.running.lengths import measured_s, shares
+from nicsim.running.lengths import measured_s, planned_s, shares
 
 # Counts are whole, so a rate or a share of the time moves in steps of one message.
 _FEWEST = 250
@@ -24,7 +24,9 @@ def shortest_share(
 ) -> float:
     """The least share of the run that has enough messages, and much the same residuals."""
     tails = [count for key in figures for end, count in _FEWEST_FOR.items() if key.endswith(end)]
-    possible = shares(messages_per_s * measured_s(scenario), max(tails, default=_FEWEST))
+    # A stall that does no harm at the start of a search may do so later, so it must stay in.
+    fewest = max(max(tails, default=_FEWEST), messages_per_s * planned_s(scenario))
+    possible = shares(messages_per_s * measured_s(scenario), fewest)
     # One may agree by luck, so all longer ones must agree too.
     alike = takewhile(
         lambda share: np.allclose(residuals(share), residuals(1), rtol=0, atol=_ALIKE),

@@ -21,6 +21,8 @@ DEGREES_OF_FREEDOM = 3.0
 # The stated noise counts as much as this many figures that agree with it.
 _TRUST_IN_NOISE = 4
 _FORGIVING_NOISE = 0.1
+# A figure is far off at so many times the noise, but never within 5%.
+_FAR, _LEAST_MISS = 4, 0.05
 _NEAR = 3
 
 
@@ -52,6 +54,10 @@ class Problem:
     def meets(self, residuals: Vector) -> bool:
         """Whether all are."""
         return bool(np.all(self.is_near(residuals)))
+
+    def misses(self, residuals: Vector) -> bool:
+        """Whether over a quarter of them are far off. Fewer are outliers."""
+        return bool(np.mean(np.abs(residuals) > max(_FAR * self.noise, _LEAST_MISS)) > 0.25)
 
     def scatter(self, residuals: Vector) -> float:
         """The most likely scale of the errors, but no less than the noise.

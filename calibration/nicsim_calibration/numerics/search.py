@@ -51,7 +51,9 @@ def search_roughly(trials: Trials, rough: Trials, budget: int, seed: int) -> tup
         Descent(trials).follow(start, found.slopes)
     best, scatter = trials.best(), trials.problem.scatter(found.best.residuals)
     surprise = np.abs(start.residuals - found.best.residuals).max()
-    if surprise > _MISLED * scatter and best.loss > found.best.loss + _MISLED_BY:
+    misled = surprise > _MISLED * scatter and best.loss > found.best.loss + _MISLED_BY
+    # Rough trials may also be blind to what would mend the rows.
+    if misled or trials.problem.misses(best.residuals):
         return search(trials, budget, seed, origin=best.point), trials
     rough.agree_with(best)
     return Optimum(best, found.slopes), rough

@@ -1,12 +1,17 @@
 """Reads and changes how long a scenario runs, for the searches that try it at other lengths."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from nicsim.core.auto_duration import DURATION, is_automatic, with_duration
 from nicsim.core.result import Result
 from nicsim.core.scenario import Scenario
 
 _LEAST_S, _MOST_S = 1e-9, 86400.0
+_COUNT = re.compile(
+    r"(streams\.[^.]+\.)?(counters\.|drops\.|packets\.(?!in_flight)|tcp_segments_lost)"
+)
 _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 
 
@@ -15,6 +20,11 @@ def measured_s(scenario: Scenario) -> float:
     seconds = scenario.quantity("duration").number
     assert seconds is not None
     return seconds
+
+
+def planned_s(scenario: Scenario) -> float:
+    """How long a run must be to see the scenario's events, and its stalls and other cycles."""
+    return scenario._native.planned_s()
 
 
 def usual_s() -> float:
@@ -45,6 +55,13 @@ def shortened(scenario: Scenario, share: float, least_warmup_s: float = 0) -> Sc
     warmup = scenario.quantity("warmup").number or 0.0
     warmup = min(warmup, max(round(share * warmup, 9), least_warmup_s))
     return lasting(scenario, share * measured_s(scenario)).with_({"warmup": warmup})
+
+
+def at_own_length(figures: Mapping[str, Any], scenario: Scenario, ran_s: float) -> dict[str, Any]:
+    """Of a run that measured so long, with each count scaled to the scenario's own duration."""
+    warmup = scenario.quantity("warmup").number or 0.0
+    scale = (warmup + measured_s(scenario)) / (warmup + ran_s)
+    return {key: value * scale if _COUNT.match(key) else value for key, value in figures.items()}
 
 
 def shares(messages: float, fewest: float) -> Iterator[float]:

@@ -1,6 +1,6 @@
 """How long a run must be to show that a rate holds."""
 
-from nicsim.running.lengths import measured_s
+from nicsim.running.lengths import measured_s, planned_s
 from nicsim.tuning.host import Host
 
 LONGER = 10
@@ -30,7 +30,7 @@ def _messages_an_arrival(host: Host) -> float:
 def _slowest_s(host: Host) -> float:
     """The time in which all that the scenario sets going has happened several times."""
     scenario = host.scenario
-    if scenario._native.event_keys() or scenario.comparable("control.policy") != "none":
+    if scenario.comparable("control.policy") != "none":
         return float("inf")
     periods = {
         "cpu.stall": "cpu.stall_every",
@@ -43,7 +43,7 @@ def _slowest_s(host: Host) -> float:
     times = [_PERIODS * _largest(host, key) for on, key in periods.items() if _largest(host, on)]
     cycle = sum(_largest(host, f"traffic.{leaf}") for leaf in ("start", "on_time", "off_time"))
     times += [_PERIODS * cycle, _PERIODS * _largest(host, "cpu.background_every")]
-    return max(*times, _ROUND_TRIPS * 2 * _largest(host, "link.delay"))
+    return max(*times, planned_s(scenario), _ROUND_TRIPS * 2 * _largest(host, "link.delay"))
 
 
 def _largest(host: Host, key: str) -> float:

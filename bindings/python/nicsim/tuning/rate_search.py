@@ -13,7 +13,7 @@ from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
 from nicsim.core.settings import spelled
-from nicsim.running.lengths import lasting, usual_s
+from nicsim.running.lengths import lasting, planned_s, usual_s
 from nicsim.tuning.figures import (
     GROWTH,
     LOSS,
@@ -115,7 +115,7 @@ def _of_one_length(scenario: Scenario, stream: str | None, bounds: dict[str, flo
     """An automatic duration is set just below a rough answer. At the edge, nothing settles."""
     if not is_automatic(scenario):
         return scenario
-    judge = Judge(lasting(scenario, usual_s()), stream, bounds)
+    judge = Judge(lasting(scenario, max(usual_s(), planned_s(scenario))), stream, bounds)
     rough, _ = _Search(judge, _STEP - 1, None).highest()
     precision = spelled(scenario, "precision")
     return lasting(scenario, judge.automatic_s(rough.rate_pps / _STEP, precision))

@@ -8,7 +8,7 @@ from nicsim.core.arguments import Limits
 from nicsim.core.progress import as_progress
 from nicsim.core.result import Progress, Result, run
 from nicsim.core.scenario import PathOrName, Scenario, as_scenario
-from nicsim.running.lengths import lasting, needed_s
+from nicsim.running.lengths import at_own_length, lasting, needed_s
 from nicsim.tuning.device import Device
 from nicsim.tuning.figures import CPU, GROWTH, LOSS, RATE, TAIL
 from nicsim.tuning.host import Host, flag, numbers
@@ -156,16 +156,23 @@ class _Scaling:
 def _trial(scaling: _Scaling, cores: int, bounds: dict[str, float]) -> Trial:
     """A pass must hold in a longer run too, in which buffers fill and queues settle."""
     scenario = scaling.at(cores)
-    trial = _judged(scenario, cores, bounds)
+    result = run(scenario)
+    trial = _judged(scenario, result, result.flat(), cores, bounds)
     if trial.failure:
         return trial
-    seconds = needed_s(scenario, lambda _: trial.result)
-    return _judged(lasting(scenario, _LONGER * seconds), cores, bounds)
+    seconds = needed_s(scenario, lambda _: result)
+    longer = run(lasting(scenario, _LONGER * seconds))
+    figures = at_own_length(longer.flat(), lasting(scenario, seconds), _LONGER * seconds)
+    return _judged(scenario, longer, figures, cores, bounds)
 
 
-def _judged(scenario: Scenario, cores: int, bounds: dict[str, float]) -> Trial:
-    result = run(scenario)
-    figures = result.flat()
+def _judged(
+    scenario: Scenario,
+    result: Result,
+    figures: dict[str, Any],
+    cores: int,
+    bounds: dict[str, float],
+) -> Trial:
     if not figures[RATE]:
         return Trial(cores, "nothing is delivered", float("inf"), result)
     for key in [key for key in bounds if figures.get(key) is None]:

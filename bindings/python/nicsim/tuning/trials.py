@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nicsim._core import InputError
 from nicsim.core.result import Result, run
 from nicsim.core.scenario import Scenario
-from nicsim.running.lengths import lasting, measured_s, needed_s
+from nicsim.running.lengths import at_own_length, lasting, measured_s, needed_s
 from nicsim.running.watching import WatchedRun
 from nicsim.tuning.confirmation import LONGER, confirming_s
 from nicsim.tuning.figures import GROWTH, LOSS, RATE, SLOWER
@@ -153,7 +153,7 @@ class Judge:
             return telling and self._must_fail(figures, so_far / horizon)
 
         result, ran_s = watched.until(seconds, is_decided)
-        figures = self._figures(result)
+        figures = at_own_length(self._figures(result), self._scenario, ran_s)
         if failure := self._failure(figures, result):
             failure = failure._replace(final=ran_s == horizon or is_decided(result, ran_s))
         offered = _due_pps(figures) if isinstance(rate, str) else rate

@@ -136,7 +136,7 @@ void declare_threads(Schema& s, AppConfig& c) {
        "Auto: no limit.",
        "cpu.max, cpu.cfs_quota_us"});
   s.duration(c.cpu_period, 1us, {1ms, 1s},
-             {"cpu_period", "100ms", "That period.", "cpu.max, cpu.cfs_period_us"});
+             {"cpu_period", "100ms", "The period of cpu_quota.", "cpu.max, cpu.cfs_period_us"});
 }
 
 void declare_network(Schema& s, AppConfig& c) {
@@ -154,7 +154,7 @@ void declare_network(Schema& s, AppConfig& c) {
            "ip link set tun0 txqueuelen"});
   s.cost(c.relay_work, 1us, {"relay_work", "0us", "The relay's user time for each packet."});
   s.cost(c.relay_work_per_byte, 1ns,
-         {"relay_work_per_byte", "0ns", "The same for each byte: its cipher."});
+         {"relay_work_per_byte", "0ns", "The relay's user time for each byte, as for a cipher."});
   s.list(c.relay_cpus, limits::kCpu,
          {"relay_cpus", kAuto, "Where the relay may run. Auto: on any CPU that is not isolated.",
           "taskset"});
@@ -188,7 +188,8 @@ void declare(Schema& s, AppConfig& c) {
           "More user time each time that a thread has slept for want of data: a turn of its event "
           "loop, with cold caches."});
   s.number(c.work_cv, {0, 10},
-           {"work_cv", "0", "Makes all three log-normal, with this deviation over its mean."});
+           {"work_cv", "0",
+            "The standard deviation of each kind of work over its mean. It is log-normal."});
   s.cost(c.work_per_byte, 1ns,
          {"work_per_byte", "0ns", "User time for each byte that it reads or writes, as for TLS."});
   s.cost(c.work_per_connection, 1us,

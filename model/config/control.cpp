@@ -81,7 +81,8 @@ void declare(Schema& s, ControlConfig& c) {
   s.text(c.policy.name,
          {"policy", kNoPolicy,
           "A controller of your own, which sees a sample in each period and may change settings."});
-  s.duration(c.period, 1s, {1us, 24h}, {"period", "1ms", "That period, from time zero."});
+  s.duration(c.period, 1s, {1us, 24h},
+             {"period", "1ms", "The time between calls to the controller."});
 }
 
 void Effects::add(const std::string& key, const std::string& source) {

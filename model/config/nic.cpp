@@ -119,7 +119,8 @@ void declare_steering(Schema& s, NicConfig& c) {
             "Hash UDP on addresses (sd), or on ports too (sdfn). Auto: the driver's default.",
             "ethtool -N rx-flow-hash udp4"});
   s.choice(c.tcp_hash, {"sd", "sdfn"},
-           {"tcp_hash", "sdfn", "The same for TCP.", "ethtool -N rx-flow-hash tcp4"});
+           {"tcp_hash", "sdfn", "What RSS hashes for TCP, written as for udp_hash.",
+            "ethtool -N rx-flow-hash tcp4"});
 }
 
 void declare_hardware(Schema& s, NicConfig& c) {

@@ -28,11 +28,11 @@ void declare(Schema& s, QdiscConfig& c) {
           {"quantum", kAuto,
            "Bytes a turn. Auto: one frame for fq_codel, two for fq, rate / r2q for htb.",
            "tc: quantum"});
-  s.bit_rate(
-      c.rate, 1, limits::kBitRate,
-      {"rate", kAuto, "Of tbf, or of htb's one class if there is no [[htb_class]].", "tc: rate"});
+  s.bit_rate(c.rate, 1, limits::kBitRate,
+             {"rate", kAuto, "The rate of tbf, or of htb's one class if there is no [[htb_class]].",
+              "tc: rate"});
   s.bit_rate(c.ceil, 1, limits::kBitRate,
-             {"ceil", kAuto, "Of htb's one class. Auto: rate.", "tc: ceil"});
+             {"ceil", kAuto, "The ceiling of htb's one class. Auto: rate.", "tc: ceil"});
   s.bytes(c.burst, {1, limits::kMaxInt},
           {"burst", kAuto, "The bucket. tbf needs one; auto for htb is 1600 bytes.", "tc: burst"});
   s.duration(c.latency, 1us, {0s, 100s},

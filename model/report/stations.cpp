@@ -218,8 +218,9 @@ class End {
     if (2 * app.stall.length > app.stall.every) return role_of(app, peer_) + " is stalled";
     if (app.kind == AppKind::sink) return {};
     return role_of(app, peer_) +
-           (app.msg_zerocopy ? " waits for its send buffer, or for MSG_ZEROCOPY completions"
-                             : " waits for room in its send buffer");
+           (app.msg_zerocopy
+                ? " waits for its send buffer, or for MSG_ZEROCOPY completions (kernel.optmem_max)"
+                : " waits for room in its send buffer");
   }
 
   void note_cpu(Station& station, int cpu) const {

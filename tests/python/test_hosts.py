@@ -94,6 +94,21 @@ def test_size_says_when_cores_do_not_help():
         nicsim.size(one_flow)
 
 
+def test_size_names_the_socket_that_the_threads_share():
+    capture = {"app.socket": "packet_v3", "traffic.rate": "5Mpps"}
+    shared = nicsim.Scenario.load("io-paths").with_(capture | {"duration": "3ms", "warmup": "1ms"})
+    with pytest.raises(RuntimeError, match=r'try app\.fanout = "hash"'):
+        nicsim.size(shared)
+
+
+def test_size_warns_of_a_close_call():
+    host = scenario(WORKERS)
+    found = nicsim.size(host)
+    assert not [text for text in found.warnings if "chance" in text]
+    close = nicsim.size(host, limits={"cpu": 1.02 * found.result["cpu_busy_pct"]})
+    assert f"{found.cores} cores meet a limit by only 2.0%" in close.warnings[-1]
+
+
 def test_size_refuses_a_list_of_cpus_that_it_cannot_scale():
     with pytest.raises(nicsim.InputError, match=r"cpu\.isolated names CPUs"):
         nicsim.size(scenario(WORKERS | {"cpu.isolated": [1]}))

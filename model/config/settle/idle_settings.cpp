@@ -182,7 +182,8 @@ class Advice {
     idle(app.kind == AppKind::compute, app, {"socket", "work", "network"}, "the app only computes");
     idle(flows == 0 && !app.is_packet() && app.kind != AppKind::compute, app,
          {"kind", "socket", "work"}, "no stream reaches this app");
-    const bool by_flow = app.kind == AppKind::source || app.is_tcp() || app.reuseport;
+    const bool by_flow = app.kind == AppKind::source || app.is_tcp() || app.reuseport ||
+                         app.binds_queues() || app.fanout == Fanout::hash;
     if (by_flow && flows > 0 && flows < std::ssize(app.cpus)) {
       warn(app.prefix + (app.allowed.empty() ? "cpus has" : "threads gives") +
            " more threads than flows, and a flow belongs to one thread");

@@ -18,6 +18,8 @@ TRIAL_FIGURES = (RATE, LOSS, TAIL, CPU)
 
 _MOST_CORES = 512
 _LONGER = 5
+# A figure this near its limit is judged in a longer run, and even there chance may decide.
+_NEAR, _BY_CHANCE = 1.25, 0.05
 # Doubling the cores must mend the worst figure by this much, or more of them are no use.
 _GAIN, _PATIENCE = 0.9, 3
 
@@ -85,13 +87,15 @@ def size(
 
     low, high = 0, 1
     while not passes(high):
-        _give_up_if_hopeless(list(trials.values()), 2 * high * scaling.step > _MOST_CORES)
+        at_most = 2 * high * scaling.step > _MOST_CORES
+        _give_up_if_hopeless(list(trials.values()), at_most, scaling.hint())
         low, high = high, 2 * high
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (low, middle) if passes(middle) else (middle, high)
 
     cores = high * scaling.step
+    deciding = [trials[each] for each in (cores - scaling.step, cores) if each in trials]
     return Size(
         cores,
         scaling.settings(cores),
@@ -99,7 +103,18 @@ def size(
         trials[cores].result,
         described(bounds),
         [trials[each] for each in sorted(trials)],
-        scaling.warnings,
+        scaling.warnings + [_close_call(each) for each in deciding if _is_close(each)],
+    )
+
+
+def _is_close(trial: Trial) -> bool:
+    return abs(trial.excess - 1) < _BY_CHANCE
+
+
+def _close_call(trial: Trial) -> str:
+    return (
+        f"{trial.cores} cores {'miss' if trial.failure else 'meet'} a limit by only "
+        f"{100 * abs(trial.excess - 1):.1f}%, so chance may decide; lengthen duration"
     )
 
 
@@ -126,6 +141,18 @@ class _Scaling:
             self.warnings.append("a closed loop slows down with the host, so limit its latency")
         if any(scenario.quantity(f"{app}cpu_quota").number for app in self._host.servers()):
             self.warnings.append("the CPU quota stays as it is, whatever the cores")
+
+    def hint(self) -> str:
+        """A sentence on what would give each thread a socket, if they share one."""
+        scenario = self._scenario
+        for app in self._host.servers():
+            socket = str(scenario.comparable(f"{app}socket"))
+            spread = scenario.comparable(f"{app}fanout") != "none"
+            if socket.startswith("packet") and not (spread or flag(scenario, f"{app}bind_queue")):
+                return f' The threads share one socket, so try {app}fanout = "hash".'
+            if socket == "udp" and not flag(scenario, f"{app}reuseport"):
+                return f" The threads share one socket, so try {app}reuseport = true."
+        return ""
 
     def _patterns(self) -> list[str]:
         return list(self._host.copies("traffic.pattern").values())
@@ -154,11 +181,11 @@ class _Scaling:
 
 
 def _trial(scaling: _Scaling, cores: int, bounds: dict[str, float]) -> Trial:
-    """A pass must hold in a longer run too, in which buffers fill and queues settle."""
+    """Only a clear failure is spared a longer run, in which buffers fill and queues settle."""
     scenario = scaling.at(cores)
     result = run(scenario)
     trial = _judged(scenario, result, result.flat(), cores, bounds)
-    if trial.failure:
+    if trial.excess > _NEAR:
         return trial
     seconds = needed_s(scenario, lambda _: result)
     longer = run(lasting(scenario, _LONGER * seconds))
@@ -180,17 +207,15 @@ def _judged(
     if figures[GROWTH] > bounds.get(GROWTH, 0):
         # An overload shows as latency without a bound, so it counts by what is carried.
         return Trial(cores, GROWING, 1e9 / figures[RATE], result)
-    over = {
-        key: figures[key] / (most or 1e-9) for key, most in bounds.items() if figures[key] > most
-    }
-    if not over:
-        return Trial(cores, "", 0, result)
+    over = {key: figures[key] / (most or 1e-9) for key, most in bounds.items()}
     worst = max(over, key=over.__getitem__)
+    if over[worst] <= 1:
+        return Trial(cores, "", over[worst], result)
     excess = 1e9 / figures[RATE] if worst == LOSS and figures[LOSS] > 5 else over[worst]
     return Trial(cores, breach(worst, figures[worst]), excess, result)
 
 
-def _give_up_if_hopeless(doubled: list[Trial], at_most: bool) -> None:
+def _give_up_if_hopeless(doubled: list[Trial], at_most: bool, hint: str) -> None:
     recent = doubled[-_PATIENCE - 1 :]
     kinds = {each.failure.partition(" is ")[0] for each in recent}
     stuck = len(recent) > _PATIENCE and len(kinds) == 1
@@ -198,5 +223,5 @@ def _give_up_if_hopeless(doubled: list[Trial], at_most: bool) -> None:
         last = recent[-1]
         raise RuntimeError(
             f"no number of cores meets the limits: with {last.cores}, {last.failure}, and more "
-            f"no longer help. {last.result['bottleneck']}"
+            f"no longer help. {last.result['bottleneck']}{hint}"
         )

@@ -159,7 +159,7 @@ def _larger(host: Evidence, buffer: Buffer) -> list[Fix]:
         else:
             what = f"Make the default buffer {shell.size(size)}, and start the program again."
             if not buffer.size:
-                what += " If it sets SO_RCVBUF, raise that."
+                what += " If it sets SO_RCVBUF, raise that, which rmem_max caps and Linux doubles."
             commands = shell.sysctls(
                 ("net.core.rmem_default", size, default), *raised * (not buffer.size)
             )

@@ -231,6 +231,10 @@ std::vector<std::string> doubts(const Measurement& m, const QueueGrowth& growth)
               .str());
     }
     if (!few) add(unsteadiness(m));
+  } else if (!few && !m.config.steered &&
+             std::ranges::any_of(m.config.traffic, &TrafficConfig::tcp)) {
+    // Only the rate of such a run is worth reading, and TCP's may take many seconds to settle.
+    add(unsteady_rate(m));
   }
   if (m.total.latency.count() > 0) add(asleep_in_turn(m));
   if (!m.config.steered) add(luck_of_the_hash(m));

@@ -23,6 +23,8 @@ bool piles_up(const Measurement& m, const QueueGrowth& growth);
 Doubt unsteadiness(const Measurement& m);
 /// A headline figure that a longer run would change.
 Doubt unsteady_figure(const Measurement& m);
+/// The same for the delivered rate alone.
+Doubt unsteady_rate(const Measurement& m);
 /// Flows so few that another hash would spread them otherwise, and deliver more or less.
 Doubt luck_of_the_hash(const Measurement& m);
 

@@ -93,13 +93,11 @@ std::string figure(double value) {
   return (boost::format(value >= 100 ? "%.0f" : "%.3g") % value).str();
 }
 
-}  // namespace
-
-Doubt unsteady_figure(const Measurement& m) {
+Doubt unsteady_among(std::span<const Headline> headlines, const Measurement& m) {
   const std::vector<Totals> totals = totals_of(m);
   if (totals.size() <= History::kBatches) return {};
   Finding worst;
-  for (const Headline& headline : kHeadlines) {
+  for (const Headline& headline : headlines) {
     const Finding finding = examine(headline, totals);
     if (finding.verdict > worst.verdict) worst = finding;
   }
@@ -119,6 +117,14 @@ Doubt unsteady_figure(const Measurement& m) {
              ", and still changes at the end; lengthen warmup";
   }
   return {};
+}
+
+}  // namespace
+
+Doubt unsteady_figure(const Measurement& m) { return unsteady_among(kHeadlines, m); }
+
+Doubt unsteady_rate(const Measurement& m) {
+  return unsteady_among(std::span(kHeadlines).first(1), m);
 }
 
 }  // namespace nicsim

@@ -191,3 +191,17 @@ def test_the_commands_for_big_tcp_and_pacing():
     assert "ip link set dev eth0 gso_max_size 185000 gso_ipv4_max_size 185000" in big
     paced = commands({"app.max_pacing_rate": "40Mbit/s"})
     assert "SO_MAX_PACING_RATE, &(uint64_t){5000000}" in paced
+
+
+def test_a_rate_that_still_falls_is_warned_of_beside_the_backlog():
+    transfer = nicsim.Scenario.parse(
+        'duration = "8s"\nwarmup = "1s"\nlink.delay = "25ms"\npath.loss = "0.002%"\n'
+        'kernel = { tcp_rmem = "256MiB", tcp_wmem = "256MiB" }\nnic.mtu = 9000\n'
+        'app = { kind = "source", socket = "tcp" }\n'
+        'traffic = { rate = "line", payload = "128KiB", flows = 4 }'
+    )
+    early = nicsim.run(transfer)
+    late = nicsim.run(transfer.with_({"warmup": "40s"}))
+    assert late["delivered_gbps"] < 0.7 * early["delivered_gbps"]
+    assert any("pile up" in text for text in early["warnings"])
+    assert any("delivered_pps" in text for text in early["warnings"])

@@ -179,3 +179,13 @@ def test_ctrl_c_during_start_up_gives_the_same_status(cli, monkeypatch):
     )
     done = cli("run", "sink.toml")
     assert (done.returncode, done.stderr) == (130, "")
+
+
+def test_threads_change_no_figure_of_a_run(cli):
+    apart = "cpu.cores=4 nic.queues=4 nic.steering=app app.reuseport=true app.cpus=0-3"
+    load = "traffic.flows=64 traffic.rate=2Mpps"
+    words = ["run", "sink.toml", "--json", *(f"--set={each}" for each in f"{apart} {load}".split())]
+    one, three = (json.loads(cli(*words, "--jobs", jobs).stdout) for jobs in ("1", "3"))
+    assert one == three
+    assert one["packets"]["delivered"] > 1000
+    assert "jobs: 0 is out of range" in cli(*words, "--jobs", "0").stderr

@@ -52,8 +52,9 @@ def search_roughly(trials: Trials, rough: Trials, budget: int, seed: int) -> tup
     best, scatter = trials.best(), trials.problem.scatter(found.best.residuals)
     surprise = np.abs(start.residuals - found.best.residuals).max()
     misled = surprise > _MISLED * scatter and best.loss > found.best.loss + _MISLED_BY
-    # Rough trials may also be blind to what would mend the rows.
-    if misled or trials.problem.misses(best.residuals):
+    # They are blind to a figure that nothing moves in them, which matters if it is missed.
+    blind = trials.problem.misses(best.residuals * ~found.slopes.any(axis=1))
+    if misled or blind:
         return search(trials, budget, seed, origin=best.point), trials
     rough.agree_with(best)
     return Optimum(best, found.slopes), rough

@@ -93,11 +93,10 @@ install_nicsim() {
 }
 
 # Runs the Python tests on all cores, and then, one at a time, those that need a quiet machine.
-# The argument, if any, is a further condition on their markers.
 python_tests() {
   tests_status=0
-  "$venv/bin/python" -m pytest -m "not alone${1:+ and $1}" --numprocesses "$(nproc)" \
+  "$venv/bin/python" -m pytest -m "not alone" --numprocesses "$(nproc)" \
     --dist worksteal || tests_status=1
-  "$venv/bin/python" -m pytest -m "alone${1:+ and $1}" || tests_status=1
+  "$venv/bin/python" -m pytest -m "alone" || tests_status=1
   return $tests_status
 }
